@@ -1,0 +1,1 @@
+"""Pure decisions in the business's words. The time, the seed and the policy are arguments."""

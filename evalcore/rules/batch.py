@@ -1,0 +1,125 @@
+"""A week's scored customers, and dated events about customers, as typed arrays."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Self
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from evalcore.digest import digest
+from evalcore.stats.arrays import Bools, Floats, Ints, Keys
+
+Instants = NDArray[np.datetime64]  # microseconds, UTC
+
+
+def customer_keys(ids: pa.Array | Sequence[str]) -> Keys:
+    """SipHash-2-4 of each id. The ledger stores these keys, so the function can never change."""
+    texts = ids.to_numpy(zero_copy_only=False) if isinstance(ids, pa.Array) else np.array(ids, dtype=object)
+    return np.asarray(pd.util.hash_array(texts, hash_key="churnwatch-key-1", categorize=False), dtype=np.uint64)
+
+
+@dataclass(frozen=True)
+class Categories:
+    labels: tuple[str, ...]  # sorted, and each occurs in the whole column
+    codes: NDArray[np.int32]  # an index into `labels`, or -1 for a blank
+
+
+@dataclass(frozen=True)
+class Batch:
+    """One row for each customer. NaN is a blank or unreadable number, and "" a blank id.
+
+    Rows stand in key order. So the order of the user's file is irrelevant, batches join by a search, and the first
+    rows of any two weeks are the same random sample of customers.
+    """
+
+    ids: pa.Array  # large_string
+    keys: Keys
+    scores: Floats
+    numeric: Mapping[str, Floats] = field(default_factory=dict)
+    categorical: Mapping[str, Categories] = field(default_factory=dict)
+    shadows: Mapping[str, Floats] = field(default_factory=dict)  # challengers' logged scores
+    listed: Bools | None = None  # a submitted list
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def take(self, rows: Ints) -> Self:
+        return type(self)(
+            self.ids.take(rows),
+            self.keys[rows],
+            self.scores[rows],
+            {name: values[rows] for name, values in self.numeric.items()},
+            {name: Categories(column.labels, column.codes[rows]) for name, column in self.categorical.items()},
+            {name: values[rows] for name, values in self.shadows.items()},
+            None if self.listed is None else self.listed[rows],
+        )
+
+    def in_key_order(self) -> Self:
+        return self.take(np.argsort(self.keys))
+
+    @property
+    def valid_scores(self) -> Bools:
+        return (self.scores >= 0) & (self.scores <= 1)
+
+    def digest(self) -> str:
+        """Names the content, whichever file format it came in."""
+        parts: list[object] = [self.keys.data, self.scores.data, None if self.listed is None else self.listed.data]
+        for group in (self.numeric, self.shadows):
+            parts += [sorted(group), *(group[name].data for name in sorted(group))]
+        for name, column in sorted(self.categorical.items()):
+            parts += [name, column.labels, column.codes.data]
+        return digest(*parts)
+
+
+@dataclass(frozen=True)
+class Unreadable:
+    """Cells of one column that are not what the column should hold."""
+
+    column: str
+    count: int
+    explanation: str  # where the first one is, the likely cause and the remedy; never a cell's text
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """A batch as its source gave it, with what was amiss. The rules decide what that means."""
+
+    batch: Batch  # absent features are left out; an absent id or score column reads as blank
+    origin: str  # the file's name, or "the batches query"
+    absent: tuple[str, ...] = ()
+    present: tuple[str, ...] = ()  # the source's own column names, to suggest from
+    unreadable: tuple[Unreadable, ...] = ()
+    versions: tuple[str, ...] = ()  # the distinct values of the model version column, sorted; "" for blank
+    features_as_of: Instants | None = None  # in any order, blanks left out
+    delivered_at: datetime | None = None  # a file's modification time
+    notes: tuple[str, ...] = ()  # what was passed over, such as a title or a totals row
+
+
+@dataclass(frozen=True)
+class Events:
+    """Cancellations, purchases or contacts, oldest first."""
+
+    keys: Keys
+    at: Instants
+    suspended: Bools  # the row is a suspension, not an ordinary event
+    notes: tuple[str, ...] = ()  # what was passed over, such as rows with no id or no time
+
+
+def positions(sorted_keys: Keys, wanted: Keys) -> tuple[Ints, Bools]:
+    """The rows of `sorted_keys` that hold any of `wanted`, and which of `wanted` were found."""
+    if not len(sorted_keys):
+        return np.empty(0, np.intp), np.zeros(len(wanted), bool)
+    rows = np.minimum(np.searchsorted(sorted_keys, wanted), len(sorted_keys) - 1)
+    found = sorted_keys[rows] == wanted
+    return rows[found], found
+
+
+def among(sorted_keys: Keys, wanted: Keys) -> Bools:
+    """Which rows of `sorted_keys` hold any of `wanted`."""
+    mask = np.zeros(len(sorted_keys), bool)
+    mask[positions(sorted_keys, wanted)[0]] = True
+    return mask

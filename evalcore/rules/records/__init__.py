@@ -1,0 +1,1 @@
+"""What the ledger keeps: frozen values that load without NumPy or pandas."""

@@ -1,0 +1,103 @@
+"""The results of `threshold`, `effect` and `replay`."""
+
+from dataclasses import dataclass
+from datetime import date, datetime
+from typing import Literal
+
+from evalcore.config import Economics
+from evalcore.rules.records.checks import Finding
+from evalcore.rules.records.journal import ContactAudit
+from evalcore.stats.estimate import Estimate
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """Listing `score >= threshold`, in weekly means. A threshold of None is contacting nobody."""
+
+    threshold: float | None
+    size: float
+    largest: int  # the most eligible customers in any week
+    fits: bool  # the mean size is within the cap
+    precision: Estimate
+    gain: Estimate
+
+
+@dataclass(frozen=True)
+class WeekAtThreshold:
+    sunday: date
+    size: int
+    precision: Estimate
+    gain: Estimate
+
+
+@dataclass(frozen=True)
+class ThresholdAdvice:
+    at: datetime
+    version: str
+    sundays: tuple[date, ...]
+    cap: int
+    economics: Economics
+    summary: str
+    recommended: float | None
+    best: Candidate
+    current: Candidate
+    neighbours: tuple[Candidate, ...]  # highest threshold first, the best among them
+    weeks: tuple[WeekAtThreshold, ...]  # at the recommended threshold, or the current one if that is nobody
+    curve: tuple[Candidate, ...]  # a few hundred at most, without intervals
+    candidates: int
+
+
+@dataclass(frozen=True)
+class Look:
+    sunday: date
+    customers: int
+    difference: Estimate
+
+
+@dataclass(frozen=True)
+class Effect:
+    """Intervals of `difference`, `save_rate` and `net_gain` hold however often one looks."""
+
+    at: datetime
+    verdict: Literal["helps", "harms", "cannot_tell"]
+    pays: Literal["gains", "loses", "cannot_tell"]
+    summary: str
+    economics: Economics
+    contact_churn: Estimate
+    holdout_churn: Estimate
+    difference: Estimate  # holdout churn minus contact churn
+    save_rate: Estimate
+    net_gain: Estimate  # per contacted customer
+    assumed_net_gain: Estimate
+    weeks_to_answer: int | None  # further weeks until `pays` is likely to be clear; None if it is, or out of reach
+    looks: tuple[Look, ...]
+    findings: tuple[Finding, ...]
+    audit: ContactAudit | None
+
+
+@dataclass(frozen=True)
+class ReplayEvent:
+    day: date
+    kind: Literal["warned", "cleared", "paused", "resumed", "approved"]
+    rule: str
+    message: str
+
+
+@dataclass(frozen=True)
+class ReplayWeek:
+    sunday: date
+    outcome: Literal["released", "paused", "missed"]
+    list_size: int | None
+    precision: Estimate | None
+
+
+@dataclass(frozen=True)
+class Replay:
+    at: datetime
+    first: date
+    last: date
+    policy_digest: str
+    floor: float
+    summary: str
+    weeks: tuple[ReplayWeek, ...]
+    events: tuple[ReplayEvent, ...]

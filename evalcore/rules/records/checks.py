@@ -1,0 +1,137 @@
+"""What a Sunday check records."""
+
+from dataclasses import dataclass
+from datetime import date, datetime
+from typing import Literal
+
+from evalcore.stats.estimate import Estimate
+
+Action = Literal["pause", "review", "note"]
+Verdict = Literal["ok", "breach", "unknown"]
+
+UNVERSIONED = "unversioned"  # the model version of batches that name none
+
+LIST_FAULTS = frozenset({"list_over_cap", "listed_under_threshold"})
+VERSION_FAULTS = frozenset({"unapproved_model"})
+
+
+@dataclass(frozen=True)
+class Finding:
+    code: str
+    action: Action
+    message: str
+    column: str | None = None
+
+    @property
+    def breaks_batch(self) -> bool:
+        """The data itself is at fault, and not just the list or the model's standing."""
+        return self.action == "pause" and self.code not in LIST_FAULTS | VERSION_FAULTS
+
+
+@dataclass(frozen=True)
+class ColumnProfile:
+    """A column's distribution in a size that does not depend on rows. Drift is computed from these alone."""
+
+    name: str
+    rows: int
+    blank: int
+    invalid: int  # unreadable, infinite or out of range
+    commonest: int  # rows that hold the commonest valid value
+    # Numbers: the distinct percentiles, with the exact count of valid values under, and up to, each.
+    knots: tuple[float, ...] = ()
+    under: tuple[int, ...] = ()
+    upto: tuple[int, ...] = ()
+    # Categories: the commonest labels and their counts. The other valid rows hold rarer labels.
+    labels: tuple[str, ...] = ()
+    counts: tuple[int, ...] = ()
+
+    @property
+    def valid(self) -> int:
+        return self.rows - self.blank - self.invalid
+
+    @property
+    def blank_share(self) -> float | None:
+        return self.blank / self.rows if self.rows else None
+
+
+@dataclass(frozen=True)
+class Profile:
+    score: ColumnProfile
+    features: tuple[ColumnProfile, ...]
+
+    def feature(self, name: str) -> ColumnProfile | None:
+        return next((column for column in self.features if column.name == name), None)
+
+
+@dataclass(frozen=True)
+class ColumnDrift:
+    column: str
+    verdict: Verdict
+    blank_share: float | None
+    usual_blank_share: float | None = None
+    psi: float | None = None
+    limit: float | None = None
+    reason: str | None = None  # why the verdict is unknown
+    calendar: bool = False  # it moves with the calendar, so it was compared with the last clean week
+
+
+@dataclass(frozen=True)
+class Listing:
+    """A list, best first. The ids are kept apart from it, so that they can be pruned."""
+
+    keys: tuple[int, ...]
+    holdout: tuple[bool, ...]
+
+
+@dataclass(frozen=True)
+class Check:
+    sunday: date
+    at: datetime
+    live: bool  # made during the batch's own week, with the power to permit and pause
+    version: str
+    data_digest: str  # names the frozen batch
+    policy_digest: str
+    rows: int
+    scoreable: bool  # ids and scores are sound enough to build a list and join labels
+    submitted: bool  # the list was audited, not built
+    threshold: float
+    cap: int
+    holdout_share: float
+    eligible: int  # at or above the threshold and outside the cooldown
+    cooling: int  # at or above the threshold but inside the cooldown
+    list_size: int
+    holdouts: int
+    expected_precision: Estimate  # what the list should reach if its scores are calibrated
+    expected_gain: Estimate
+    findings: tuple[Finding, ...]
+    score_drift: ColumnDrift
+    feature_drift: tuple[ColumnDrift, ...]
+    reference: tuple[date, ...]  # empty until the version has one
+    compared_with: date | None  # the last clean week
+    rank_correlation: Estimate  # of the same customers' scores in that week and this
+    id: int = 0  # given by the ledger
+
+    @property
+    def clean(self) -> bool:
+        return not any(finding.breaks_batch for finding in self.findings)
+
+    @property
+    def pauses(self) -> tuple[Finding, ...]:
+        return tuple(finding for finding in self.findings if finding.action == "pause")
+
+
+@dataclass(frozen=True)
+class Permit:
+    check_id: int
+    sunday: date
+    at: datetime
+    expires_at: datetime
+
+
+@dataclass(frozen=True)
+class Release:
+    """The gate has stood open for this list. There is at most one a Sunday."""
+
+    check_id: int
+    sunday: date
+    at: datetime

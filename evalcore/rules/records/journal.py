@@ -1,0 +1,154 @@
+"""The audit trail: decisions by people and by the rules."""
+
+from dataclasses import dataclass
+from datetime import date, datetime
+from typing import Any, Literal
+
+from evalcore.config import Economics
+from evalcore.rules.records.checks import Finding, Verdict
+from evalcore.stats.estimate import Estimate
+
+State = Literal["ok", "pending", "firing", "unknown"]  # unknown: the rule has had no verdict yet
+Fault = Literal["data", "version", "performance", "economic", "manual"]  # decides what resuming needs
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A rule's verdict as of one batch."""
+
+    sunday: date
+    verdict: Verdict
+    text: str
+    estimate: Estimate | None = None
+    limit: float | None = None
+
+
+@dataclass(frozen=True)
+class Alert:
+    rule: str
+    state: State
+    action: Literal["pause", "review"]
+    message: str
+    readings: tuple[Reading, ...] = ()  # oldest first
+
+
+@dataclass(frozen=True)
+class Entry:
+    at: datetime
+
+
+@dataclass(frozen=True)
+class Change:
+    key: str
+    old: Any
+    new: Any
+
+
+@dataclass(frozen=True)
+class PolicyChange(Entry):
+    digest: str
+    policy: dict[str, Any]
+    changes: tuple[Change, ...]  # empty for the first policy
+
+
+@dataclass(frozen=True)
+class Incident(Entry):
+    id: int
+    rule: str
+    fault: Fault
+    owner: str
+    summary: str
+    sunday: date  # the week in which it opened
+    version: str | None
+    economics: Economics
+    by: str | None = None  # who paused by hand
+    check_id: int | None = None
+    findings: tuple[Finding, ...] = ()
+    readings: tuple[Reading, ...] = ()
+
+
+@dataclass(frozen=True)
+class Resume(Entry):
+    incident: int
+    by: str
+    cause: str
+    fix: str
+    evidence: str
+    judge_from: date | None = None  # the incident's rule ignores that version's earlier batches
+
+
+@dataclass(frozen=True)
+class Override(Entry):
+    incident: int
+    by: str
+    reason: str
+    until: datetime
+
+
+@dataclass(frozen=True)
+class Approval(Entry):
+    kind: Literal["adopt", "approve", "rollback"]
+    version: str
+    by: str
+    threshold: float
+    configured_threshold: float  # the config's at the time: a later edit of the config outranks `threshold`
+    reference: tuple[date, ...] = ()  # pinned; empty means the version's first clean batches
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Band(Entry):
+    """A ROC-AUC reference band pinned from a comparison's folds."""
+
+    version: str
+    by: str
+    mean: float
+    spread: float  # standard deviation over the folds
+    comparison: int
+
+
+@dataclass(frozen=True)
+class AlertChange(Entry):
+    rule: str
+    firing: bool
+    message: str
+
+
+@dataclass(frozen=True)
+class ContactAudit(Entry):
+    """The contact log against the released lists."""
+
+    contacts: int
+    holdouts_contacted: int
+    without_permit: int
+    last_violation: date | None
+
+
+@dataclass(frozen=True)
+class RunFailure(Entry):
+    flow: str
+    reason: str
+    recovered: bool = False  # a later run of the flow finished
+
+
+@dataclass(frozen=True)
+class DeploymentHold(Entry):
+    """The Prefect deployments that churnwatch has paused and must restore."""
+
+    names: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Pruning(Entry):
+    by: str
+    before: date  # batches of earlier Sundays have no customer rows
+    batches: int
+
+
+@dataclass(frozen=True)
+class Message:
+    at: datetime
+    title: str
+    body: str
+    level: Literal["failure", "warning", "success"]
+    id: int = 0  # given by the ledger

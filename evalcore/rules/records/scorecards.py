@@ -1,0 +1,157 @@
+"""What is recorded when a batch's labels mature."""
+
+from dataclasses import dataclass
+from datetime import date, datetime
+from typing import Literal
+
+from evalcore.config import Economics
+from evalcore.rules.records.checks import Finding
+from evalcore.stats.estimate import Estimate
+
+# holdout: weighted to what would have happened with no contact. no_contact: nobody is known to have been contacted.
+# after_contact: people were contacted with no holdout, so the figures can show a floor met but never a breach.
+Basis = Literal["holdout", "no_contact", "after_contact"]
+
+
+@dataclass(frozen=True)
+class Confusion:
+    tp: float
+    fp: float
+    fn: float
+    tn: float
+
+
+@dataclass(frozen=True)
+class Metrics:
+    precision: Estimate
+    recall: Estimate
+    recall_ceiling: Estimate  # cap / churners
+    f1: Estimate
+    roc_auc: Estimate
+    average_precision: Estimate
+    brier: Estimate
+    brier_skill: Estimate
+    observed_expected: Estimate
+    churn_rate: Estimate
+    gain: Estimate  # an expectation under the scorecard's economics, not an observation
+
+
+@dataclass(frozen=True)
+class Group:
+    """Predicted against observed churn in a slice or a reliability bin."""
+
+    column: str
+    label: str
+    rows: int
+    churners: int
+    predicted: float | None
+    observed: Estimate
+
+
+@dataclass(frozen=True)
+class Baseline:
+    kind: Literal["nobody", "random", "column"]
+    column: str | None
+    precision: Estimate
+    gain: Estimate
+
+
+@dataclass(frozen=True)
+class Arms:
+    """Customers whose first release was this batch's list, as assigned."""
+
+    share: float
+    contact: int
+    contact_churned: int
+    holdout: int
+    holdout_churned: int
+
+
+@dataclass(frozen=True)
+class ListOutcomes:
+    """The listed rows that carry weight, for pooling weeks by customer."""
+
+    keys: tuple[int, ...]
+    weights: tuple[float, ...]
+    churned: tuple[bool, ...]
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """One revision of a batch's labels over one window."""
+
+    check_id: int
+    sunday: date
+    days: int
+    revision: int  # from 1
+    at: datetime
+    known_at: datetime  # from when a model in training could have used these labels
+    outcomes_digest: str  # names the labels and weights; those of the full window are frozen under it
+    method_digest: str  # names the policy values that shape the figures
+    policy_digest: str
+    basis: Basis
+    doubt: str | None  # why the label feed is suspect for this window; such a measurement judges no model
+    rows: int
+    excluded: int  # suspended accounts left out by rule
+    positives: int
+    feed_events: int  # customers with an event in the window, in or out of the batch
+
+
+@dataclass(frozen=True)
+class Scorecard(Measurement):
+    economics: Economics
+    confusion: Confusion  # observed counts, contacted customers included
+    weighted_confusion: Confusion
+    metrics: Metrics
+    baselines: tuple[Baseline, ...]
+    slices: tuple[Group, ...]
+    list_outcomes: ListOutcomes
+    arms: Arms | None  # None unless the list was released with a holdout
+
+
+@dataclass(frozen=True)
+class EarlyScore(Measurement):
+    """A batch's first days. These figures compare only with other batches' first days."""
+
+    roc_auc: Estimate
+    top_yield: Estimate  # observed / scored churn in the top-scored tenth
+
+
+@dataclass(frozen=True)
+class Step:
+    """Selecting `score >= threshold`, with no cooldown and no cap."""
+
+    threshold: float
+    size: int
+    recall: float | None
+    false_positive_rate: float | None
+    precision: float | None
+    gain: float | None
+
+
+@dataclass(frozen=True)
+class Curves:
+    """The parts of a scorecard that only its own page needs."""
+
+    reliability: tuple[Group, ...]
+    steps: tuple[Step, ...]  # at most a few hundred, densest near the top of the ranking
+
+
+@dataclass(frozen=True)
+class ErrorSample:
+    kind: Literal["miss", "false_alarm"]
+    customer_id: str
+    score: float
+    features: dict[str, float | str | None]
+
+
+@dataclass(frozen=True)
+class FeedReading:
+    """The label feed as one run found it."""
+
+    at: datetime
+    complete_through: date
+    furthest: date  # the latest past day that it has ever declared
+    fingerprint: str | None  # of the file and of all else that scoring reads; None for a query
+    findings: tuple[Finding, ...]
+    seen: dict[str, str]  # by "check id:days", a digest of that window's events and weights

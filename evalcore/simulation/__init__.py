@@ -1,0 +1,1 @@
+"""A seeded subscriber base with known truth and named faults."""

@@ -1,0 +1,1 @@
+"""Users' files and queries, read into typed arrays."""

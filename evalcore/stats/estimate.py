@@ -1,0 +1,30 @@
+"""The form that every reported number takes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from statistics import NormalDist
+from typing import Self
+
+Z95 = NormalDist().inv_cdf(0.975)
+Z95_ONE_SIDED = NormalDist().inv_cdf(0.95)
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A value with its 95% interval, or the reason why it is undefined.
+
+    `numerator` and `denominator` count the rows behind it. They are never weighted, so with a holdout their ratio
+    need not equal `value`.
+    """
+
+    value: float | None = None
+    low: float | None = None
+    high: float | None = None
+    reason: str | None = None
+    numerator: int | None = None
+    denominator: int | None = None
+
+    def through(self, rising: Callable[[float], float]) -> Self:
+        """The estimate of a non-decreasing function of this quantity."""
+        value, low, high = (None if x is None else float(rising(x)) for x in (self.value, self.low, self.high))
+        return replace(self, value=value, low=low, high=high)

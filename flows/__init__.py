@@ -1,0 +1,1 @@
+"""What starts work: the Prefect flows and the command line."""

@@ -1,0 +1,1 @@
+"""Jinja2 pages, messages and the starter config."""
