@@ -78,8 +78,6 @@ def _explain(error: ErrorDetails) -> str:
 
 def _conflicts(config: Config) -> Iterator[str]:
     batches, features, scorecard = config.batches, config.features, config.scorecard
-    if batches.path and "{date}" not in batches.path:
-        yield f"batches.path = {batches.path!r}: put {{date}} where the ISO Sunday goes, so each week has its own file."
     if batches.query and ":date" not in batches.query:
         yield "batches.query does not use :date. Add a condition such as `WHERE scored_on = :date`."
     columns = [batches.customer_id, batches.score, *features.names]

@@ -109,6 +109,18 @@ class Events:
     notes: tuple[str, ...] = ()  # what was passed over, such as rows with no id or no time
 
 
+@dataclass(frozen=True)
+class Outcomes:
+    """What became of each row of a batch within one window."""
+
+    churned: Bools
+    excluded: Bools  # suspended and left out by rule
+    weights: Floats  # by the holdout rule; 0 where excluded
+
+    def digest(self) -> str:
+        return digest(self.churned.data, self.excluded.data, self.weights.data)
+
+
 def positions(sorted_keys: Keys, wanted: Keys) -> tuple[Ints, Bools]:
     """The rows of `sorted_keys` that hold any of `wanted`, and which of `wanted` were found."""
     if not len(sorted_keys):

@@ -1,0 +1,82 @@
+"""Intervals for weighted rates and means. Scaling the weights changes none of them."""
+
+from collections.abc import Sequence
+from math import exp, log, sqrt
+from statistics import NormalDist, fmean
+
+import numpy as np
+
+from evalcore.stats.arrays import Bools, Floats, Keys
+from evalcore.stats.estimate import Z95, Estimate
+
+
+def wilson(share: float, size: float, z: float = Z95) -> tuple[float, float]:
+    """Wilson's score interval (1927) for a share observed in an effective sample of `size`."""
+    pull = z * z / size
+    half = sqrt(pull * share * (1 - share) + pull * pull / 4)
+    low, high = (share + pull / 2 - half) / (1 + pull), (share + pull / 2 + half) / (1 + pull)
+    return (0.0 if share <= 0 else low), (1.0 if share >= 1 else high)
+
+
+def effective_size(weights: Floats) -> float:
+    """Kish's effective sample size."""
+    return float(weights.sum() ** 2 / (weights * weights).sum())
+
+
+def rate(hits: Bools, weights: Floats, empty: str, *, customers: Keys | None = None, z: float = Z95) -> Estimate:
+    """The weighted share of `hits`, with a Wilson interval on the effective sample size. `empty` says why not.
+
+    With `customers`, rows of one customer are one sampling unit: the effective size comes from the variance that
+    resampling customers gives to first order (Korn and Graubard 1998), and never exceeds that of independent rows.
+    """
+    counted = weights > 0
+    hits, weights = hits[counted], weights[counted]
+    if not len(weights):
+        return Estimate(reason=empty, numerator=0, denominator=0)
+    share = float(weights[hits].sum() / weights.sum())
+    size = effective_size(weights)
+    if customers is not None:
+        unit = np.unique(customers[counted], return_inverse=True)[1]
+        variance = float((np.bincount(unit, weights * (hits - share)) ** 2).sum() / weights.sum() ** 2)
+        clustered = share * (1 - share) / variance if variance else effective_size(np.bincount(unit, weights))
+        size = min(size, clustered)
+    return Estimate(share, *wilson(share, size, z), numerator=int(hits.sum()), denominator=len(hits))
+
+
+def on_logit_scale(value: float, error: float, size: float) -> tuple[float, float]:
+    """A 95% interval for a figure between 0 and 1. Where its error vanishes, Wilson's on `size` stands in."""
+    if not 1e-9 < value < 1 - 1e-9 or error < 1e-12:
+        return wilson(min(max(value, 0), 1), size)
+    centre, half = log(value / (1 - value)), min(Z95 * error / (value * (1 - value)), 50)
+    return 1 / (1 + exp(half - centre)), 1 / (1 + exp(-half - centre))
+
+
+def standard_error(estimate: Estimate) -> float:
+    """The error that the width of a 95% interval implies."""
+    assert estimate.low is not None and estimate.high is not None
+    return (estimate.high - estimate.low) / (2 * Z95)
+
+
+def mean_of_overlapping(estimates: Sequence[Estimate], empty: str) -> Estimate:
+    """The mean of weekly estimates that share customers and label days.
+
+    Averaging their bounds treats the weeks as perfectly correlated, so the interval is wide enough whatever the overlap.
+    """
+    known = [(e.value, e.low, e.high) for e in estimates if e.value is not None and e.low is not None]
+    if not known:
+        return Estimate(reason=empty)
+    value, low, high = (fmean(column) for column in zip(*known, strict=True))
+    return Estimate(value, low, high)
+
+
+def two_sided_p(gap: float, error: float) -> float:
+    return 2 * NormalDist().cdf(-abs(gap) / error) if error > 0 else 1.0
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Holm's (1979) step-down adjustment, in the order given."""
+    adjusted, highest = [1.0] * len(p_values), 0.0
+    for done, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
+        highest = max(highest, min(1.0, (len(p_values) - done) * p_values[index]))
+        adjusted[index] = highest
+    return adjusted

@@ -1,0 +1,89 @@
+"""The store's files, on a local or shared folder or any pyarrow filesystem."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.fs
+
+from evalcore.errors import StoreError, UsageError
+
+
+class Files:
+    """Names are relative to the root, with `/` between parts."""
+
+    def __init__(self, root: str) -> None:
+        if "://" not in root:
+            self._system, self._root = pyarrow.fs.LocalFileSystem(), Path(root).absolute().as_posix()
+        else:
+            try:
+                self._system, self._root = pyarrow.fs.FileSystem.from_uri(root)
+            except (ValueError, OSError):
+                raise UsageError("CHURNWATCH_FILES_URL is not a URL that pyarrow can open.") from None
+        self._local = isinstance(self._system, pyarrow.fs.LocalFileSystem)
+
+    def location(self, name: str) -> str:
+        """Where a person finds the file. It holds no credentials."""
+        return self._path(name) if self._local else f"{self._system.type_name}://{self._path(name)}"
+
+    def exists(self, name: str) -> bool:
+        with self._explained("read", name):
+            return bool(self._system.get_file_info(self._path(name)).is_file)
+
+    def names(self, folder: str) -> list[str]:
+        with self._explained("list", folder):
+            found = self._system.get_file_info(pyarrow.fs.FileSelector(self._path(folder), allow_not_found=True))
+        return sorted(f"{folder}/{info.base_name}" for info in found if info.is_file)
+
+    @contextmanager
+    def reading(self, name: str) -> Iterator[pa.NativeFile]:
+        with self._explained("read", name), self._system.open_input_file(self._path(name)) as source:
+            yield source
+
+    @contextmanager
+    def writing(self, name: str, *, durable: bool = False) -> Iterator[pa.NativeFile]:
+        """Readers see the old file or the whole new one. A durable file is on disk before this returns."""
+        path = self._path(name)
+        folder = path.rpartition("/")[0]
+        partial = f"{name}.{uuid.uuid4().hex}.partial"
+        with self._explained("write", name):
+            self._system.create_dir(folder)
+            try:
+                with self._system.open_output_stream(self._path(partial), compression=None) as sink:
+                    yield sink
+                if durable:
+                    self._sync(self._path(partial))
+                self._system.move(self._path(partial), path)
+            except BaseException:
+                self.delete(partial)
+                raise
+            if durable:
+                self._sync(folder)
+
+    def delete(self, name: str) -> None:
+        if self.exists(name):
+            with self._explained("delete", name):
+                self._system.delete_file(self._path(name))
+
+    def _path(self, name: str) -> str:
+        return f"{self._root.rstrip('/')}/{name}"
+
+    def _sync(self, path: str) -> None:
+        if self._local and os.name == "posix":
+            handle = os.open(path, os.O_RDONLY)
+            try:
+                os.fsync(handle)
+            finally:
+                os.close(handle)
+
+    @contextmanager
+    def _explained(self, verb: str, name: str) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, pa.ArrowInvalid) as error:
+            raise StoreError(
+                f"Cannot {verb} {self.location(name)}: {error}. Restore the file, access or space, then run again."
+            ) from None

@@ -1,0 +1,186 @@
+"""Reads from and appends to the ledger, inside one transaction."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from datetime import date, datetime
+from typing import Any, TypeVar
+
+import sqlalchemy as sa
+
+from evalcore.rules.records.checks import Check, Listing, Permit, Profile, Release
+from evalcore.rules.records.journal import Entry, Message
+from evalcore.rules.records.programme import Programme
+from evalcore.rules.records.scorecards import Curves, EarlyScore, ErrorSample, FeedReading, Scorecard
+from evalcore.store import schema
+from evalcore.store.codec import decode, encode
+
+T = TypeVar("T")
+M = TypeVar("M", Scorecard, EarlyScore)
+
+# A record's class name is its `kind` in the ledger, so renaming one takes a migration.
+_ENTRY_KINDS = {kind.__name__: kind for kind in Entry.__subclasses__()}
+_LIST_IDS = 0
+
+
+class Ledger:
+    def __init__(self, connection: sa.Connection) -> None:
+        self._connection = connection
+
+    def programme(self) -> Programme:
+        readings = self._records(FeedReading, schema.feed_readings, self._newest(schema.feed_readings))
+        return replace(
+            self.week(None),
+            scorecards=self._latest_revisions(Scorecard),
+            early_scores=self._latest_revisions(EarlyScore),
+            feed=next(iter(readings), None),
+        )
+
+    def week(self, sunday: date | None) -> Programme:
+        """The journal, with the checks, permits and release of one Sunday (None: of all). The gate needs no more."""
+
+        def that_week(kind: type[T], table: sa.Table) -> tuple[T, ...]:
+            return tuple(self._records(kind, table, sa.true() if sunday is None else table.c.sunday == sunday))
+
+        entries = self._connection.execute(sa.select(schema.journal).order_by(schema.journal.c.id))
+        return Programme(
+            checks=that_week(Check, schema.checks),
+            permits=that_week(Permit, schema.permits),
+            releases=that_week(Release, schema.releases),
+            journal=tuple(decode(_ENTRY_KINDS[row.kind], row.body) for row in entries),
+        )
+
+    def profiles(self, check_ids: Iterable[int]) -> dict[int, Profile]:
+        return self._by_check(Profile, schema.checks.c.profile, check_ids)
+
+    def listings(self, check_ids: Iterable[int]) -> dict[int, Listing]:
+        return self._by_check(Listing, schema.checks.c.listing, check_ids)
+
+    def list_ids(self, check_id: int) -> tuple[str, ...] | None:
+        """The listed customers, holdouts included, in the order of the listing. None once pruned."""
+        return self._customer_rows(tuple[str, ...], check_id, _LIST_IDS)
+
+    def error_samples(self, card: Scorecard) -> tuple[ErrorSample, ...]:
+        return self._customer_rows(tuple[ErrorSample, ...], card.check_id, card.revision) or ()
+
+    def revisions(self, check_id: int) -> list[Scorecard]:
+        table = schema.measurements
+        return self._records(Scorecard, table, (table.c.check_id == check_id) & (table.c.kind == Scorecard.__name__))
+
+    def curves(self, card: Scorecard) -> Curves:
+        table = schema.measurements
+        query = sa.select(table.c.curves).filter_by(
+            check_id=card.check_id, kind=Scorecard.__name__, revision=card.revision
+        )
+        return decode(Curves, self._connection.execute(query).scalar_one())
+
+    def last_seen_incomplete(self, day: date) -> datetime | None:
+        """When the label feed was last found not to cover `day`."""
+        table = schema.feed_readings
+        at = self._connection.scalar(sa.select(table.c.at).where(table.c.furthest < day).order_by(table.c.id.desc()))
+        return None if at is None else datetime.fromisoformat(at)
+
+    def analyses(self, kind: type[T], *, latest: bool = False) -> dict[int, T]:
+        """Stored results of one kind by id, oldest first."""
+        table = schema.analyses
+        query = sa.select(table).filter_by(kind=kind.__name__).order_by(table.c.id.desc()).limit(1 if latest else None)
+        return {row.id: decode(kind, row.body) for row in reversed(self._connection.execute(query).all())}
+
+    def messages(self, after: int = 0) -> list[Message]:
+        return self._records(Message, schema.outbox, schema.outbox.c.id > after)
+
+    def last_message(self) -> Message | None:
+        return next(iter(self._records(Message, schema.outbox, self._newest(schema.outbox))), None)
+
+    def delivered(self) -> dict[str, int]:
+        """By target, the newest message that reached it. Each target gets its messages in order."""
+        table = schema.deliveries
+        query = sa.select(table.c.target, sa.func.max(table.c.message_id)).group_by(table.c.target)
+        return {target: newest for target, newest in self._connection.execute(query)}  # noqa: C416
+
+    def add_check(self, check: Check, profile: Profile, listing: Listing, ids: Sequence[str]) -> Check:
+        table = schema.checks
+        check = replace(check, id=self._next_id(table))
+        previous = self._connection.scalar(sa.select(sa.func.max(table.c.id)).where(table.c.sunday == check.sunday))
+        self._append(
+            table,
+            sunday=check.sunday,
+            supersedes=previous or 0,
+            body=encode(check),
+            listing=encode(listing),
+            profile=encode(profile),
+        )
+        self._add_customer_rows(check.id, _LIST_IDS, check.sunday, encode(tuple(ids), tuple[str, ...]))
+        return check
+
+    def add_grant(self, grant: Permit | Release) -> None:
+        table = schema.permits if isinstance(grant, Permit) else schema.releases
+        self._append(table, check_id=grant.check_id, sunday=grant.sunday, body=encode(grant))
+
+    def add_measurement(
+        self, measured: Scorecard | EarlyScore, curves: Curves | None = None, errors: tuple[ErrorSample, ...] = ()
+    ) -> None:
+        self._append(
+            schema.measurements,
+            check_id=measured.check_id,
+            kind=type(measured).__name__,
+            revision=measured.revision,
+            body=encode(measured),
+            curves=curves and encode(curves),
+        )
+        if errors:
+            body = encode(errors, tuple[ErrorSample, ...])
+            self._add_customer_rows(measured.check_id, measured.revision, measured.sunday, body)
+
+    def add_feed_reading(self, reading: FeedReading) -> None:
+        self._append(schema.feed_readings, at=reading.at.isoformat(), furthest=reading.furthest, body=encode(reading))
+
+    def note(self, *entries: Entry) -> None:
+        for entry in entries:
+            self._append(schema.journal, kind=type(entry).__name__, body=encode(entry))
+
+    def add_analysis(self, result: object) -> int:
+        return self._append(schema.analyses, kind=type(result).__name__, body=encode(result))
+
+    def enqueue(self, message: Message) -> None:
+        self._append(schema.outbox, body=encode(replace(message, id=self._next_id(schema.outbox))))
+
+    def add_delivery(self, message: Message, target: str, at: datetime) -> None:
+        self._append(schema.deliveries, message_id=message.id, target=target, at=at.isoformat())
+
+    def drop_customer_rows(self, before: date) -> None:
+        self._connection.execute(schema.customer_rows.delete().where(schema.customer_rows.c.sunday < before))
+
+    def _records(self, kind: type[T], table: sa.Table, where: sa.ColumnElement[bool]) -> list[T]:
+        bodies = self._connection.scalars(sa.select(table.c.body).where(where).order_by(table.c.id))
+        return [decode(kind, body) for body in bodies]
+
+    def _by_check(self, kind: type[T], column: sa.Column[Any], check_ids: Iterable[int]) -> dict[int, T]:
+        rows = self._connection.execute(sa.select(schema.checks.c.id, column).where(schema.checks.c.id.in_(check_ids)))
+        return {check_id: decode(kind, text) for check_id, text in rows}
+
+    def _latest_revisions(self, kind: type[M]) -> dict[int, M]:
+        table = schema.measurements
+        newest = sa.select(sa.func.max(table.c.id)).filter_by(kind=kind.__name__).group_by(table.c.check_id)
+        return {each.check_id: each for each in self._records(kind, table, table.c.id.in_(newest))}
+
+    def _customer_rows(self, kind: type[T], check_id: int, revision: int) -> T | None:
+        query = sa.select(schema.customer_rows.c.body).filter_by(check_id=check_id, revision=revision)
+        body = self._connection.scalar(query)
+        return None if body is None else decode(kind, body)
+
+    def _add_customer_rows(self, check_id: int, revision: int, sunday: date, body: str) -> None:
+        row = {"check_id": check_id, "revision": revision, "sunday": sunday, "body": body}
+        self._connection.execute(schema.customer_rows.insert(), row)
+
+    @staticmethod
+    def _newest(table: sa.Table) -> sa.ColumnElement[bool]:
+        return table.c.id == sa.select(sa.func.max(table.c.id)).scalar_subquery()
+
+    def _next_id(self, table: sa.Table) -> int:
+        # Writers hold the ledger's lock, so ids have no gaps and run in commit order.
+        return (self._connection.scalar(sa.select(sa.func.max(table.c.id))) or 0) + 1
+
+    def _append(self, table: sa.Table, **values: object) -> int:
+        row_id = self._next_id(table)
+        self._connection.execute(table.insert(), {"id": row_id, **values})
+        return row_id

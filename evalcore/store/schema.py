@@ -1,0 +1,75 @@
+"""The ledger's tables. A `body` is one record from `rules.records`, as JSON; the other columns find it."""
+
+import sqlalchemy as sa
+
+REVISION = "0001"  # the newest migration
+
+metadata = sa.MetaData()
+
+
+def _table(name: str, *parts: sa.schema.SchemaItem) -> sa.Table:
+    return sa.Table(name, metadata, sa.Column("id", sa.Integer, primary_key=True, autoincrement=False), *parts)
+
+
+def _text(name: str) -> sa.Column[str]:
+    return sa.Column(name, sa.Text, nullable=False)
+
+
+def _sunday() -> sa.Column[object]:
+    return sa.Column("sunday", sa.Date, nullable=False)  # type: ignore[arg-type]
+
+
+def _number(name: str, *parts: sa.schema.SchemaItem) -> sa.Column[int]:
+    return sa.Column(name, sa.Integer, *parts, nullable=False)
+
+
+def _check_id() -> sa.Column[int]:
+    return _number("check_id", sa.ForeignKey("checks.id"))
+
+
+checks = _table(
+    "checks",
+    _sunday(),
+    _number("supersedes"),  # that Sunday's previous check, or 0: two runs cannot both follow the same one
+    _text("body"),
+    _text("listing"),
+    _text("profile"),
+    sa.UniqueConstraint("sunday", "supersedes"),
+)
+permits = _table("permits", _check_id(), _sunday(), _text("body"), sa.UniqueConstraint("check_id"))
+releases = _table(
+    "releases",
+    _number("check_id", sa.ForeignKey("permits.check_id")),
+    _sunday(),
+    _text("body"),
+    sa.UniqueConstraint("sunday"),
+)
+measurements = _table(
+    "measurements",
+    _check_id(),
+    _text("kind"),
+    _number("revision"),
+    _text("body"),
+    sa.Column("curves", sa.Text),
+    sa.UniqueConstraint("check_id", "kind", "revision"),
+)
+feed_readings = _table("feed_readings", _text("at"), sa.Column("furthest", sa.Date, nullable=False), _text("body"))
+journal = _table("journal", _text("kind"), _text("body"))
+analyses = _table("analyses", _text("kind"), _text("body"))
+outbox = _table("outbox", _text("body"))
+deliveries = _table(
+    "deliveries",
+    _number("message_id", sa.ForeignKey("outbox.id")),
+    _text("target"),
+    _text("at"),
+    sa.UniqueConstraint("message_id", "target"),
+)
+# The only table with customer ids, and the only one that rows ever leave.
+customer_rows = sa.Table(
+    "customer_rows",
+    metadata,
+    sa.Column("check_id", sa.Integer, sa.ForeignKey("checks.id"), primary_key=True),
+    sa.Column("revision", sa.Integer, primary_key=True),  # 0: the list's ids; else that scorecard's error samples
+    _sunday(),
+    _text("body"),
+)
