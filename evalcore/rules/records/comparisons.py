@@ -1,0 +1,140 @@
+"""The result of `compare`. Every difference is challenger minus champion."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import date, datetime
+from typing import Literal
+
+from evalcore.config import Economics
+from evalcore.rules.records.checks import Verdict
+from evalcore.rules.records.scorecards import Basis, Group
+from evalcore.stats.difference import Difference, McNemar
+from evalcore.stats.estimate import Estimate
+
+Metric = Literal["average_precision", "roc_auc", "brier", "precision", "gain"]
+Outcome = Literal["better", "worse", "cannot_tell"]
+
+METRIC_NAMES: Mapping[Metric, str] = {
+    "average_precision": "average precision",
+    "roc_auc": "ROC-AUC",
+    "brier": "Brier",
+    "precision": "precision at the cap",
+    "gain": "gain at the cap",  # a week's expectation under the comparison's economics, not an observation
+}
+LOWER_IS_BETTER: frozenset[Metric] = frozenset({"brier"})
+
+
+@dataclass(frozen=True)
+class LabelledBatch:
+    """Names a frozen batch and one revision of its labels and weights."""
+
+    sunday: date
+    revision: int
+    data_digest: str
+    outcomes_digest: str
+
+
+@dataclass(frozen=True)
+class Fold:
+    """One test Sunday and its split manifest. The origin is that Sunday's cutoff."""
+
+    test: date
+    origin: datetime
+    train: tuple[date, ...]  # oldest first
+    purged: tuple[date, ...]  # earlier Sundays whose labels were not yet known at the origin
+    test_batch: LabelledBatch
+    train_batches: tuple[LabelledBatch, ...]
+    rows: int  # test rows that carry weight
+    churners: int
+    basis: Basis
+
+
+@dataclass(frozen=True)
+class FoldScore:
+    """One model on one test Sunday. With several seeds, `metrics` is their mean and the rest is the first seed's."""
+
+    test: date
+    metrics: dict[Metric, Estimate]  # empty after a failure
+    threshold: float | None = None  # None: it would contact nobody, or it is a baseline
+    train_rows: int = 0  # those that fitted the model; 0 for one that is not trained
+    calibration_rows: int = 0  # those of other customers, which fitted the calibrator and the threshold
+    predictions_digest: str | None = None
+    failure: str | None = None
+
+
+@dataclass(frozen=True)
+class OverFolds:
+    """A metric's mean over the folds, and how much it moves between them."""
+
+    mean: Estimate
+    spread: float | None  # the standard deviation; None with fewer than two folds
+    folds: int  # those in which the metric is defined
+
+
+@dataclass(frozen=True)
+class Limit:
+    """An acceptance limit against a model's mean over the folds."""
+
+    rule: Literal["precision", "recall", "calibration", "slices"]
+    verdict: Verdict
+    text: str
+    estimate: Estimate | None = None
+    limit: float | None = None
+
+
+@dataclass(frozen=True)
+class ModelResult:
+    name: str
+    kind: Literal["champion", "trained", "shadow", "random", "column"]
+    description: str
+    folds: tuple[FoldScore, ...]  # one for each of the comparison's folds, in their order
+    metrics: dict[Metric, OverFolds]  # empty if it failed in every fold
+    slices: tuple[Group, ...]  # predicted against observed over all test weeks; empty for a baseline
+    acceptance: tuple[Limit, ...]  # empty for a baseline
+
+
+@dataclass(frozen=True)
+class SeedResult:
+    seed: int
+    verdict: Outcome
+    delta: dict[Metric, Difference]
+
+
+@dataclass(frozen=True)
+class Rival(ModelResult):
+    """A challenger or a baseline against the champion, on the folds that both completed."""
+
+    verdict: Outcome
+    summary: str  # the verdict in plain words
+    delta: dict[Metric, Difference]  # always every metric; the mean over the seeds
+    seeds: tuple[SeedResult, ...] = ()  # empty for a model that is not trained
+    row_narrowing: float | None = None  # 0.28: resampling rows makes the primary metric's interval 28% narrower
+    mcnemar: McNemar | None = None  # each customer's latest test week, each model at its own threshold
+    failure: str | None = None  # why some or all of its folds are missing
+
+
+@dataclass(frozen=True)
+class Comparison:
+    at: datetime
+    version: str | None  # the champion's; None if no batch has matured
+    summary: str  # the whole result in plain words
+    primary_metric: Metric
+    cap: int
+    horizon_days: int
+    economics: Economics
+    train_weeks: int | None  # the rolling window; None for an expanding one
+    seeds: tuple[int, ...]
+    resamples: int
+    policy_digest: str
+    inputs_digest: str  # of the split manifest and every setting that shapes the figures
+    libraries: dict[str, str]  # versions by package
+    folds: tuple[Fold, ...] = ()  # oldest first
+    customers: int = 0  # distinct, over the test weeks
+    champion: ModelResult | None = None
+    challengers: dict[str, Rival] = field(default_factory=dict)
+    baselines: dict[str, Rival] = field(default_factory=dict)
+    winner: str | None = None  # the best challenger among those that are better
+    development: bool = False  # an earlier comparison has seen some of these test weeks
+    seen_before: tuple[date, ...] = ()  # which
+    notes: tuple[str, ...] = ()  # what was left out, and what limits the result
+    failure: str | None = None  # why nothing could be compared; there is then no fold and no champion
