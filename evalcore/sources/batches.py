@@ -1,0 +1,94 @@
+"""Reads one Sunday's batch. What is amiss inside it is returned as data, so that every fault is reported at once."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from datetime import date
+from functools import partial
+from typing import TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from evalcore.config import Config
+from evalcore.errors import NotDelivered
+from evalcore.rules.batch import Batch, Categories, Delivery, Unreadable, customer_keys
+from evalcore.sources.cells import read_categories, read_ids
+from evalcore.sources.numbers import read_flags, read_numbers
+from evalcore.sources.reader import read_table
+from evalcore.sources.table import Table
+from evalcore.sources.times import read_times
+from evalcore.stats.arrays import Keys
+
+T = TypeVar("T")
+ColumnReader = Callable[[Table, str], tuple[T, Unreadable | None]]
+
+
+def read_batch(config: Config, sunday: date) -> Delivery:
+    """Raises `NotDelivered` if there is no batch yet, and `SourceError` if there is no table to be made of it."""
+    source, features = config.batches, config.features
+    optional = filter(None, (source.listed, source.model_version, source.features_as_of))
+    needed = tuple(dict.fromkeys((source.customer_id, source.score, *features.names, *optional)))
+    table = read_table(config, source, "batches", (*needed, *config.compare.shadow_columns), sunday)
+    if source.query and not len(table):
+        raise NotDelivered(f"batches.query has no rows for {sunday}. Load that Sunday's scores, or correct the query.")
+    unreadable: dict[str, Unreadable] = {}
+
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+
+        def start(reader: ColumnReader[T], *names: str | None) -> Callable[[], dict[str, T]]:
+            """Begin on those of `names` that are there. The result waits for them."""
+            futures = {name: pool.submit(reader, table, name) for name in names if name and name in table.columns}
+
+            def finish() -> dict[str, T]:
+                results = {name: future.result() for name, future in futures.items()}
+                unreadable.update({name: fault for name, (_, fault) in results.items() if fault})
+                return {name: values for name, (values, _) in results.items()}
+
+            return finish
+
+        customers = start(_read_customers, source.customer_id)
+        scores = start(read_numbers, source.score)
+        numeric = start(partial(read_numbers, yes_no=True), *features.numeric)
+        categorical = start(read_categories, *features.categorical)
+        shadows = start(read_numbers, *config.compare.shadow_columns)
+        listed = start(read_flags, source.listed)
+        versions = start(read_categories, source.model_version)
+        as_of = start(partial(read_times, zone=config.zone), source.features_as_of)
+
+    batch = Batch(
+        *(_only(customers()) or _nobody(len(table))),
+        scores().get(source.score, np.full(len(table), np.nan)),
+        numeric(),
+        categorical(),
+        shadows(),
+        _only(listed()),
+    )
+    times, models = _only(as_of()), _only(versions())
+    return Delivery(
+        batch.in_key_order(),
+        table.request.origin,
+        absent=tuple(name for name in needed if name not in table.columns),
+        present=tuple(filter(None, table.header)),
+        unreadable=tuple(unreadable.values()),
+        versions=_distinct(models) if models else (),
+        features_as_of=None if times is None else times[~np.isnat(times)],
+        delivered_at=table.modified,
+        notes=table.notes,
+    )
+
+
+def _only(columns: dict[str, T]) -> T | None:
+    return next(iter(columns.values()), None)
+
+
+def _read_customers(table: Table, name: str) -> tuple[tuple[pa.Array, Keys], Unreadable | None]:
+    ids, fault = read_ids(table, name)
+    return (ids, customer_keys(ids)), fault
+
+
+def _nobody(count: int) -> tuple[pa.Array, Keys]:
+    return pa.repeat(pa.scalar("", pa.large_string()), count), np.repeat(customer_keys([""]), count)
+
+
+def _distinct(column: Categories) -> tuple[str, ...]:
+    return ("", *column.labels) if (column.codes < 0).any() else column.labels

@@ -1,0 +1,59 @@
+"""How far the label feed reaches and whether it changed. A run with nothing to do stops here, so it loads no arrays."""
+
+import hashlib
+import re
+import unicodedata
+from contextlib import suppress
+from datetime import date, datetime
+
+from evalcore.config import Config
+from evalcore.errors import NotDelivered, SourceError
+from evalcore.rules.windows import local_day
+from evalcore.sources.files import decoded, opened
+from evalcore.sources.sql import run_query
+
+_KEY = "labels.complete_through"
+
+
+def read_complete_through(config: Config) -> date:
+    """The last local day for which the feed declares that it holds every event."""
+    labels, declared = config.labels, config.labels.complete_through
+    if declared.date:
+        return declared.date
+    if declared.file:
+        path = config.resolve(declared.file)
+        with opened(path, f"{_KEY}.file") as file:
+            return _day(decoded(file.read(), labels.encoding, path.name, "labels"), path.name, config)
+    with run_query(config, declared.query or "", labels.url_env, f"{_KEY}.query") as result:
+        rows = result.fetchmany(2)
+    if not rows or rows[0][0] is None:
+        raise NotDelivered(f"{_KEY}.query returns no day yet. Load the label feed, or correct the query.")
+    if len(rows) > 1 or len(rows[0]) > 1:
+        raise SourceError(f"{_KEY}.query returns several values. Make it return one: the last complete day.")
+    return _day(str(rows[0][0]), f"The result of {_KEY}.query", config)
+
+
+def labels_fingerprint(config: Config) -> str | None:
+    """A digest of the label file's bytes. A query has none: only running it tells whether its rows changed."""
+    if config.labels.path is None:
+        return None
+    with opened(config.resolve(config.labels.path), "labels.path") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:32]  # type: ignore[arg-type]
+
+
+def _day(text: str, origin: str, config: Config) -> date:
+    text = unicodedata.normalize("NFKC", text).strip("\ufeff\"' \t\r\n")
+    if config.labels.date_format:
+        with suppress(ValueError, re.error):
+            return datetime.strptime(text, config.labels.date_format).date()  # noqa: DTZ007
+    with suppress(ValueError):
+        if parts := re.fullmatch(r"(\d{4})[-/.年](\d\d?)[-/.月](\d\d?)日?", text):
+            return date(*map(int, parts.groups()))
+        moment = datetime.fromisoformat(text)
+        if moment.tzinfo and (moment.hour or moment.minute):  # midnight in any zone is a day that was cast to a time
+            return local_day(moment, config.zone)
+        return moment.date()
+    raise SourceError(
+        f"{origin} {'is not one day' if text else 'is empty'}. It should hold only the last complete day, "
+        "as in 2026-09-30 or in the form that labels.date_format declares."
+    )

@@ -1,0 +1,36 @@
+"""Opens a user's file, and words what the system says against it."""
+
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from evalcore.errors import NotDelivered, SourceError
+from evalcore.sources import limits
+
+
+@contextmanager
+def opened(path: Path, key: str) -> Iterator[BinaryIO]:
+    """The file that the config's `key` names."""
+    try:
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise SourceError(f"{path} is not a file. Point {key} at one file.")
+        limits.check(path.name, size=status.st_size)
+        with path.open("rb") as file:
+            yield file
+    except FileNotFoundError:
+        raise NotDelivered(f"{path} is not there. Deliver it, or correct {key}.") from None
+    except OSError as error:
+        raise SourceError(f"Cannot read {path}: {error.strerror or 'it is damaged'}. Deliver it again.") from None
+
+
+def decoded(data: bytes, encoding: str, name: str, section: str) -> str:
+    try:
+        return data.decode(encoding)
+    except UnicodeError:
+        raise SourceError(
+            f"{name} is not {encoding.removesuffix('-sig')} text. Save it as UTF-8, or set {section}.encoding to "
+            'what it is, such as "cp1252", "gb18030" or "utf-16".'
+        ) from None

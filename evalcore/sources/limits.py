@@ -1,0 +1,24 @@
+"""How much one source may hold. Past these a run would exhaust memory, so it is refused first."""
+
+from evalcore.errors import SourceError
+
+ROWS = 50_000_000
+COLUMNS = 5_000
+CELLS = 500_000_000  # rows × the columns that are read
+BYTES = 4 * 2**30  # on disk, and again once decompressed
+WORKBOOK_BYTES = 2**30  # decompressed
+SHEET_CELLS = 50_000_000  # the rectangle from A1 to a sheet's farthest cell
+
+
+def check(origin: str, *, size: int = 0, rows: int = 0, columns: int = 0, cells: int = 0) -> None:
+    for found, most, what in [
+        (size, BYTES, "bytes"),
+        (rows, ROWS, "rows"),
+        (columns, COLUMNS, "columns"),
+        (cells, CELLS, "cells to read"),
+    ]:
+        if found > most:
+            raise SourceError(
+                f"Cannot read {origin}: it holds more than the limit of {most:,} {what}. "
+                "Export only the rows and columns that the config uses."
+            )

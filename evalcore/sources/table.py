@@ -1,0 +1,119 @@
+"""What every format is read into: the wanted columns under the config's names, and where each row stood."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+
+from evalcore.config import Source
+from evalcore.errors import SourceError
+from evalcore.rules.batch import Unreadable
+from evalcore.sources import limits
+from evalcore.stats.arrays import Bools, Ints
+
+HEAD_ROWS = 100  # how far down a header is looked for
+_VALUE = re.compile(r"[-+]?[.,]?\d[-+\d.,:/ TZe%]*")  # a number or a date
+
+
+@dataclass(frozen=True)
+class Request:
+    source: Source
+    section: str  # the config table that declares the source
+    origin: str  # the file's name, or "the labels query"
+    wanted: tuple[str, ...]
+    every_column: bool = False  # also read the others, under their own names
+
+
+@dataclass(frozen=True)
+class Table:
+    request: Request
+    header: tuple[str, ...]
+    columns: dict[str, pa.ChunkedArray]  # those of the wanted that are there
+    places: Ints  # each row's number in the source
+    unit: str = "row"
+    notes: tuple[str, ...] = ()
+    modified: datetime | None = None
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def place(self, rows: Bools) -> str:
+        """Where the first of these rows stands."""
+        return f"{self.unit} {self.places[rows.argmax()]} of {self.request.origin}"
+
+    def unreadable(self, column: str, rows: Bools, cause: str) -> Unreadable | None:
+        if not rows.any():
+            return None
+        return Unreadable(column, int(rows.sum()), f"The first is at {self.place(rows)}. {cause}")
+
+    def noting(self, rows: Bools, what: str) -> Self:
+        """This table with a note that `rows` were passed over."""
+        if not rows.any():
+            return self
+        count = int(rows.sum())
+        how_many = f"1 row {what}, at" if count == 1 else f"{count:,} rows {what}, the first at"
+        return replace(self, notes=(*self.notes, f"Passed over {how_many} {self.place(rows)}."))
+
+    def without(self, rows: Bools) -> Self:
+        if not rows.any():
+            return self
+        first = int(rows.argmax())
+        at_the_end = rows[first:].all()
+        keep = pa.array(~rows)
+        columns = {name: cells[:first] if at_the_end else cells.filter(keep) for name, cells in self.columns.items()}
+        return replace(self, columns=columns, places=self.places[~rows])
+
+
+def numbered(first: int, count: int) -> Ints:
+    return np.arange(first, first + count)
+
+
+def plain_name(name: str) -> str:
+    """`Customer ID`, `customerID` and `customer_id` are one name."""
+    return re.sub(r"[\s_\-\ufeff\u200b]+", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def header_rank(row: Sequence[str], request: Request) -> tuple[int, int]:
+    """How much a row looks like the header: the wanted names in it, then its distinct words."""
+    names = {plain_name(cell) for cell in row if not _VALUE.fullmatch(cell.strip())} - {""}
+    return len(set(map(plain_name, row)) & set(map(plain_name, request.wanted))), len(names)
+
+
+def find_header(head: Sequence[Sequence[str]], request: Request) -> int:
+    """Which of a file's first rows names the columns. A row of data is never taken for it, nor shown as it."""
+    if not any(cell.strip() for row in head for cell in row):
+        raise SourceError(f"{request.origin} is empty: it has not even a header. Export it again.")
+    index = max(range(len(head)), key=lambda index: header_rank(head[index], request))
+    limits.check(request.origin, columns=len(head[index]))
+    if not header_rank(head[index], request)[0] and any(_VALUE.fullmatch(cell.strip()) for cell in head[index]):
+        raise SourceError(
+            f"{request.origin} has no header: none of its first {HEAD_ROWS} rows names the columns. "
+            f"Add one with the names that [{request.section}] gives, such as {request.source.customer_id}."
+        )
+    return index
+
+
+def locate(header: Sequence[str], request: Request) -> dict[str, int]:
+    """The position of each wanted column that is there. An exact name wins over a loose one."""
+    limits.check(request.origin, columns=len(header))
+    names = [name.strip() for name in header]
+    plain = [plain_name(name) for name in names]
+    found = {}
+    for wanted in filter(None, names) if request.every_column else request.wanted:
+        loose = plain_name(wanted)
+        matches = [index for index, name in enumerate(names) if name == wanted] or [
+            index for index, name in enumerate(plain) if name == loose and names[index] not in request.wanted
+        ]
+        if len(matches) > 1:
+            raise SourceError(
+                f"Columns {matches[0] + 1} and {matches[1] + 1} of {request.origin} are both named {wanted!r}. "
+                "Rename or remove one."
+            )
+        if matches:
+            found[wanted] = matches[0]
+    return found

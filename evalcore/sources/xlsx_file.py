@@ -1,0 +1,89 @@
+"""Reads one sheet of a workbook. Its cells become the text that a faithful CSV of it would hold."""
+
+import re
+import zipfile
+import zlib
+from typing import Any, BinaryIO
+
+import pyarrow as pa
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
+
+from evalcore.errors import SourceError
+from evalcore.sources import limits
+from evalcore.sources.cells import as_typed
+from evalcore.sources.margins import without_margins
+from evalcore.sources.table import HEAD_ROWS, Request, Table, find_header, header_rank, locate, numbered
+
+
+def read_xlsx(file: BinaryIO, request: Request) -> Table:
+    try:
+        _refuse_huge(file, request.origin)
+        file.seek(0)
+        with CalamineWorkbook.from_filelike(file) as workbook:
+            sheet = _choose_sheet(workbook, request)
+    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError):
+        raise SourceError(
+            f"{request.origin} is not a readable xlsx workbook: it is cut short, has a password or is another format. "
+            "Save it again as xlsx or CSV."
+        ) from None
+    head = _head(sheet)
+    index = find_header(head, request)
+    found = locate(head[index], request)
+    rows: list[list[Any]] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+        for row in rows[top + 1 : bottom + 1] if top > index else ():  # a merged cell shows its value on each row
+            row[left : left + 1] = rows[top][left : left + 1]
+    body = rows[index + 1 :]
+
+    def column(position: int) -> pa.ChunkedArray:
+        cells = [as_typed(row[position], request.source.decimal) for row in body]
+        return pa.chunked_array([pa.array(cells, pa.string())])
+
+    header = tuple(name.strip() for name in head[index])
+    table = Table(request, header, {name: column(at) for name, at in found.items()}, numbered(index + 2, len(body)))
+    return without_margins(table, column(sheet.start[1] if sheet.start else 0), sum(map(any, head[:index])))
+
+
+def _head(sheet: CalamineSheet) -> list[list[str]]:
+    return [[as_typed(cell) or "" for cell in row] for row in sheet.to_python(skip_empty_area=False, nrows=HEAD_ROWS)]
+
+
+def _choose_sheet(workbook: CalamineWorkbook, request: Request) -> CalamineSheet:
+    """The declared sheet, else the one visible sheet that has the wanted columns."""
+    declared, key = request.source.sheet, f"{request.section}.sheet"
+    if declared and declared not in workbook.sheet_names:
+        raise SourceError(f"{request.origin} has no sheet {declared!r}. Set {key} to one of {workbook.sheet_names}.")
+    visible = [each.name for each in workbook.sheets_metadata if each.visible == SheetVisibleEnum.Visible]
+    sheets = [
+        workbook.get_sheet_by_name(name, load_merged_cells=True) for name in ([declared] if declared else visible)
+    ]
+    sheets = [sheet for sheet in sheets if sheet.height]
+    if not sheets:
+        raise SourceError(f"{request.origin} is empty: it has not even a header. Export it again, or correct {key}.")
+    matches = [min(2, max(header_rank(row, request)[0] for row in _head(sheet))) for sheet in sheets]
+    best = [sheet for sheet, count in zip(sheets, matches, strict=True) if count == max(matches)]
+    if len(best) > 1:
+        names = [sheet.name for sheet in best]
+        raise SourceError(f"Several sheets of {request.origin} hold data. Set {key} to one of {names}.")
+    return best[0]
+
+
+def _refuse_huge(file: BinaryIO, origin: str) -> None:
+    """The reader holds every cell of the rectangle that a sheet spans, so one far-off cell can cost gigabytes."""
+    with zipfile.ZipFile(file) as archive:
+        if sum(member.file_size for member in archive.infolist()) > limits.WORKBOOK_BYTES:
+            raise SourceError(f"{origin} expands past the limit of {limits.WORKBOOK_BYTES:,} bytes. Save it as CSV.")
+        for member in archive.namelist():
+            if re.search(r"worksheets/[^/]+\.xml$", member) and _area(archive.read(member)) > limits.SHEET_CELLS:
+                raise SourceError(
+                    f"A sheet of {origin} spans more than the limit of {limits.SHEET_CELLS:,} cells. "
+                    "Delete stray cells far from the table, or save it as CSV."
+                )
+
+
+def _area(xml: bytes) -> int:
+    """Rows × columns up to the farthest filled cell, counting at least the columns A to Z."""
+    letters = max(re.findall(rb' r="([A-Z]{2,3})\d+"[^>/]*>', xml), key=lambda name: (len(name), name), default=b"Z")
+    columns = sum((letter - 64) * 26**power for power, letter in enumerate(reversed(letters)))
+    last = re.compile(rb' r="[A-Z]+(\d+)"').match(xml, max(0, xml.rfind(b' r="', 0, xml.rfind(b"c>"))))
+    return columns * int(last[1]) if last else 0
