@@ -3,13 +3,24 @@
 Rows are sorted once into levels, one for each distinct score, best first. Every ranking metric is a function of the
 weight of churners and of others on each level, so integer weights equal repeated rows and zero weight equals removal.
 The metrics take tallies of shape (levels, ...) and give one value for each trailing index, NaN where undefined.
+`descend` takes a ranking one stretch at a time, which lets the bootstrap work on many resamples inside the CPU's cache.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from math import gcd, prod
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from evalcore.stats.arrays import Bools, Floats, Ints
+
+# Single precision is reserved for whole numbers whose total is under 2**24, which it holds exactly.
+Weights = NDArray[np.floating[Any]]
+
+ALIGNMENT = 64  # stretches are fastest with a multiple of this many levels
+_FOLD = 16
 
 
 @dataclass(frozen=True)
@@ -24,6 +35,34 @@ class Tally:
     negatives: Floats
 
 
+@dataclass(frozen=True)
+class Stretch:
+    """Consecutive levels. Those with no churner may be merged into the next one's `above`, which changes no metric."""
+
+    positives: Weights
+    above: Weights | None  # others between the level before and this one
+    tied: Weights | None  # others on this level
+
+
+@dataclass(frozen=True)
+class Descent:
+    """The sums over a whole ranking that its metrics are made of."""
+
+    positives: Floats
+    negatives: Floats
+    misordered: Floats  # pairs in which the other outranks the churner; ties count half
+    precisions: Floats  # of each churner at its own score
+
+    @property
+    def roc_auc(self) -> Floats:
+        pairs = self.positives * self.negatives
+        return ratio(pairs - self.misordered, pairs)
+
+    @property
+    def average_precision(self) -> Floats:
+        return ratio(self.precisions, self.positives)
+
+
 def rank(scores: Floats) -> Ranking:
     distinct, level = np.unique(-scores, return_inverse=True)
     return Ranking(-distinct, level)
@@ -35,7 +74,7 @@ def tally(ranking: Ranking, labels: Bools, weights: Floats) -> Tally:
 
 
 def ratio(numerator: Floats, denominator: Floats, undefined: float = np.nan) -> Floats:
-    out = np.full(np.broadcast_shapes(np.shape(numerator), np.shape(denominator)), undefined)
+    out = np.full(np.broadcast_shapes(np.shape(numerator), np.shape(denominator)), undefined, np.float64)
     np.divide(numerator, denominator, out=out, where=denominator > 0)
     return out
 
@@ -51,18 +90,75 @@ def precisions(counts: Tally) -> Floats:
     return ratio(hits, hits + np.cumsum(counts.negatives, axis=0), undefined=0)
 
 
+def descend(stretches: Iterable[Stretch], shape: tuple[int, ...] = ()) -> Descent:
+    """Walk down a ranking, best stretch first. `shape` is that of the tallies' trailing axes."""
+    positives, negatives, misordered, precision_sum = (np.zeros(shape) for _ in range(4))
+    for stretch in stretches:
+        if not len(stretch.positives):
+            continue
+        passed = [each for each in (stretch.above, stretch.tied) if each is not None]
+        hits = _running(stretch.positives, positives)
+        others = _running(sum(passed[1:], passed[0]), negatives)
+        positives[...], negatives[...] = hits[-1], others[-1]
+        misordered += _inner(stretch.positives, others)
+        if stretch.tied is not None:
+            misordered -= _inner(stretch.positives, stretch.tied) / 2
+        others += hits
+        if not others[0].all():  # nothing is selected yet, so these levels carry no weight
+            others[others == 0] = 1
+        hits /= others
+        precision_sum += _inner(stretch.positives, hits)
+    return Descent(positives, negatives, misordered, precision_sum)
+
+
 def roc_auc(counts: Tally) -> Floats:
     """The chance that a churner outranks a non-churner. Ties count half."""
-    pairs = counts.positives.sum(axis=0) * counts.negatives.sum(axis=0)
-    return ratio((counts.negatives * positives_above(counts)).sum(axis=0), pairs)
+    return _whole(counts).roc_auc
 
 
 def average_precision(counts: Tally) -> Floats:
     """The mean, over churners, of the precision at their own score."""
-    return ratio((counts.positives * precisions(counts)).sum(axis=0), counts.positives.sum(axis=0))
+    return _whole(counts).average_precision
 
 
 def admitted(places: Floats, capacity: float) -> Floats:
     """The share of each level that fits into `capacity` when it takes up `places`. A tied level is shared evenly."""
     before = np.cumsum(places, axis=0) - places
     return np.clip(ratio(capacity - before, places, undefined=0), 0, 1)
+
+
+def within(counts: Tally, places: Floats, capacity: float) -> Tally:
+    """The weight of churners and of others in the best `capacity` places."""
+    share = admitted(places, capacity)
+    return Tally(_inner(share, counts.positives), _inner(share, counts.negatives))
+
+
+def _whole(counts: Tally) -> Descent:
+    return descend([Stretch(counts.positives, None, counts.negatives)], counts.positives.shape[1:])
+
+
+def _inner(left: Weights, right: Weights) -> Floats:
+    """The sum of products down the levels. Folding levels side by side gives NumPy long rows to vectorise."""
+    fold, trailing = gcd(len(left), _FOLD), left.shape[1:]
+    shape = len(left) // fold, fold * prod(trailing)
+    sums = np.einsum("ij,ij->j", left.reshape(shape), right.reshape(shape))
+    products: Floats = sums.reshape(fold, *trailing).sum(axis=0, dtype=np.float64)
+    return products
+
+
+def _running(values: Weights, start: Floats) -> Weights:
+    """Running totals down the levels, from `start`.
+
+    NumPy accumulates one column at a time, and floats several times slower than integers. So neighbouring columns
+    travel together: two whole numbers in an int64, where neither can carry into the other, or two floats in a complex.
+    It also keeps the GIL unless it has hundreds of columns to do, so the levels are cut into runs, each started from
+    the total of those before it.
+    """
+    whole = values.dtype == np.float32
+    totals = values.astype(np.int32 if whole else np.float64, order="C")
+    totals[0] += start.astype(totals.dtype)
+    runs = totals.reshape(gcd(len(values), ALIGNMENT) if start.size > 1 else 1, -1, start.size)
+    lanes: NDArray[Any] = runs if start.size % 2 else runs.view(np.int64 if whole else np.complex128)
+    lanes[1:, 0] += np.einsum("ijk->ik", lanes[:-1]).cumsum(axis=0)
+    summed = lanes.cumsum(axis=1, dtype=lanes.dtype).view(totals.dtype).reshape(values.shape)
+    return summed.astype(np.float32 if whole else np.float64, copy=False)
