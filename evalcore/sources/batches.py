@@ -1,6 +1,7 @@
 """Reads one Sunday's batch. What is amiss inside it is returned as data, so that every fault is reported at once."""
 
-from collections.abc import Callable
+import unicodedata
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 from functools import partial
@@ -18,6 +19,8 @@ from evalcore.sources.reader import read_table
 from evalcore.sources.table import Table
 from evalcore.sources.times import read_times
 from evalcore.stats.arrays import Keys
+
+_FEW_CATEGORIES = 1000
 
 T = TypeVar("T")
 ColumnReader = Callable[[Table, str], tuple[T, Unreadable | None]]
@@ -73,7 +76,7 @@ def read_batch(config: Config, sunday: date) -> Delivery:
         versions=_distinct(models) if models else (),
         features_as_of=None if times is None else times[~np.isnat(times)],
         delivered_at=table.modified,
-        notes=table.notes,
+        notes=(*table.notes, *_near_twins(batch)),
     )
 
 
@@ -92,3 +95,14 @@ def _nobody(count: int) -> tuple[pa.Array, Keys]:
 
 def _distinct(column: Categories) -> tuple[str, ...]:
     return ("", *column.labels) if (column.codes < 0).any() else column.labels
+
+
+def _near_twins(batch: Batch) -> Iterator[str]:
+    """`Basic` and `basic` may be two plans or one slip, so they stay apart and are pointed out."""
+    for name, column in batch.categorical.items():
+        seen: dict[str, str] = {}
+        for label in column.labels if len(column.labels) <= _FEW_CATEGORIES else ():
+            twin = seen.setdefault(unicodedata.normalize("NFKC", label).casefold().rstrip(".。"), label)
+            if twin != label:
+                yield f"{name} has both {twin[:40]!r} and {label[:40]!r}. They count as two categories."
+                break

@@ -56,7 +56,10 @@ def as_typed(value: object, decimal: str = ".", *, exact_below: float = 1e15) ->
 def values_of(table: Table, name: str) -> pa.ChunkedArray:
     """A column with any dictionary undone."""
     cells = table.columns[name]
-    return cells.cast(cells.type.value_type) if pa.types.is_dictionary(cells.type) else cells
+    if not pa.types.is_dictionary(cells.type):
+        return cells
+    kind = pa.large_string() if cells.type.value_type == pa.string() else cells.type.value_type
+    return cells.cast(kind)
 
 
 def text_of(table: Table, name: str, cells: pa.ChunkedArray | None = None) -> pa.ChunkedArray:

@@ -27,6 +27,7 @@ _BLOCK_BYTES = 2**22  # also the longest row
 @dataclass(frozen=True)
 class _Layout:
     separator: str
+    spaced: bool  # a space follows each separator
     header: list[str]
     header_line: int
     titles: int
@@ -36,7 +37,7 @@ class _Layout:
 def read_csv(data: bytes, request: Request) -> Table:
     head, data = _as_utf8(data, request)
     layout = _layout(head, request)
-    if f"{layout.separator} " in re.split("\r\n|\r|\n", head)[layout.header_line - 1]:
+    if layout.spaced:
         separator = layout.separator.encode()
         data = data.replace(separator + b' "', separator + b'"')  # pyarrow sees no quote that follows a space
     if not data.endswith((b"\n", b"\r")):
@@ -82,7 +83,9 @@ def _layout(head: str, request: Request) -> _Layout:
     shorter, longer = sorted([header, first], key=len)
     spare = [row[len(shorter) :] for row in (rows[index + 1 :] if longer is first else [header])]
     width = len(header) if any(map(any, spare)) else len(first)
-    return _Layout(separator, header, heads[separator][index][1], sum(map(any, rows[:index])), width)
+    line = heads[separator][index][1]
+    spaced = f"{separator} " in re.split("\r\n|\r|\n", head)[line - 1]
+    return _Layout(separator, spaced, header, line, sum(map(any, rows[:index])), width)
 
 
 def _first_rows(head: str, separator: str) -> list[tuple[list[str], int]]:
@@ -140,11 +143,9 @@ def _parse(data: bytes, layout: _Layout, indexes: list[int], request: Request) -
 def _refuse_swallowed_rows(data: bytes, layout: _Layout, table: Table) -> None:
     """Some cells span lines. That is legal, unless a stray quote has made one cell of whole rows."""
     cells, _ = _parse(data, layout, list(range(layout.width)), table.request)
+    mark, gap = f"[{layout.separator}]", " ?" * layout.spaced
+    cell = rf"([^ \r\n{layout.separator}][^\r\n{layout.separator}]*)?"  # prose has a space after its commas
+    row = rf"[\r\n]{cell}({mark}{gap}{cell}){{{min(layout.width - 1, 20)}}}"
     for column in cells.columns:
-        spans = mask(pc.match_substring_regex(column, r"[\r\n]"))
-        spans &= mask(pc.greater_equal(pc.count_substring(column, layout.separator), layout.width - 1))
-        if spans.any():
-            whole = rf"[\r\n]([^\r\n{layout.separator}]*[{layout.separator}])+[^\s{layout.separator}]*([\r\n]|$)"
-            spans &= mask(pc.match_substring_regex(column, whole)) | (np.arange(len(spans)) == len(spans) - 1)
-        if spans.any():
-            raise SourceError(f"A quote at {table.place(spans)} is not closed, and hides the rows after it. Close it.")
+        if (rows := mask(pc.match_substring_regex(column, row))).any():
+            raise SourceError(f"A quote at {table.place(rows)} is not closed, and hides the rows after it. Close it.")

@@ -58,9 +58,8 @@ def _refuse_absent(table: Table, needed: dict[str, str]) -> None:
     for key, name in needed.items():
         if name not in table.columns:
             choices = ", ".join(map(repr, difflib.get_close_matches(name, header, n=12, cutoff=0)))
-            mistakes.append(
-                f"There is no column {name!r} in {request.origin}. Set {request.section}.{key} to one of its own: {choices}."
-            )
+            remedy = f"Set {request.section}.{key} to one of its own: {choices}."
+            mistakes.append(f"There is no column {name!r} in {request.origin}. {remedy}")
     if mistakes:
         raise SourceError("\n".join(mistakes))
 

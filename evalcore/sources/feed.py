@@ -38,7 +38,7 @@ def labels_fingerprint(config: Config) -> str | None:
     if config.labels.path is None:
         return None
     with opened(config.resolve(config.labels.path), "labels.path") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:32]  # type: ignore[arg-type]
+        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
 
 
 def _day(text: str, origin: str, config: Config) -> date:

@@ -3,15 +3,15 @@
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import BufferedReader
 from pathlib import Path
-from typing import BinaryIO
 
 from evalcore.errors import NotDelivered, SourceError
 from evalcore.sources import limits
 
 
 @contextmanager
-def opened(path: Path, key: str) -> Iterator[BinaryIO]:
+def opened(path: Path, key: str) -> Iterator[BufferedReader]:
     """The file that the config's `key` names."""
     try:
         status = path.stat()

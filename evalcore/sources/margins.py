@@ -1,4 +1,4 @@
-"""Passes over what people put around a table in a text file or a sheet: titles, empty rows, totals."""
+"""Passes over what people put around a table in a text file or a sheet: titles, units, empty rows, totals."""
 
 import re
 from dataclasses import replace
@@ -23,14 +23,16 @@ def without_margins(table: Table, first_column: pa.ChunkedArray, titles: int) ->
     ids = table.columns.get(table.request.source.customer_id, first_column)
     columns = [ids, first_column, *table.columns.values()]
     empty = _empty_rows(columns)
-    total = np.zeros(len(table), bool)
+    units, total = np.zeros((2, len(table)), bool)
     if len(filled := np.flatnonzero(~empty)):
-        last = [(column[filled[-1]].as_py() or "").strip() for column in columns]
+        first, last = ([(column[row].as_py() or "").strip() for column in columns] for row in filled[[0, -1]])
+        units[filled[0]] = len(filled) > 1 and not first[0] and not re.search(r"\d", "".join(first))
         total[filled[-1]] = any(map(FOOTER.fullmatch, last if not last[0] else last[:1]))
     headers = _repeated_headers(table, ids)
     inner = empty & (np.arange(len(table)) < (filled[-1] if len(filled) else 0))
-    table = table.noting(inner, "with nothing in the columns read").noting(total, "of totals")
-    return table.noting(headers, "repeating the header").without(empty | total | headers)
+    table = table.noting(units, "of units or remarks").noting(inner, "with nothing in the columns read")
+    table = table.noting(headers, "repeating the header").noting(total, "of totals")
+    return table.without(empty | units | headers | total)
 
 
 def _empty_rows(columns: list[pa.ChunkedArray]) -> Bools:

@@ -1,8 +1,9 @@
 """Reads the wanted columns of a Parquet file, in their own types."""
 
-from typing import BinaryIO
+from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from evalcore.errors import SourceError
@@ -10,29 +11,36 @@ from evalcore.sources import limits
 from evalcore.sources.table import Request, Table, locate, numbered
 
 
-def read_parquet(file: BinaryIO, request: Request) -> Table:
+def read_parquet(path: Path, request: Request) -> Table:
     try:
-        metadata = pq.read_metadata(file)
-        schema = metadata.schema.to_arrow_schema()
-        found = {name: schema.names[index] for name, index in locate(schema.names, request).items()}
-        names = sorted(set(found.values()))
-        size = sum(
-            chunk.total_uncompressed_size
-            for group in map(metadata.row_group, range(metadata.num_row_groups))
-            for chunk in map(group.column, range(group.num_columns))
-            if chunk.path_in_schema in names
-        )
-        limits.check(request.origin, size=size, rows=metadata.num_rows, cells=metadata.num_rows * len(found))
-        # Text stays a dictionary, so a long value that is repeated in every row is held once.
-        texts = [name for name in names if name != found.get(request.source.customer_id)]
-        cells = pq.ParquetFile(file, metadata=metadata, read_dictionary=_leaves(metadata, texts)).read(names)
+        with pa.OSFile(str(path)) as file:
+            metadata = pq.read_metadata(file)
+            header = metadata.schema.to_arrow_schema().names
+            found = {name: header[index] for name, index in locate(header, request).items()}
+            chunks = _chunks(metadata, set(found.values()))
+            size = sum(chunk.total_uncompressed_size for chunk in chunks)
+            limits.check(request.origin, size=size, rows=metadata.num_rows, cells=metadata.num_rows * len(found))
+            # Text that is stored as a dictionary is read as one, so that its full size is known before it is taken up.
+            repeated = {
+                chunk.path_in_schema for chunk in chunks if chunk.total_uncompressed_size < 4 * chunk.num_values
+            }
+            cells = pq.ParquetFile(file, metadata=metadata, read_dictionary=repeated).read(sorted(set(found.values())))
     except (pa.ArrowException, OSError):
         raise SourceError(
             f"{request.origin} is not a readable Parquet file: it is cut short or is another format. Export it again."
         ) from None
+    limits.check(request.origin, size=sum(_full_size(chunk) for column in cells.columns for chunk in column.chunks))
     columns = {name: cells[own] for name, own in found.items()}
-    return Table(request, tuple(schema.names), columns, numbered(1, metadata.num_rows))
+    return Table(request, tuple(header), columns, numbered(1, metadata.num_rows))
 
 
-def _leaves(metadata: pq.FileMetaData, names: list[str]) -> list[int]:
-    return [index for index in range(metadata.num_columns) if metadata.schema.column(index).path in names]
+def _chunks(metadata: pq.FileMetaData, names: set[str]) -> list[pq.ColumnChunkMetaData]:
+    groups = map(metadata.row_group, range(metadata.num_row_groups))
+    every = (group.column(index) for group in groups for index in range(group.num_columns))
+    return [chunk for chunk in every if chunk.path_in_schema in names]
+
+
+def _full_size(chunk: pa.Array) -> int:
+    if not pa.types.is_dictionary(chunk.type):
+        return int(chunk.nbytes)
+    return int(pc.sum(pc.binary_length(chunk.dictionary).take(chunk.indices), min_count=0).as_py())

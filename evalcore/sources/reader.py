@@ -40,7 +40,7 @@ def read_file(path: Path, request: Request) -> Table:
         modified = datetime.fromtimestamp(os.fstat(file.fileno()).st_mtime, UTC)
         match path.suffix.lower():
             case ".parquet" | ".pq":
-                table = read_parquet(file, request)
+                table = read_parquet(path, request)
             case ".xlsx" | ".xlsm":
                 table = read_xlsx(file, request)
             case ".xls" | ".xlsb" | ".ods" | ".numbers" | ".zip" | ".json" | ".jsonl":

@@ -1,0 +1,100 @@
+"""Writes a first config, with its columns proposed from a sample batch."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from tzlocal import get_localzone_name
+
+from evalcore.config import Economics
+from evalcore.errors import ChurnwatchError, NotDelivered, SourceError, UsageError
+from evalcore.sources.sample import Columns, propose_columns
+
+_ECONOMICS = Economics(cost=10, save_rate=0.25, value=200)
+_DATED_PATH = "data/scores_{date}.csv"
+
+
+@dataclass(frozen=True)
+class Proposal:
+    path: Path  # the config that was written
+    batches_path: str
+    timezone: str
+    columns: Columns  # those chosen, and those left out with the reason
+    to_edit: tuple[str, ...]  # what only the user can know, as sentences
+
+
+def write_config(path: Path, sample: Path | None) -> Proposal:
+    """Write a valid, commented config to `path`, which must not exist yet."""
+    if path.exists():
+        raise UsageError(f"{path} already exists, and is never overwritten. Move it, or pass another --config.")
+    columns = _read_sample(sample) if sample else Columns()
+    batches_path = _path_pattern(sample, path) if sample else _DATED_PATH
+    zone = _machine_zone()
+    proposal = Proposal(path, batches_path, zone, columns, tuple(_to_edit(sample, batches_path, zone, columns)))
+    templates = Environment(
+        loader=PackageLoader("evalcore.templates", ""),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        keep_trailing_newline=True,
+    )
+    templates.filters["toml"] = lambda value: json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+    text = templates.get_template("churnwatch.toml.j2").render(proposal=proposal, economics=_ECONOMICS)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("x", encoding="utf-8") as file:
+            file.write(text)
+    except OSError as error:
+        raise ChurnwatchError(f"Cannot write {path}: {error.strerror}. Pass another --config.") from None
+    return proposal
+
+
+def _read_sample(sample: Path) -> Columns:
+    try:
+        return propose_columns(sample)
+    except NotDelivered:
+        raise SourceError(f"The sample {sample} is not there. Give the path of one week's scores.") from None
+    except SourceError as error:
+        hint = " To get a config in which to set that key, run `churnwatch init` with no sample."
+        raise SourceError(f"{error}{hint if 'batches.' in str(error) else ''}") from None
+
+
+def _path_pattern(sample: Path, config: Path) -> str:
+    """The sample's path as the config gives it, with `{date}` for the last Sunday that it names."""
+    folder, file = config.parent.resolve(), sample.parent.resolve() / sample.name
+    path = (file.relative_to(folder) if file.is_relative_to(folder) else file).as_posix()
+    for day in reversed(re.findall(r"\d{4}-\d\d-\d\d", "/".join(path.split("/")[-2:]))):
+        with suppress(ValueError):
+            if date.fromisoformat(day).isoweekday() == 7:
+                return path.replace(day, "{date}")
+    return path
+
+
+def _machine_zone() -> str:
+    try:
+        return ZoneInfo(get_localzone_name() or "UTC").key
+    except (KeyError, ValueError, OSError):
+        return "UTC"
+
+
+def _to_edit(sample: Path | None, batches_path: str, zone: str, columns: Columns) -> Iterator[str]:
+    if sample is None:
+        yield "[batches] and [features]: name your weekly file and its columns."
+    else:
+        if columns.customer_id is None:
+            yield "batches.customer_id: no column of the sample looks like a customer id. Name it."
+        if columns.score is None:
+            yield "batches.score: no column of the sample looks like a churn probability, 0 to 1. Add or name it."
+        if "{date}" not in batches_path:
+            yield (
+                "batches.path names one file, to be overwritten each week. To keep and backfill past weeks, "
+                "name each file by its Sunday, as in scores_2026-09-06.csv, and write {date} in its place."
+            )
+    yield "[labels]: name your log of cancellations, its columns, and the file with the last day that it covers."
+    yield "[economics] and contact.threshold hold example figures. Put in your own."
+    yield f"owner, and timezone if your Sundays are not those of {zone}."
