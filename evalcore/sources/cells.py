@@ -19,7 +19,7 @@ _SPACES = " \t\r\n\0\xa0\u2007\u202f\u3000\u200b\ufeff"
 _NO_CATEGORY = ("", "n/a", "#n/a", "null", "\\n", "<na>")  # `NA` and `None` are a region and a plan
 NO_VALUE = (*_NO_CATEGORY, "na", "n.a.", "none", "nan", "nat", "-", "–", "—")
 _SHEET_ERROR = r"#(DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!|SPILL!|CALC!|#+)"
-_MANGLED_ID = rf"^(\d([.,]\d+[eE]\+?|[eE]\+)\d+|\d{{16,}}[.,]0+|#N/A|{_SHEET_ERROR})$"
+_MANGLED_ID = rf"^(\d([.,]\d+[eE]\+?|[eE]\+)\d+|\d{{16,}}[.,]0+|\d{{1,3}}(,\d{{3}})+|#N/A|{_SHEET_ERROR})$"
 
 
 def mask(flags: pa.Array | pa.ChunkedArray) -> Bools:
@@ -90,12 +90,13 @@ def read_ids(table: Table, name: str) -> tuple[pa.Array, Unreadable | None]:
         ids = pc.utf8_trim(text_of(table, name, cells), _SPACES)
     ids = ids.cast(pa.large_string()).fill_null("").combine_chunks()
     written = (ids.buffers()[2] or pa.py_buffer(b"")).to_pybytes()
-    if any(mark in written for mark in (b".", b",", b"+", b"#")):
+    if any(mark in written for mark in (b".", b",", b"+", b"#", b"=")):
+        ids = pc.replace_substring_regex(ids, r'^="([^"]*)"$', r"\1")  # how an export keeps Excel from mangling
         mangled |= mask(pc.match_substring_regex(ids, _MANGLED_ID))
         whole = pc.replace_substring_regex(ids, r"^(\d+)[.,]0+$", r"\1")  # pandas writes 17850 as 17850.0
         ids = ids if pc.any(pc.match_substring_regex(whole, r"^\d+[.,]\d+$")).as_py() else whole
     cause = (
-        "A spreadsheet or a float column has turned the id into a rounded number, like 1.23457E+11, or an error. "
+        "A spreadsheet or a float column has turned the id into an error or a number like 1.23457E+11 or 12,345. "
         "Export the ids as text, without opening the file in a spreadsheet."
     )
     return ids, table.unreadable(name, mangled, cause)

@@ -43,8 +43,7 @@ def read_csv(data: bytes, request: Request) -> Table:
     if not data.endswith((b"\n", b"\r")):
         data += b"\n"  # nor a header that ends the file
     found = {name: index for name, index in locate(layout.header, request).items() if index < layout.width}
-    lines = int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))) or data.count(b"\r")
-    lines -= layout.header_line
+    lines = (_count_newlines(data) or data.count(b"\r")) - layout.header_line
     limits.check(request.origin, rows=lines, cells=lines * len(found))
     cells, skipped = _parse(data, layout, sorted({0, *found.values()}), request)
     places = numbered(layout.header_line + 1, len(cells) + len(skipped))
@@ -63,9 +62,16 @@ def read_csv(data: bytes, request: Request) -> Table:
 
 def _as_utf8(data: bytes, request: Request) -> tuple[str, bytes]:
     """The start of the text, and all of it as pyarrow reads it."""
-    text = decoded(data, request.source.encoding, request.origin, request.section)
     already = codecs.lookup(request.source.encoding).name.startswith("utf-8")
+    to_check = data[:_HEAD_CHARACTERS] if already and data.isascii() else data
+    text = decoded(to_check, request.source.encoding, request.origin, request.section)
     return text[:_HEAD_CHARACTERS].removeprefix("\ufeff"), data if already else text.encode()
+
+
+def _count_newlines(data: bytes) -> int:
+    """Several times quicker than `bytes.count`, and in blocks, so that it needs no second copy of the file."""
+    blocks = np.array_split(np.frombuffer(data, np.uint8), 1 + len(data) // 2**18)
+    return sum(int(np.count_nonzero(block == ord("\n"))) for block in blocks)
 
 
 def _layout(head: str, request: Request) -> _Layout:

@@ -51,12 +51,20 @@ def _clock(cells: pa.ChunkedArray) -> Clock:
     return np.array(cells.cast(pa.timestamp("us", zone), safe=False).to_numpy()), np.full(len(cells), zone is not None)
 
 
+def _cast(text: pa.ChunkedArray, zone: str | None) -> Clock:
+    text[:100].cast(pa.timestamp("us", zone))  # a cast that fails on every cell is slow to say so
+    return _clock(text.cast(pa.timestamp("us", zone)))
+
+
 def _parse(text: pa.ChunkedArray, request: Request) -> Clock:
     if not request.source.date_format:
-        for kind in (pa.timestamp("us"), pa.timestamp("us", "UTC")):
-            with suppress(pa.ArrowInvalid):
-                text[:100].cast(kind)  # a cast that fails on every cell is slow to say so
-                return _clock(text.cast(kind))
+        with suppress(pa.ArrowInvalid):
+            return _cast(text, None)
+        with suppress(pa.ArrowInvalid):
+            suffixed = pc.match_substring_regex(text, r"(Z|:[\d.]+[-+][\d:]+)$")
+            local, _ = _cast(blanked(text, suffixed), None)
+            utc, _ = _cast(blanked(text, pc.invert(suffixed)), "UTC")
+            return np.where(mask(suffixed), utc, local), mask(suffixed)
     encoded = text.fill_null("").combine_chunks().dictionary_encode()
     distinct = encoded.dictionary
     shown, zoned = np.full(len(distinct), _NEVER), np.zeros(len(distinct), bool)

@@ -29,6 +29,7 @@ def read_xlsx(file: BinaryIO, request: Request) -> Table:
     head = _head(sheet)
     index = find_header(head, request)
     found = locate(head[index], request)
+    limits.check(request.origin, rows=sheet.height, cells=sheet.height * len(found))
     rows: list[list[Any]] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
         for row in rows[top + 1 : bottom + 1] if top > index else ():  # a merged cell shows its value on each row
