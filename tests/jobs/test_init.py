@@ -1,0 +1,137 @@
+import re
+import tomllib
+from datetime import date
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from evalcore.config_file import load_config, parse_config
+from evalcore.errors import SourceError, UsageError
+from evalcore.jobs import init
+from evalcore.jobs.init import write_config
+from evalcore.sources.batches import read_batch
+
+SUNDAY = date(2026, 9, 6)
+
+
+@pytest.fixture
+def propose(tmp_path):
+    def run(text, name="scores.csv"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text, encoding="utf-8")
+        proposal = write_config(tmp_path / "churnwatch.toml", tmp_path / name)
+        return proposal, load_config(proposal.path)
+
+    return run
+
+
+def test_with_no_sample_the_config_is_valid_and_its_threshold_is_break_even(tmp_path):
+    config = load_config(write_config(tmp_path / "new" / "churnwatch.toml", None).path)
+    assert config.contact.threshold == config.economics.break_even == 0.2
+    assert "{date}" in config.batches.path
+
+
+def test_every_commented_key_is_a_real_one(propose):
+    proposal, _ = propose("customer_id,score,spend,plan\na,0.5,1,pro\nb,0.2,2,basic\n")
+    text = re.sub(r"(?m)^# (?!query)(\w+ = |\[\w+\]$)", r"\1", proposal.path.read_text(encoding="utf-8"))
+    assert parse_config(tomllib.loads(text), proposal.path).scorecard.baseline == "spend"
+
+
+def test_a_config_is_never_overwritten(tmp_path):
+    (tmp_path / "churnwatch.toml").write_text("mine")
+    with pytest.raises(UsageError, match="never overwritten"):
+        write_config(tmp_path / "churnwatch.toml", None)
+    assert (tmp_path / "churnwatch.toml").read_text() == "mine"
+
+
+@pytest.mark.parametrize("content", [None, b"customer_id,score\n", "编号,score\n".encode("gb18030")])
+def test_an_unusable_sample_writes_nothing(tmp_path, content):
+    if content:
+        (tmp_path / "sample.csv").write_bytes(content)
+    with pytest.raises(SourceError, match=r"sample\.csv"):
+        write_config(tmp_path / "churnwatch.toml", tmp_path / "sample.csv")
+    assert not (tmp_path / "churnwatch.toml").exists()
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet", "xlsx"])
+def test_ids_dates_prose_and_outcomes_are_not_proposed_as_features(tmp_path, suffix):
+    rng, rows = np.random.default_rng(0), range(100)
+    frame = pd.DataFrame(
+        {
+            "row": rows,
+            "region_id": rng.integers(1, 4, 100),
+            "Account Number": [f"{row:05}" for row in rows],
+            "name": [f"Person {row}" for row in rows],
+            "phone": rng.integers(10**9, 10**10, 100),
+            "credit_score": rng.integers(300, 850, 100),
+            "churn_probability": rng.random(100),
+            "score_v2": rng.random(100),
+            "model_version": "v1",
+            "listed": rng.random(100) < 0.1,
+            "tenure_months": rng.integers(0, 60, 100),
+            "plan": rng.choice(["basic", "pro"], 100),
+            "joined": pd.date_range("2020-01-01", periods=100),
+            "renewal": rng.choice(["01/09/2026", "01/10/2026"], 100),
+            "remark": rng.choice(["asked us to call back later in the week", "was not happy with the last bill"], 100),
+            "isCancelled": rng.integers(0, 2, 100),
+            "country": "NZ",
+            "fax": None,
+        }
+    )
+    sample = tmp_path / f"sample.{suffix}"
+    getattr(frame, f"to_{suffix.replace('xlsx', 'excel')}")(sample, index=False)
+    columns = write_config(tmp_path / "churnwatch.toml", sample).columns
+    assert (columns.customer_id, columns.score) == ("Account Number", "churn_probability")
+    assert (columns.model_version, columns.listed) == ("model_version", "listed")
+    assert (columns.numeric, columns.calendar) == (("credit_score", "tenure_months"), ("tenure_months",))
+    assert columns.categorical == ("region_id", "plan")
+    reasons = {each.column: each.reason for each in columns.left_out}
+    expected = {"row": "row number", "name": "an id", "phone": "an id", "score_v2": "score", "joined": "date"}
+    expected |= {"renewal": "date", "remark": "text", "isCancelled": "outcome", "country": "one value", "fax": "blank"}
+    assert reasons.keys() == expected.keys()
+    assert all(word in reasons[name] for name, word in expected.items())
+
+
+@pytest.mark.parametrize(
+    ("name", "pattern"),
+    [
+        ("data/scores_2026-09-06.csv", "data/scores_{date}.csv"),
+        ("2026-09-06/scores.csv", "{date}/scores.csv"),
+        ("scores_2026-09-07.csv", "scores_2026-09-07.csv"),
+        ("my scores (2).csv", "my scores (2).csv"),
+    ],
+)
+def test_a_sunday_in_the_samples_name_becomes_the_placeholder_and_the_sample_is_still_found(propose, name, pattern):
+    proposal, config = propose("customer_id,score\na,0.5\n", name)
+    assert config.batches.path == pattern
+    assert any("batches.path" in step for step in proposal.to_edit) == ("{date}" not in pattern)
+    assert len(read_batch(config, SUNDAY).batch) == 1
+
+
+def test_a_title_decimal_commas_and_awkward_names_reach_a_config_that_reads_the_sample(propose):
+    _, config = propose('第36周\n\n客户编号;流失概率;"a ""b"" \\\nc"\nA1;0,25;1,5\nA2;0,5;2\n')
+    delivery = read_batch(config, SUNDAY)
+    assert sorted(delivery.batch.scores) == [0.25, 0.5]
+    assert sorted(delivery.batch.numeric['a "b" \\\nc']) == [1.5, 2]
+
+
+def test_an_outcome_is_never_taken_for_the_missing_score(propose):
+    proposal, _ = propose("customer_id,churn\na,1\nb,0\n")
+    assert proposal.columns.score is None
+    assert proposal.to_edit[0].startswith("batches.score")
+
+
+@pytest.mark.parametrize(("found", "zone"), [("Asia/Shanghai", "Asia/Shanghai"), (None, "UTC"), ("local", "UTC")])
+def test_the_zone_is_the_machines_where_it_has_a_name(tmp_path, monkeypatch, found, zone):
+    monkeypatch.setattr(init, "get_localzone_name", lambda: found)
+    assert load_config(write_config(tmp_path / "churnwatch.toml", None).path).timezone == zone
+
+
+def test_the_telco_file_with_a_score_is_read_with_no_edit(propose, shared_data):
+    frame = pd.read_csv(shared_data / "Telco-Customer-Churn.csv", dtype=str)
+    proposal, config = propose(frame.assign(score=np.random.default_rng(0).random(len(frame))).to_csv(index=False))
+    delivery = read_batch(config, SUNDAY)
+    assert [each.column for each in proposal.columns.left_out] == ["Churn"]
+    assert (len(delivery.batch), delivery.absent, delivery.unreadable) == (7043, (), ())
+    assert np.isnan(delivery.batch.numeric["TotalCharges"]).sum() == 11

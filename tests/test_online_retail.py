@@ -1,0 +1,92 @@
+import sqlite3
+from contextlib import closing
+from datetime import UTC, date, datetime, timedelta
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from evalcore.config_file import load_config
+from evalcore.rules.windows import latest_sunday
+from evalcore.sources.batches import read_batch
+from evalcore.sources.feed import read_complete_through
+from examples import online_retail
+
+FIRST_SUNDAY, LAST_SUNDAY = date(2011, 4, 10), date(2011, 12, 4)
+
+
+@pytest.fixture(scope="module")
+def source(shared_data):
+    return shared_data / "online_retail.parquet"
+
+
+@pytest.fixture(scope="module")
+def purchases(source):
+    return online_retail.read_purchases(source)
+
+
+@pytest.fixture(scope="module")
+def config(source, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("retail")
+    online_retail.main([str(source), str(folder)])
+    return load_config(folder / "churnwatch.toml")
+
+
+@pytest.fixture(scope="module")
+def sundays(config):
+    return sorted(date.fromisoformat(path.stem[-10:]) for path in config.resolve("data").glob("scores_*.csv"))
+
+
+@pytest.fixture(scope="module")
+def buyers(source):
+    """Who bought between two days of the original calendar, by SQL on the raw invoices."""
+    with closing(sqlite3.connect(":memory:")) as database:
+        lines = pd.read_parquet(source, columns=["InvoiceNo", "CustomerID", "InvoiceDate"])
+        lines.drop_duplicates().to_sql("lines", database)
+        query = """SELECT DISTINCT CustomerID FROM lines WHERE CustomerID IS NOT NULL AND InvoiceNo NOT LIKE 'C%'
+                   AND date(InvoiceDate) >= ? AND date(InvoiceDate) < ?"""
+        yield lambda start, end: {str(row[0]) for row in database.execute(query, (str(start), str(end)))}
+
+
+def test_each_batch_holds_the_customers_who_bought_in_the_90_days_before_it(config, sundays, buyers):
+    assert (len(sundays), sundays[-1]) == (35, latest_sunday(datetime.now(UTC), config.zone))
+    for week, sunday in enumerate(sundays):
+        original, delivery = FIRST_SUNDAY + timedelta(weeks=week), read_batch(config, sunday)
+        assert set(delivery.batch.ids.to_pylist()) == buyers(original - timedelta(days=90), original)
+        assert (delivery.absent, delivery.unreadable, delivery.batch.valid_scores.all()) == ((), (), True)
+
+
+def test_scrambling_everything_from_a_cutoff_on_leaves_its_batch_unchanged(purchases):
+    scrambled = purchases.copy()
+    later = scrambled["purchased_at"] >= pd.Timestamp(FIRST_SUNDAY)
+    scrambled.loc[later, "customer_id"] = np.random.default_rng(0).permutation(scrambled.loc[later, "customer_id"])
+    (sunday, batch), (_, again) = (next(online_retail.scored_batches(each)) for each in (purchases, scrambled))
+    assert sunday == FIRST_SUNDAY
+    pd.testing.assert_frame_equal(batch, again)
+
+
+@pytest.mark.parametrize(("today", "through"), [("2026-09-06", "2026-09-05"), ("2026-09-12", "2026-09-10")])
+def test_the_log_stops_at_yesterday_or_at_the_last_whole_day_of_the_data(purchases, tmp_path, today, through):
+    few = purchases[purchases["customer_id"] % 10 == 0]
+    assert online_retail.write_programme(few, tmp_path, date.fromisoformat(today))[-1] == date(2026, 9, 6)
+    assert str(read_complete_through(load_config(tmp_path / "churnwatch.toml"))) == through
+    assert pd.read_csv(tmp_path / "data/purchases.csv")["purchased_at"].max()[:10] <= through
+
+
+@pytest.mark.parametrize("suffix", ["csv", "xlsx"])
+def test_the_source_can_be_csv_or_xlsx(source, tmp_path, suffix):
+    lines = pd.read_parquet(source).iloc[::2000].reset_index(drop=True)
+    lines.to_parquet(tmp_path / "a.parquet")
+    lines.to_csv(tmp_path / "a.csv", date_format="%m/%d/%Y %H:%M")
+    lines.to_excel(tmp_path / "a.xlsx")
+    read = [online_retail.read_purchases(tmp_path / f"a.{each}") for each in (suffix, "parquet")]
+    pd.testing.assert_frame_equal(*read, check_dtype=False)
+
+
+@pytest.mark.parametrize("name", ["absent.parquet", "other.csv", "other.xlsx"])
+def test_a_wrong_source_gets_a_message_and_writes_nothing(tmp_path, name):
+    if name.startswith("other"):
+        (tmp_path / name).write_text("a,b\n1,2\n")
+    with pytest.raises(SystemExit, match=name):
+        online_retail.main([str(tmp_path / name), str(tmp_path / "out")])
+    assert not (tmp_path / "out").exists()
