@@ -214,7 +214,9 @@ class Notify(Section):
     urls_env: Name = Field("CHURNWATCH_NOTIFY_URLS", description="The variable with Apprise URLs, space-separated.")
     heartbeat_env: Name = Field("CHURNWATCH_HEARTBEAT_URL", description="The variable with a URL to call after a run.")
     reminder_hours: Count = Field(24, description="Hours between reminders while an incident holds contact.")
-    pause_deployments: tuple[Name, ...] = Field((), description="Prefect `flow/deployment` names to pause with contact.")
+    pause_deployments: tuple[Name, ...] = Field(
+        (), description="Prefect `flow/deployment` names to pause with contact."
+    )
 
 
 class Reports(Section):

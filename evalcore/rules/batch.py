@@ -114,7 +114,7 @@ class Outcomes:
     """What became of each row of a batch within one window."""
 
     churned: Bools
-    excluded: Bools  # suspended and left out by rule
+    excluded: Bools  # suspended and left out by rule, or with no valid score
     weights: Floats  # by the holdout rule; 0 where excluded
 
     def digest(self) -> str:

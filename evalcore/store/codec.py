@@ -1,7 +1,7 @@
 """Records to and from the JSON in the ledger."""
 
 import json
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, TypeVar
 
 from pydantic import TypeAdapter
@@ -18,8 +18,13 @@ def encode(record: object, kind: Any = None) -> str:
     return _adapter(kind or type(record)).dump_json(record).decode()
 
 
+@lru_cache(maxsize=1024)  # records are frozen, and a backfill meets the same ones every week
+def _decoded(kind: Any, text: str) -> Any:
+    return _adapter(kind).validate_json(text)
+
+
 def decode(kind: type[T], text: str) -> T:
-    record: T = _adapter(kind).validate_json(text)  # type: ignore[arg-type]
+    record: T = _decoded(kind, text)  # type: ignore[arg-type]
     return record
 
 

@@ -1,12 +1,14 @@
 """Opens the store: its transactions, its locks and its format version."""
 
 import os
+import tempfile
 import zlib
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
 
@@ -14,6 +16,9 @@ from evalcore.config import Config
 from evalcore.errors import StoreError, UsageError
 from evalcore.store.ledger import Ledger
 from evalcore.store.schema import REVISION
+
+if TYPE_CHECKING:
+    from evalcore.store.files import Files
 
 DATABASE_URL = "CHURNWATCH_DATABASE_URL"
 FILES_URL = "CHURNWATCH_FILES_URL"
@@ -28,6 +33,12 @@ class Store:
 
     def __repr__(self) -> str:
         return f"Store({self.folder})"
+
+    @cached_property
+    def files(self) -> "Files":
+        from evalcore.store.files import Files  # the gate needs no file, and so no pyarrow
+
+        return Files(self.files_root)
 
     @contextmanager
     def read(self) -> Iterator[Ledger]:
@@ -90,6 +101,26 @@ def read_store(config: Config) -> Iterator[Store | None]:
 
 
 @contextmanager
+def existing_store(config: Config) -> Iterator[Store]:
+    with read_store(config) as store:
+        if store is None:
+            raise StoreError("Nothing is stored yet. Run `churnwatch check` or `churnwatch backfill` first.")
+        yield store
+
+
+@contextmanager
+def scratch_store() -> Iterator[Store]:
+    """An empty SQLite store that is gone afterwards, whatever the environment says."""
+    with tempfile.TemporaryDirectory(prefix="churnwatch-") as folder:
+        store = Store(_engine(_sqlite_url(Path(folder))), Path(folder), folder)
+        try:
+            _upgrade(store)
+            yield store
+        finally:
+            store.engine.dispose()
+
+
+@contextmanager
 def _connect(config: Config, *, create: bool) -> Iterator[Store]:
     folder = config.resolve(config.state_dir)
     if create:
@@ -97,11 +128,15 @@ def _connect(config: Config, *, create: bool) -> Iterator[Store]:
             folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise StoreError(f"Cannot create state_dir {folder}: {error.strerror}.") from None
-    engine = _engine(os.environ.get(DATABASE_URL) or sa.URL.create("sqlite", database=str(folder / "ledger.sqlite")))
+    engine = _engine(os.environ.get(DATABASE_URL) or _sqlite_url(folder))
     try:
         yield Store(engine, folder, os.environ.get(FILES_URL) or str(folder))
     finally:
         engine.dispose()
+
+
+def _sqlite_url(folder: Path) -> sa.URL:
+    return sa.URL.create("sqlite", database=str(folder / "ledger.sqlite"))
 
 
 def _engine(address: str | sa.URL) -> sa.Engine:

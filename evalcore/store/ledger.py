@@ -41,19 +41,26 @@ class Ledger:
         def that_week(kind: type[T], table: sa.Table) -> tuple[T, ...]:
             return tuple(self._records(kind, table, sa.true() if sunday is None else table.c.sunday == sunday))
 
-        entries = self._connection.execute(sa.select(schema.journal).order_by(schema.journal.c.id))
-        return Programme(
+        return replace(
+            self.journal(),
             checks=that_week(Check, schema.checks),
             permits=that_week(Permit, schema.permits),
             releases=that_week(Release, schema.releases),
-            journal=tuple(decode(_ENTRY_KINDS[row.kind], row.body) for row in entries),
         )
+
+    def journal(self) -> Programme:
+        """The journal alone."""
+        entries = self._connection.execute(sa.select(schema.journal).order_by(schema.journal.c.id))
+        return Programme(journal=tuple(decode(_ENTRY_KINDS[row.kind], row.body) for row in entries))
 
     def profiles(self, check_ids: Iterable[int]) -> dict[int, Profile]:
         return self._by_check(Profile, schema.checks.c.profile, check_ids)
 
     def listings(self, check_ids: Iterable[int]) -> dict[int, Listing]:
         return self._by_check(Listing, schema.checks.c.listing, check_ids)
+
+    def released_listings(self) -> dict[int, Listing]:
+        return self.listings(self._connection.scalars(sa.select(schema.releases.c.check_id)).all())
 
     def list_ids(self, check_id: int) -> tuple[str, ...] | None:
         """The listed customers, holdouts included, in the order of the listing. None once pruned."""

@@ -1,1 +1,75 @@
-"""x"""
+"""The `churnwatch` command. Each command imports its job when it runs, so the light ones start fast."""
+
+import logging
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from evalcore.errors import ChurnwatchError
+
+from . import analyses, decisions, reading, starting, weekly
+from .common import ConfigOption, print_json
+
+app = typer.Typer(
+    help="Checks each Sunday's churn scores, measures them when labels mature, and pauses contact when something is wrong.",
+    epilog="Exit codes: 0 done or contact open, 1 could not finish, 2 wrong usage or config, 3 contact closed.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+for command in (
+    starting.demo,
+    starting.init,
+    weekly.check,
+    weekly.gate,
+    weekly.evaluate,
+    weekly.backfill,
+    reading.status,
+    reading.show,
+    reading.history,
+    reading.report,
+    decisions.pause,
+    decisions.resume,
+    decisions.override,
+    decisions.approve,
+    decisions.rollback,
+    analyses.threshold,
+    analyses.effect,
+    analyses.replay,
+):
+    app.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"churnwatch {version('churnwatch')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    config: ConfigOption = None,
+    _version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    if config:
+        os.environ["CHURNWATCH_CONFIG"] = str(config)
+
+
+def main() -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("churnwatch: %(message)s"))
+    logger = logging.getLogger("evalcore")
+    logger.handlers, logger.propagate = [handler], False
+    try:
+        app(prog_name="churnwatch")
+    except ChurnwatchError as error:
+        print(f"churnwatch: {error}", file=sys.stderr)
+        if "--json" in sys.argv:
+            print_json({"error": str(error)})
+        sys.exit(error.exit_code)

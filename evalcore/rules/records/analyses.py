@@ -17,7 +17,7 @@ class Candidate:
     threshold: float | None
     size: float
     largest: int  # the most eligible customers in any week
-    fits: bool  # the mean size is within the cap
+    fits: bool  # every week's list is within the cap
     precision: Estimate
     gain: Estimate
 

@@ -97,6 +97,7 @@ class Check:
     threshold: float
     cap: int
     holdout_share: float
+    break_even: float
     eligible: int  # at or above the threshold and outside the cooldown
     cooling: int  # at or above the threshold but inside the cooldown
     list_size: int

@@ -26,6 +26,15 @@ class Programme:
     def noting(self, *entries: Entry) -> Self:
         return replace(self, journal=(*self.journal, *entries))
 
+    def as_of(self, moment: datetime) -> Self:
+        """The checks, grants and journal as they stood at `moment`."""
+        return type(self)(
+            checks=tuple(check for check in self.checks if check.at <= moment),
+            permits=tuple(permit for permit in self.permits if permit.at <= moment),
+            releases=tuple(release for release in self.releases if release.at <= moment),
+            journal=tuple(entry for entry in self.journal if entry.at <= moment),
+        )
+
     def entries(self, kind: type[E]) -> list[E]:
         return [entry for entry in self.journal if isinstance(entry, kind)]
 

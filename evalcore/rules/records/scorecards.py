@@ -1,8 +1,8 @@
 """What is recorded when a batch's labels mature."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime
-from typing import Literal
+from typing import Literal, Self
 
 from evalcore.config import Economics
 from evalcore.rules.records.checks import Finding
@@ -15,10 +15,10 @@ Basis = Literal["holdout", "no_contact", "after_contact"]
 
 @dataclass(frozen=True)
 class Confusion:
-    tp: float
-    fp: float
-    fn: float
-    tn: float
+    tp: int | float
+    fp: int | float
+    fn: int | float
+    tn: int | float
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,7 @@ class Measurement:
     basis: Basis
     doubt: str | None  # why the label feed is suspect for this window; such a measurement judges no model
     rows: int
-    excluded: int  # suspended accounts left out by rule
+    excluded: int  # suspended accounts left out by rule, and rows with no valid score
     positives: int
     feed_events: int  # customers with an event in the window, in or out of the batch
 
@@ -143,6 +143,11 @@ class ErrorSample:
     customer_id: str
     score: float
     features: dict[str, float | str | None]
+
+    def masked(self) -> Self:
+        """With only the end of the id, and none of a short one."""
+        shown = min(len(self.customer_id) // 3, 3)
+        return replace(self, customer_id="•••" + self.customer_id[len(self.customer_id) - shown :])
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,38 @@
+"""Checks on the dates and words that people pass to the jobs."""
+
+from datetime import date, datetime
+
+from evalcore.config import Config
+from evalcore.errors import UsageError
+from evalcore.rules.windows import latest_sunday, sunday_of, sundays
+
+MOST_WEEKS = 1560
+
+
+def require_sunday(day: date, now: datetime, config: Config) -> date:
+    if day > (latest := latest_sunday(now, config.zone)) and day.isoweekday() == 7:
+        raise UsageError(f"{day} has not begun in {config.timezone}. The latest Sunday is {latest}.")
+    if day.isoweekday() != 7:
+        raise UsageError(f"{day} is a {day:%A}, and a batch is a Sunday. The one before it is {sunday_of(day)}.")
+    return day
+
+
+def require_range(first: date, last: date, now: datetime, config: Config) -> list[date]:
+    """The Sundays from `first` to `last` that have begun."""
+    if first > last:
+        raise UsageError(f"{first} is after {last}. Give the earlier date first.")
+    latest = latest_sunday(now, config.zone)
+    days = sundays(first, min(last, latest)) if first <= latest else []
+    if not days:
+        raise UsageError(f"No Sunday that has begun lies from {first} to {last}. The latest Sunday is {latest}.")
+    if len(days) > MOST_WEEKS:
+        raise UsageError(
+            f"{first} to {last} is {len(days):,} weeks, over the limit of {MOST_WEEKS:,}. Check the years."
+        )
+    return days
+
+
+def require_words(**options: str) -> None:
+    for name, text in options.items():
+        if not text.strip():
+            raise UsageError(f"--{name} is blank. It goes into the audit trail, so fill it in.")

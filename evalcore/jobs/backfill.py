@@ -1,0 +1,89 @@
+"""Freezes, checks and scores past Sundays. It only measures: no permit, incident or message."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from contextvars import copy_context
+from dataclasses import dataclass, replace
+from datetime import date, datetime
+from functools import partial
+
+from evalcore.config import Config
+from evalcore.errors import SourceError
+from evalcore.jobs.arguments import require_range
+from evalcore.jobs.commit import page_address
+from evalcore.jobs.evaluate import open_feed
+from evalcore.jobs.intake import require_own_files, take_in
+from evalcore.jobs.publish import publish
+from evalcore.jobs.scoring import Progress, Scored, score_matured, silently
+from evalcore.jobs.steps import Steps, directly
+from evalcore.reports.names import INDEX
+from evalcore.rules.batch import Delivery
+from evalcore.rules.records.checks import Check
+from evalcore.sources.batches import read_batch
+from evalcore.store.database import Store, open_store
+
+
+@dataclass(frozen=True)
+class Backfill:
+    checked: tuple[date, ...]  # newly recorded
+    unchanged: tuple[date, ...]
+    broken: dict[date, str]  # recorded, but kept out of references and verdicts
+    unread: dict[date, str]
+    labels: Scored
+    report: str
+
+
+def backfill(
+    config: Config, now: datetime, first: date, last: date, *, steps: Steps = directly, progress: Progress = silently
+) -> Backfill:
+    """Each Sunday commits by itself, so an interrupted run is simply repeated. A Sunday that cannot be read is skipped."""
+    days = require_range(first, last, now, config)
+    require_own_files(days[0], now, config)
+    feed = open_feed(config, steps)
+    events = feed.events()
+    found: list[tuple[Check, bool]] = []
+    unread: dict[date, str] = {}
+    with ExitStack() as stack:
+        store = None
+        for day, delivery in zip(progress(days, "Checking"), deliveries(days, config, steps), strict=True):
+            if isinstance(delivery, SourceError):
+                unread[day] = str(delivery)
+            else:
+                store = store or stack.enter_context(open_store(config))
+                found.append(steps("check-batch", partial(_measure, store, delivery, day, now, config)))
+        if store is None:
+            raise SourceError(f"None of the {len(days)} Sundays could be read. {unread[days[0]]}")
+        scoring = partial(score_matured, store, replace(feed, events=lambda: events), now, config, progress=progress)
+        scored = steps("score-matured", scoring)
+        publish(store, now, config, steps, send=False, drill=True)
+        return Backfill(
+            checked=tuple(check.sunday for check, new in found if new),
+            unchanged=tuple(check.sunday for check, new in found if not new),
+            broken={check.sunday: check.pauses[0].message for check, _ in found if not check.clean},
+            unread=unread,
+            labels=scored,
+            report=page_address(INDEX, store, config),
+        )
+
+
+def deliveries(days: Sequence[date], config: Config, steps: Steps = directly) -> Iterator[Delivery | SourceError]:
+    """Each day's batch in turn. The next is read while the caller works on this one."""
+
+    def read(day: date) -> Delivery | SourceError:
+        try:
+            return steps("read-batch", lambda: read_batch(config, day), reads=True)
+        except SourceError as error:
+            return error
+
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(copy_context().run, read, days[0])
+        for following in days[1:]:
+            ready, coming = coming, pool.submit(copy_context().run, read, following)
+            yield ready.result()
+        yield coming.result()
+
+
+def _measure(store: Store, delivery: Delivery, day: date, now: datetime, config: Config) -> tuple[Check, bool]:
+    with store.write() as ledger:
+        return take_in(store, ledger, delivery, day, now, config, live=False)

@@ -1,0 +1,41 @@
+"""What the holdout says that contact achieves, with the contact log reconciled."""
+
+from dataclasses import replace
+from datetime import datetime
+
+from evalcore.config import Config
+from evalcore.jobs.analysis import Reported, keep
+from evalcore.jobs.steps import Steps, directly
+from evalcore.reports.names import EFFECT
+from evalcore.rules.batch import Events
+from evalcore.rules.contacts import audit_contacts
+from evalcore.rules.effect import effect_of
+from evalcore.rules.records.analyses import Effect
+from evalcore.rules.records.journal import ContactAudit
+from evalcore.sources.events import read_contacts
+from evalcore.store.database import existing_store
+from evalcore.store.ledger import Ledger
+
+
+def read_contact_log(config: Config, steps: Steps = directly) -> Events | None:
+    return steps("read-contacts", lambda: read_contacts(config), reads=True) if config.contact_log else None
+
+
+def note_contacts(ledger: Ledger, log: Events | None, now: datetime, config: Config) -> None:
+    if log is not None:
+        programme = ledger.week(None)
+        audit, last = (
+            audit_contacts(log, programme, ledger.released_listings(), now, config),
+            programme.latest(ContactAudit),
+        )
+        if last is None or replace(last, at=now) != audit:
+            ledger.note(audit)
+
+
+def effect(config: Config, now: datetime) -> Reported[Effect]:
+    log = read_contact_log(config)
+    with existing_store(config) as store:
+        with store.write() as ledger:
+            note_contacts(ledger, log, now, config)
+            programme = ledger.programme()
+        return keep(store, effect_of(programme, now, config), EFFECT, now, config)

@@ -1,0 +1,46 @@
+"""The daily run: score what has matured, apply the triggers, deliver the messages."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from evalcore.config import Config
+from evalcore.jobs.commit import conclude, page_address
+from evalcore.jobs.effect import note_contacts, read_contact_log
+from evalcore.jobs.publish import publish
+from evalcore.jobs.scoring import Feed, Scored, score_matured
+from evalcore.jobs.steps import Steps, directly
+from evalcore.reports.names import INDEX
+from evalcore.rules.situation import Situation
+from evalcore.sources.events import read_labels
+from evalcore.sources.feed import labels_fingerprint, read_complete_through
+from evalcore.store.database import open_store
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    labels: Scored
+    situation: Situation
+    report: str
+
+
+def open_feed(config: Config, steps: Steps) -> Feed:
+    """The day is read before the events, so the events are at least as complete as it says."""
+    through, fingerprint = steps(
+        "read-label-status", lambda: (read_complete_through(config), labels_fingerprint(config)), reads=True
+    )
+    return Feed(through, fingerprint, lambda: steps("read-labels", lambda: read_labels(config), reads=True))
+
+
+def evaluate(config: Config, now: datetime, *, accept_labels: bool = False, steps: Steps = directly) -> Evaluation:
+    feed, contacts = open_feed(config, steps), read_contact_log(config, steps)
+    with open_store(config) as store:
+        scored = steps("score-matured", lambda: score_matured(store, feed, now, config, accept=accept_labels))
+
+        def judge() -> Situation:
+            with store.write() as ledger:
+                note_contacts(ledger, contacts, now, config)
+                return conclude(store, ledger, now, config)
+
+        situation = steps("apply-triggers", judge)
+        publish(store, now, config, steps)
+        return Evaluation(scored, situation, page_address(INDEX, store, config))

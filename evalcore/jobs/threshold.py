@@ -1,0 +1,37 @@
+"""Gain against threshold on the current version's recent matured batches, and a recommendation."""
+
+from datetime import datetime
+
+from evalcore.config import Config
+from evalcore.errors import ChurnwatchError
+from evalcore.jobs.analysis import Reported, keep
+from evalcore.reports.names import THRESHOLD
+from evalcore.rules.records.analyses import ThresholdAdvice
+from evalcore.rules.thresholds import advise, top_of
+from evalcore.rules.versions import current_version, matured, threshold_of
+from evalcore.store.database import existing_store
+from evalcore.store.frozen import thaw_batch, thaw_outcomes
+
+RECENT_BATCHES = 8
+
+
+def threshold(config: Config, now: datetime, *, batches: int = RECENT_BATCHES) -> Reported[ThresholdAdvice]:
+    with existing_store(config) as store:
+        with store.read() as ledger:
+            programme = ledger.programme()
+        version = current_version(programme)
+        usable = [
+            card for card in matured(programme, version) if not card.doubt and card.sunday >= programme.pruned_before
+        ]
+        if not usable:
+            raise ChurnwatchError(
+                f"Model {version!r} has no clean batch with trusted, mature labels. "
+                "Run `churnwatch evaluate`, or backfill older Sundays."
+            )
+        current, weeks = threshold_of(programme, config, version), []
+        for card in usable[-batches:]:
+            batch = thaw_batch(store.files, programme.batches[card.sunday].data_digest, columns=())
+            outcomes = thaw_outcomes(store.files, card.outcomes_digest)
+            weeks.append(top_of(card.sunday, batch, outcomes, current, config.contact.cap))
+        contacted = any(card.basis == "after_contact" for card in usable[-batches:])
+        return keep(store, advise(weeks, version, current, contacted, now, config), THRESHOLD, now, config)

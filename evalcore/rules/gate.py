@@ -1,0 +1,32 @@
+"""Whether contact may go ahead. The gate is derived from the ledger, and every doubt closes it."""
+
+from datetime import datetime
+
+from evalcore.config import Config
+from evalcore.rules.records.journal import Approval
+from evalcore.rules.records.programme import Programme
+from evalcore.rules.windows import latest_sunday
+
+
+def obstacles(programme: Programme, now: datetime, config: Config) -> list[str]:
+    """All that stands between this week's list and its release."""
+    sunday = latest_sunday(now, config.zone)
+    reasons = [f"Incident {each.id} ({each.rule}) is open: {each.summary}" for each in programme.blocking(now)]
+    check, approval = programme.batches.get(sunday), programme.latest(Approval)
+    permit = next((each for each in programme.permits if check and each.check_id == check.id), None)
+    if check is None or not check.live:
+        reasons.append(f"The batch of {sunday} has not been checked, so there is no permit for this week.")
+    elif permit is None:
+        reasons.append(f"The batch of {sunday} has no permit: it needs a passing check.")
+    elif now >= permit.expires_at:
+        reasons.append(f"The permit for {sunday} has expired.")
+    elif approval is None or approval.version != check.version:
+        reasons.append(f"This week's list is from model {check.version!r}, which is no longer the approved one.")
+    return reasons
+
+
+def closed_because(programme: Programme, now: datetime, config: Config) -> list[str]:
+    """Empty only while contact is open."""
+    sunday = latest_sunday(now, config.zone)
+    unreleased = [] if sunday in programme.released else [f"The list of {sunday} has not been released."]
+    return obstacles(programme, now, config) or unreleased

@@ -1,0 +1,167 @@
+"""The Sunday check: every instant rule applied to one delivery."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import date, datetime
+
+from evalcore.config import Config
+from evalcore.rules import continuity, drift, quality, versions
+from evalcore.rules.batch import Batch, Delivery
+from evalcore.rules.holdout import assignments
+from evalcore.rules.listing import cooling_down, expected_precision, select
+from evalcore.rules.profiles import profile as profile_of
+from evalcore.rules.records.checks import UNVERSIONED, Check, ColumnDrift, Finding, Listing, Profile
+from evalcore.rules.records.programme import Programme
+from evalcore.rules.scorecard import gain
+
+_ORDER = ("pause", "review", "note")
+
+
+@dataclass(frozen=True)
+class Archive:
+    """What a check needs of earlier weeks, beside the programme."""
+
+    listings: Mapping[int, Listing]  # of every release, by check id
+    profiles: Callable[[Sequence[Check]], Sequence[Profile]]
+    head: Callable[[Check], Batch | None]  # a batch's first rows, unless pruned
+
+
+@dataclass(frozen=True)
+class Inspection:
+    check: Check
+    profile: Profile
+    listing: Listing
+    ids: tuple[str, ...]
+
+
+def inspect(
+    delivery: Delivery,
+    digest: str,
+    sunday: date,
+    *,
+    live: bool,
+    now: datetime,
+    programme: Programme,
+    archive: Archive,
+    config: Config,
+) -> Inspection:
+    batch, score = delivery.batch, config.batches.score
+    version = next(filter(None, delivery.versions), UNVERSIONED)
+    precedents = versions.precedents(programme, version, sunday)
+    previous, usual = precedents.previous, archive.profiles(precedents.usual)
+    profile = profile_of(delivery, score, config.features)
+    head = previous and archive.head(previous)
+    pairing = continuity.pair(batch, head, (sunday - previous.sunday).days) if previous and head else None
+    correlation = continuity.correlation(pairing)
+    threshold = versions.threshold_of(programme, config, version)
+    cooling = cooling_down(programme, archive.listings, sunday, config.contact.cooldown_days)
+    selection = select(batch, sunday, threshold, cooling, config)
+
+    identity = list(quality.identity_faults(delivery, config))
+    earlier = [check for check in programme.batches.values() if check.sunday < sunday]
+    findings = [
+        *identity,
+        *quality.column_faults(delivery, sunday, config),
+        *quality.value_faults(delivery, profile, usual, config),
+        *quality.row_count_faults(len(batch), [each.rows for each in precedents.recent or precedents.usual], config),
+        *continuity.copy_faults(digest, earlier, pairing, score),
+        *continuity.ranking_faults(correlation, precedents.recent, version, pairing.days if pairing else 7, score),
+        *selection.findings,
+    ]
+    score_drift, *feature_drift = _drift(profile, precedents, pairing, archive, config)
+    explained = {finding.column for finding in findings if finding.action == "pause"}
+    moved = list(drift.drift_findings(score_drift, feature_drift))
+    for column in profile.features:
+        moved += drift.new_categories(column, quality.history_of(column.name, usual), config.drift)
+    findings += [finding for finding in moved if finding.column is None or finding.column not in explained]
+
+    keys = batch.keys[selection.rows]
+    held = assignments(programme, archive.listings).held_out(keys, config.contact) & live
+    listing = Listing(tuple(keys.tolist()), tuple(held.tolist()))
+    if live:
+        findings += _delivery_findings(delivery, sunday, now, programme, config)
+        findings += _standing_findings(version, sunday, listing, programme, archive, config)
+    listed_scores = batch.scores[selection.rows]
+    expected = expected_precision(listed_scores[(listed_scores >= 0) & (listed_scores <= 1)])
+    unsound = {config.batches.customer_id, config.batches.listed}
+    unsound &= {*delivery.absent, *(each.column for each in delivery.unreadable)}
+    check = Check(
+        sunday=sunday,
+        at=now,
+        live=live,
+        version=version,
+        data_digest=digest,
+        policy_digest=config.digest,
+        rows=len(batch),
+        scoreable=not identity and not unsound and profile.score.valid > 0,
+        submitted=config.batches.listed is not None,
+        threshold=threshold,
+        cap=config.contact.cap,
+        holdout_share=config.contact.holdout_share if live else 0,
+        break_even=config.economics.break_even,
+        eligible=selection.eligible,
+        cooling=selection.cooling,
+        list_size=len(keys),
+        holdouts=int(held.sum()),
+        expected_precision=expected,
+        expected_gain=gain(expected, len(keys), config.economics),
+        findings=tuple(sorted(findings, key=lambda finding: _ORDER.index(finding.action))),
+        score_drift=score_drift,
+        feature_drift=tuple(feature_drift),
+        reference=tuple(each.sunday for each in precedents.reference),
+        compared_with=previous.sunday if previous else None,
+        rank_correlation=correlation,
+    )
+    return Inspection(check, profile, listing, tuple(batch.ids.take(selection.rows).to_pylist()))
+
+
+def repeats(check: Check, programme: Programme) -> Check | None:
+    """The Sunday's latest check, if this one says nothing new."""
+    last = next((each for each in reversed(programme.checks) if each.sunday == check.sunday), None)
+    return last if last and replace(check, id=last.id, at=last.at) == last else None
+
+
+def _drift(
+    profile: Profile,
+    precedents: versions.Precedents,
+    pairing: continuity.Pairing | None,
+    archive: Archive,
+    config: Config,
+) -> Iterator[ColumnDrift]:
+    reference, previous = archive.profiles(precedents.reference), precedents.previous
+    last_week = archive.profiles(precedents.recent[-1:])
+    rising = {each.column for each in previous.feature_drift if each.calendar} if previous else set()
+    yield drift.column_drift(profile.score, [each.score for each in reference], config.drift)
+    for column in profile.features:
+        declared = column.name in config.features.calendar
+        step = continuity.calendar_step(pairing, column.name, declared or column.name in rising)
+        found = None
+        if (declared or step is not None) and (before := quality.history_of(column.name, last_week)):
+            found = drift.calendar_drift(column, before[0], step or 0, config.drift)
+        # A sudden rise for everybody is a shift, not the calendar, and is held against the reference like any other.
+        if found is None or (found.verdict == "breach" and not declared):
+            found = drift.column_drift(column, quality.history_of(column.name, reference), config.drift)
+        yield found
+
+
+def _delivery_findings(
+    delivery: Delivery, sunday: date, now: datetime, programme: Programme, config: Config
+) -> Iterator[Finding]:
+    """Only a week's first delivery can be late."""
+    first = next((check for check in programme.live_checks if check.sunday == sunday), None)
+    if first:
+        return (finding for finding in first.findings if finding.code == "late_delivery")
+    return quality.lateness(min(delivery.delivered_at or now, now), sunday, config)
+
+
+def _standing_findings(
+    version: str, sunday: date, listing: Listing, programme: Programme, archive: Archive, config: Config
+) -> Iterator[Finding]:
+    approved, column = versions.approved_version(programme), config.batches.model_version
+    if approved not in (None, version) and not (column and version == UNVERSIONED):
+        message = f"The batch was scored by model {version!r}, and the approved one is {approved!r}."
+        yield Finding("unapproved_model", "pause", message, column)
+    release = programme.released.get(sunday)
+    if release and archive.listings[release.check_id].keys != listing.keys:
+        message = "This week's list was already released, and stands. The list from this run is not used."
+        yield Finding("already_released", "review", message)

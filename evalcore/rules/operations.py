@@ -1,0 +1,82 @@
+"""Alerts about the running of the programme, and not about the model."""
+
+from collections.abc import Iterator, Sequence
+from datetime import date, datetime
+
+from evalcore.config import Config
+from evalcore.rules.records.analyses import Effect
+from evalcore.rules.records.checks import Check, Verdict
+from evalcore.rules.records.journal import Alert, Reading, RunFailure
+from evalcore.rules.records.programme import Programme
+from evalcore.rules.records.scorecards import Measurement
+from evalcore.rules.windows import DAY, last_day, local_day, sunday_of
+
+DRIFT_CODES = frozenset({"score_drift", "feature_drift", "new_category"})
+_VIOLATION_DAYS = 28  # how long a breach of the contact log keeps its alert firing
+
+
+def drift_readings(programme: Programme, version: str) -> list[Reading]:
+    return [_drift_reading(check) for check in programme.batches.values() if check.version == version]
+
+
+def operational_alerts(programme: Programme, effect: Effect, now: datetime, config: Config) -> Iterator[Alert]:
+    today = local_day(now, config.zone)
+    latest = programme.live_checks[-1] if programme.live_checks else None
+    reviews = [each for each in latest.findings if each.action == "review"] if latest else []
+    late = [each.message for each in reviews if each.code == "late_delivery"]
+    others = [each.message for each in reviews if each.code not in DRIFT_CODES | {"late_delivery"}]
+    yield _alert("batch_review", others, "The last batch raised nothing else.", known=bool(latest))
+    yield _alert("late_delivery", late, "The last batch came on time.", known=bool(latest))
+    yield _alert("missed_sunday", _missed(latest, today), "No Sunday is waiting.", known=bool(latest))
+    yield _alert("labels_overdue", _overdue(programme, today, config), "No labels are overdue.")
+    yield _alert("label_feed", _feed_faults(programme), "The label feed looks sound.", known=bool(programme.feed))
+    yield _alert("run_failed", _failures(programme), "No run has failed.")
+    audit = effect.audit
+    recent = bool(audit and audit.last_violation and (today - audit.last_violation).days < _VIOLATION_DAYS)
+    breaches = [each.message for each in effect.findings if recent or each.code == "arm_ratio"]
+    yield _alert("contact_log", breaches, "Contacts and arms are as planned.", known=bool(audit or effect.looks))
+
+
+def _alert(rule: str, faults: Sequence[str], sound: str, *, known: bool = True) -> Alert:
+    if faults:
+        more = f" And {len(faults) - 3} more." if len(faults) > 3 else ""
+        return Alert(rule, "firing", "review", " ".join(faults[:3]) + more)
+    return Alert(rule, "ok", "review", sound) if known else Alert(rule, "unknown", "review", "Nothing to judge yet.")
+
+
+def _drift_reading(check: Check) -> Reading:
+    if not check.clean:
+        return Reading(check.sunday, "unknown", "The batch is broken, which would explain any drift.")
+    moved = [each.message for each in check.findings if each.code in DRIFT_CODES and each.action == "review"]
+    verdict: Verdict = "breach" if moved else check.score_drift.verdict
+    quiet = f"Drift is unknown: {check.score_drift.reason}." if verdict == "unknown" else "No column has moved."
+    more = f" And {len(moved) - 3} more." if len(moved) > 3 else ""
+    return Reading(check.sunday, verdict, " ".join(moved[:3]) + more or quiet)
+
+
+def _missed(latest: Check | None, today: date) -> list[str]:
+    due = sunday_of(today - DAY)  # the last Sunday that is over
+    return [f"The batch of {due} has not been checked, so contact is closed."] if latest and latest.sunday < due else []
+
+
+def _overdue(programme: Programme, today: date, config: Config) -> list[str]:
+    labels, reach = config.labels, programme.feed.furthest if programme.feed else date.min
+    ends = {check.sunday: last_day(check.sunday, labels.horizon_days) for check in programme.batches.values()}
+    waiting = [sunday for sunday, end in ends.items() if end > reach and (today - end).days > labels.overdue_days]
+    if not waiting:
+        return []
+    state = f"is complete only through {reach}" if programme.feed else "has never been read"
+    return [f"The labels of {waiting[0]} were due on {ends[waiting[0]] + DAY}, and the label feed {state}."]
+
+
+def _feed_faults(programme: Programme) -> list[str]:
+    faults = [each.message for each in programme.feed.findings if each.action == "review"] if programme.feed else []
+    for kind in (programme.early_scores, programme.scorecards):
+        measured: list[Measurement] = [kind[check.id] for check in programme.batches.values() if check.id in kind]
+        faults += [f"The labels of {each.sunday} are in doubt: {each.doubt}." for each in measured[-1:] if each.doubt]
+    return faults
+
+
+def _failures(programme: Programme) -> list[str]:
+    last = {failure.flow: failure for failure in programme.entries(RunFailure)}
+    return [f"The {each.flow} run failed: {each.reason}" for each in last.values() if not each.recovered]

@@ -1,0 +1,178 @@
+"""What a pool of matured batches says about one model version. Each judge gives one rule's reading."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from statistics import fmean, stdev
+
+import numpy as np
+
+from evalcore.config import Config
+from evalcore.rules.records.checks import Verdict
+from evalcore.rules.records.journal import Band, Reading
+from evalcore.rules.records.programme import Programme
+from evalcore.rules.records.scorecards import Group, Scorecard
+from evalcore.rules.versions import reference_of
+from evalcore.stats.estimate import Z95, Z95_ONE_SIDED, Estimate
+from evalcore.stats.intervals import holm, mean_of_overlapping, rate, two_sided_p
+
+FEWEST_LISTED = 20  # rows with weight; fewer can prove a breach, but cannot pass for ok
+
+Pool = Sequence[Scorecard]
+
+
+@dataclass(frozen=True)
+class Standards:
+    """What one version is held to."""
+
+    programme: Programme
+    config: Config
+    roc_auc_band: tuple[float, float] | None
+    recall_floor: float | None
+
+
+def standards(programme: Programme, version: str, config: Config) -> Standards:
+    cards = [programme.scorecards.get(check.id) for check in reference_of(programme, version)]
+    metrics = [card.metrics for card in cards if card and not card.doubt] if all(cards) else []
+    areas = [each.roc_auc.value for each in metrics if each.roc_auc.value is not None]
+    recalls = [each.recall.value for each in metrics if each.recall.value is not None]
+    pins = [(band.mean, band.spread) for band in programme.entries(Band) if band.version == version]
+    band = None
+    if pins or areas:
+        centre, spread = pins[-1] if pins else (fmean(areas), stdev(areas) if len(areas) > 1 else 0)
+        half = max(config.acceptance.roc_auc_margin, 2 * spread)
+        band = (centre - half, min(1.0, centre + half))
+    floor = config.acceptance.recall
+    return Standards(programme, config, band, fmean(recalls) / 2 if floor is None and recalls else floor)
+
+
+def pooled_precision(pool: Pool, z: float = Z95) -> Estimate:
+    """Precision over the pool's lists, with the customer as the sampling unit."""
+    lists = [card.list_outcomes for card in pool]
+    keys = np.array([key for each in lists for key in each.keys], np.uint64)
+    weights = np.array([weight for each in lists for weight in each.weights], np.float64)
+    churned = np.array([label for each in lists for label in each.churned], bool)
+    return rate(churned, weights, "no listed customer carries weight", customers=keys, z=z)
+
+
+def judge_precision(pool: Pool, held: Standards) -> Reading:
+    floor = held.config.acceptance.precision
+    if floor is None:
+        # Costs that rose after these lists were made are the economics rule's business, not the model's fault.
+        floor = min(held.config.economics.break_even, *(held.programme.batches[c.sunday].break_even for c in pool))
+        if floor >= 1:
+            return Reading(pool[-1].sunday, "unknown", "No precision could pay at these costs.")
+    return _precision_against(pool, floor, "its floor")
+
+
+def judge_break_even(pool: Pool, held: Standards) -> Reading:
+    return _precision_against(pool, held.config.economics.break_even, "break-even")
+
+
+def judge_recall(pool: Pool, held: Standards) -> Reading:
+    ceiling = mean_of_overlapping([card.metrics.recall_ceiling for card in pool], "").value
+    found = mean_of_overlapping([card.metrics.recall for card in pool], "there is no churner")
+    aside = "" if ceiling is None else f" The cap allows at most {ceiling:.2f}."
+    return _at_least(pool, "Recall", found, found.high, held.recall_floor, "its floor", aside)
+
+
+def judge_roc_auc(pool: Pool, held: Standards) -> Reading:
+    found = mean_of_overlapping([card.metrics.roc_auc for card in pool], "there is nothing to rank")
+    low = held.roc_auc_band[0] if held.roc_auc_band else None
+    return _at_least(pool, "ROC-AUC", found, found.high, low, "the low end of its reference band")
+
+
+def judge_baseline(pool: Pool, held: Standards) -> Reading:
+    """The list must do better than its best rival on the estimates themselves: a tie is a failure to beat it."""
+    rivals: dict[str, list[Estimate]] = defaultdict(list)
+    for baseline in (each for card in pool for each in card.baselines if each.kind != "nobody"):
+        rivals[f"ranking by {baseline.column}" if baseline.column else "a random list"].append(baseline.precision)
+    name, level = max(((n, mean_of_overlapping(e, "").value or 0) for n, e in rivals.items()), key=lambda pair: pair[1])
+    found = pooled_precision(pool)
+    if (found.denominator or 0) < FEWEST_LISTED:
+        found = Estimate(reason="too few listed customers carry weight")
+    return _at_least(pool, "Precision", found, found.value, level + 1e-9, f"that of {name}")
+
+
+def judge_calibration(pool: Pool, held: Standards) -> Reading:
+    factor = held.config.acceptance.calibration
+    found = mean_of_overlapping([card.metrics.observed_expected for card in pool], "the scores expect no churn")
+    skill = mean_of_overlapping([card.metrics.brier_skill for card in pool], "")
+    if found.value is None or found.low is None or found.high is None:
+        return Reading(pool[-1].sunday, "unknown", f"Calibration is unknown: {found.reason}.", found)
+    text = (
+        f"Observed churn is {found.value:.2f} times what the scores expect (allowed: {1 / factor:.2f} to {factor:.2f})."
+    )
+    unskilled = skill.high is not None and skill.high < 0
+    if unskilled:
+        text += f" Brier skill is {skill.value:.2f}: worse than giving everybody the average."
+    breach = found.high < 1 / factor or found.low > factor or unskilled
+    return Reading(pool[-1].sunday, _verdict(pool, breach), text, found, factor if found.value > 1 else 1 / factor)
+
+
+def judge_slices(pool: Pool, held: Standards) -> Reading:
+    weeks: dict[tuple[str, str], list[Group]] = defaultdict(list)
+    for group in (each for card in pool for each in card.slices if each.observed.value is not None):
+        weeks[group.column, group.label].append(group)
+    if not weeks:
+        return Reading(pool[-1].sunday, "unknown", "No declared slice has enough customers.")
+    tested = [_slice_gap(groups) for groups in weeks.values()]
+    adjusted = holm([p for _, _, p in tested])
+    off = [
+        f"{column} {label[:40]!r}: predicted {predicted:.1%}, observed {observed:.1%}"
+        for (column, label), (predicted, observed, _), p in zip(weeks, tested, adjusted, strict=True)
+        if p < 0.05 and abs(observed - predicted) >= held.config.acceptance.slice_gap
+    ]
+    text = "; ".join(off[:5]) + "." if off else f"Predicted and observed churn agree in all {len(weeks)} slices."
+    return Reading(pool[-1].sunday, _verdict(pool, bool(off)), text)
+
+
+JUDGES: dict[str, Callable[[Pool, Standards], Reading]] = {
+    "precision": judge_precision,
+    "recall": judge_recall,
+    "roc_auc": judge_roc_auc,
+    "baseline": judge_baseline,
+    "calibration": judge_calibration,
+    "slices": judge_slices,
+}
+
+
+def _slice_gap(groups: Sequence[Group]) -> tuple[float, float, float]:
+    """Predicted churn, observed churn and the p-value of their gap, from the interval's reach towards the prediction."""
+    predicted = fmean(group.predicted or 0 for group in groups)
+    found = mean_of_overlapping([group.observed for group in groups], "")
+    assert found.value is not None and found.low is not None and found.high is not None
+    reach = found.high - found.value if predicted > found.value else found.value - found.low
+    return predicted, found.value, two_sided_p(found.value - predicted, reach / Z95)
+
+
+def _precision_against(pool: Pool, floor: float, name: str) -> Reading:
+    found, upper = pooled_precision(pool), pooled_precision(pool, Z95_ONE_SIDED).high
+    if upper is not None and upper >= floor and (found.denominator or 0) < FEWEST_LISTED:
+        text = f"Precision is unknown: only {found.denominator} listed customers carry weight."
+        return Reading(pool[-1].sunday, "unknown", text, found, floor)
+    aside = f" That rests on {found.denominator:,} listed customers; at best it is {upper or 0:.2f}."
+    return _at_least(pool, "Precision", found, upper, floor, name, aside)
+
+
+def _at_least(
+    pool: Pool, what: str, found: Estimate, upper: float | None, limit: float | None, name: str, aside: str = ""
+) -> Reading:
+    sunday = pool[-1].sunday
+    if found.value is None or upper is None or limit is None:
+        return Reading(
+            sunday, "unknown", f"{what} is unknown: {found.reason or 'there is no reference yet'}.", found, limit
+        )
+    text = f"{what} over the {len(pool)} batches to {sunday} is {found.value:.2f}, and {name} is {limit:.2f}.{aside}"
+    if found.value < limit and _after_contact(pool):
+        text += " People were contacted with no holdout, so that proves nothing."
+        return Reading(sunday, "unknown", text, found, limit)
+    return Reading(sunday, "breach" if upper < limit else "ok", text, found, limit)
+
+
+def _after_contact(pool: Pool) -> bool:
+    return any(card.basis == "after_contact" for card in pool)
+
+
+def _verdict(pool: Pool, breach: bool) -> Verdict:
+    return "ok" if not breach else "unknown" if _after_contact(pool) else "breach"

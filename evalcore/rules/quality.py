@@ -1,0 +1,153 @@
+"""Faults that show in a batch by itself or beside the usual weeks. All are reported at once."""
+
+import difflib
+from collections.abc import Iterator, Sequence
+from datetime import date, datetime
+from math import sqrt
+from statistics import median
+
+import numpy as np
+
+from evalcore.config import Config
+from evalcore.rules.batch import Delivery, customer_keys
+from evalcore.rules.holdout import as_instant
+from evalcore.rules.profiles import percentile
+from evalcore.rules.records.checks import Action, ColumnProfile, Finding, Profile
+from evalcore.rules.windows import local_instant
+
+_BLANK_KEY = customer_keys([""])[0]
+_NOISE = 3  # standard errors that a change must clear, beside its limit
+_NEW_NORMAL = "If this is the new normal, pin this Sunday as the reference with `churnwatch approve --reference`."
+
+
+def identity_faults(delivery: Delivery, config: Config) -> Iterator[Finding]:
+    """Faults that leave it unclear who the customers are. Such a batch can never be released or scored."""
+    keys, column, origin = delivery.batch.keys, config.batches.customer_id, delivery.origin
+    if not len(keys):
+        yield Finding("empty_batch", "pause", f"{origin} has no customers. Export it again.")
+    elif column not in delivery.absent:
+        if blank := int((keys == _BLANK_KEY).sum()):
+            message = f"{column} is blank in {blank:,} rows of {origin}. Give every row an id."
+            yield Finding("blank_ids", "pause", message, column)
+        if repeats := int(((keys[1:] == keys[:-1]) & (keys[1:] != _BLANK_KEY)).sum()):
+            message = (
+                f"{repeats:,} rows of {origin} repeat another row's {column}. Look for a join that multiplies rows."
+            )
+            yield Finding("duplicate_ids", "pause", message, column)
+
+
+def column_faults(delivery: Delivery, sunday: date, config: Config) -> Iterator[Finding]:
+    origin, batches = delivery.origin, config.batches
+    for column in delivery.absent:
+        near = difflib.get_close_matches(column, delivery.present, n=1)
+        hint = f" Is it {near[0]!r}?" if near else ""
+        message = f"{origin} has no column {column!r}.{hint} Add the column, or correct its name in the config."
+        yield Finding("absent_column", "pause", message, column)
+    for each in delivery.unreadable:
+        action = (
+            _tolerance(each.count, len(delivery.batch), config) if each.column in config.features.names else "pause"
+        )
+        message = f"{each.column} has {each.count:,} unreadable values in {origin}. {each.explanation}"
+        yield Finding("bad_type", action, message, each.column)
+    if len(delivery.versions) > 1 or delivery.versions == ("",):
+        message = f"{batches.model_version} must name one model version in every row of {origin}. Score it with one."
+        yield Finding("mixed_versions", "pause", message, batches.model_version)
+    if delivery.features_as_of is not None:
+        cutoff = as_instant(local_instant(sunday, config.zone))
+        if late := int(np.count_nonzero(delivery.features_as_of > cutoff)):
+            message = (
+                f"{late:,} rows of {origin} have features dated after the cutoff, {sunday} 00:00 {config.timezone}, "
+                "so they may know the outcome. Build the features as of the cutoff."
+            )
+            yield Finding("features_after_cutoff", "pause", message, batches.features_as_of)
+    yield from (Finding("file_layout", "note", note) for note in delivery.notes)
+
+
+def value_faults(delivery: Delivery, profile: Profile, usual: Sequence[Profile], config: Config) -> Iterator[Finding]:
+    if not len(delivery.batch):
+        return
+    unreadable = {each.column: each.count for each in delivery.unreadable}
+    if profile.score.name not in delivery.absent:
+        yield from _score_faults(profile.score, unreadable.get(profile.score.name, 0), [each.score for each in usual])
+    for column in profile.features:
+        before = history_of(column.name, usual)
+        if outside := column.invalid - unreadable.get(column.name, 0):
+            limits = config.features.ranges.get(column.name)
+            what = f"infinite or outside {limits[0]:g} to {limits[1]:g}" if limits else "infinite"
+            message = f"{column.name} is {what} in {outside:,} of {column.rows:,} rows. Correct its source."
+            yield Finding("invalid_values", _tolerance(outside, column.rows, config), message, column.name)
+        yield from _blank_faults(column, before, config)
+        if column.commonest == column.valid and _usual_variety(before) * column.valid >= 10:
+            message = (
+                f"{column.name} has one value in every row, and usually varies. Look for a default that filled it."
+            )
+            yield Finding("constant_column", "pause", message, column.name)
+
+
+def row_count_faults(rows: int, usual_rows: Sequence[int], config: Config) -> Iterator[Finding]:
+    if rows and usual_rows:
+        usual = median(usual_rows)
+        smaller, larger = sorted((rows, usual))
+        if smaller < (1 - config.quality.row_change) * larger and larger - smaller > _NOISE * sqrt(larger):
+            message = f"The batch has {rows:,} rows against a usual {usual:,.0f}. Look for a partial or doubled export."
+            yield Finding("row_count", "pause", f"{message} {_NEW_NORMAL}")
+
+
+def lateness(delivered_at: datetime, sunday: date, config: Config) -> Iterator[Finding]:
+    hours = (delivered_at - local_instant(sunday, config.zone, config.batches.due_hour)).total_seconds() / 3600
+    if hours > 0:
+        message = f"The batch arrived {hours:.1f} hours after it was due, on Sunday at {config.batches.due_hour}:00."
+        yield Finding("late_delivery", "review", message)
+
+
+def history_of(name: str, profiles: Sequence[Profile]) -> list[ColumnProfile]:
+    return [column for each in profiles if (column := each.feature(name)) and column.rows]
+
+
+def usual_blank_share(before: Sequence[ColumnProfile]) -> float | None:
+    """The lower median, so that one blank week does not move it."""
+    shares = sorted(column.blank / column.rows for column in before if column.rows)
+    return shares[(len(shares) - 1) // 2] if shares else None
+
+
+def _tolerance(invalid: int, rows: int, config: Config) -> Action:
+    return "pause" if invalid >= config.quality.max_invalid * rows else "review"
+
+
+def _usual_variety(before: Sequence[ColumnProfile]) -> float:
+    """The usual share of rows that do not hold the commonest value."""
+    return median([1 - column.commonest / column.valid for column in before if column.valid] or [0])
+
+
+def _blank_faults(column: ColumnProfile, before: Sequence[ColumnProfile], config: Config) -> Iterator[Finding]:
+    share, usual, quality = column.blank / column.rows, usual_blank_share(before), config.quality
+    said = f"{column.name} is blank in {share:.0%} of rows"
+    if usual is not None and share - usual > max(quality.missing_rise, _NOISE * sqrt(0.25 / column.rows)):
+        message = f"{said}, against a usual {usual:.0%}. Restore its feed. {_NEW_NORMAL}"
+        yield Finding("missing_values", "pause", message, column.name)
+    elif share > quality.max_missing and column.name not in quality.sparse:
+        message = f"{said}. Restore its feed or, if that is right, name it in quality.sparse."
+        yield Finding("missing_values", "pause", message, column.name)
+
+
+def _score_faults(score: ColumnProfile, unreadable: int, before: Sequence[ColumnProfile]) -> Iterator[Finding]:
+    if score.blank:
+        message = f"{score.name} is blank in {score.blank:,} of {score.rows:,} rows. Score every customer."
+        yield Finding("missing_values", "pause", message, score.name)
+    if outside := score.invalid - unreadable:
+        message = (
+            f"{score.name} is infinite or outside 0 to 1 in {outside:,} of {score.rows:,} rows. Write probabilities."
+        )
+        yield Finding("invalid_values", "pause", message, score.name)
+    if score.valid > 1:
+        usual = median([_spread(column) for column in before if column.valid] or [0])
+        if score.knots[-1] - score.knots[0] < 1e-6 or (score.valid >= 30 and _spread(score) < usual / 10):
+            message = (
+                f"The scores have collapsed to about {percentile(score, 0.5):.3g}, so they rank nobody. "
+                "Look for a model that failed to load, or that got empty inputs."
+            )
+            yield Finding("collapsed_scores", "pause", message, score.name)
+
+
+def _spread(score: ColumnProfile) -> float:
+    return percentile(score, 0.97) - percentile(score, 0.03)

@@ -1,0 +1,66 @@
+"""The stand-in for the person on call in a replay, and the story of what happened."""
+
+from collections.abc import Iterator, Sequence
+from datetime import date, datetime
+
+from evalcore.config import Config
+from evalcore.rules.records.analyses import Replay, ReplayEvent, ReplayWeek
+from evalcore.rules.records.journal import AlertChange, Approval, Incident, Resume
+from evalcore.rules.records.programme import Programme
+from evalcore.rules.situation import Situation
+from evalcore.rules.trail import told
+from evalcore.rules.windows import WEEK, local_day
+
+_STAND_IN = "replay"
+
+
+def stand_in_approval(programme: Programme, versions: Sequence[str], now: datetime, config: Config) -> list[Approval]:
+    approval, threshold = programme.latest(Approval), config.contact.threshold
+    if approval is None or len(versions) != 1 or versions[0] in ("", approval.version):
+        return []
+    return [Approval(now, "approve", versions[0], _STAND_IN, threshold, threshold)]
+
+
+def stand_in_resumes(situation: Situation) -> list[Resume]:
+    ready = [each for each in situation.incidents if each.evidence.met]
+    return [
+        Resume(situation.at, e.incident.id, _STAND_IN, "-", "-", e.evidence.found, e.evidence.judge_from) for e in ready
+    ]
+
+
+def summarise(programme: Programme, sundays: Sequence[date], now: datetime, config: Config) -> Replay:
+    weeks = []
+    for sunday in sundays:
+        check = programme.batches.get(sunday)
+        card = programme.scorecards.get(check.id) if check else None
+        released = sunday in programme.released
+        precision = card.metrics.precision if card else None
+        size = check.list_size if check else None
+        weeks.append(
+            ReplayWeek(sunday, "missed" if check is None else "released" if released else "paused", size, precision)
+        )
+    # The days after the last Sunday only wait for its labels; no batch is missed then.
+    events = [e for e in _events(programme, config) if e.rule != "missed_sunday" or e.day < sundays[-1] + WEEK]
+    pauses, warnings = ([event for event in events if event.kind == kind] for kind in ("paused", "warned"))
+    first = f" The first pause would have come on {pauses[0].day} ({pauses[0].rule})." if pauses else ""
+    summary = (
+        f"This policy would have released {len(programme.releases)} of {len(sundays)} lists. "
+        f"Pauses: {len(pauses)}. Warnings: {len(warnings)}.{first}"
+    )
+    return Replay(
+        now, sundays[0], sundays[-1], config.digest, config.precision_floor, summary, tuple(weeks), tuple(events)
+    )
+
+
+def _events(programme: Programme, config: Config) -> Iterator[ReplayEvent]:
+    rules = {incident.id: incident.rule for incident in programme.entries(Incident)}
+    for entry in programme.journal:
+        day = local_day(entry.at, config.zone)
+        if isinstance(entry, Incident):
+            yield ReplayEvent(day, "paused", entry.rule, entry.summary)
+        elif isinstance(entry, Resume):
+            yield ReplayEvent(day, "resumed", rules[entry.incident], entry.evidence)
+        elif isinstance(entry, AlertChange):
+            yield ReplayEvent(day, "warned" if entry.firing else "cleared", entry.rule, entry.message)
+        elif isinstance(entry, Approval) and entry.kind == "approve":
+            yield ReplayEvent(day, "approved", "unapproved_model", told(entry).text)

@@ -1,0 +1,95 @@
+"""Which model version may be released, at which threshold, and which batches it is compared with."""
+
+from dataclasses import dataclass
+from datetime import date
+
+from evalcore.config import Config
+from evalcore.rules.records.checks import UNVERSIONED, Check
+from evalcore.rules.records.journal import Approval
+from evalcore.rules.records.programme import Programme
+from evalcore.rules.records.scorecards import Scorecard
+
+REFERENCE_BATCHES = 4
+
+
+@dataclass(frozen=True)
+class Precedents:
+    """The stored batches that a new one is held against."""
+
+    reference: tuple[Check, ...]  # for drift; empty until the version has one
+    usual: tuple[Check, ...]  # for blanks and spread: the reference, or the best stand-in so far
+    recent: tuple[Check, ...]  # the last clean batches, oldest first
+
+    @property
+    def previous(self) -> Check | None:
+        return self.recent[-1] if self.recent else None
+
+
+def approved_version(programme: Programme) -> str | None:
+    """The version that may be released: the last one approved, or else the first seen in a clean batch."""
+    if approval := programme.latest(Approval):
+        return approval.version
+    return next((check.version for check in programme.checks if check.clean), None)
+
+
+def current_version(programme: Programme) -> str:
+    """The version under judgement. Before any is adopted, that of the newest clean batch."""
+    if approval := programme.latest(Approval):
+        return approval.version
+    return next((check.version for check in reversed(clean_batches(programme))), UNVERSIONED)
+
+
+def rollback_target(programme: Programme) -> str | None:
+    """The version that was approved before this one. One that has been rolled back is not offered again."""
+    standing: list[str] = []
+    for approval in programme.entries(Approval):
+        if approval.kind == "rollback" and approval.version in standing:
+            del standing[standing.index(approval.version) :]
+        standing = [*(version for version in standing if version != approval.version), approval.version]
+    return standing[-2] if len(standing) > 1 else None
+
+
+def threshold_of(programme: Programme, config: Config, version: str) -> float:
+    """A version's recorded threshold, unless the config's has been edited since it became the approved one."""
+    approvals = [approval for approval in programme.entries(Approval) if approval.version == version]
+    if not approvals:
+        return config.contact.threshold
+    approval = approvals[-1]
+    if approval is programme.latest(Approval):
+        edited = config.contact.threshold != approval.configured_threshold
+        return config.contact.threshold if edited else approval.threshold
+    released = [check for check in programme.batches.values() if check.sunday in programme.released]
+    used = [check.threshold for check in released if check.version == version and check.at >= approval.at]
+    return used[-1] if used else approval.threshold
+
+
+def pinned_reference(programme: Programme, version: str) -> tuple[date, ...]:
+    pins = [each.reference for each in programme.entries(Approval) if each.version == version and each.reference]
+    return pins[-1] if pins else ()
+
+
+def clean_batches(programme: Programme, version: str | None = None) -> list[Check]:
+    return [check for check in programme.batches.values() if check.clean and version in (None, check.version)]
+
+
+def reference_of(programme: Programme, version: str, before: date = date.max) -> tuple[Check, ...]:
+    """The pinned batches, or else the version's first four clean ones once they all lie `before`."""
+    if pinned := pinned_reference(programme, version):
+        return tuple(programme.batches[sunday] for sunday in pinned)
+    first = [check for check in clean_batches(programme, version) if check.sunday < before][:REFERENCE_BATCHES]
+    return tuple(first) if len(first) == REFERENCE_BATCHES else ()
+
+
+def precedents(programme: Programme, version: str, sunday: date) -> Precedents:
+    since = min(pinned_reference(programme, version), default=date.min)  # a pin says that earlier weeks are past
+    earlier = [check for check in clean_batches(programme) if since <= check.sunday < sunday]
+    recent = tuple(earlier[-REFERENCE_BATCHES:])
+    reference = reference_of(programme, version, before=sunday)
+    own = tuple(check for check in earlier if check.version == version)
+    return Precedents(reference, reference or own or recent, recent)
+
+
+def matured(programme: Programme, version: str) -> list[Scorecard]:
+    """The scorecards of a version's clean batches, oldest first, doubted ones included."""
+    cards = programme.scorecards
+    return [cards[check.id] for check in clean_batches(programme, version) if check.id in cards]

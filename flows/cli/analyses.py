@@ -1,0 +1,63 @@
+"""The analyst's commands."""
+
+from typing import Annotated
+
+import typer
+
+from evalcore.config_file import load_config
+
+from .common import ConfigOption, FirstDay, JsonOption, LastDay, now, print_json, progress_bar
+
+
+def threshold(
+    batches: Annotated[int, typer.Option(min=1, help="How many of the latest matured batches to use.")] = 8,
+    config: ConfigOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Recommend a threshold from recent matured batches, or contacting nobody.
+
+    \b
+    Example:
+      churnwatch threshold --batches 12
+    """
+    settings = load_config(config)
+    from evalcore.jobs.threshold import threshold as run
+
+    from . import terminal
+
+    found = run(settings, now(), batches=batches)
+    print_json({**vars(found.result), "report": found.report}) if as_json else terminal.threshold(found)
+
+
+def effect(config: ConfigOption = None, as_json: JsonOption = False) -> None:
+    """Show what the holdout says that contact achieves.
+
+    \b
+    Example:
+      churnwatch effect
+    """
+    settings = load_config(config)
+    from evalcore.jobs.effect import effect as run
+
+    from . import terminal
+
+    found = run(settings, now())
+    print_json({**vars(found.result), "report": found.report}) if as_json else terminal.effect(found)
+
+
+def replay(first: FirstDay, last: LastDay, config: ConfigOption = None, as_json: JsonOption = False) -> None:
+    """Show when this policy would have warned and paused on past data.
+
+    It runs in a scratch store: the gate, the incidents and the messages are untouched.
+
+    \b
+    Example:
+      churnwatch replay 2026-01-04 2026-06-28 --config stricter.toml
+    """
+    settings = load_config(config)
+    from evalcore.jobs.replay import replay as run
+
+    from . import terminal
+
+    found = run(settings, now(), first, last, progress=progress_bar)
+    print_json({**vars(found.result), "report": found.report}) if as_json else terminal.replay(found)

@@ -1,0 +1,131 @@
+"""The commands by which a named person decides."""
+
+from __future__ import annotations
+
+from datetime import date
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from evalcore.config import Config
+from evalcore.config_file import load_config
+
+from . import documents
+from .common import ByOption, ConfigOption, JsonOption, now, parse_day, print_json
+
+if TYPE_CHECKING:
+    from evalcore.rules.situation import Situation
+
+IncidentId = Annotated[int, typer.Argument(metavar="ID", help="The incident, as `status` lists it.")]
+NoteOption = Annotated[str, typer.Option("--reason", metavar="TEXT", help="Why, for the audit trail.")]
+
+
+def pause(
+    by: ByOption, reason: NoteOption = "No reason was given.", config: ConfigOption = None, as_json: JsonOption = False
+) -> None:
+    """Close contact until somebody resumes it.
+
+    \b
+    Example:
+      churnwatch pause --by ana --reason "The offer's wording is wrong"
+    """
+    from evalcore.jobs import decisions
+
+    settings = load_config(config)
+    _report(decisions.pause(settings, now(), by=by, reason=reason), settings, as_json)
+
+
+def resume(
+    incident: IncidentId,
+    by: ByOption,
+    cause: Annotated[str, typer.Option(metavar="TEXT", help="What went wrong.")],
+    fix: Annotated[str, typer.Option(metavar="TEXT", help="What was done about it.")],
+    config: ConfigOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Close an incident, if the evidence that it needs is there.
+
+    \b
+    Example:
+      churnwatch resume 3 --by ana --cause "The login export was empty" --fix "Ran it again"
+    """
+    from evalcore.jobs import decisions
+
+    settings = load_config(config)
+    _report(decisions.resume(settings, now(), incident, by=by, cause=cause, fix=fix), settings, as_json)
+
+
+def override(
+    incident: IncidentId,
+    by: ByOption,
+    reason: NoteOption,
+    days: Annotated[float, typer.Option(help="How long it lasts; 0 ends one.")] = 7,
+    config: ConfigOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Let contact go ahead for a while in spite of an open incident.
+
+    \b
+    Example:
+      churnwatch override 3 --by ana --reason "The model does not use that column" --days 3
+    """
+    from evalcore.jobs import decisions
+
+    settings = load_config(config)
+    _report(decisions.override(settings, now(), incident, by=by, reason=reason, days=days), settings, as_json)
+
+
+def approve(
+    version: Annotated[str, typer.Argument(help="As the batches' model version column names it.")],
+    by: ByOption,
+    threshold: Annotated[float | None, typer.Option(help="Default: its last one, or the config's.")] = None,
+    reference: Annotated[
+        list[date] | None, typer.Option(parser=parse_day, metavar="SUNDAY", help="Pin a reference batch. Repeatable.")
+    ] = None,
+    reason: NoteOption = "",
+    config: ConfigOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Make a model version the one that may be released.
+
+    A list from any other version closes at once. Run `check` afterwards.
+
+    \b
+    Examples:
+      churnwatch approve v2 --by ana --threshold 0.3
+      churnwatch approve v2 --by ana --reference 2026-11-01 --reference 2026-11-08
+    """
+    from evalcore.jobs import decisions
+
+    settings = load_config(config)
+    situation = decisions.approve(
+        settings, now(), version, by=by, threshold=threshold, reference=reference or (), note=reason
+    )
+    _report(situation, settings, as_json)
+
+
+def rollback(
+    by: ByOption,
+    to: Annotated[str | None, typer.Option(metavar="VERSION", help="Default: the one approved before this.")] = None,
+    reason: NoteOption = "",
+    config: ConfigOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Return to an earlier model version, with its threshold and reference.
+
+    This records the decision. Your own pipeline must score with that version again.
+
+    \b
+    Example:
+      churnwatch rollback --by ana --reason "v2 is under the precision floor"
+    """
+    from evalcore.jobs import decisions
+
+    settings = load_config(config)
+    _report(decisions.rollback(settings, now(), by=by, to=to, note=reason), settings, as_json)
+
+
+def _report(situation: Situation, config: Config, as_json: bool) -> None:
+    from . import terminal
+
+    print_json(documents.of_situation(situation)) if as_json else terminal.status(situation, config)

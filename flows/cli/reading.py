@@ -1,0 +1,92 @@
+"""The commands that read the store."""
+
+from datetime import date
+from typing import Annotated
+
+import typer
+
+from evalcore.config_file import load_config
+
+from . import documents
+from .common import ConfigOption, JsonOption, exit_by_gate, now, parse_day, print_json
+
+
+def status(
+    prometheus: Annotated[
+        bool, typer.Option("--prometheus", help="Print metrics in Prometheus's text format.")
+    ] = False,
+    config: ConfigOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Show whether contact is open, why, and what to do next.
+
+    Exits 0 if contact is open and 3 if it is closed.
+
+    \b
+    Examples:
+      churnwatch status
+      churnwatch status --prometheus > churnwatch.prom
+    """
+    settings = load_config(config)
+    from evalcore.jobs.status import stored_programme
+    from evalcore.rules.situation import situation_of
+
+    programme = stored_programme(settings)
+    situation = situation_of(programme, now(), settings)
+    if as_json:
+        print_json(documents.of_situation(situation))
+    else:
+        from . import terminal
+
+        terminal.status(situation, settings)
+    exit_by_gate(situation.open)
+
+
+def show(
+    sunday: Annotated[date, typer.Argument(parser=parse_day, help="The batch.")],
+    config: ConfigOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Show one batch, with its scorecard once the labels are mature.
+
+    \b
+    Example:
+      churnwatch show 2026-11-01 --json
+    """
+    settings = load_config(config)
+    from evalcore.jobs.show import show as run
+
+    from . import terminal
+
+    shown = run(settings, now(), sunday)
+    print_json(documents.of_shown(shown)) if as_json else terminal.show(shown, settings)
+
+
+def history(config: ConfigOption = None, as_json: JsonOption = False) -> None:
+    """Print the audit trail, oldest first.
+
+    \b
+    Example:
+      churnwatch history | grep incident
+    """
+    settings = load_config(config)
+    from evalcore.jobs.history import history as run
+
+    from . import terminal
+
+    events = run(settings)
+    print_json({"events": events}) if as_json else terminal.history(events, settings)
+
+
+def report(config: ConfigOption = None, as_json: JsonOption = False) -> None:
+    """Render the pages again from the store, and print where the index is.
+
+    \b
+    Example:
+      churnwatch report
+    """
+    settings = load_config(config)
+    from evalcore.jobs.report import report as run
+
+    index = run(settings, now())
+    print_json({"report": index}) if as_json else print(index)

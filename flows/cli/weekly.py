@@ -1,0 +1,117 @@
+"""The commands of the weekly loop."""
+
+import sys
+from datetime import date
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from evalcore.config_file import load_config
+
+from . import documents
+from .common import ConfigOption, FirstDay, JsonOption, LastDay, exit_by_gate, now, parse_day, print_json, progress_bar
+
+
+def check(
+    sunday: Annotated[date | None, typer.Argument(parser=parse_day, help="Default: the latest Sunday.")] = None,
+    config: ConfigOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Check a Sunday's batch, and permit or pause contact.
+
+    Exits 0 if contact is open and 3 if it is closed. A past Sunday is only measured, and exits 3.
+
+    \b
+    Examples:
+      churnwatch check
+      churnwatch check 2026-11-01 --json
+    """
+    settings = load_config(config)
+    from evalcore.jobs.check import check as run
+
+    from . import terminal
+
+    result = run(settings, now(), sunday)
+    print_json(documents.of_check_result(result)) if as_json else terminal.check(result, settings)
+    exit_by_gate(result.open)
+
+
+def gate(
+    export: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the ids as .csv or .json.")] = None,
+    config: ConfigOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Say whether contact may go ahead, and to whom.
+
+    A sender proceeds on exit code 0 alone. Unless contact is open, an earlier export at FILE is removed.
+
+    \b
+    Examples:
+      churnwatch gate --export list.csv && ./send list.csv
+      churnwatch gate --json
+    """
+    from evalcore.jobs import export_list
+    from evalcore.jobs.gate import gate as run
+
+    if export:
+        export_list.withdraw(export)
+    answer = run(load_config(config), now())
+    if export and answer.open:
+        export_list.export(answer.customers, export)
+    if as_json:
+        print_json(answer)
+    elif answer.open:
+        where = f"They are in {export}." if export else "Get them with --export FILE or --json."
+        print(f"Contact is open: {len(answer.customers):,} customers from the batch of {answer.batch}. {where}")
+    else:
+        print("Contact is CLOSED.", *answer.reasons, sep="\n  ")
+    exit_by_gate(answer.open)
+
+
+def evaluate(
+    accept_labels: Annotated[
+        bool, typer.Option("--accept-labels", help="Trust a label feed that is in doubt.")
+    ] = False,
+    config: ConfigOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Score what has matured, apply the triggers and deliver messages.
+
+    \b
+    Example:
+      churnwatch evaluate
+    """
+    settings = load_config(config)
+    from evalcore.jobs.evaluate import evaluate as run
+
+    from . import terminal
+
+    result = run(settings, now(), accept_labels=accept_labels)
+    if as_json:
+        print_json({**vars(result.labels), **documents.of_situation(result.situation), "report": result.report})
+    else:
+        terminal.evaluation(result, settings)
+
+
+def backfill(first: FirstDay, last: LastDay, config: ConfigOption = None, as_json: JsonOption = False) -> None:
+    """Freeze, check and score past Sundays.
+
+    It issues no permit, opens no incident and sends nothing. It is safe to interrupt and repeat. If a Sunday cannot
+    be read, the others are still recorded and it exits 1.
+
+    \b
+    Example:
+      churnwatch backfill 2026-01-04 2026-06-28
+    """
+    settings = load_config(config)
+    from evalcore.jobs.backfill import backfill as run
+
+    from . import terminal
+
+    result = run(settings, now(), first, last, progress=progress_bar)
+    print_json(result) if as_json else terminal.backfill(result)
+    for day, reason in result.unread.items():
+        print(f"churnwatch: {day} was skipped. {reason}", file=sys.stderr)
+    if result.unread:
+        raise typer.Exit(1)

@@ -1,0 +1,43 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from tests.support.team import Team
+
+settings.register_profile("quick", derandomize=True, max_examples=50, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_environment():
+    """No test may reach a developer's real ledger, pager or Prefect server."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("CHURNWATCH_") or name == "PREFECT_API_URL"]:
+            patch.delenv(name)
+        yield
+
+
+@pytest.fixture(scope="session")
+def lacking():
+    """Skips for want of something outside the project; in CI that fails."""
+    return lambda reason: (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+@pytest.fixture(scope="session")
+def shared_data(lacking):
+    folder = Path(__file__).parents[2] / "shared" / "data"
+    return folder if folder.is_dir() else lacking("the public data is not in ../shared/data")
+
+
+@pytest.fixture
+def no_pages(monkeypatch):
+    """For tests of decisions, which need not wait for charts."""
+    monkeypatch.setattr("evalcore.jobs.publish.render_pages", lambda *_: None)
+    monkeypatch.setattr("evalcore.jobs.publish.render_drilldowns", lambda *_: None)
+
+
+@pytest.fixture
+def team(tmp_path, no_pages):
+    return Team(tmp_path)
