@@ -9,10 +9,11 @@ Data: Daqing Chen, Online Retail, UCI Machine Learning Repository.
 """
 
 import argparse
+import os
 import shlex
 import sys
 from collections.abc import Iterator
-from datetime import date, datetime, timedelta
+from datetime import date, datetime, time, timedelta
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -133,7 +134,10 @@ def write_programme(purchases: pd.DataFrame, folder: Path, today: date) -> list[
     data = folder / "data"
     data.mkdir(parents=True)
     for sunday, batch in batches.items():
-        batch.to_csv(data / f"scores_{sunday + shift}.csv")
+        file = data / f"scores_{sunday + shift}.csv"
+        batch.to_csv(file)
+        delivered = datetime.combine(sunday + shift, time(), ZoneInfo(ZONE)).timestamp()
+        os.utime(file, (delivered, delivered))  # churnwatch takes a file's time as its delivery time
     log = purchases[["customer_id", "purchased_at"]].drop_duplicates()
     log["purchased_at"] += shift
     # The data stops part-way through its last day, and nothing can be known of today.

@@ -5,14 +5,19 @@ from datetime import UTC, date, datetime, timedelta
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn import metrics
 
 from evalcore.config_file import load_config
-from evalcore.rules.windows import latest_sunday
+from evalcore.jobs.backfill import backfill
+from evalcore.jobs.check import check
+from evalcore.jobs.gate import gate
+from evalcore.jobs.show import show
+from evalcore.rules.windows import latest_sunday, local_instant
 from evalcore.sources.batches import read_batch
 from evalcore.sources.feed import read_complete_through
 from examples import online_retail
 
-FIRST_SUNDAY, LAST_SUNDAY = date(2011, 4, 10), date(2011, 12, 4)
+FIRST_SUNDAY = date(2011, 4, 10)
 
 
 @pytest.fixture(scope="module")
@@ -54,6 +59,32 @@ def test_each_batch_holds_the_customers_who_bought_in_the_90_days_before_it(conf
         original, delivery = FIRST_SUNDAY + timedelta(weeks=week), read_batch(config, sunday)
         assert set(delivery.batch.ids.to_pylist()) == buyers(original - timedelta(days=90), original)
         assert (delivery.absent, delivery.unreadable, delivery.batch.valid_scores.all()) == ((), (), True)
+
+
+def test_backfilled_weeks_equal_scikit_learn_and_the_last_week_is_released(config, sundays, buyers, no_pages):
+    now = local_instant(sundays[-1], config.zone, hour=6)
+    result = backfill(config, now, sundays[0], sundays[-2])
+    assert (result.broken, result.unread, result.labels.scored) == ({}, {}, tuple(sundays[:30]))
+    for week, sunday in enumerate(result.labels.scored):
+        original = FIRST_SUNDAY + timedelta(weeks=week)
+        batch = pd.read_csv(config.resolve(f"data/scores_{sunday}.csv"), dtype={"customer_id": str})
+        churned = ~batch["customer_id"].isin(buyers(original, original + timedelta(days=30)))
+        card = show(config, now, sunday).scorecard
+        assert (card.rows, card.positives) == (len(batch), churned.sum())
+        for estimate, oracle in [
+            (card.metrics.roc_auc, metrics.roc_auc_score),
+            (card.metrics.average_precision, metrics.average_precision_score),
+            (card.metrics.brier, metrics.brier_score_loss),
+        ]:
+            assert estimate.value == pytest.approx(oracle(churned, batch["score"]), abs=1e-12)
+        listed = batch["score"].rank(ascending=False, method="max") <= 200
+        if listed.sum() == 200:  # no tie at the cap
+            found = [each.value for each in (card.metrics.precision, card.metrics.recall, card.metrics.f1)]
+            expected = metrics.precision_recall_fscore_support(churned, listed, average="binary")[:3]
+            assert found == pytest.approx(expected)
+    checked = check(config, now)
+    assert (checked.open, checked.check.findings) == (True, ())
+    assert len(gate(config, now).customers) == 200 - checked.check.holdouts
 
 
 def test_scrambling_everything_from_a_cutoff_on_leaves_its_batch_unchanged(purchases):

@@ -30,7 +30,7 @@ def read_parquet(path: Path, request: Request) -> Table:
             f"{request.origin} is not a readable Parquet file: it is cut short or is another format. Export it again."
         ) from None
     limits.check(request.origin, size=sum(_full_size(chunk) for column in cells.columns for chunk in column.chunks))
-    columns = {name: cells[own] for name, own in found.items()}
+    columns = {name: _without_views(cells[own]) for name, own in found.items()}
     return Table(request, tuple(header), columns, numbered(1, metadata.num_rows))
 
 
@@ -38,6 +38,11 @@ def _chunks(metadata: pq.FileMetaData, names: set[str]) -> list[pq.ColumnChunkMe
     groups = map(metadata.row_group, range(metadata.num_row_groups))
     every = (group.column(index) for group in groups for index in range(group.num_columns))
     return [chunk for chunk in every if chunk.path_in_schema in names]
+
+
+def _without_views(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Few of pyarrow's functions take string views."""
+    return column.cast(pa.large_string()) if pa.types.is_string_view(column.type) else column
 
 
 def _full_size(chunk: pa.Array) -> int:

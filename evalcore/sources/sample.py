@@ -30,9 +30,7 @@ _SCORE = (
 _VERSION = (r"^model ?(version|id|name)$|模型版本", r"^(model|version)$")
 _LISTED = r"^(is )?(listed|selected)$|^(on|in) list$|^to contact$|入选"
 _AS_OF = r"^(features? )?as ?of( date)?$"
-_CODE = (
-    r"\b(id|uuid|guid|key|code|zip|postcode|phone|mobile|msisdn|email|index)$|^unnamed|(account|phone|row) number|编号"
-)
+_CODE = r"\b(id|uuid|guid|key|no|code|zip|postcode|phone|msisdn|email|index)$|^unnamed|\w number$|编号"
 _DATE = r"\b(date|timestamp|at|on)$|^date\b|日期"
 _OUTCOME = r"churn|cancel|attrition|terminat|\b(label|target|outcome|exited|lapsed|surrender(ed)?)\b|^y$|流失|标签|退订"
 _CALENDAR = r"tenure|account (age|length)|(days|weeks|months) (as customer|since (signup|sign up|join))|在网"
@@ -125,7 +123,7 @@ def _assign(table: Table) -> Columns:
         or claim(("",), [column for column in keys[:1] if column.numbers is None])
     )
     score = claim(_SCORE, [column for column in rest.values() if column.probability])
-    score = score or claim(_SCORE[:1], [column for column in rest.values() if column.numbers is not None])
+    score = score or claim((r"^score$", _SCORE[0]), list(rest.values()))  # `check` will say what is amiss with it
     version = claim(_VERSION, [column for column in rest.values() if len(column.values.labels) == 1])
     listed = claim((_LISTED,), [column for column in rest.values() if read_flags(table, column.name)[1] is None])
     as_of = claim((_AS_OF,), [column for column in rest.values() if column.dated])

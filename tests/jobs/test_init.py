@@ -1,6 +1,6 @@
 import re
 import tomllib
-from datetime import date
+from datetime import UTC, date, datetime
 
 import numpy as np
 import pandas as pd
@@ -9,6 +9,7 @@ import pytest
 from evalcore.config_file import load_config, parse_config
 from evalcore.errors import SourceError, UsageError
 from evalcore.jobs import init
+from evalcore.jobs.check import check
 from evalcore.jobs.init import write_config
 from evalcore.sources.batches import read_batch
 
@@ -116,6 +117,10 @@ def test_a_title_decimal_commas_and_awkward_names_reach_a_config_that_reads_the_
     assert sorted(delivery.batch.numeric['a "b" \\\nc']) == [1.5, 2]
 
 
+def test_a_column_named_score_is_the_score_even_when_it_is_unreadable(propose):
+    assert propose("customer_id,score\na,high\nb,low\n")[0].columns.score == "score"
+
+
 def test_an_outcome_is_never_taken_for_the_missing_score(propose):
     proposal, _ = propose("customer_id,churn\na,1\nb,0\n")
     assert proposal.columns.score is None
@@ -128,10 +133,12 @@ def test_the_zone_is_the_machines_where_it_has_a_name(tmp_path, monkeypatch, fou
     assert load_config(write_config(tmp_path / "churnwatch.toml", None).path).timezone == zone
 
 
-def test_the_telco_file_with_a_score_is_read_with_no_edit(propose, shared_data):
+def test_the_telco_file_with_a_score_goes_through_check_with_no_edit(propose, shared_data, no_pages):
     frame = pd.read_csv(shared_data / "Telco-Customer-Churn.csv", dtype=str)
     proposal, config = propose(frame.assign(score=np.random.default_rng(0).random(len(frame))).to_csv(index=False))
     delivery = read_batch(config, SUNDAY)
     assert [each.column for each in proposal.columns.left_out] == ["Churn"]
     assert (len(delivery.batch), delivery.absent, delivery.unreadable) == (7043, (), ())
     assert np.isnan(delivery.batch.numeric["TotalCharges"]).sum() == 11
+    result = check(config, datetime.now(UTC))
+    assert (result.open, result.check.list_size) == (True, 200)
