@@ -7,6 +7,7 @@ INDEX = "index.html"
 THRESHOLD = "threshold.html"
 EFFECT = "effect.html"
 REPLAY = "replay.html"
+RUNBOOK = "runbook.html"
 
 
 def batch_page(sunday: date) -> str:
@@ -15,3 +16,12 @@ def batch_page(sunday: date) -> str:
 
 def incident_page(incident: int) -> str:
     return f"incident-{incident}.html"
+
+
+def comparison_page(comparison: int) -> str:
+    return f"comparison-{comparison}.html"
+
+
+def drilldown_page(sunday: date, check: int) -> str:
+    """Named for the check, so that a Sunday checked again gets a new one."""
+    return f"drift-{sunday}-{check}.html"
