@@ -58,6 +58,9 @@ def read_batch(config: Config, sunday: date) -> Delivery:
         versions = start(read_categories, source.model_version)
         as_of = start(partial(read_times, zone=config.zone), source.features_as_of)
 
+    absent = tuple(name for name in needed if name not in table.columns)
+    table.columns.clear()  # the raw cells go before the rows are sorted into a second copy
+    pa.default_memory_pool().release_unused()
     batch = Batch(
         *(_only(customers()) or _nobody(len(table))),
         scores().get(source.score, np.full(len(table), np.nan)),
@@ -70,7 +73,7 @@ def read_batch(config: Config, sunday: date) -> Delivery:
     return Delivery(
         batch.in_key_order(),
         table.request.origin,
-        absent=tuple(name for name in needed if name not in table.columns),
+        absent=absent,
         present=tuple(filter(None, table.header)),
         unreadable=tuple(unreadable.values()),
         versions=_distinct(models) if models else (),

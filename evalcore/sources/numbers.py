@@ -59,7 +59,11 @@ def read_flags(table: Table, name: str) -> tuple[Bools, Unreadable | None]:
 
 def _floats(cells: pa.ChunkedArray) -> Floats:
     """With one zero and one NaN, so that equal numbers are equal bytes."""
-    values: Floats = cells.cast(pa.float64(), safe=False).to_numpy() + 0.0
+    values, start = np.empty(len(cells)), 0
+    for chunk in cells.chunks:  # a whole column at once would be copied twice more
+        end = start + len(chunk)
+        np.add(chunk.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False), 0.0, out=values[start:end])
+        start = end
     values[np.isnan(values)] = np.nan
     return values
 
@@ -67,7 +71,7 @@ def _floats(cells: pa.ChunkedArray) -> Floats:
 def _cast(text: pa.ChunkedArray) -> Floats | None:
     with suppress(pa.ArrowInvalid):
         text[:1000].cast(pa.float64())  # a cast that fails on every cell is slow to say so
-        return _floats(text.cast(pa.float64()))
+        return _floats(text)
     return None
 
 
