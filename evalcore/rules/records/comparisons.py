@@ -73,7 +73,7 @@ class OverFolds:
 
 @dataclass(frozen=True)
 class Limit:
-    """An acceptance limit against a model's mean over the folds."""
+    """An acceptance limit against the lists that a model would have made in the test weeks."""
 
     rule: Literal["precision", "recall", "calibration", "slices"]
     verdict: Verdict
@@ -109,7 +109,7 @@ class Rival(ModelResult):
     delta: dict[Metric, Difference]  # always every metric; the mean over the seeds
     seeds: tuple[SeedResult, ...] = ()  # empty for a model that is not trained
     row_narrowing: float | None = None  # 0.28: resampling rows makes the primary metric's interval 28% narrower
-    mcnemar: McNemar | None = None  # each customer's latest test week, each model at its own threshold
+    mcnemar: McNemar | None = None  # listed at the cap or not, in each customer's first test week
     failure: str | None = None  # why some or all of its folds are missing
 
 
@@ -138,3 +138,8 @@ class Comparison:
     seen_before: tuple[date, ...] = ()  # which
     notes: tuple[str, ...] = ()  # what was left out, and what limits the result
     failure: str | None = None  # why nothing could be compared; there is then no fold and no champion
+
+    @property
+    def answered(self) -> bool:
+        """Some challenger completed a fold."""
+        return any(rival.metrics for rival in self.challengers.values())

@@ -1,0 +1,147 @@
+"""One model's results over a comparison's test weeks, alone and against the champion."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from statistics import fmean, stdev
+from typing import Literal
+
+import numpy as np
+
+from evalcore.config import Config
+from evalcore.digest import digest
+from evalcore.rules import performance, scorecard
+from evalcore.rules.batch import Batch, Outcomes, among
+from evalcore.rules.holdout import assignments
+from evalcore.rules.listing import best_first
+from evalcore.rules.records.checks import Check, Listing
+from evalcore.rules.records.comparisons import FoldScore, Limit, Metric, OverFolds
+from evalcore.rules.records.programme import Programme
+from evalcore.rules.records.scorecards import Group, Measurement, Scorecard
+from evalcore.stats.arrays import Floats, Keys
+from evalcore.stats.bootstrap_run import Resampled
+from evalcore.stats.difference import McNemar
+from evalcore.stats.intervals import mean_of_overlapping
+from evalcore.stats.mcnemar import mcnemar
+
+Figures = Mapping[Metric, Resampled]
+_LIMITS: tuple[Literal["precision", "recall", "calibration", "slices"], ...] = (
+    "precision",
+    "recall",
+    "calibration",
+    "slices",
+)
+
+
+@dataclass(frozen=True)
+class Week:
+    """A test Sunday, with today's labels."""
+
+    check: Check
+    card: Scorecard
+    batch: Batch
+    outcomes: Outcomes
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """One model's scores for every row of one test Sunday, or why it has none."""
+
+    scores: Floats | None = None
+    threshold: float | None = None
+    train_rows: int = 0
+    calibration_rows: int = 0
+    failure: str | None = None
+
+
+Run = Sequence[Prediction]  # one model and seed, in each week
+
+
+def fold_scores(weeks: Sequence[Week], run: Run, figures: Figures) -> tuple[FoldScore, ...]:
+    return tuple(
+        FoldScore(week.check.sunday, {}, failure=each.failure)
+        if each.scores is None
+        else FoldScore(
+            week.check.sunday,
+            {name: figure.batch(n).estimate() for name, figure in figures.items()},
+            each.threshold,
+            each.train_rows,
+            each.calibration_rows,
+            digest(np.ascontiguousarray(each.scores).data),
+        )
+        for n, (week, each) in enumerate(zip(weeks, run, strict=True))
+    )
+
+
+def over_folds(figure: Resampled) -> OverFolds:
+    values = figure.observed[figure.defined].tolist()
+    return OverFolds(figure.estimate(), stdev(values) if len(values) > 1 else None, len(values))
+
+
+def scorecards(weeks: Sequence[Week], run: Run, config: Config) -> list[Scorecard]:
+    """The scorecard that each week would have had with this model's list: its threshold and the cap, no cooldown."""
+    cards, unassigned = [], assignments(Programme(), {})
+    for week, each in zip(weeks, run, strict=True):
+        if each.scores is None:
+            continue
+        batch, keys = (
+            replace(week.batch, scores=each.scores),
+            _listed(week, each.scores, each.threshold, config.contact.cap),
+        )
+        listing = Listing(tuple(keys.tolist()), (False,) * len(keys))
+        measured = Measurement(**{field.name: getattr(week.card, field.name) for field in fields(Measurement)})
+        check = replace(week.check, cap=config.contact.cap)
+        cards.append(scorecard.score(measured, check, batch, listing, week.outcomes, unassigned, config)[0])
+    return cards
+
+
+def acceptance(cards: Sequence[Scorecard], held: performance.Standards) -> tuple[Limit, ...]:
+    """The monitor's own rules on those scorecards. The monitor waits for proof; here a miss is never called ok."""
+    limits = []
+    for rule in _LIMITS:
+        if not cards or (rule == "slices" and not held.config.scorecard.slices):
+            continue
+        reading = performance.JUDGES[rule](performance.Pool(cards), held)
+        value = reading.estimate.value if reading.estimate else None
+        short = rule != "calibration" and value is not None and reading.limit is not None and value < reading.limit
+        verdict = "unknown" if short and reading.verdict == "ok" else reading.verdict
+        limits.append(Limit(rule, verdict, reading.text, reading.estimate, reading.limit))
+    return tuple(limits)
+
+
+def slice_bias(cards: Sequence[Scorecard]) -> tuple[Group, ...]:
+    """Each slice's mean over the weeks in which it is large enough to tell."""
+    weekly: dict[tuple[str, str], list[Group]] = defaultdict(list)
+    for group in (each for card in cards for each in card.slices):
+        weekly[group.column, group.label].append(group)
+    pooled = []
+    for (column, label), groups in weekly.items():
+        told = [group for group in groups if group.observed.value is not None] or groups
+        predicted = [group.predicted for group in told if group.predicted is not None]
+        observed = mean_of_overlapping([group.observed for group in told], told[0].observed.reason or "")
+        rows, churners = sum(group.rows for group in told), sum(group.churners for group in told)
+        pooled.append(Group(column, label, rows, churners, fmean(predicted) if predicted else None, observed))
+    return tuple(pooled)
+
+
+def disagreements(weeks: Sequence[Week], champion: Run, challenger: Run, cap: int) -> McNemar | None:
+    """McNemar's test of being on each model's list at the cap, in each customer's first week that carries weight.
+
+    Lists of unequal size would test the thresholds and not the models. The last week would be chosen by the outcome,
+    since churners leave.
+    """
+    parts = []
+    for week, old, new in zip(weeks, champion, challenger, strict=True):
+        if old.scores is not None and new.scores is not None:
+            lists = (among(week.batch.keys, _listed(week, scores, -np.inf, cap)) for scores in (old.scores, new.scores))
+            parts.append([each[week.outcomes.weights > 0] for each in (week.batch.keys, week.outcomes.churned, *lists)])
+    if not parts:
+        return None
+    keys, *columns = (np.concatenate(column) for column in zip(*parts, strict=True))
+    first = np.unique(keys, return_index=True)[1]
+    return mcnemar(*(column[first] for column in columns))
+
+
+def _listed(week: Week, scores: Floats, threshold: float | None, cap: int) -> Keys:
+    candidates = (scores >= (np.inf if threshold is None else threshold)) & ~week.outcomes.excluded
+    return week.batch.keys[best_first(scores, week.batch.keys, candidates, cap, week.check.sunday)]

@@ -1,0 +1,116 @@
+"""A comparison for people: the verdict first, then the figures behind it, in 80 columns."""
+
+import shlex
+import textwrap
+
+from rich.console import Console
+from rich.padding import Padding
+from rich.table import Table
+
+from evalcore.jobs.compare import Compared
+from evalcore.jobs.export_model import Exported
+from evalcore.rules.comparison_verdict import signed
+from evalcore.rules.records.comparisons import METRIC_NAMES, Comparison, Metric, ModelResult, Rival
+from evalcore.rules.records.journal import Band
+from evalcore.stats.difference import Difference
+
+_ABSENT = "-"
+_HEADINGS: dict[Metric, str] = {
+    "average_precision": "Avg. prec.",
+    "roc_auc": "ROC-AUC",
+    "brier": "Brier",
+    "precision": "Precision",
+    "gain": "Gain",
+}
+
+
+def print_comparison(compared: Compared, band: Band | None, exported: Exported | None) -> None:
+    result, console = compared.result, Console(markup=False, highlight=False, emoji=False)
+    assert result.champion is not None
+    console.print(result.summary, style="bold")
+    console.print(
+        f"\nMeans over {len(result.folds)} test weeks ({result.folds[0].test} to {result.folds[-1].test}) of "
+        f"{result.customers:,} customers, with ± their spread. Precision and gain are of a list of {result.cap:,}; "
+        "gain is a week's, under the configured economics. Lower Brier is better.\n"
+    )
+    console.print(_means([result.champion, *result.challengers.values(), *result.baselines.values()]))
+    for rival in result.challengers.values():
+        console.print(f"\n{rival.name} ({rival.description}): {rival.verdict.replace('_', ' ').upper()}", style="bold")
+        if rival.metrics:
+            console.print(Padding.indent(_differences(rival, result), 2))
+        for line in _details(rival, result):
+            console.print(textwrap.indent(textwrap.fill(line, max(20, console.width - 2)), "  "))
+    for note in result.notes:
+        console.print(f"\nNote: {note}")
+    if band:
+        console.print(f"\nPinned the ROC-AUC band of {band.version}: mean {band.mean:.3f}, spread {band.spread:.3f}.")
+    if exported:
+        console.print(f"\n{_next_steps(exported)}", soft_wrap=True)
+    console.print(f"\nReport: {compared.report}", soft_wrap=True)
+
+
+def _table(first: str, *others: str) -> Table:
+    table = Table(box=None, pad_edge=False)
+    table.add_column(first, overflow="fold")
+    for heading in others:
+        table.add_column(heading, justify="right", overflow="fold")
+    return table
+
+
+def _means(models: list[ModelResult]) -> Table:
+    table = _table("Model", *_HEADINGS.values())
+    for model in (each for each in models if each.metrics):
+        figures = [(name, model.metrics[name]) for name in _HEADINGS]
+        name = f"{model.name} (champion)" if model.kind == "champion" else model.name
+        table.add_row(name, *(_number(each.mean.value, metric) for metric, each in figures))
+        if any(each.spread is not None for _, each in figures):
+            spreads = ("" if each.spread is None else f"±{_number(each.spread, metric)}" for metric, each in figures)
+            table.add_row("", *spreads, style="dim")
+    return table
+
+
+def _differences(rival: Rival, result: Comparison) -> Table:
+    table = _table("Challenger minus champion", "Difference", "95% interval", "Above 0")
+    for metric, delta in rival.delta.items():
+        share = _ABSENT if delta.share_positive is None else f"{delta.share_positive:.1%}"
+        decides = " (decides)" if metric == result.primary_metric else ""
+        table.add_row(METRIC_NAMES[metric] + decides, *_difference(delta), share)
+    return table
+
+
+def _details(rival: Rival, result: Comparison) -> list[str]:
+    lines = [rival.failure] if rival.failure else []
+    for seed in rival.seeds if len(rival.seeds) > 1 and rival.metrics else ():
+        value, interval = _difference(seed.delta[result.primary_metric])
+        lines.append(f"Seed {seed.seed}: {value} ({interval}), {seed.verdict.replace('_', ' ')}.")
+    if test := rival.mcnemar:
+        p_value = "p < 0.001" if test.p_value < 0.001 else f"p = {test.p_value:.3f}"
+        lines.append(
+            f"McNemar, on the lists at the cap: only it is right on {test.only_challenger:,} customers and only the "
+            f"champion on {test.only_champion:,}, {p_value}."
+        )
+    if (narrowing := rival.row_narrowing) is not None and narrowing >= 0.005:
+        lines.append(f"Resampling rows, not customers, would have made the interval {narrowing:.0%} too narrow.")
+    if rival.acceptance:
+        lines.append("Acceptance: " + ", ".join(f"{limit.rule} {limit.verdict}" for limit in rival.acceptance) + ".")
+    return lines + [limit.text for limit in rival.acceptance if limit.verdict == "breach"]
+
+
+def _next_steps(exported: Exported) -> str:
+    manifest = exported.manifest
+    wrote = f"Wrote {manifest.challenger} to {exported.path}."
+    if manifest.threshold is None:
+        return f"{wrote} It has no threshold: no list of its scores is shown to pay."
+    approve = f"churnwatch approve {shlex.quote(manifest.version)} --threshold {manifest.threshold:.6g} --by NAME"
+    return f"{wrote} Once your pipeline scores with it under that version:\n  {approve}"
+
+
+def _difference(delta: Difference) -> tuple[str, str]:
+    if delta.value is None or delta.low is None or delta.high is None:
+        return _ABSENT if delta.value is None else signed(delta.value)[0], delta.reason or _ABSENT
+    value, low, high = signed(delta.value, delta.low, delta.high)
+    return value, f"{low} to {high}"
+
+
+def _number(value: float | None, metric: Metric) -> str:
+    return _ABSENT if value is None else f"{value:,.0f}" if metric == "gain" else f"{value:.4f}"

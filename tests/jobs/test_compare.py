@@ -1,0 +1,275 @@
+from dataclasses import replace
+from datetime import timedelta
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import average_precision_score, brier_score_loss, roc_auc_score
+
+from evalcore.errors import Refused, StoreError, UsageError
+from evalcore.jobs import compare as job
+from evalcore.jobs.backfill import backfill
+from evalcore.rules.performance import standards
+from evalcore.rules.records.comparisons import METRIC_NAMES, Comparison
+from evalcore.rules.records.journal import Band, Incident
+from evalcore.rules.windows import WEEK
+from evalcore.stats import paired_bootstrap
+from evalcore.store.database import existing_store
+from evalcore.store.frozen import batch_file, thaw_batch, thaw_outcomes
+from tests.support.comparing import QUICK, compared, weak_champion, with_history
+from tests.support.team import Team
+
+pytestmark = pytest.mark.usefixtures("no_pages")
+
+SHADOW = '{ name = "shadow", column = "shadow" }'
+
+
+def challengers(*entries, more=""):
+    return QUICK.replace('"logistic"', ", ".join(entries)) + "\n" + more
+
+
+def stored(team):
+    with existing_store(team.config) as store, store.read() as ledger:
+        return list(ledger.analyses(Comparison).values())
+
+
+def test_a_better_challenger_wins_and_every_part_of_the_result_is_there(team):
+    blind = (
+        '{ name = "blind", model = "logistic", drop = ["login_days", "usage_drop", "complaints", "support_rating"] }'
+    )
+    with_history(team, settings=challengers('"logistic"', '"boosting"', SHADOW, blind), change=weak_champion)
+    result = compared(team)
+    verdicts = {name: rival.verdict for name, rival in result.challengers.items()}
+    assert verdicts == {"logistic": "better", "boosting": "better", "shadow": "better", "blind": "worse"}
+    assert (result.winner, result.development) == ("shadow", False)
+    assert "shadow is better" in result.summary
+    for rival in result.challengers.values():
+        assert list(rival.delta) == list(METRIC_NAMES)
+        assert all(delta.low <= delta.high and delta.resamples == 200 for delta in rival.delta.values())
+        assert rival.mcnemar.customers == result.customers
+        assert {group.column for group in rival.slices} == {"plan", "tenure_days"}
+        assert [limit.rule for limit in rival.acceptance] == ["precision", "recall", "calibration", "slices"]
+    assert result.challengers["logistic"].delta["brier"].high < 0
+    assert result.challengers["shadow"].row_narrowing > 0.1
+    assert list(result.baselines) == ["random", "by usage_drop"]
+    assert result.baselines["random"].metrics["roc_auc"].mean.value == 0.5
+    assert result.baselines["random"].delta["brier"].reason == "a baseline gives no probability"
+    assert stored(team) == [result]
+    assert not team.programme().entries(Incident) and not team.messages()
+
+
+def test_figures_equal_scikit_learn_on_holdout_weighted_labels(team):
+    team.add(challengers('{ name = "shadow", column = "shadow" }'))
+    frame = team.frame
+    team.frame = lambda: (found := frame()).assign(shadow=1 / (1 + np.exp(3 - 5 * found["usage_drop"])))
+    team.run_weeks(8)
+    result, weekly, rows = compared(team), [], []
+    with existing_store(team.config) as store:
+        for fold, score in zip(result.folds, result.champion.folds, strict=True):
+            batch = thaw_batch(store.files, fold.test_batch.data_digest)
+            known = thaw_outcomes(store.files, fold.test_batch.outcomes_digest)
+            assert set(known.weights) == {0, 1, 5}
+            oracles = {
+                "roc_auc": roc_auc_score,
+                "average_precision": average_precision_score,
+                "brier": brier_score_loss,
+            }
+            for name, oracle in oracles.items():
+                expected = oracle(known.churned, batch.scores, sample_weight=known.weights)
+                assert score.metrics[name].value == pytest.approx(expected)
+            weekly.append(score.metrics["roc_auc"].value)
+            week = np.full(len(batch), fold.test.toordinal())
+            rows.append((known.churned, batch.scores, batch.shadows["shadow"], batch.keys, known.weights, week))
+    area = result.champion.metrics["roc_auc"]
+    assert (area.mean.value, area.spread) == pytest.approx((np.mean(weekly), np.std(weekly, ddof=1)))
+    *columns, weights, weeks = map(np.concatenate, zip(*rows, strict=True))
+    options = {"weights": weights, "batches": weeks, "capacity": 200, "benefit": 50, "cost": 10}
+    assert result.challengers["shadow"].delta == paired_bootstrap(*columns, list(METRIC_NAMES), 200, **options)
+
+
+def test_each_fold_trains_35_days_back_on_an_expanding_or_rolling_window(team):
+    first = team.sunday
+    result = compared(with_history(team))
+    assert [fold.test for fold in result.folds] == [first + WEEK * n for n in (6, 7, 8)]
+    for fold in result.folds:
+        assert (fold.train[0], fold.test - fold.train[-1]) == (first, timedelta(days=35))
+        assert fold.purged == tuple(fold.test - WEEK * n for n in (4, 3, 2, 1))
+    team.add("train_weeks = 2")
+    assert [fold.train for fold in compared(team).folds] == [fold.train[-2:] for fold in result.folds]
+
+
+def test_scrambling_everything_recorded_after_an_origin_leaves_its_predictions_unchanged(tmp_path):
+    results = []
+    for scramble in (False, True):
+        team = Team(tmp_path / str(scramble))
+        team.add(challengers('"logistic"', '"boosting"').replace("folds = 3", "folds = 2"))
+        first = team.sunday
+        team.run_weeks(8)
+        origin, rng = team.sunday, np.random.default_rng(0)
+        customers = team.deliver()["customer_id"]
+        team.check()
+        if scramble:  # other futures, other lists, and late cancellations dated inside the training windows
+            team.base.fidelity = 0
+            late = pd.DataFrame(
+                {"customer_id": customers.sample(60, random_state=0), "at": f"{first + WEEK}T12:00:00Z"}
+            )
+            late.to_csv(team.folder / "data/cancellations.csv", mode="a", header=False, index=False)
+            team.frame = lambda frame=team.frame, rng=rng: (f := frame()).assign(
+                login_days=rng.permutation(f.login_days)
+            )
+        team.evaluate(day=1)
+        team.pass_week()
+        team.run_weeks(5)
+        results.append(compared(team))
+    honest, scrambled = results
+    assert honest.folds[0].test == origin
+    assert honest.folds[0].train_batches == scrambled.folds[0].train_batches
+    assert honest.folds[0].test_batch.outcomes_digest != scrambled.folds[0].test_batch.outcomes_digest
+    assert scrambled.folds[1].train_batches[0].revision > scrambled.folds[0].train_batches[0].revision
+    for name in ("logistic", "boosting"):
+        (a, later_a), (b, later_b) = (each.challengers[name].folds for each in results)
+        assert a.predictions_digest and (a.predictions_digest, a.threshold) == (b.predictions_digest, b.threshold)
+        assert later_a.predictions_digest != later_b.predictions_digest
+
+
+def test_labels_that_arrived_late_are_purged_from_the_origins_that_lacked_them(team):
+    first = with_history(team, 9).sunday - 9 * WEEK
+    marker = team.folder / "data/complete_through.txt"
+    stalled_at = marker.read_text()
+    for _ in range(2):
+        team.deliver()
+        team.check()
+        team.pass_week()
+        marker.write_text(stalled_at)
+        team.evaluate()
+    team.run_weeks(5)
+    fold = compared(team).folds[-1]
+    assert (fold.test, fold.train[-1]) == (first + 11 * WEEK, first + 4 * WEEK)
+    assert len(fold.purged) == 6
+
+
+def test_a_repeat_gives_the_same_numbers_and_is_stamped_development(team):
+    with_history(team, settings=challengers('"logistic"', '"boosting"'))
+    first, second = compared(team), compared(team, run_folds=lambda c, folds: [job.train_fold(c, f) for f in folds])
+    assert second.development and "development result" in second.summary
+    assert second.seen_before == tuple(fold.test for fold in first.folds)
+    assert replace(second, development=False, seen_before=(), summary=first.summary) == first
+
+
+def test_every_seed_is_reported_and_the_verdict_is_their_means(team):
+    rival = compared(with_history(team, settings=QUICK + "\nseeds = [3, 4, 3]")).challengers["logistic"]
+    values = [seed.delta["roc_auc"].value for seed in rival.seeds]
+    assert [seed.seed for seed in rival.seeds] == [3, 4] and values[0] != values[1]
+    assert rival.delta["roc_auc"].value == pytest.approx(np.mean(values))
+
+
+def test_a_lower_brier_is_better(team):
+    settings = challengers(SHADOW, more='primary_metric = "brier"')
+    rival = compared(with_history(team, 7, settings, weak_champion)).challengers["shadow"]
+    assert (rival.verdict, rival.delta["brier"].share_positive) == ("better", 0)
+    assert "lower is better" in rival.summary
+
+
+def test_the_champion_against_itself_is_exactly_zero_and_cannot_be_told_apart(team):
+    with_history(team, 7, challengers(SHADOW), lambda frame: frame.assign(shadow=frame["score"]))
+    rival = compared(team).challengers["shadow"]
+    assert {(delta.value, delta.low, delta.high) for delta in rival.delta.values()} == {(0, 0, 0)}
+    assert (rival.verdict, rival.mcnemar.p_value) == ("cannot_tell", 1)
+    assert "does not show them to be equal" in rival.summary
+
+
+def test_any_classifier_runs_and_one_that_fails_takes_no_other_with_it(team):
+    names = ["neighbours", "margin", "own_columns", "raises", "exits", "no_estimator", "absent"]
+    entries = [f'{{ name = "{name}", model = "tests.support.estimators:{name}" }}' for name in names]
+    (team.folder / "beside_config.py").write_text("from sklearn.naive_bayes import GaussianNB as make\n")
+    result = compared(with_history(team, 11, challengers(*entries, '"beside_config:make"')))
+    failures = {name: rival.failure for name, rival in result.challengers.items() if rival.failure}
+    assert list(failures) == names[3:]
+    assert "RuntimeError: cannot reach (a URL)." in failures["raises"] and "hunter2" not in str(stored(team))
+    assert "Return a scikit-learn classifier" in failures["no_estimator"]
+    assert "Cannot load tests.support.estimators:absent" in failures["absent"]
+    assert result.challengers["raises"].verdict == "cannot_tell"
+    assert result.challengers["raises"].delta["roc_auc"].reason == "it completed no fold"
+    for name in [*names[:3], "beside_config:make"]:
+        assert result.challengers[name].metrics["roc_auc"].mean.low > 0.5, name
+
+
+def test_a_misspelt_model_is_refused_before_anything_runs(team):
+    team.add(challengers('"logisitc"'))
+    with pytest.raises(UsageError, match=r"'logisitc'.*\"logistic\""):
+        compared(team)
+
+
+def test_a_shadow_column_with_holes_fails_in_those_weeks_alone(team):
+    holed = team.sunday + WEEK
+
+    def change(frame):
+        return weak_champion(frame).assign(shadow=frame["score"].where((team.sunday != holed) | (frame.index % 2 == 0)))
+
+    rival = compared(with_history(team, 7, challengers(SHADOW), change)).challengers["shadow"]
+    assert [bool(fold.failure) for fold in rival.folds] == [False, True, False]
+    assert rival.verdict == "better" and "1 of 3 folds" in rival.failure
+
+
+def test_too_little_history_is_stored_with_what_it_takes(team):
+    result = compared(with_history(team, 8))
+    assert "One fold takes 6 matured weeks in a row and 3 take 8; the store has 4" in result.failure
+    assert stored(team) == [result] and not result.folds
+
+
+def test_weeks_with_no_churner_give_reasons_and_no_crash(tmp_path):
+    team = Team(tmp_path, customers=300, log_hazard=-11.0)
+    result = compared(
+        with_history(team, settings=challengers('"logistic"', SHADOW), change=lambda f: f.assign(shadow=0.1))
+    )
+    assert any("has no churner" in note for note in result.notes)
+    assert "Fitting and calibrating each take 5 churners" in result.challengers["logistic"].failure
+    assert result.challengers["shadow"].delta["brier"].value > 0
+    assert result.challengers["shadow"].verdict == "cannot_tell"
+
+
+def test_only_the_champions_own_clean_weeks_are_tested_but_older_versions_still_train(team):
+    first = team.sunday
+
+    def change(frame):
+        week = (team.sunday - first) // WEEK
+        return frame.assign(
+            model_version="v1" if week < 7 else "v2", login_days=np.nan if week == 1 else frame.login_days
+        )
+
+    result = compared(with_history(team, change=change))
+    assert (result.version, [fold.test for fold in result.folds]) == ("v2", [first + 7 * WEEK, first + 8 * WEEK])
+    assert result.folds[0].train == (first, first + 2 * WEEK)
+    assert any(str(first + WEEK) in note for note in result.notes)
+
+
+def test_a_lost_frozen_batch_is_stored_as_a_failure_and_uses_up_no_week(team):
+    check = next(iter(with_history(team).programme().batches.values()))
+    file = team.folder / "state" / batch_file(check.data_digest)
+    hidden = file.rename(team.folder / "hidden")
+    with pytest.raises(StoreError, match="Restore the file"):
+        compared(team)
+    assert "The comparison stopped" in stored(team)[0].failure
+    hidden.rename(file)
+    assert not compared(team).development
+
+
+def test_the_monthly_run_takes_only_weeks_that_no_comparison_has_used(team):
+    assert job.compare_if_due(team.config, team.at()) == job.NotDue("Nothing is stored yet.")
+    first = job.compare_if_due(with_history(team).config, team.at()).result
+    assert "have used every matured week" in job.compare_if_due(team.config, team.at()).reason
+    weeks = team.history(2)
+    backfill(team.config, team.at(), *weeks)
+    second = job.compare_if_due(team.config, team.at()).result
+    assert [fold.test for fold in second.folds] == [first.folds[-1].test + WEEK * n for n in (1, 2)]
+    assert not second.development and stored(team) == [first, second]
+
+
+def test_a_pinned_band_becomes_the_monitors_reference(team):
+    found = job.compare(with_history(team).config, team.at())
+    band, area = job.pin_band(team.config, team.at(), found, by="ana"), found.result.champion.metrics["roc_auc"]
+    assert team.programme().entries(Band) == [Band(team.at(), "v1", "ana", area.mean.value, area.spread, found.id)]
+    assert sum(standards(team.programme(), "v1", team.config).roc_auc_band) / 2 == pytest.approx(band.mean)
+    team.edit("folds = 3", "folds = 1")
+    with pytest.raises(Refused, match="two folds"):
+        job.pin_band(team.config, team.at(), job.compare(team.config, team.at()), by="ana")
