@@ -1,0 +1,130 @@
+"""What every flow does around its job: the summary, the zone check, and a page when it fails or crashes.
+
+@monitored
+def some_flow(config: str | None = None) -> Summary:
+    return supervise(config, lambda settings, now: Summary(...))
+"""
+
+import logging
+import textwrap
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, ParamSpec, TypeVar
+
+from prefect import Flow, State
+from prefect.artifacts import create_markdown_artifact
+from prefect.client.schemas.objects import FlowRun
+from prefect.context import FlowRunContext
+
+from evalcore.config import Config, Notify
+from evalcore.config_file import load_config
+from evalcore.errors import ChurnwatchError, UsageError
+from evalcore.jobs.failures import page_directly, record_failure, record_recovery
+
+from . import context
+from .deployments import follow_gate
+from .schedules import MANUAL_BACKFILL
+from .tasks import as_tasks, reduced
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+log = logging.getLogger(__name__)
+
+_LONGEST_HOURS = 12
+_CRASHED = "Its process was killed or crashed. Look for a restart or a lack of memory."
+
+
+@dataclass(frozen=True)
+class Summary:
+    """A run's result and its artifact. Prefect keeps it, so it holds no customer's data."""
+
+    headline: str
+    lines: tuple[str, ...] = ()
+    report: str | None = None
+    done: bool = True  # False while the run's work still waits for something, which is no recovery
+
+
+def monitored(function: Callable[P, R]) -> Flow[P, R]:
+    """A flow named after `function`, which takes the config's path as `config`."""
+    return Flow(
+        function,
+        persist_result=False,
+        log_prints=False,
+        timeout_seconds=_LONGEST_HOURS * 3600,
+        on_failure=[_page],
+        on_crashed=[_page],
+    )
+
+
+def supervise(config: str | None, work: Callable[[Config, datetime], Summary]) -> Summary:
+    """The body of a monitored flow."""
+    with reduced():
+        settings, name = load_config(config), _flow().name
+        summary = work(settings, context.now())
+        text = "\n".join([*summary.lines, *([f"Report: {summary.report}"] if summary.report else [])])
+        create_markdown_artifact(f"## {summary.headline}\n\n{textwrap.indent(text, '    ')}", key=name)
+        if name != MANUAL_BACKFILL:
+            _require_zone(settings)
+            if summary.done:
+                record_recovery(settings, context.now(), name, steps=as_tasks)
+            follow_gate(settings)
+        return summary
+
+
+def on_schedule() -> bool:
+    """Whether a schedule started this run, and not a person."""
+    run = _context().flow_run
+    return run is not None and run.auto_scheduled
+
+
+def _context() -> FlowRunContext:
+    current = FlowRunContext.get()
+    assert current is not None
+    return current
+
+
+def _flow() -> Flow[..., Any]:
+    flow = _context().flow
+    assert flow is not None
+    return flow
+
+
+def _require_zone(config: Config) -> None:
+    """Checked after the work, which goes by the config's zone and so is right whenever it runs."""
+    current = _context()
+    if current.flow_run and current.flow_run.deployment_id:
+        for each in current.client.read_deployment_schedules(current.flow_run.deployment_id):
+            if each.active and (zone := each.schedule.timezone or "UTC") != config.timezone:
+                raise UsageError(
+                    f"Its schedule is in {zone}, and the config's timezone is {config.timezone}. "
+                    "Restart `churnwatch serve`, or run `prefect deploy --all` again."
+                )
+
+
+def _page(flow: Flow[..., Any], flow_run: FlowRun, state: State[Any]) -> None:
+    """Runs in the flow's process or, when that is dead, in the one that started it."""
+    reason = _CRASHED if state.is_crashed() else _reason(state)
+    with reduced():
+        try:
+            config = load_config(flow_run.parameters.get("config"))
+        except ChurnwatchError:
+            page_directly(Notify(), context.now(), flow.name, reason)
+            return
+        if flow.name == MANUAL_BACKFILL:  # recording it would apply the triggers, and a backfill only measures
+            page_directly(config.notify, context.now(), flow.name, reason)
+        else:
+            record_failure(config, context.now(), flow.name, reason, steps=_outside_tasks)
+            follow_gate(config)
+
+
+def _reason(state: State[Any]) -> str:
+    """The text of one of our errors, without the prefix and type that Prefect puts before it."""
+    message = state.message or "No reason was given."
+    thrown = message.removeprefix("Flow run encountered an exception: ")
+    return message if thrown == message else thrown.partition(": ")[2]
+
+
+def _outside_tasks(name: str, work: Callable[[], R], *, reads: bool = False) -> R:
+    return as_tasks(name, work) if context.skipped(name) else work()

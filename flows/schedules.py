@@ -1,0 +1,25 @@
+"""When each flow runs, in the config's zone. `serve` and prefect.yaml both take it from here."""
+
+from evalcore.config_file import load_config
+
+SUNDAY_CHECK = "sunday-check"
+DAILY_EVALUATION = "daily-evaluation"
+MONTHLY_COMPARISON = "monthly-comparison"
+MANUAL_BACKFILL = "manual-backfill"
+
+FIRST_TRY, LAST_TRY = 6, 23  # the local hours of Sunday between which the batch is looked for
+
+# All after 04:00, by when clocks have changed. The evaluation comes first, so that its verdict precedes a release.
+CRONS = {
+    SUNDAY_CHECK: f"0 {FIRST_TRY}-{LAST_TRY} * * 0",
+    DAILY_EVALUATION: "0 5 * * *",
+    MONTHLY_COMPARISON: "30 7 1 * *",
+    MANUAL_BACKFILL: None,
+}
+
+
+def deployment_values(config: str | None = None) -> dict[str, str]:
+    """The step that fills in prefect.yaml, from the config that the commands would use."""
+    settings = load_config(config)
+    crons = {flow.replace("-", "_"): cron for flow, cron in CRONS.items() if cron}
+    return {"config": str(settings.file), "timezone": settings.timezone, **crons}

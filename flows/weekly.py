@@ -1,0 +1,123 @@
+"""The flows of the weekly loop. Each works out what is due from the ledger, so a late or doubled run is harmless."""
+
+import logging
+from datetime import date, datetime
+
+from evalcore.config import Config
+from evalcore.errors import NotDelivered, SourceError
+from evalcore.jobs.backfill import backfill
+from evalcore.jobs.catch_up import CaughtUp, catch_up, check_this_week
+from evalcore.jobs.deliver import deliver
+from evalcore.jobs.evaluate import evaluate
+from evalcore.jobs.failures import record_recovery
+from evalcore.jobs.status import stored_programme
+from evalcore.rules.situation import Situation
+from evalcore.rules.windows import latest_sunday, local_day, local_instant
+from evalcore.store.database import read_store
+
+from . import context
+from .runs import Summary, monitored, on_schedule, supervise
+from .schedules import LAST_TRY, SUNDAY_CHECK
+from .tasks import as_tasks
+
+log = logging.getLogger(__name__)
+
+
+@monitored
+def sunday_check(config: str | None = None) -> Summary:
+    """Checks this week's batch, and permits or pauses contact. A pause is a successful run."""
+    return supervise(config, _check)
+
+
+@monitored
+def daily_evaluation(config: str | None = None) -> Summary:
+    """Catches up on missed Sundays, scores what has matured, applies the triggers and delivers messages."""
+    return supervise(config, _evaluate)
+
+
+@monitored
+def manual_backfill(first: date, last: date, config: str | None = None) -> Summary:
+    """Freezes, checks and scores the Sundays from `first` to `last`. It only measures."""
+
+    def work(settings: Config, now: datetime) -> Summary:
+        result = backfill(settings, now, first, last, steps=as_tasks)
+        if result.unread:
+            day, reason = next(iter(result.unread.items()))
+            raise SourceError(f"{_days(tuple(result.unread))} could not be read; the rest is recorded. {day}: {reason}")
+        lines = (
+            f"Already stored: {_days(result.unchanged)}",
+            f"Broken: {_days(tuple(result.broken))}",
+            f"Scored: {_days(result.labels.scored)}",
+        )
+        return Summary(f"Sundays backfilled: {len(result.checked)}", lines, result.report)
+
+    return supervise(config, work)
+
+
+def _check(config: Config, now: datetime) -> Summary:
+    sunday = latest_sunday(now, config.zone)
+    if on_schedule() and sunday in stored_programme(config).released:
+        _retry_messages(config, now)
+        return Summary(f"The list of {sunday} is already released")
+    missed = catch_up(config, now, steps=as_tasks)
+    now = context.now()
+    try:
+        result = check_this_week(config, now, steps=as_tasks)
+    except NotDelivered as error:
+        if now >= local_instant(sunday, config.zone, LAST_TRY):
+            raise
+        _retry_messages(config, now)
+        return Summary(f"Waiting for the batch of {sunday}", (str(error), *_caught_up(missed)), done=False)
+    assert result.situation is not None
+    found = result.check
+    lines = (
+        f"Batch {found.sunday}: {found.rows:,} customers, {found.list_size} listed of at most {found.cap}",
+        *(f"{each.action}: {each.code} {each.column or ''}".strip() for each in found.findings),
+        *_caught_up(missed),
+    )
+    return _standing(result.situation, lines, result.report)
+
+
+def _evaluate(config: Config, now: datetime) -> Summary:
+    missed = catch_up(config, now, steps=as_tasks)
+    now = context.now()
+    sunday = latest_sunday(now, config.zone)
+    checked = any(each.sunday == sunday for each in stored_programme(config).live_checks)
+    if not checked and local_day(now, config.zone) > sunday:  # Sunday itself belongs to the Sunday check
+        try:
+            check_this_week(config, now, steps=as_tasks)
+            checked = True
+        except SourceError as error:
+            log.warning("The batch of %s is still unchecked. %s", sunday, error)
+    if checked:
+        record_recovery(config, now, SUNDAY_CHECK, steps=as_tasks)
+    result = evaluate(config, context.now(), steps=as_tasks)
+    lines = (
+        f"Labels are complete through {result.labels.complete_through}",
+        f"Scored: {_days(result.labels.scored)}",
+        f"Revised: {_days(result.labels.revised)}",
+        *_caught_up(missed),
+    )
+    return _standing(result.situation, lines, result.report)
+
+
+def _retry_messages(config: Config, now: datetime) -> None:
+    with read_store(config) as store:
+        if store is not None:
+            as_tasks("deliver-messages", lambda: deliver(store, now, config))
+
+
+def _standing(situation: Situation, lines: tuple[str, ...], report: str) -> Summary:
+    incidents = (f"Incident {each.incident.id} is open: {each.incident.rule}" for each in situation.incidents)
+    alerts = (f"Alert firing: {each.rule}" for each in situation.alerts if each.state == "firing")
+    headline = "Contact is open" if situation.open else "Contact is CLOSED"
+    return Summary(headline, (*lines, *incidents, *alerts, f"Next command: {situation.next_command}"), report)
+
+
+def _caught_up(missed: CaughtUp) -> list[str]:
+    kinds = {"Missed, now measured": missed.measured, "Missed, and not readable": missed.unread}
+    return [f"{kind}: {_days(days)}" for kind, days in kinds.items() if days]
+
+
+def _days(days: tuple[date, ...]) -> str:
+    return f"{len(days)} Sundays from {days[0]} to {days[-1]}" if len(days) > 4 else ", ".join(map(str, days)) or "none"
