@@ -1,6 +1,6 @@
 """Alert states: a pure fold over each rule's readings, in date order."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import date, datetime
 
@@ -8,6 +8,7 @@ from evalcore.config import Config
 from evalcore.rules import operations, performance
 from evalcore.rules.early import early_readings
 from evalcore.rules.effect import effect_of
+from evalcore.rules.performance import Pool, Standards
 from evalcore.rules.records.analyses import Effect
 from evalcore.rules.records.checks import Verdict
 from evalcore.rules.records.journal import Alert, Incident, Reading, Resume, State
@@ -33,14 +34,12 @@ def fold(verdicts: Iterable[Verdict], *, fire_after: int, clear_after: int) -> S
 def alerts_of(programme: Programme, now: datetime, config: Config) -> list[Alert]:
     """Every rule's state for the current model version."""
     version, triggers = current_version(programme), config.triggers
-    held, cards = performance.standards(programme, version, config), matured(programme, version)
-    size = config.acceptance.pooled_batches
+    held, size = performance.standards(programme, version, config), config.acceptance.pooled_batches
+    pools = list(_pools(matured(programme, version), size))
 
-    def pooled(rule: str, judge: Callable[[performance.Pool, performance.Standards], Reading]) -> Alert:
+    def pooled(rule: str, judge: Callable[[Pool, Standards], Reading]) -> Alert:
         since = _judged_from(programme, rule, version)
-        readings = _pooled_readings(
-            [card for card in cards if card.sunday >= since], size, lambda pool: judge(pool, held)
-        )
+        readings = [_doubted(pool) or judge(pool, held) for pool in pools if pool.cards[0].sunday >= since]
         waiting = f"Needs {size} matured batches of model {version!r}."
         return _alert(rule, readings, waiting, config, fire_after=2, clear_after=1 if rule == "precision" else 2)
 
@@ -72,19 +71,21 @@ def _alert(
     )
 
 
-def _pooled_readings(
-    cards: Sequence[Scorecard], size: int, judge: Callable[[performance.Pool], Reading]
-) -> list[Reading]:
-    """One reading for each batch that ends a full pool. Doubted labels judge no model, and join no pool."""
-    readings, trusted = [], []
+def _pools(cards: Sequence[Scorecard], size: int) -> Iterator[Pool]:
+    """A pool for each batch that ends a full one. A batch whose labels are in doubt stands alone."""
+    trusted = []
     for card in cards:
         if card.doubt:
-            readings.append(Reading(card.sunday, "unknown", f"The labels of {card.sunday} are in doubt: {card.doubt}."))
-            continue
-        trusted.append(card)
-        if len(trusted) >= size:
-            readings.append(judge(trusted[-size:]))
-    return readings
+            yield Pool([card])
+        else:
+            trusted.append(card)
+            if len(trusted) >= size:
+                yield Pool(trusted[-size:])
+
+
+def _doubted(pool: Pool) -> Reading | None:
+    doubt = pool.cards[0].doubt
+    return Reading(pool.sunday, "unknown", f"The labels of {pool.sunday} are in doubt: {doubt}.") if doubt else None
 
 
 def _judged_from(programme: Programme, rule: str, version: str) -> date:
@@ -120,8 +121,9 @@ def _net_loss(effect: Effect, config: Config) -> Alert:
 
 def _lasting_unknown(precision: Alert, config: Config) -> Alert:
     needed = config.acceptance.unknown_batches
-    last = precision.readings[-needed:]
-    if len(last) == needed and all(reading.verdict == "unknown" for reading in last):
-        message = f"Precision could not be judged for {needed} batches running. {last[-1].text}"
-        return Alert("lasting_unknown", "firing", "review", message)
+    unknown = [reading for reading in precision.readings if reading.verdict == "unknown"]
+    verdicts: list[Verdict] = ["breach" if each.verdict == "unknown" else "ok" for each in precision.readings]
+    state = fold(["ok", *verdicts], fire_after=needed, clear_after=2)
+    if state == "firing":
+        return Alert("lasting_unknown", state, "review", f"No verdict for {needed} batches running. {unknown[-1].text}")
     return Alert("lasting_unknown", "ok", "review", "No run of unknown verdicts.")

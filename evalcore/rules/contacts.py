@@ -24,7 +24,7 @@ def audit_contacts(
     """
     zone, assigned = config.zone, assignments(programme, listings)
     day = min((check.sunday for check in programme.live_checks), default=local_day(now, zone) + DAY)
-    changes = [each.at for each in (*programme.releases, *programme.journal)]
+    changes = [release.at for release in programme.releases] + [entry.at for entry in programme.journal]
     changes += [override.until for override in programme.entries(Override)]
     contacts = holdouts = unpermitted = 0
     last_violation = None

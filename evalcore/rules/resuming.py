@@ -51,7 +51,7 @@ def _better_record(incident: Incident, programme: Programme, config: Config) -> 
         found = f"Model {version!r} has {len(pool)} matured batches{' since the incident' if same else ''}."
         earliest = last_day(first + WEEK * (FRESH_BATCHES - 1), config.labels.horizon_days + 1)
         return Evidence(False, needs, found + (f" They can be there on {earliest} at the earliest." if same else ""))
-    reading = performance.JUDGES[incident.rule](pool, performance.standards(programme, version, config))
+    reading = performance.JUDGES[incident.rule](performance.Pool(pool), performance.standards(programme, version, config))
     # Not being proven bad is not enough here: the estimate itself must meet the limit.
     value = reading.estimate.value if reading.estimate else None
     met = reading.verdict == "ok" and value is not None and value >= (reading.limit or 0)

@@ -1,4 +1,4 @@
-"""Which threshold recent matured batches favour: capacity first, then gain, and contacting nobody always a candidate."""
+"""Which threshold recent matured batches favour: capacity first, then gain. Nobody is always a candidate."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -60,7 +60,8 @@ def told(entry: journal.Entry) -> Event:
             text = f"{verb} model {entry.version!r} at threshold {entry.threshold:g}{pinned}. {entry.note}"
             return Event(at, entry.kind, text.strip(), entry.by)
         case journal.Band():
-            text = f"Pinned the ROC-AUC band of {entry.version!r} around {entry.mean:.3f}, from comparison {entry.comparison}."
+            source = f"from comparison {entry.comparison}"
+            text = f"Pinned the ROC-AUC band of {entry.version!r} around {entry.mean:.3f}, {source}."
             return Event(at, "band", text, entry.by)
         case journal.AlertChange():
             return Event(at, "alert", f"{entry.rule} {'began firing' if entry.firing else 'cleared'}: {entry.message}")
@@ -82,7 +83,8 @@ def told(entry: journal.Entry) -> Event:
 def _checked(check: Check) -> Event:
     faults = ", ".join(sorted({finding.code for finding in check.pauses}))
     outcome = f"failed ({faults})" if faults else "passed"
-    text = f"{'Checked' if check.live else 'Backfilled'} {check.sunday}: {outcome}; {check.rows:,} rows, {check.list_size:,} listed."
+    verb = "Checked" if check.live else "Backfilled"
+    text = f"{verb} {check.sunday}: {outcome}; {check.rows:,} rows, {check.list_size:,} listed."
     return Event(check.at, "check", text)
 
 

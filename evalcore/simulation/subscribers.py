@@ -1,8 +1,9 @@
 """A subscriber base whose true risk is known.
 
-Each customer has a visible trait, which the features show and the model scores, and a hidden one. Both wander from week
-to week. The daily hazard follows a mix of the two: while `fidelity` is 1 it follows the visible trait alone and the
-scores are calibrated. Lowering it makes the model decay although every input and score looks as before.
+Each customer has a visible trait, which the features show, and a hidden one. Both wander from week to week. While the
+daily hazard and the model both follow the visible trait alone, the scores are calibrated. Two dials mix the hidden one
+in, and neither changes any histogram: lower `fidelity` and customers start to leave for reasons that no feature shows;
+lower `sharpness` and the model itself gets worse.
 """
 
 from dataclasses import dataclass
@@ -41,7 +42,8 @@ class Subscribers:
     """Call `batch`, then perhaps `contact`, then `live_week`, once a week. Each churner is replaced by a newcomer."""
 
     def __init__(self, traits: Traits, sunday: date, zone: ZoneInfo, seed: int) -> None:
-        self.traits, self.sunday, self.fidelity = traits, sunday, 1.0
+        self.traits, self.sunday = traits, sunday
+        self.fidelity = self.sharpness = 1.0
         self._zone, self._rng, self._joined = zone, np.random.default_rng(seed), 0
         size = traits.customers
         self._numbers, self._keys = np.zeros(size, np.int64), np.zeros(size, np.uint64)
@@ -70,14 +72,14 @@ class Subscribers:
         return Batch(
             _ids(self._numbers[order]),
             self._keys[order],
-            np.round(np.interp(visible, _GRID, _risk(self.traits, None)), 5),
+            np.round(np.interp(self._mixed(self.sharpness)[order], _GRID, _risk(self.traits, None)), 5),
             dict(zip(NUMERIC, numeric, strict=True)),
             dict(zip(CATEGORICAL, categorical, strict=True)),
         )
 
     def true_risk(self) -> Floats:
         """Each customer's chance of churning within 30 days if left alone, in the order of `batch`."""
-        return np.interp(self._driver()[np.argsort(self._keys)], _GRID, _risk(self.traits, self.sunday))
+        return np.interp(self._mixed(self.fidelity)[np.argsort(self._keys)], _GRID, _risk(self.traits, self.sunday))
 
     def contact(self, keys: Keys) -> None:
         order = np.argsort(self._keys)
@@ -87,7 +89,9 @@ class Subscribers:
     def live_week(self) -> tuple[list[str], Events]:
         """Moves on to the next Sunday. Returns who cancelled, and when."""
         rng, size = self._rng, self.traits.customers
-        days = self._safe_days + rng.standard_exponential(size) / _hazard(self.traits, self._driver(), self.sunday)
+        days = self._safe_days + rng.standard_exponential(size) / _hazard(
+            self.traits, self._mixed(self.fidelity), self.sunday
+        )
         gone = np.flatnonzero(days < 7)
         gone = gone[np.argsort(days[gone])]
         start, end = (as_instant(local_instant(day, self._zone)) for day in (self.sunday, self.sunday + WEEK))
@@ -100,8 +104,8 @@ class Subscribers:
         self.sunday += WEEK
         return cancelled
 
-    def _driver(self) -> Floats:
-        return self.fidelity * self._visible + sqrt(1 - self.fidelity**2) * self._hidden
+    def _mixed(self, visible: float) -> Floats:
+        return visible * self._visible + sqrt(1 - visible**2) * self._hidden
 
     def _admit(self, rows: np.ndarray) -> None:
         rng, size = self._rng, len(rows)

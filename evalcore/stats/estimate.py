@@ -6,7 +6,6 @@ from statistics import NormalDist
 from typing import Self
 
 Z95 = NormalDist().inv_cdf(0.975)
-Z95_ONE_SIDED = NormalDist().inv_cdf(0.95)
 
 
 @dataclass(frozen=True)

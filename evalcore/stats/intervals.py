@@ -23,24 +23,33 @@ def effective_size(weights: Floats) -> float:
     return float(weights.sum() ** 2 / (weights * weights).sum())
 
 
-def rate(hits: Bools, weights: Floats, empty: str, *, customers: Keys | None = None, z: float = Z95) -> Estimate:
+def rate(hits: Bools, weights: Floats, empty: str, *, customers: Keys | None = None) -> Estimate:
     """The weighted share of `hits`, with a Wilson interval on the effective sample size. `empty` says why not.
 
-    With `customers`, rows of one customer are one sampling unit: the effective size comes from the variance that
-    resampling customers gives to first order (Korn and Graubard 1998), and never exceeds that of independent rows.
+    That size comes from the variance that resampling customers gives to first order (Korn and Graubard 1998), and never
+    exceeds Kish's. Each row is its own customer unless `customers` says otherwise.
     """
     counted = weights > 0
     hits, weights = hits[counted], weights[counted]
     if not len(weights):
         return Estimate(reason=empty, numerator=0, denominator=0)
     share = float(weights[hits].sum() / weights.sum())
-    size = effective_size(weights)
+    residuals, size = weights * (hits - share), effective_size(weights)
     if customers is not None:
         unit = np.unique(customers[counted], return_inverse=True)[1]
-        variance = float((np.bincount(unit, weights * (hits - share)) ** 2).sum() / weights.sum() ** 2)
-        clustered = share * (1 - share) / variance if variance else effective_size(np.bincount(unit, weights))
-        size = min(size, clustered)
-    return Estimate(share, *wilson(share, size, z), numerator=int(hits.sum()), denominator=len(hits))
+        residuals, weights = (np.bincount(unit, each).astype(np.float64) for each in (residuals, weights))
+    variance = float((residuals * residuals).sum() / weights.sum() ** 2)
+    size = min(size, share * (1 - share) / variance if variance and 0 < share < 1 else effective_size(weights))
+    return Estimate(share, *wilson(share, size), numerator=int(hits.sum()), denominator=len(hits))
+
+
+def one_sided_upper(found: Estimate, level: float = 0.95) -> float | None:
+    """The one-sided upper bound that goes with a Wilson interval."""
+    if found.value is None or found.low is None or found.high is None:
+        return None
+    bound = found.high if found.value < 0.5 else found.low
+    size = Z95**2 * bound * (1 - bound) / (bound - found.value) ** 2  # Wilson's bounds solve this equation
+    return wilson(found.value, size, NormalDist().inv_cdf(level))[1]
 
 
 def on_logit_scale(value: float, error: float, size: float) -> tuple[float, float]:
@@ -60,7 +69,7 @@ def standard_error(estimate: Estimate) -> float:
 def mean_of_overlapping(estimates: Sequence[Estimate], empty: str) -> Estimate:
     """The mean of weekly estimates that share customers and label days.
 
-    Averaging their bounds treats the weeks as perfectly correlated, so the interval is wide enough whatever the overlap.
+    Averaging their bounds treats the weeks as perfectly correlated, so the interval is wide enough for any overlap.
     """
     known = [(e.value, e.low, e.high) for e in estimates if e.value is not None and e.low is not None]
     if not known:

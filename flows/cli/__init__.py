@@ -13,7 +13,7 @@ from . import analyses, decisions, reading, starting, weekly
 from .common import ConfigOption, print_json
 
 app = typer.Typer(
-    help="Checks each Sunday's churn scores, measures them when labels mature, and pauses contact when something is wrong.",
+    help="Checks weekly churn scores, measures them when labels mature, and pauses contact when something is wrong.",
     epilog="Exit codes: 0 done or contact open, 1 could not finish, 2 wrong usage or config, 3 contact closed.",
     no_args_is_help=True,
     add_completion=False,

@@ -1,0 +1,187 @@
+"""How often the default rules cry wolf, how soon they stop a broken model, and whether their intervals hold.
+
+python -m benchmarks.alarms [--years 200] [--only healthy]
+"""
+
+import argparse
+import tomllib
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass, replace
+from datetime import date
+from functools import partial
+from pathlib import Path
+from statistics import fmean, median
+
+import numpy as np
+
+from benchmarks.in_memory import Loop
+from evalcore.config_file import parse_config
+from evalcore.rules import performance
+from evalcore.rules.effect import effect_of
+from evalcore.rules.records.journal import AlertChange, Incident
+from evalcore.rules.windows import WEEK, local_day, local_instant
+from evalcore.simulation.exports import CONFIG
+from evalcore.simulation.subscribers import Subscribers, Traits
+from evalcore.stats.intervals import wilson
+
+HEALTHY_WEEKS, LONGEST_FALL = 8, 20
+
+
+@dataclass(frozen=True)
+class Scenario:
+    name: str
+    traits: Traits
+    threshold: float = 0.25
+    floor: float | None = None
+    fidelity: float = 1  # from the ninth week on, like `sharpness`
+    sharpness: float = 1
+
+    @property
+    def falls(self) -> bool:
+        return min(self.fidelity, self.sharpness) < 1
+
+
+# The large base has a true list precision of 0.6, and so has the small one where the floor is 0.5.
+SMALL, LARGE = Traits(800), Traits(20_000, slope=1.92)
+SCENARIOS = [
+    *(Scenario("healthy", base) for base in (SMALL, LARGE)),
+    Scenario("half saved", Traits(800, log_hazard=-5.5, slope=2.5, save_rate=0.5), 0.42, 0.5),
+    Scenario("half saved", replace(LARGE, save_rate=0.5), floor=0.5),
+    *(Scenario("no effect", replace(base, save_rate=0)) for base in (SMALL, LARGE)),
+    Scenario("model falls to 0.3", LARGE, floor=0.5, sharpness=0.63),
+    Scenario("model falls to 0.4", LARGE, floor=0.5, sharpness=0.79),
+    Scenario("customers change, to 0.3", LARGE, floor=0.5, fidelity=0.58),
+]
+
+
+@dataclass(frozen=True)
+class Run:
+    true_precision: float
+    list_size: float
+    paused: tuple[str, ...]
+    messages: int
+    warned: tuple[str, ...]
+    pools: int
+    pools_covered: int
+    effect_always_covered: bool
+    effect_claimed: bool
+    days_to_warning: float
+    batches_to_pause: float  # bad batches that had matured
+    days_to_pause: float
+
+
+def run(scenario: Scenario, seed: int) -> Run:
+    values = tomllib.loads(CONFIG.format(timezone="UTC", threshold=scenario.threshold))
+    config = parse_config(values | ({"acceptance": {"precision": scenario.floor}} if scenario.floor else {}), Path())
+    start = date(2026, 1, 4) + WEEK * (seed % 52)  # so that every season gets to be the reference
+    loop, falls = Loop(Subscribers(scenario.traits, start, config.zone, seed), config), scenario.falls
+    fell = start + WEEK * HEALTHY_WEEKS
+    for week in range(HEALTHY_WEEKS + LONGEST_FALL + 4 if falls else 52):
+        if week == HEALTHY_WEEKS:
+            loop.base.fidelity, loop.base.sharpness = scenario.fidelity, scenario.sharpness
+        loop.week()
+        if falls and loop.programme.open_incidents:
+            break
+    programme = loop.programme
+    risks, first_time = _truth(loop)
+    cards = list(programme.scorecards.values())
+    pools = [cards[n : n + 4] for n in range(0, len(cards) - 3, 4)]
+    estimates = [(performance.Pool(pool).precision, _precision([risks[c.sunday] for c in pool])) for pool in pools]
+    covered = [found.low <= truth <= found.high for found, truth in estimates if found.value is not None]
+    looks = [
+        look
+        for look in effect_of(programme, local_instant(start, config.zone), config).looks
+        if look.difference.low is not None
+    ]
+    truths = [scenario.traits.save_rate * first_time[look.customers - 1] / look.customers for look in looks]
+    fired = [each for each in programme.entries(AlertChange) if each.firing]
+    since = [(local_day(each.at, config.zone) - fell).days for each in fired if each.rule == "early_warning"]
+    pauses = [(local_day(each.at, config.zone) - fell).days for each in programme.entries(Incident)]
+    judged = [each for day, each in risks.items() if day >= fell or not falls]
+    return Run(
+        true_precision=_precision(judged),
+        list_size=fmean(each.shape[1] for each in judged),
+        paused=tuple(each.rule for each in programme.entries(Incident)),
+        messages=len(loop.messages),
+        warned=tuple(each.rule for each in fired),
+        pools=len(covered),
+        pools_covered=sum(covered),
+        effect_always_covered=all(
+            k.difference.low <= t <= k.difference.high for k, t in zip(looks, truths, strict=True)
+        ),
+        effect_claimed=any(look.difference.low > 0 or look.difference.high < 0 for look in looks),
+        days_to_warning=next((days for days in since if days > 0), np.inf),
+        batches_to_pause=(pauses[0] - 30) // 7 + 1 if pauses else np.inf,
+        days_to_pause=pauses[0] if pauses else np.inf,
+    )
+
+
+def _truth(loop: Loop) -> tuple[dict[date, np.ndarray], np.ndarray]:
+    """Each list's true risks and weights, and the running total of the risks of customers at their first release.
+
+    True precision is that of the list among customers whom contact has not changed: everybody on a first appearance,
+    and after that the holdouts, who stand for the rest.
+    """
+    released: dict[int, float] = {}
+    lists = {}
+    for sunday, check in loop.programme.batches.items():
+        listing, risks = loop.listings[check.id], loop.true_risks[sunday]
+        arms = zip(listing.keys, listing.holdout, strict=True)
+        lists[sunday] = np.array([risks, [held / check.holdout_share if key in released else 1 for key, held in arms]])
+        if sunday in loop.programme.released:
+            released |= {key: risk for key, risk in zip(listing.keys, risks, strict=True) if key not in released}
+    return lists, np.cumsum(list(released.values()))
+
+
+def _precision(lists: list[np.ndarray]) -> float:
+    risks, weights = np.concatenate(lists, axis=1)
+    return float(np.average(risks, weights=weights))
+
+
+def share(hits: int, of: int) -> str:
+    low, high = wilson(hits / of, of)
+    return f"{hits} of {of} ({hits / of:.1%}; {low:.1%} to {high:.1%})"
+
+
+def report(scenario: Scenario, runs: list[Run]) -> None:
+    years = len(runs)
+    print(f"\n{scenario.name}, {scenario.traits.customers:,} customers, floor {scenario.floor or 'break-even'}")
+    print(
+        f"  true precision {fmean(r.true_precision for r in runs):.3f}, list of {fmean(r.list_size for r in runs):.0f}"
+    )
+    print(
+        f"  paused: {share(sum(bool(r.paused) for r in runs), years)} {dict(Counter(p for r in runs for p in r.paused))}"
+    )
+    if scenario.falls:
+        print(f"  early warning within 14 days: {share(sum(r.days_to_warning <= 14 for r in runs), years)}")
+        for name in ("days_to_warning", "batches_to_pause", "days_to_pause"):
+            delays = sorted(getattr(r, name) for r in runs)
+            print(
+                f"  {name.replace('_', ' ')}: median {median(delays):g}, 90th percentile {delays[int(0.9 * years)]:g}"
+            )
+        return
+    counts = [r.messages for r in runs]
+    half = 1.96 * np.std(counts, ddof=1) / years**0.5
+    print(f"  messages a year: {fmean(counts):.2f} ± {half:.2f} ({sum(counts)} in all, at most {max(counts)})")
+    print(f"  warnings: {dict(Counter(rule for r in runs for rule in r.warned))}")
+    print(f"  precision interval covers: {share(sum(r.pools_covered for r in runs), sum(r.pools for r in runs))}")
+    print(f"  effect interval covers at every look: {share(sum(r.effect_always_covered for r in runs), years)}")
+    print(f"  an effect is ever claimed: {share(sum(r.effect_claimed for r in runs), years)}", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--years", type=int, default=200)
+    parser.add_argument("--first-seed", type=int, default=1000)
+    parser.add_argument("--only", default="", help="run the scenarios whose name and size contain this")
+    parser.add_argument("--processes", type=int)
+    options = parser.parse_args()
+    with ProcessPoolExecutor(options.processes) as pool:
+        for scenario in (each for each in SCENARIOS if options.only in f"{each.name} {each.traits.customers}"):
+            seeds = range(options.first_seed, options.first_seed + options.years)
+            report(scenario, list(pool.map(partial(run, scenario), seeds)))
+
+
+if __name__ == "__main__":
+    main()
