@@ -9,7 +9,7 @@ import typer
 
 from evalcore.errors import ChurnwatchError
 
-from . import analyses, decisions, reading, starting, weekly
+from . import analyses, compare, decisions, reading, serving, starting, upkeep, weekly
 from .common import ConfigOption, print_json
 
 app = typer.Typer(
@@ -40,6 +40,9 @@ for command in (
     analyses.threshold,
     analyses.effect,
     analyses.replay,
+    compare.compare,
+    serving.serve,
+    upkeep.prune,
 ):
     app.command()(command)
 

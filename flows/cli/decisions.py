@@ -126,6 +126,8 @@ def rollback(
 
 
 def _report(situation: Situation, config: Config, as_json: bool) -> None:
+    from ..deployments import follow_gate
     from . import terminal
 
+    follow_gate(config)
     print_json(documents.of_situation(situation)) if as_json else terminal.status(situation, config)

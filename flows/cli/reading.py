@@ -33,7 +33,11 @@ def status(
 
     programme = stored_programme(settings)
     situation = situation_of(programme, now(), settings)
-    if as_json:
+    if prometheus:
+        from evalcore.jobs.metrics import prometheus_text
+
+        print(prometheus_text(programme, situation), end="")
+    elif as_json:
         print_json(documents.of_situation(situation))
     else:
         from . import terminal

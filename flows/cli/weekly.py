@@ -30,9 +30,11 @@ def check(
     settings = load_config(config)
     from evalcore.jobs.check import check as run
 
+    from ..deployments import follow_gate
     from . import terminal
 
     result = run(settings, now(), sunday)
+    follow_gate(settings)
     print_json(documents.of_check_result(result)) if as_json else terminal.check(result, settings)
     exit_by_gate(result.open)
 
@@ -85,9 +87,11 @@ def evaluate(
     settings = load_config(config)
     from evalcore.jobs.evaluate import evaluate as run
 
+    from ..deployments import follow_gate
     from . import terminal
 
     result = run(settings, now(), accept_labels=accept_labels)
+    follow_gate(settings)
     if as_json:
         print_json({**vars(result.labels), **documents.of_situation(result.situation), "report": result.report})
     else:

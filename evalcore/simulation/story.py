@@ -1,0 +1,101 @@
+"""The demo's half year: a broken feed that is repaired, and a new model that decays and is rolled back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+import pandas as pd
+
+from evalcore.config import Config
+from evalcore.config_file import load_config
+from evalcore.jobs import decisions
+from evalcore.jobs.gate import gate
+from evalcore.jobs.status import stored_programme
+from evalcore.rules.batch import customer_keys
+from evalcore.rules.windows import WEEK, latest_sunday, local_instant
+from evalcore.simulation.exports import CONFIG, FAULTS, Pipeline, frame_of
+from evalcore.simulation.subscribers import Subscribers, Traits
+
+WEEKS = 28
+_TRAITS = Traits(customers=12_000, seasonality=0, save_rate=0.3)
+_BROKEN_FEED, _NEW_MODEL, _PRICE_RISE = 5, 7, WEEKS - 1
+_DECAY = {12: 0.75, 13: 0.5, 14: 0.35}  # the new model's sharpness, by week
+_POLICY = """
+[acceptance]
+precision = 0.4
+
+[contact_log]
+path = "data/contacts.csv"
+
+[compare]
+folds = 4
+"""
+
+Run = Callable[[Config, datetime], object]
+
+
+@dataclass(frozen=True)
+class Schedule:
+    check: Run
+    evaluate: Run
+    compare: Run
+
+
+def set_up(folder: Path) -> Config:
+    (folder / "data").mkdir(parents=True)
+    (folder / "data" / "contacts.csv").write_text("customer_id,contacted_at\n")
+    (folder / "churnwatch.toml").write_text(CONFIG.format(timezone="UTC", threshold=0.25) + _POLICY)
+    return load_config(folder / "churnwatch.toml")
+
+
+def play(config: Config, now: datetime, schedule: Schedule, tell: Callable[[str], None]) -> None:
+    """Lives through the weeks up to the latest Sunday."""
+    base = Subscribers(_TRAITS, latest_sunday(now, config.zone) - WEEK * (WEEKS - 1), config.zone, seed=7)
+    pipeline, version, paused_weeks = Pipeline(base, config), "v1", 0
+
+    def at(hour: int) -> datetime:
+        return min(local_instant(base.sunday, config.zone, hour), now)
+
+    for week in range(WEEKS):
+        if week:
+            pipeline.live_week()
+            schedule.evaluate(config, at(4))
+        if week == _NEW_MODEL:
+            version = "v2"
+            decisions.approve(config, at(5), version, by="model-team", note="Retrained on the spring's data.")
+        base.sharpness = _DECAY.get(week, base.sharpness)
+        incidents = stored_programme(config).open_incidents
+        paused_weeks += bool(incidents)
+        if incidents and paused_weeks > 1:
+            schedule.compare(config, at(5))
+            decisions.rollback(config, at(5), by="on-call", note="v2 is under the precision floor.")
+            for incident in incidents:
+                decisions.resume(
+                    config, at(5), incident.id, by="on-call", cause="v2 decayed.", fix="Rolled back to v1."
+                )
+            version, base.sharpness = "v1", 1
+        frame, hour = frame_of(base.batch(), version), 6
+        if week == _BROKEN_FEED:
+            pipeline.deliver(FAULTS["blank_column"](frame))
+            schedule.check(config, at(hour))
+            hour = 9
+        pipeline.deliver(FAULTS["price_rise"](frame) if week == _PRICE_RISE else frame)
+        schedule.check(config, at(hour))
+        if week == _BROKEN_FEED:
+            decisions.resume(
+                config, at(hour), 1, by="on-call", cause="The login export ran empty.", fix="Ran it again."
+            )
+        customers = _send(base, config, at(hour + 1))
+        events = {_BROKEN_FEED: "; a broken feed paused contact for three hours", _NEW_MODEL: "; model v2 is approved"}
+        outcome = f"{customers} contacted" if customers else "paused, as precision is under its floor"
+        tell(f"{base.sunday}  {version}  {outcome}{events.get(week, '')}")
+
+
+def _send(base: Subscribers, config: Config, now: datetime) -> int:
+    """The sender: it asks the gate, contacts whom it names, and logs them."""
+    customers = list(gate(config, now).customers)
+    base.contact(customer_keys(customers))
+    log = pd.DataFrame({"customer_id": customers, "contacted_at": now.isoformat()})
+    log.to_csv(config.resolve("data/contacts.csv"), mode="a", header=False, index=False)
+    return len(customers)

@@ -1,0 +1,82 @@
+"""Plays the demo's story through the real flows, on Prefect's embedded server and a simulated clock."""
+
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable
+from datetime import datetime
+from pathlib import Path
+
+from evalcore.config import Config
+from evalcore.errors import ChurnwatchError, UsageError
+from evalcore.jobs.effect import effect
+from evalcore.jobs.report import report
+from evalcore.jobs.threshold import threshold
+from evalcore.simulation import story
+
+from . import context, privacy
+
+_MARK = ".churnwatch-demo"
+_OWN = ("data", "state", "churnwatch.toml")
+
+
+def run_demo(folder: Path, now: datetime) -> str:
+    """Returns where the index is. It clears this process's settings, so that no real ledger or pager is reached."""
+    config = _fresh_folder(folder.expanduser().absolute())
+    for name in [name for name in os.environ if name.startswith(("CHURNWATCH_", "PREFECT_"))]:
+        del os.environ[name]
+    privacy.apply()
+    with tempfile.TemporaryDirectory(prefix="churnwatch-demo-", ignore_cleanup_errors=True) as home:
+        os.environ.update(PREFECT_HOME=home, PREFECT_LOGGING_LEVEL="WARNING")
+        os.environ.update(PREFECT_API_URL="", PREFECT_SERVER_EPHEMERAL_ENABLED="true")
+        _tell(f"Starting Prefect, then playing {story.WEEKS} weeks in {config.file.parent}")
+        from .compare import monthly_comparison
+        from .weekly import daily_evaluation, sunday_check
+
+        story.play(config, now, story.Schedule(*map(_at, (sunday_check, daily_evaluation, monthly_comparison))), _tell)
+        _stop_embedded_server()
+    threshold(config, now)
+    effect(config, now)
+    index = report(config, now)
+    _tell(f"Try it: churnwatch status --config {config.file}")
+    return index
+
+
+def _at(flow: Callable[[str], object]) -> story.Run:
+    def run(config: Config, moment: datetime) -> object:
+        # The pages are rendered once, at the end.
+        with context.simulated(moment, skip={"render-reports", "drill-down"}):
+            return flow(str(config.file))
+
+    return run
+
+
+def _stop_embedded_server() -> None:
+    """Before its database is removed, and once its workers have sent it all they hold."""
+    from prefect.events.worker import EventsWorker
+    from prefect.logging.handlers import APILogWorker
+    from prefect.server.api.server import SubprocessASGIServer
+
+    APILogWorker.drain_all()
+    EventsWorker.drain_all()
+    SubprocessASGIServer().stop()
+
+
+def _fresh_folder(folder: Path) -> Config:
+    """An earlier demo is replaced. Nothing else ever is."""
+    taken = [name for name in _OWN if (folder / name).exists()]
+    if taken and not (folder / _MARK).exists():
+        raise UsageError(f"{folder} already holds {taken[0]}, and is not an earlier demo. Give --dir a new folder.")
+    try:
+        for path in (folder / name for name in taken):
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / _MARK).write_text("`churnwatch demo` replaces data/, state/ and churnwatch.toml in this folder.\n")
+        return story.set_up(folder)
+    except OSError as error:
+        raise ChurnwatchError(f"Cannot write to {folder}: {error.strerror}. Give --dir another folder.") from None
+
+
+def _tell(line: str) -> None:
+    print(line, file=sys.stderr, flush=True)
