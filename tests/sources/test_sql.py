@@ -10,6 +10,7 @@ from evalcore.rules.batch import customer_keys
 from evalcore.sources.batches import read_batch
 from evalcore.sources.events import read_labels
 from evalcore.sources.feed import read_complete_through
+from tests.store.fixtures import postgres  # noqa: F401
 
 URL = "CHURNWATCH_SOURCE_URL"
 WEEK = "SELECT * FROM scores WHERE scored_on = :date"
@@ -32,7 +33,8 @@ def database(request, tmp_path, monkeypatch):
         url = sa.make_url(f"sqlite:///{tmp_path}/source.db")
         monkeypatch.setenv(URL, "sqlite:///source.db")  # relative to the config
     else:
-        url = sa.make_url(request.getfixturevalue("postgres_url")).set(drivername="postgresql+psycopg")
+        server = request.getfixturevalue("postgres")
+        url = sa.make_url(server.url(server.create())).set(drivername="postgresql+psycopg")
         monkeypatch.setenv(URL, url.set(drivername="postgresql").render_as_string(hide_password=False))
     engine = sa.create_engine(url)
     with engine.begin() as connection:
