@@ -25,3 +25,7 @@ def comparison_page(comparison: int) -> str:
 def drilldown_page(sunday: date, check: int) -> str:
     """Named for the check, so that a Sunday checked again gets a new one."""
     return f"drift-{sunday}-{check}.html"
+
+
+def is_drilldown(name: str) -> bool:
+    return name.startswith("drift-") and name.endswith(".html")

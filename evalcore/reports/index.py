@@ -1,0 +1,131 @@
+"""The index: the state of contact now, every Sunday, and the trends."""
+
+from dataclasses import dataclass
+from datetime import date, datetime
+from itertools import groupby
+from typing import Literal
+
+from evalcore.config import Config
+from evalcore.reports import trends
+from evalcore.reports.analyses import effect_over_time
+from evalcore.reports.chart import Chart
+from evalcore.reports.verdicts import BASES
+from evalcore.reports.words import counted
+from evalcore.rules.effect import effect_of
+from evalcore.rules.records.analyses import Effect
+from evalcore.rules.records.checks import Check
+from evalcore.rules.records.journal import Alert, Incident, Resume
+from evalcore.rules.records.programme import Programme
+from evalcore.rules.situation import Situation
+from evalcore.rules.windows import DAY, local_day, sundays
+
+_TREND_WEEKS = 104
+_STRIP_WEEKS = 520
+_LINKS = 100  # of incidents, and of analyses
+
+
+@dataclass(frozen=True)
+class Sunday:
+    day: date
+    outcome: Literal["released", "paused", "missed", "awaited", "measured", "broken", "absent"]
+    labels: str  # where its labels stand; empty without a batch
+
+    @property
+    def stored(self) -> bool:
+        return self.outcome not in ("missed", "awaited", "absent")
+
+
+@dataclass(frozen=True)
+class AnalysisLink:
+    page: str
+    title: str
+    at: datetime
+    summary: str
+
+
+@dataclass(frozen=True)
+class IndexView:
+    situation: Situation
+    check: Check | None  # this week's
+    released: bool
+    precision: Alert
+    months: tuple[tuple[date, tuple[Sunday, ...]], ...]  # newest first
+    sunday_charts: tuple[Chart, ...]
+    label_charts: tuple[Chart, ...]
+    caveats: tuple[str, ...]
+    effect: Effect
+    effect_chart: Chart | None
+    incidents: tuple[tuple[Incident, Resume | None], ...]  # newest first
+    analyses: tuple[AnalysisLink, ...]
+
+
+def index_view(
+    programme: Programme,
+    situation: Situation,
+    analyses: tuple[AnalysisLink, ...],
+    config: Config,
+) -> IndexView:
+    weeks, effect = trends.weeks_of(programme, config, most=_TREND_WEEKS), effect_of(programme, situation.at, config)
+    resumes = {resume.incident: resume for resume in programme.entries(Resume)}
+    months = groupby(strip(programme, situation, config), lambda each: each.day.replace(day=1))
+    return IndexView(
+        situation=situation,
+        check=programme.batches.get(situation.batch),
+        released=situation.batch in programme.released,
+        precision=next(alert for alert in situation.alerts if alert.rule == "precision"),
+        months=tuple((month, tuple(days)) for month, days in months)[::-1],
+        sunday_charts=tuple(
+            chart(weeks) for chart in (trends.list_size, trends.missingness, trends.score_drift) if weeks.checks
+        ),
+        label_charts=_label_charts(weeks, programme, config) if weeks.cards else (),
+        caveats=_caveats(weeks),
+        effect=effect,
+        effect_chart=effect_over_time(effect),
+        incidents=tuple((each, resumes.get(each.id)) for each in programme.entries(Incident)[::-1][:_LINKS]),
+        analyses=analyses[:_LINKS],
+    )
+
+
+def strip(programme: Programme, situation: Situation, config: Config) -> list[Sunday]:
+    """Every Sunday from the first batch to this week. Only one after the first live check counts as missed."""
+    today = local_day(situation.at, config.zone)
+    live_from = min((check.sunday for check in programme.live_checks), default=date.max)
+
+    def sunday(day: date) -> Sunday:
+        if (check := programme.batches.get(day)) is None:
+            return Sunday(day, "awaited" if day == today else "missed" if day > live_from else "absent", "")
+        labels = _labels(check, programme, today, config)
+        if day in programme.released:
+            return Sunday(day, "released", labels)
+        if check.live:
+            return Sunday(day, "paused", labels)
+        return Sunday(day, "measured" if check.clean else "broken", labels)
+
+    days = sundays(min([situation.batch, *programme.batches]), max([situation.batch, *programme.batches]))
+    return [sunday(day) for day in days[-_STRIP_WEEKS:]]
+
+
+def _labels(check: Check, programme: Programme, today: date, config: Config) -> str:
+    if card := programme.scorecards.get(check.id):
+        return "in doubt" if card.doubt else "matured"
+    if not check.scoreable:
+        return "not scorable"
+    due = check.sunday + DAY * config.labels.horizon_days
+    return f"labels {'due' if due >= today else 'were due'} {due.day}\u00a0{due:%b}"
+
+
+def _label_charts(weeks: trends.Weeks, programme: Programme, config: Config) -> tuple[Chart, ...]:
+    return (
+        trends.precision(weeks, config.precision_floor),
+        trends.roc_auc(weeks, programme, config),
+        trends.calibration(weeks, config.acceptance.calibration),
+    )
+
+
+def _caveats(weeks: trends.Weeks) -> tuple[str, ...]:
+    days = {basis: [card.sunday for card in weeks.cards if card.basis == basis] for basis in BASES}
+    return tuple(
+        f"{counted(len(found), 'batch')}, {found[0]}{f' to {found[-1]}' if found[1:] else ''}: {BASES[basis]}"
+        for basis, found in days.items()
+        if found
+    )

@@ -1,0 +1,167 @@
+"""Charts of the programme from Sunday to Sunday, with incidents and model changes marked."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import date
+from itertools import pairwise
+from math import inf
+
+from evalcore.config import Config
+from evalcore.reports.chart import Axis, Chart, Mark, Note, boxes, dots, level, line, series, steps, uprights
+from evalcore.reports.words import clipped, estimated, number
+from evalcore.rules.performance import standards
+from evalcore.rules.records.checks import Check, ColumnDrift
+from evalcore.rules.records.journal import Incident
+from evalcore.rules.records.programme import Programme
+from evalcore.rules.records.scorecards import Scorecard
+from evalcore.rules.windows import local_day
+from evalcore.stats.estimate import Estimate
+
+_FROM_ZERO = Axis(include=(0,))
+_COUNT = Axis(unit="whole", include=(0,))
+_SHARE = Axis(unit="percent", include=(0, 0.05))
+
+
+@dataclass(frozen=True)
+class Weeks:
+    """Some batches in date order, and what happened around them."""
+
+    checks: tuple[Check, ...]
+    cards: tuple[Scorecard, ...]
+    incidents: tuple[date, ...]  # the days on which they opened
+
+    def chart(self, title: str, says: str, y: Axis, *marks: Mark) -> Chart:
+        changes = [new for old, new in pairwise(self.checks) if new.version != old.version]
+        days = [check.sunday.toordinal() for check in self.checks]
+        room = (days[-1] - days[0]) / 6  # a change too close to the next keeps its line and loses its name
+        starts = [check.sunday.toordinal() for check in changes]
+        notes = (
+            Note(start, inf, clipped(check.version, 12), "second")
+            for check, (start, end) in zip(changes, pairwise([*starts, inf]), strict=True)
+            if end - start >= room
+        )
+        events = (
+            uprights(starts, "second", "Model change", "dashed"),
+            uprights((day.toordinal() for day in self.incidents), "bad", "Incident"),
+        )
+        return Chart(title, says, Axis(unit="day", include=(days[0], days[-1])), y, (*marks, *events), tuple(notes))
+
+    def values(self, of: Callable[[Check], float | None], label: str) -> tuple[Mark, Mark]:
+        points = [(check.sunday.toordinal(), of(check)) for check in self.checks]
+        return line(points, label=label), dots(points)
+
+    def measured(self, of: Callable[[Scorecard], Estimate], label: str) -> tuple[Mark, ...]:
+        """Broken batches and doubted labels judge no model, so they stand apart from the line."""
+        broken = {check.id for check in self.checks if not check.clean}
+        trusted = [card for card in self.cards if not card.doubt and card.check_id not in broken]
+        others = [card for card in self.cards if card.doubt or card.check_id in broken]
+        apart = [(card.sunday.toordinal(), of(card).value) for card in others]
+        return (
+            *series([(card.sunday.toordinal(), of(card)) for card in trusted], label),
+            dots(apart, "muted", "Broken batch, or labels in doubt", "crosses"),
+        )
+
+
+def weeks_of(programme: Programme, config: Config, *, most: int, through: date = date.max) -> Weeks:
+    checks = [check for check in programme.batches.values() if check.sunday <= through][-most:]
+    opened = [each for each in programme.entries(Incident) if checks and checks[0].sunday <= each.sunday <= through]
+    return Weeks(
+        tuple(checks),
+        tuple(programme.scorecards[check.id] for check in checks if check.id in programme.scorecards),
+        tuple(local_day(each.at, config.zone) for each in opened),
+    )
+
+
+def list_size(weeks: Weeks) -> Chart:
+    last = weeks.checks[-1]
+    caps = [(check.sunday.toordinal() + shift, check.cap) for check in weeks.checks for shift in (-3, 3)]
+    says = f"The list of {last.sunday} holds {last.list_size:,}, against a cap of {last.cap:,}."
+    marks = weeks.values(lambda check: check.list_size, "Listed")
+    return weeks.chart("List size", says, _COUNT, steps(caps, "ink", "Cap", "dashed"), *marks)
+
+
+def rows(weeks: Weeks) -> Chart:
+    last = weeks.checks[-1]
+    says = f"The batch of {last.sunday} has {last.rows:,} rows."
+    return weeks.chart("Rows in the batch", says, _COUNT, *weeks.values(lambda check: check.rows, "Rows"))
+
+
+def blanks_in(weeks: Weeks, column: str) -> Chart:
+    def share(check: Check) -> float | None:
+        return next((each.blank_share for each in _columns(check) if each.column == column), None)
+
+    last = weeks.checks[-1]
+    usual = next((each.usual_blank_share for each in _columns(last) if each.column == column), None)
+    says = f"On {last.sunday} it is blank in {number(share(last), 'percent')} of rows."
+    marks = level(usual, "ink", "Usual"), *weeks.values(share, "Blank")
+    return weeks.chart(f"Blanks in {clipped(column)}", says, _SHARE, *marks)
+
+
+def missingness(weeks: Weeks) -> Chart:
+    def blankest(check: Check) -> ColumnDrift:
+        return max(_columns(check), key=lambda each: each.blank_share or 0)
+
+    last = blankest(weeks.checks[-1])
+    says = (
+        f"The blankest column of each batch: lately {clipped(last.column)}, at {number(last.blank_share, 'percent')}."
+    )
+    usual = [(check.sunday.toordinal(), blankest(check).usual_blank_share) for check in weeks.checks]
+    marks = line(usual, "ink", "Its usual share", "dashed"), *weeks.values(lambda c: blankest(c).blank_share, "Blank")
+    return weeks.chart("Missing values", says if last.blank_share else "The latest batch has no blank.", _SHARE, *marks)
+
+
+def score_drift(weeks: Weeks) -> Chart:
+    last = weeks.checks[-1].score_drift
+    says = (
+        f"The latest batch was not compared: {last.reason}."
+        if last.psi is None
+        else f"How far scores are from the reference: lately PSI {last.psi:.2f}, against a limit of {last.limit:.2f}."
+    )
+    limits = line(((c.sunday.toordinal(), c.score_drift.limit) for c in weeks.checks), "ink", "Limit", "dashed")
+    marks = weeks.values(lambda check: check.score_drift.psi, "PSI")
+    return weeks.chart("Score drift", says, Axis(include=(0, 0.1)), limits, *marks)
+
+
+def continuity(weeks: Weeks) -> Chart:
+    last = weeks.checks[-1]
+    says = (
+        f"The same customers' rank correlation with the last clean week is {estimated(last.rank_correlation)}. "
+        "Near 0 is a bad join, under 0 reversed scores, and 1 a copy."
+    )
+    marks = weeks.values(lambda check: check.rank_correlation.value, "Rank correlation")
+    return weeks.chart("Scores against the week before", says, Axis(include=(0, 1)), *marks)
+
+
+def precision(weeks: Weeks, floor: float) -> Chart:
+    last = weeks.cards[-1]
+    says = f"{estimated(last.metrics.precision).capitalize()} for {last.sunday}, against a floor of {floor:.2f}."
+    marks = weeks.measured(lambda card: card.metrics.precision, f"{last.days}-day precision")
+    return weeks.chart("Precision", says, _FROM_ZERO, level(floor, "ink", "Floor"), *marks)
+
+
+def roc_auc(weeks: Weeks, programme: Programme, config: Config) -> Chart:
+    bands = {name: standards(programme, name, config).roc_auc_band for name in {c.version for c in weeks.checks}}
+    spans: list[tuple[float, float, float, float]] = []
+    for check in weeks.checks:
+        if band := bands[check.version]:
+            day = check.sunday.toordinal()
+            joins = spans and spans[-1][1:] == (band[0], day - 3.5, band[1])
+            spans.append((spans.pop()[0] if joins else day - 3.5, band[0], day + 3.5, band[1]))
+    last = weeks.cards[-1]
+    band = bands[programme.batches[last.sunday].version]
+    against = f"against a band of {band[0]:.2f} to {band[1]:.2f}" if band else "with no reference band yet"
+    says = f"{estimated(last.metrics.roc_auc).capitalize()} for {last.sunday}, {against}."
+    marks = weeks.measured(lambda card: card.metrics.roc_auc, f"{last.days}-day ROC-AUC")
+    return weeks.chart("Ranking (ROC-AUC)", says, Axis(), boxes(spans, "good", "Reference band"), *marks)
+
+
+def calibration(weeks: Weeks, factor: float) -> Chart:
+    last = weeks.cards[-1]
+    says = f"Observed over expected churn is {estimated(last.metrics.observed_expected)} for {last.sunday}; 1 is ideal."
+    allowed = boxes([(-inf, 1 / factor, inf, factor)], "good", "Allowed")
+    marks = weeks.measured(lambda card: card.metrics.observed_expected, "Observed / expected")
+    return weeks.chart("Calibration", says, Axis(), allowed, *marks)
+
+
+def _columns(check: Check) -> Sequence[ColumnDrift]:
+    return (check.score_drift, *check.feature_drift)

@@ -1,0 +1,82 @@
+"""Numbers, times and users' text as people read them. Pages and the terminal share these."""
+
+import re
+from collections.abc import Sequence
+from datetime import datetime
+from math import isfinite
+from typing import Literal
+from zoneinfo import ZoneInfo
+
+from evalcore.rules.comparison_verdict import signed
+from evalcore.stats.estimate import Estimate
+
+Style = Literal["ratio", "fine", "finest", "percent", "points", "whole", "money", "exact"]
+
+ABSENT = "–"
+_FORMATS: dict[Style, str] = {
+    "ratio": "z,.2f",
+    "fine": "z.3f",
+    "finest": "z.4f",
+    "percent": "z.1%",
+    "points": "z.1f",
+    "whole": "z,.0f",
+    "money": "z,.1f",
+    "exact": "z,.6g",
+}
+# Control characters, those that reverse the direction of text, and what UTF-8 or XML cannot hold.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+def printable(text: object) -> str:
+    """The text on one line, with each character that could steer a terminal or a page spelt out."""
+    return _UNPRINTABLE.sub(lambda found: " " if found[0] in "\t\n\r" else ascii(found[0])[1:-1], str(text))
+
+
+def clipped(text: str, most: int = 48) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def number(value: float | None, style: Style = "ratio") -> str:
+    if value is None or not isfinite(value):
+        return ABSENT
+    return format(value * 100 if style == "points" else value, _FORMATS[style]).replace("-", "−")
+
+
+def interval(estimate: Estimate, style: Style = "ratio") -> str:
+    """The interval, or else why there is none."""
+    if estimate.low is None or estimate.high is None:
+        return estimate.reason or ABSENT
+    return f"{number(estimate.low, style)} to {number(estimate.high, style)}"
+
+
+def estimated(estimate: Estimate, style: Style = "ratio") -> str:
+    if estimate.value is None:
+        return f"undefined: {estimate.reason}" if estimate.reason else "undefined"
+    return number(estimate.value, style) + ("" if estimate.low is None else f" ({interval(estimate, style)})")
+
+
+def difference(delta: Estimate) -> str:
+    if delta.value is None or delta.low is None or delta.high is None:
+        return estimated(delta, "finest")
+    return "{} ({} to {})".format(*signed(delta.value, delta.low, delta.high)).replace("-", "−")
+
+
+def counts(estimate: Estimate) -> str:
+    """The raw rows behind a share."""
+    if estimate.numerator is None or estimate.denominator is None:
+        return ABSENT
+    return f"{estimate.numerator:,} of {estimate.denominator:,}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('ch') else 's'}"
+
+
+def listed(names: Sequence[object], most: int = 4) -> str:
+    """`a, b and c`, or the first few and how many more."""
+    shown = [str(name) for name in names[:most]] + ([f"{len(names) - most:,} more"] if len(names) > most else [])
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def moment(instant: datetime, zone: ZoneInfo) -> str:
+    return f"{instant.astimezone(zone):%a %Y-%m-%d %H:%M}"

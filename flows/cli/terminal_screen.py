@@ -1,0 +1,55 @@
+"""Writes to the terminal. Everything is text: neither markup nor control characters in it take effect."""
+
+from collections.abc import Iterable, Sequence
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from evalcore.reports.verdicts import Headline, Mood
+from evalcore.reports.words import printable
+
+_WIDEST = 100
+_STYLES: dict[Mood, str] = {"good": "bold green", "warn": "bold yellow", "bad": "bold red", "plain": "bold"}
+
+
+class Screen:
+    def __init__(self) -> None:
+        self._console = Console(highlight=False)
+
+    def headline(self, headline: Headline) -> None:
+        self.item("", headline.text, style=_STYLES[headline.mood])
+
+    def say(self, *sentences: str) -> None:
+        for sentence in filter(None, sentences):
+            self.item("", sentence)
+
+    def heading(self, text: str = "") -> None:
+        """A blank line, and the text if there is any."""
+        self._console.print()
+        if text:
+            self.item("", text, style="bold")
+
+    def item(self, label: str, text: str, mood: Mood | None = None, *, style: str = "", whole: bool = False) -> None:
+        """A label with its text hanging beside it. Only a terminal gets wrapped lines, and never a `whole` one."""
+        lead, body = Text(printable(label), _STYLES[mood] if mood else "dim"), Text(printable(text), style)
+        width = max(20, min(self._console.width, _WIDEST) - lead.cell_len)
+        lines = [body] if whole or not self._console.is_terminal else body.wrap(self._console, width)
+        for number, line in enumerate(lines):
+            line.rstrip()
+            self._console.print(Text.assemble(" " * lead.cell_len if number else lead, line), soft_wrap=True)
+
+    def fact(self, label: str, text: str, *, whole: bool = False) -> None:
+        self.item(f"{label + ':':<8}", text, whole=whole)
+
+    def table(self, headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+        table = Table(box=None, pad_edge=False, header_style="dim")
+        for number, heading in enumerate(headings):
+            table.add_column(heading, justify="right" if number else "left", overflow="fold")
+        for row in rows:
+            table.add_row(*(Text(printable(cell)) for cell in row))
+        self._console.print(table)
+
+    def report(self, address: str) -> None:
+        self.heading()
+        self.fact("Report", address, whole=True)
