@@ -10,10 +10,11 @@ from functools import partial
 
 from evalcore.config import Config
 from evalcore.errors import SourceError
+from evalcore.jobs.archive import mend_outcomes
 from evalcore.jobs.arguments import require_range
 from evalcore.jobs.commit import page_address
 from evalcore.jobs.evaluate import open_feed
-from evalcore.jobs.intake import require_own_files, take_in
+from evalcore.jobs.intake import PrunedSunday, require_own_files, take_in
 from evalcore.jobs.publish import publish
 from evalcore.jobs.scoring import Progress, Scored, score_matured, silently
 from evalcore.jobs.steps import Steps, directly
@@ -37,7 +38,7 @@ class Backfill:
 def backfill(
     config: Config, now: datetime, first: date, last: date, *, steps: Steps = directly, progress: Progress = silently
 ) -> Backfill:
-    """Each Sunday commits by itself, so an interrupted run is simply repeated. A Sunday that cannot be read is skipped."""
+    """Each Sunday commits by itself, so an interrupted run is simply repeated. An unreadable Sunday is skipped."""
     days = require_range(first, last, now, config)
     require_own_files(days[0], now, config)
     feed = open_feed(config, steps)
@@ -51,11 +52,15 @@ def backfill(
                 unread[day] = str(delivery)
             else:
                 store = store or stack.enter_context(open_store(config))
-                found.append(steps("check-batch", partial(_measure, store, delivery, day, now, config)))
+                try:
+                    found.append(steps("check-batch", partial(_measure, store, delivery, day, now, config)))
+                except PrunedSunday as error:
+                    unread[day] = str(error)
         if store is None:
             raise SourceError(f"None of the {len(days)} Sundays could be read. {unread[days[0]]}")
         scoring = partial(score_matured, store, replace(feed, events=lambda: events), now, config, progress=progress)
         scored = steps("score-matured", scoring)
+        mend_outcomes(store, [check.sunday for check, new in found if not new], events, config)
         publish(store, now, config, steps, send=False, drill=True)
         return Backfill(
             checked=tuple(check.sunday for check, new in found if new),

@@ -6,6 +6,7 @@ from datetime import date, datetime
 from evalcore.config import Config
 from evalcore.jobs.arguments import require_sunday
 from evalcore.jobs.commit import conclude, page_address
+from evalcore.jobs.deliver import heartbeat
 from evalcore.jobs.intake import require_own_files, take_in
 from evalcore.jobs.publish import publish
 from evalcore.jobs.steps import Steps, directly
@@ -43,4 +44,6 @@ def check(config: Config, now: datetime, sunday: date | None = None, *, steps: S
 
         result = steps("decide", decide)
         publish(store, now, config, steps, send=day == current, drill=True)
+    if day == current:
+        heartbeat(config)
     return result

@@ -5,6 +5,7 @@ from datetime import datetime
 
 from evalcore.config import Config
 from evalcore.jobs.commit import conclude, page_address
+from evalcore.jobs.deliver import heartbeat
 from evalcore.jobs.effect import note_contacts, read_contact_log
 from evalcore.jobs.publish import publish
 from evalcore.jobs.scoring import Feed, Scored, score_matured
@@ -14,6 +15,7 @@ from evalcore.rules.situation import Situation
 from evalcore.sources.events import read_labels
 from evalcore.sources.feed import labels_fingerprint, read_complete_through
 from evalcore.store.database import open_store
+from evalcore.store.frozen import DamagedFile
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,12 @@ def open_feed(config: Config, steps: Steps) -> Feed:
 def evaluate(config: Config, now: datetime, *, accept_labels: bool = False, steps: Steps = directly) -> Evaluation:
     feed, contacts = open_feed(config, steps), read_contact_log(config, steps)
     with open_store(config) as store:
-        scored = steps("score-matured", lambda: score_matured(store, feed, now, config, accept=accept_labels))
+        try:
+            scored: Scored | DamagedFile = steps(
+                "score-matured", lambda: score_matured(store, feed, now, config, accept=accept_labels)
+            )
+        except DamagedFile as error:
+            scored = error  # the other batches are scored, and their evidence must still be able to stop contact
 
         def judge() -> Situation:
             with store.write() as ledger:
@@ -43,4 +50,7 @@ def evaluate(config: Config, now: datetime, *, accept_labels: bool = False, step
 
         situation = steps("apply-triggers", judge)
         publish(store, now, config, steps)
+        if isinstance(scored, DamagedFile):
+            raise scored
+        heartbeat(config)
         return Evaluation(scored, situation, page_address(INDEX, store, config))

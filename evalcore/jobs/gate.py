@@ -11,6 +11,7 @@ from evalcore.rules.gate import closed_because
 from evalcore.rules.records.programme import Programme
 from evalcore.rules.windows import latest_sunday
 from evalcore.store.database import read_store
+from evalcore.store.engines import damaged
 
 
 @dataclass(frozen=True)
@@ -27,8 +28,8 @@ def gate(config: Config, now: datetime) -> Gate:
         return _read(config, now, sunday)
     except ChurnwatchError as error:
         return Gate(False, sunday, (str(error),))
-    except (ValueError, LookupError, OSError) as error:
-        return Gate(False, sunday, (f"The ledger is damaged ({type(error).__name__}). Restore it from a backup.",))
+    except (ValueError, LookupError, TypeError):
+        return Gate(False, sunday, (str(damaged("this week's list is incomplete")),))
 
 
 def contact_list(path: str | os.PathLike[str] | None) -> list[str]:

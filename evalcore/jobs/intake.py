@@ -1,17 +1,19 @@
 """Freezes a delivery, inspects it and records the result: the step that check, backfill and replay share."""
 
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from datetime import date, datetime
 
 from evalcore.config import Config
 from evalcore.errors import UsageError
+from evalcore.jobs.archive import stored_batch
 from evalcore.jobs.commit import note_policy
 from evalcore.rules.batch import Batch, Delivery
 from evalcore.rules.inspection import Archive, inspect, repeats
-from evalcore.rules.records.checks import Check
+from evalcore.rules.records.checks import Check, Finding
 from evalcore.rules.windows import latest_sunday
 from evalcore.store.database import Store
-from evalcore.store.frozen import batch_file, freeze_batch, thaw_batch
+from evalcore.store.frozen import freeze_batch
 from evalcore.store.ledger import Ledger
 
 
@@ -23,19 +25,34 @@ def require_own_files(first: date, now: datetime, config: Config) -> None:
         )
 
 
+class PrunedSunday(UsageError):
+    """Its customer rows would be past their retention, and it could never be scored."""
+
+
 def take_in(
     store: Store, ledger: Ledger, delivery: Delivery, sunday: date, now: datetime, config: Config, *, live: bool
 ) -> tuple[Check, bool]:
     """The Sunday's check, and whether it is new. What was checked live is never replaced by a measurement."""
     programme = ledger.week(None)
-    standing = programme.batches.get(sunday)
-    if standing and not live and (standing.live or sunday < programme.pruned_before):
+    standing, pruned_before = programme.batches.get(sunday), programme.pruned_before
+    if sunday < pruned_before:
+        if standing is None:
+            raise PrunedSunday(f"The Sundays before {pruned_before} are pruned, so {sunday} cannot be added.")
         return standing, False
     digest = delivery.batch.digest()
+    if standing and not live and (standing.live or _cannot_be_redone(standing, digest, pruned_before)):
+        if digest == standing.data_digest:
+            freeze_batch(store.files, delivery.batch, digest)  # mends a damaged file
+        return standing, False
+    lost: list[Finding] = []
 
     def head(check: Check) -> Batch | None:
-        kept = store.files.exists(batch_file(check.data_digest))
-        return thaw_batch(store.files, check.data_digest, head=True) if kept else None
+        if check.sunday < pruned_before:
+            return None
+        if (batch := stored_batch(store.files, check, head=True)) is None:
+            message = f"The batch of {check.sunday} is lost, so reversed or mis-joined scores would go unnoticed."
+            lost.append(Finding("previous_batch_lost", "review", message))
+        return batch
 
     archive = Archive(
         listings=ledger.released_listings(),
@@ -48,7 +65,13 @@ def take_in(
             delivery, digest, sunday, live=live, now=now, programme=programme, archive=archive, config=config
         )
         frozen.result()
-    if earlier := repeats(found.check, programme):
+    check = replace(found.check, findings=(*found.check.findings, *lost))
+    if earlier := repeats(check, programme):
         return earlier, False
     note_policy(ledger, programme, now, config)
-    return ledger.add_check(found.check, found.profile, found.listing, found.ids), True
+    return ledger.add_check(check, found.profile, found.listing, found.ids), True
+
+
+def _cannot_be_redone(standing: Check, digest: str, pruned_before: date) -> bool:
+    """The same batch again, and the week that it was compared with is pruned: a new check would know less."""
+    return standing.data_digest == digest and (standing.compared_with or date.max) < pruned_before

@@ -15,7 +15,8 @@ def _adapter(kind: Any) -> TypeAdapter[Any]:
 
 
 def encode(record: object, kind: Any = None) -> str:
-    return _adapter(kind or type(record)).dump_json(record).decode()
+    kind = kind or type(record)
+    return _adapter(kind).dump_json(record).decode()
 
 
 @lru_cache(maxsize=1024)  # records are frozen, and a backfill meets the same ones every week

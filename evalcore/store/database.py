@@ -4,25 +4,32 @@ import os
 import tempfile
 import zlib
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
 
 from evalcore.config import Config
-from evalcore.errors import StoreError, UsageError
+from evalcore.errors import StoreError
+from evalcore.store import engines
 from evalcore.store.ledger import Ledger
 from evalcore.store.schema import REVISION
 
 if TYPE_CHECKING:
     from evalcore.store.files import Files
 
-DATABASE_URL = "CHURNWATCH_DATABASE_URL"
+DATABASE_URL = engines.DATABASE_URL
 FILES_URL = "CHURNWATCH_FILES_URL"
-_WAIT_SECONDS = 120
+
+# Within a minute of a host's vanishing, the server ends its transaction and so frees its lock.
+_LOCK_SETTINGS = sa.text(
+    "SELECT set_config('lock_timeout', :wait, true), set_config('tcp_keepalives_idle', '30', true),"
+    " set_config('tcp_keepalives_interval', '10', true), set_config('tcp_keepalives_count', '3', true),"
+    " set_config('idle_in_transaction_session_timeout', '0', true)"
+)
 
 
 @dataclass(frozen=True)
@@ -43,48 +50,85 @@ class Store:
     @contextmanager
     def read(self) -> Iterator[Ledger]:
         """One consistent view of the ledger."""
-        with self._transaction(write=False) as connection:
+        with self._reading() as connection:
             yield Ledger(connection)
 
     @contextmanager
     def write(self) -> Iterator[Ledger]:
         """The only writer until it ends; all of it commits or none. The lock dies with the process."""
-        with self._transaction(write=True) as connection:
+        with self._writing() as connection:
             yield Ledger(connection)
 
-    def lock(self, name: str) -> AbstractContextManager[object]:
+    @contextmanager
+    def lock(self, name: str) -> Iterator[None]:
         """Keeps slow work, such as sending or rendering, to one process at a time without holding up the ledger."""
-        if self.engine.dialect.name == "postgresql":
-            return self._transaction(write=True, lock=name)
-        from filelock import FileLock
+        if self._on_sqlite:
+            with self._file_lock(name):
+                yield
+        else:
+            with self._connection() as connection:
+                _advisory_lock(connection, name, wait_seconds=0)
+                yield
 
-        return FileLock(self.folder / f"{name}.lock")
+    def compact(self) -> None:
+        """Rewrites the database's own files, so that no copy of a dropped row lingers in their free space."""
+        with self._connection() as connection:
+            if self._on_sqlite:
+                connection.exec_driver_sql("VACUUM")
+            else:
+                connection.execution_options(isolation_level="AUTOCOMMIT")
+                connection.exec_driver_sql("VACUUM (FULL, ANALYZE) customer_rows")
+
+    @property
+    def _on_sqlite(self) -> bool:
+        return self.engine.dialect.name == "sqlite"
 
     @contextmanager
-    def _transaction(self, *, write: bool, lock: str = "ledger") -> Iterator[sa.Connection]:
+    def _reading(self) -> Iterator[sa.Connection]:
+        with self._connection() as connection:
+            if self._on_sqlite:
+                connection.exec_driver_sql("BEGIN")
+            else:
+                connection.execution_options(isolation_level="REPEATABLE READ", postgresql_readonly=True)
+            yield connection
+
+    @contextmanager
+    def _writing(self) -> Iterator[sa.Connection]:
+        with self._connection() as connection:
+            if self._on_sqlite:
+                # SQLite's waiters only poll. The one that holds this turnstile is next, however busy a backfill is.
+                with self._file_lock("ledger"):
+                    connection.exec_driver_sql("BEGIN IMMEDIATE")
+            else:
+                _advisory_lock(connection, "ledger", engines.WAIT_SECONDS)
+            yield connection
+            connection.commit()
+
+    @contextmanager
+    def _connection(self) -> Iterator[sa.Connection]:
         try:
-            with self.engine.connect() as connection:
-                if self.engine.dialect.name == "sqlite":
-                    connection.exec_driver_sql("BEGIN IMMEDIATE" if write else "BEGIN")
-                elif write:
-                    key = zlib.crc32(f"churnwatch {lock}".encode())
-                    connection.execute(sa.select(sa.func.pg_advisory_xact_lock(key)))
-                else:
-                    connection.execution_options(isolation_level="REPEATABLE READ")
+            with engines.connect(self.engine) as connection:
                 yield connection
-                connection.commit()
         except sa.exc.DBAPIError as error:
-            cause = str(error.orig).partition("\n")[0]
-            raise StoreError(
-                f"The ledger cannot be used: {cause}. Nothing was half-written. Restore access or space, then run again."
-            ) from None
+            raise engines.explained(error) from None
+
+    @contextmanager
+    def _file_lock(self, name: str) -> Iterator[None]:
+        from filelock import FileLock
+
+        with ExitStack() as held:
+            with _explained(f"take a lock in {self.folder}"):
+                held.enter_context(FileLock(self.folder / f"{name}.lock"))
+            yield
 
 
 @contextmanager
 def open_store(config: Config) -> Iterator[Store]:
     """The store, created on first use and brought to this version's format."""
-    with _connect(config, create=True) as store:
-        if _format(store) != REVISION:
+    with _store(config) as store:
+        with _explained(f"create state_dir {store.folder}"):
+            store.folder.mkdir(parents=True, exist_ok=True)
+        if _stored_format(store) != REVISION:
             _upgrade(store)
         yield store
 
@@ -92,9 +136,8 @@ def open_store(config: Config) -> Iterator[Store]:
 @contextmanager
 def read_store(config: Config) -> Iterator[Store | None]:
     """The store, or None before its first use. It is never created here."""
-    with _connect(config, create=False) as store:
-        database = store.engine.url.database or ""
-        found = _format(store) if store.engine.dialect.name != "sqlite" or Path(database).exists() else None
+    with _store(config) as store:
+        found = _stored_format(store)
         if found not in (None, REVISION):
             _upgrade(store)
         yield store if found else None
@@ -112,7 +155,8 @@ def existing_store(config: Config) -> Iterator[Store]:
 def scratch_store() -> Iterator[Store]:
     """An empty SQLite store that is gone afterwards, whatever the environment says."""
     with tempfile.TemporaryDirectory(prefix="churnwatch-") as folder:
-        store = Store(_engine(_sqlite_url(Path(folder))), Path(folder), folder)
+        store = Store(engines.engine_for(engines.sqlite_url(Path(folder))), Path(folder), folder)
+        sa.event.listen(store.engine, "connect", lambda driver, _: driver.execute("PRAGMA synchronous = OFF"))
         try:
             _upgrade(store)
             yield store
@@ -121,55 +165,46 @@ def scratch_store() -> Iterator[Store]:
 
 
 @contextmanager
-def _connect(config: Config, *, create: bool) -> Iterator[Store]:
-    folder = config.resolve(config.state_dir)
-    if create:
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise StoreError(f"Cannot create state_dir {folder}: {error.strerror}.") from None
-    engine = _engine(os.environ.get(DATABASE_URL) or _sqlite_url(folder))
+def _store(config: Config) -> Iterator[Store]:
+    folder, files = config.resolve(config.state_dir), os.environ.get(FILES_URL) or config.state_dir
+    engine = engines.engine_for(os.environ.get(DATABASE_URL) or engines.sqlite_url(folder))
     try:
-        yield Store(engine, folder, os.environ.get(FILES_URL) or str(folder))
+        yield Store(engine, folder, files if "://" in files else str(config.resolve(files)))
     finally:
         engine.dispose()
 
 
-def _sqlite_url(folder: Path) -> sa.URL:
-    return sa.URL.create("sqlite", database=str(folder / "ledger.sqlite"))
-
-
-def _engine(address: str | sa.URL) -> sa.Engine:
+@contextmanager
+def _explained(doing: str) -> Iterator[None]:
     try:
-        url = sa.make_url(address)
-    except (sa.exc.ArgumentError, ValueError):
-        raise UsageError(f"{DATABASE_URL} is not a database URL. Use postgresql://USER:PASSWORD@HOST/NAME.") from None
-    if url.get_backend_name() == "sqlite":
-        # With no isolation level the driver opens no transaction of its own, and ours cover DDL too.
-        options = {"timeout": _WAIT_SECONDS, "isolation_level": None}
-        engine = sa.create_engine(url, connect_args=options, hide_parameters=True)
-        sa.event.listen(engine, "connect", _configure_sqlite)
-        return engine
-    if url.get_backend_name() not in ("postgresql", "postgres"):
-        raise UsageError(f"{DATABASE_URL} names {url.get_backend_name()}. The ledger runs on SQLite or PostgreSQL.")
-    url = url.set(drivername="postgresql+psycopg", query={"connect_timeout": "10", **url.query})
-    try:
-        return sa.create_engine(url, hide_parameters=True, pool_pre_ping=True)
-    except ImportError:
-        raise UsageError("A PostgreSQL ledger needs the `postgres` extra: pip install '.[postgres]'.") from None
+        yield
+    except OSError as error:
+        raise StoreError(f"Cannot {doing}: {error.strerror}. Restore access or space, then run again.") from None
 
 
-def _configure_sqlite(connection: Any, _record: object) -> None:
-    connection.execute("PRAGMA foreign_keys = ON")
-    connection.execute("PRAGMA secure_delete = ON")  # pruned ids leave the file, not just the table
+def _advisory_lock(connection: sa.Connection, name: str, wait_seconds: int) -> None:
+    """Held until the transaction ends. A wait of 0 has no limit."""
+    # Under a stricter default, the snapshot would date from before the wait and miss the last writer's commit.
+    connection.execution_options(isolation_level="READ COMMITTED")
+    connection.execute(_LOCK_SETTINGS, {"wait": f"{wait_seconds}s"})
+    connection.execute(sa.select(sa.func.pg_advisory_xact_lock(zlib.crc32(f"churnwatch {name}".encode()))))
 
 
-def _format(store: Store) -> str | None:
-    with store._transaction(write=False) as connection:
-        if not sa.inspect(connection).has_table("churnwatch_format"):
-            return None
-        found: str | None = connection.scalar(sa.text("SELECT version_num FROM churnwatch_format"))
-    if found is not None and found > REVISION:
+def _stored_format(store: Store) -> str | None:
+    with _explained(f"read the ledger in {store.folder}"):
+        if store._on_sqlite and not Path(store.engine.url.database or "").exists():
+            return None  # connecting would create it
+    with store._reading() as connection:
+        return _format(connection)
+
+
+def _format(connection: sa.Connection) -> str | None:
+    if not sa.inspect(connection).has_table("churnwatch_format"):
+        return None
+    found = str(connection.scalar(sa.text("SELECT version_num FROM churnwatch_format")))
+    if not (len(found) == len(REVISION) and found.isdecimal() and int(found)):
+        raise engines.damaged("its format number is unreadable")
+    if found > REVISION:
         raise StoreError(
             f"The store has format {found}, newer than this churnwatch reads ({REVISION}). Upgrade churnwatch."
         )
@@ -180,7 +215,15 @@ def _upgrade(store: Store) -> None:
     from alembic import command
     from alembic.config import Config as AlembicConfig
 
-    with store._transaction(write=True) as connection:
+    from evalcore.store.frozen import frozen_files
+
+    with store._writing() as connection:
+        # A ledger precedes every frozen batch. A new one would forget the incidents, the cooldown and this week's list.
+        if _format(connection) is None and (frozen := frozen_files(store.files)):
+            raise StoreError(
+                f"The ledger is empty, yet there are frozen files such as {store.files.location(frozen[0])}. "
+                f"Check {DATABASE_URL}, or restore the ledger from a backup. To start afresh, move those files away."
+            )
         settings = AlembicConfig(attributes={"connection": connection})
         settings.set_main_option("script_location", "evalcore.store:migrations")
         command.upgrade(settings, "head")

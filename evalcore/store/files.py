@@ -3,13 +3,15 @@
 import os
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.fs
 
 from evalcore.errors import StoreError, UsageError
+
+PARTIAL = ".partial"  # ends the name of a file that is being written, or whose writer was killed
 
 
 class Files:
@@ -21,8 +23,10 @@ class Files:
         else:
             try:
                 self._system, self._root = pyarrow.fs.FileSystem.from_uri(root)
-            except (ValueError, OSError):
-                raise UsageError("CHURNWATCH_FILES_URL is not a URL that pyarrow can open.") from None
+            except (ValueError, OSError, ImportError, pa.ArrowException):
+                raise UsageError(
+                    "CHURNWATCH_FILES_URL is not a URL that pyarrow can open. Use a folder, or a URL such as s3://BUCKET/FOLDER."
+                ) from None
         self._local = isinstance(self._system, pyarrow.fs.LocalFileSystem)
 
     def location(self, name: str) -> str:
@@ -48,7 +52,7 @@ class Files:
         """Readers see the old file or the whole new one. A durable file is on disk before this returns."""
         path = self._path(name)
         folder = path.rpartition("/")[0]
-        partial = f"{name}.{uuid.uuid4().hex}.partial"
+        partial = f"{name}.{uuid.uuid4().hex}{PARTIAL}"
         with self._explained("write", name):
             self._system.create_dir(folder)
             try:
@@ -58,14 +62,16 @@ class Files:
                     self._sync(self._path(partial))
                 self._system.move(self._path(partial), path)
             except BaseException:
-                self.delete(partial)
+                with suppress(StoreError):
+                    self.delete(partial)
                 raise
             if durable:
                 self._sync(folder)
+                self._sync(self._root)
 
     def delete(self, name: str) -> None:
         if self.exists(name):
-            with self._explained("delete", name):
+            with self._explained("delete", name), suppress(FileNotFoundError):
                 self._system.delete_file(self._path(name))
 
     def _path(self, name: str) -> str:
@@ -84,6 +90,8 @@ class Files:
         try:
             yield
         except (OSError, pa.ArrowInvalid) as error:
+            number = getattr(error, "errno", None)
+            cause = os.strerror(number) if number else str(error).rstrip(".")
             raise StoreError(
-                f"Cannot {verb} {self.location(name)}: {error}. Restore the file, access or space, then run again."
+                f"Cannot {verb} {self.location(name)}: {cause}. Restore the file, access or space, then run again."
             ) from None

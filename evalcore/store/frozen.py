@@ -1,27 +1,55 @@
-"""Frozen batches and their outcomes, as Parquet named by content. They are written before the commit that names them."""
+"""Frozen batches and their outcomes, as Parquet named by content.
 
-from collections.abc import Collection
+Each is written inside the ledger transaction that names it, before its commit. So whoever holds the ledger's lock
+knows that a file which nothing names is not about to be named.
+"""
+
+import re
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from evalcore.digest import digest as digest_of
+from evalcore.errors import StoreError
 from evalcore.rules.batch import Batch, Categories, Outcomes
 from evalcore.store.files import Files
 
+BATCHES, OUTCOMES = "batches", "outcomes"
 HEAD_ROWS = 65_536  # one row group: in key order, a random sample that is the same from week to week
 _NUMERIC, _CATEGORY, _SHADOW = "numeric:", "category:", "shadow:"
+_SEAL = b"churnwatch"
+
+
+class DamagedFile(StoreError):
+    """A frozen file is missing, or is not what was written."""
 
 
 def batch_file(digest: str) -> str:
-    return f"batches/{digest}.parquet"
+    return f"{BATCHES}/{digest}.parquet"
+
+
+def lost_marker(digest: str) -> str:
+    """A person creates this file to say that the batch is gone for good."""
+    return f"{BATCHES}/{digest}.lost"
 
 
 def outcomes_file(digest: str) -> str:
-    return f"outcomes/{digest}.parquet"
+    return f"{OUTCOMES}/{digest}.parquet"
+
+
+def frozen_files(files: Files) -> list[str]:
+    """Every file named for a digest, half-written ones included. A user's own files in those folders are not."""
+    names = [*files.names(BATCHES), *files.names(OUTCOMES)]
+    return [name for name in names if re.match(r"\w+/[0-9a-f]{32}\.(parquet|lost)", name)]
 
 
 def freeze_batch(files: Files, batch: Batch, digest: str) -> None:
+    """A whole file is left alone, and a damaged one is written again."""
+    if is_whole(thaw_batch, files, digest):
+        return
     columns = {"customer_id": batch.ids, "key": batch.keys, "score": batch.scores}
     columns |= {_NUMERIC + name: values for name, values in batch.numeric.items()}
     columns |= {_SHADOW + name: values for name, values in batch.shadows.items()}
@@ -35,39 +63,44 @@ def freeze_batch(files: Files, batch: Batch, digest: str) -> None:
 
 def thaw_batch(files: Files, digest: str, columns: Collection[str] | None = None, *, head: bool = False) -> Batch:
     """A frozen batch. `columns` limits the features and shadow scores read, and `head` the rows to `HEAD_ROWS`."""
-    with files.reading(batch_file(digest)) as source:
-        parquet = pq.ParquetFile(source, page_checksum_verification=True)
+    with _opened(files, batch_file(digest)) as parquet:
         names = [n for n in parquet.schema_arrow.names if columns is None or ":" not in n or _bare(n) in columns]
-        table = parquet.read_row_group(0, names) if head else parquet.read(names)
-    return Batch(
-        ids=table["customer_id"].combine_chunks(),
-        keys=table["key"].to_numpy(),
-        scores=table["score"].to_numpy(),
-        numeric={_bare(n): table[n].to_numpy() for n in names if n.startswith(_NUMERIC)},
-        categorical={_bare(n): _categories(table[n]) for n in names if n.startswith(_CATEGORY)},
-        shadows={_bare(n): table[n].to_numpy() for n in names if n.startswith(_SHADOW)},
-        listed=table["listed"].to_numpy() if "listed" in names else None,
-    )
+        table = _rows(parquet, names, head=head)
+        return Batch(
+            ids=table["customer_id"].combine_chunks(),
+            keys=table["key"].to_numpy(),
+            scores=table["score"].to_numpy(),
+            numeric={_bare(n): table[n].to_numpy() for n in names if n.startswith(_NUMERIC)},
+            categorical={_bare(n): _categories(table[n]) for n in names if n.startswith(_CATEGORY)},
+            shadows={_bare(n): table[n].to_numpy() for n in names if n.startswith(_SHADOW)},
+            listed=table["listed"].to_numpy() if "listed" in names else None,
+        )
 
 
 def freeze_outcomes(files: Files, outcomes: Outcomes, digest: str) -> None:
-    columns = {"churned": outcomes.churned, "excluded": outcomes.excluded, "weight": outcomes.weights}
-    _write(files, outcomes_file(digest), pa.table(columns))
+    if not is_whole(thaw_outcomes, files, digest):
+        columns = {"churned": outcomes.churned, "excluded": outcomes.excluded, "weight": outcomes.weights}
+        _write(files, outcomes_file(digest), pa.table(columns))
 
 
 def thaw_outcomes(files: Files, digest: str) -> Outcomes:
-    with files.reading(outcomes_file(digest)) as source:
-        table = pq.ParquetFile(source, page_checksum_verification=True).read()
-    return Outcomes(*(table[name].to_numpy() for name in ("churned", "excluded", "weight")))
+    with _opened(files, outcomes_file(digest)) as parquet:
+        table = _rows(parquet, ["churned", "excluded", "weight"])
+        return Outcomes(*(column.to_numpy() for column in table.columns))
+
+
+def is_whole(thaw: Callable[[Files, str], Batch | Outcomes], files: Files, digest: str) -> bool:
+    try:
+        return thaw(files, digest).digest() == digest
+    except DamagedFile:
+        return False
 
 
 def _write(files: Files, name: str, table: pa.Table) -> None:
-    if files.exists(name):
-        return
     repetitive = [column for column in table.column_names if column.startswith(_CATEGORY) or column == "weight"]
     with files.writing(name, durable=True) as sink:
         pq.write_table(
-            table,
+            table.replace_schema_metadata({_SEAL: _seal(name, table.schema, len(table))}),
             sink,
             row_group_size=HEAD_ROWS,
             compression="lz4",
@@ -75,6 +108,40 @@ def _write(files: Files, name: str, table: pa.Table) -> None:
             write_statistics=False,
             write_page_checksum=True,
         )
+
+
+def _seal(name: str, schema: pa.Schema, rows: int) -> bytes:
+    """Parquet's checksums cover the pages. This covers the footer, and a file under another's name."""
+    return digest_of(name, [(field.name, str(field.type)) for field in schema], rows).encode()
+
+
+@contextmanager
+def _opened(files: Files, name: str) -> Iterator[pq.ParquetFile]:
+    def fault(state: str) -> DamagedFile:
+        return DamagedFile(
+            f"The frozen file {files.location(name)} is {state}. Restore it from a backup, "
+            "or deliver the same batch again and run `churnwatch backfill` over its Sunday."
+        )
+
+    if not files.exists(name):
+        raise fault("missing")
+    with files.reading(name) as source:
+        try:
+            parquet = pq.ParquetFile(source, page_checksum_verification=True)
+            schema = parquet.schema_arrow
+            if (schema.metadata or {}).get(_SEAL) != _seal(name, schema, parquet.metadata.num_rows):
+                raise fault("damaged")
+            yield parquet
+        except (OSError, ValueError, LookupError, pa.ArrowException):
+            raise fault("damaged") from None
+
+
+def _rows(parquet: pq.ParquetFile, names: list[str], *, head: bool = False) -> pa.Table:
+    table = parquet.read_row_group(0, names) if head else parquet.read(names)
+    stored = parquet.metadata.num_rows
+    if len(table) != (min(stored, HEAD_ROWS) if head else stored):
+        raise ValueError("rows are missing")
+    return table
 
 
 def _bare(name: str) -> str:

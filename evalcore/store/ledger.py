@@ -7,19 +7,29 @@ from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
+from evalcore.digest import digest
 from evalcore.rules.records.checks import Check, Listing, Permit, Profile, Release
-from evalcore.rules.records.journal import Entry, Message
+from evalcore.rules.records.journal import AlertChange, ContactAudit, Entry, Message, PolicyChange
 from evalcore.rules.records.programme import Programme
 from evalcore.rules.records.scorecards import Curves, EarlyScore, ErrorSample, FeedReading, Scorecard
 from evalcore.store import schema
 from evalcore.store.codec import decode, encode
+from evalcore.store.engines import damaged
 
 T = TypeVar("T")
 M = TypeVar("M", Scorecard, EarlyScore)
 
 # A record's class name is its `kind` in the ledger, so renaming one takes a migration.
 _ENTRY_KINDS = {kind.__name__: kind for kind in Entry.__subclasses__()}
+_ROUTINE = [kind.__name__ for kind in (AlertChange, ContactAudit, PolicyChange)]  # these bear on no permit
 _LIST_IDS = 0
+
+
+def _record(kind: type[T], text: str) -> T:
+    try:
+        return decode(kind, text)
+    except ValueError:  # its words would quote the record
+        raise damaged(f"a record of kind {kind.__name__} is unreadable") from None
 
 
 class Ledger:
@@ -36,13 +46,16 @@ class Ledger:
         )
 
     def week(self, sunday: date | None) -> Programme:
-        """The journal, with the checks, permits and release of one Sunday (None: of all). The gate needs no more."""
+        """What the gate needs: one Sunday's checks, permits and release, and the journal less its routine entries.
+
+        None gives those of every Sunday, and the whole journal.
+        """
 
         def that_week(kind: type[T], table: sa.Table) -> tuple[T, ...]:
             return tuple(self._records(kind, table, sa.true() if sunday is None else table.c.sunday == sunday))
 
         return replace(
-            self.journal(),
+            self._journal(skipping=() if sunday is None else _ROUTINE),
             checks=that_week(Check, schema.checks),
             permits=that_week(Permit, schema.permits),
             releases=that_week(Release, schema.releases),
@@ -50,8 +63,7 @@ class Ledger:
 
     def journal(self) -> Programme:
         """The journal alone."""
-        entries = self._connection.execute(sa.select(schema.journal).order_by(schema.journal.c.id))
-        return Programme(journal=tuple(decode(_ENTRY_KINDS[row.kind], row.body) for row in entries))
+        return self._journal(skipping=())
 
     def profiles(self, check_ids: Iterable[int]) -> dict[int, Profile]:
         return self._by_check(Profile, schema.checks.c.profile, check_ids)
@@ -78,19 +90,20 @@ class Ledger:
         query = sa.select(table.c.curves).filter_by(
             check_id=card.check_id, kind=Scorecard.__name__, revision=card.revision
         )
-        return decode(Curves, self._connection.execute(query).scalar_one())
+        return _record(Curves, self._connection.execute(query).scalar_one())
 
     def last_seen_incomplete(self, day: date) -> datetime | None:
         """When the label feed was last found not to cover `day`."""
         table = schema.feed_readings
-        at = self._connection.scalar(sa.select(table.c.at).where(table.c.furthest < day).order_by(table.c.id.desc()))
+        query = sa.select(table.c.at).where(table.c.furthest < day).order_by(table.c.id.desc()).limit(1)
+        at = self._connection.scalar(query)
         return None if at is None else datetime.fromisoformat(at)
 
     def analyses(self, kind: type[T], *, latest: bool = False) -> dict[int, T]:
         """Stored results of one kind by id, oldest first."""
         table = schema.analyses
         query = sa.select(table).filter_by(kind=kind.__name__).order_by(table.c.id.desc()).limit(1 if latest else None)
-        return {row.id: decode(kind, row.body) for row in reversed(self._connection.execute(query).all())}
+        return {row.id: _record(kind, row.body) for row in reversed(self._connection.execute(query).all())}
 
     def messages(self, after: int = 0) -> list[Message]:
         return self._records(Message, schema.outbox, schema.outbox.c.id > after)
@@ -157,13 +170,20 @@ class Ledger:
     def drop_customer_rows(self, before: date) -> None:
         self._connection.execute(schema.customer_rows.delete().where(schema.customer_rows.c.sunday < before))
 
+    def _journal(self, skipping: Sequence[str]) -> Programme:
+        table = schema.journal
+        rows = self._connection.execute(sa.select(table).where(table.c.kind.not_in(skipping)).order_by("id")).all()
+        if any(row.kind not in _ENTRY_KINDS for row in rows):
+            raise damaged("the journal has an entry of no known kind")
+        return Programme(journal=tuple(_record(_ENTRY_KINDS[row.kind], row.body) for row in rows))
+
     def _records(self, kind: type[T], table: sa.Table, where: sa.ColumnElement[bool]) -> list[T]:
         bodies = self._connection.scalars(sa.select(table.c.body).where(where).order_by(table.c.id))
-        return [decode(kind, body) for body in bodies]
+        return [_record(kind, body) for body in bodies]
 
     def _by_check(self, kind: type[T], column: sa.Column[Any], check_ids: Iterable[int]) -> dict[int, T]:
         rows = self._connection.execute(sa.select(schema.checks.c.id, column).where(schema.checks.c.id.in_(check_ids)))
-        return {check_id: decode(kind, text) for check_id, text in rows}
+        return {check_id: _record(kind, text) for check_id, text in rows}
 
     def _latest_revisions(self, kind: type[M]) -> dict[int, M]:
         table = schema.measurements
@@ -171,12 +191,14 @@ class Ledger:
         return {each.check_id: each for each in self._records(kind, table, table.c.id.in_(newest))}
 
     def _customer_rows(self, kind: type[T], check_id: int, revision: int) -> T | None:
-        query = sa.select(schema.customer_rows.c.body).filter_by(check_id=check_id, revision=revision)
-        body = self._connection.scalar(query)
-        return None if body is None else decode(kind, body)
+        query = sa.select(schema.customer_rows).filter_by(check_id=check_id, revision=revision)
+        row = self._connection.execute(query).first()
+        if row and digest(row.body) != row.digest:
+            raise damaged(f"the customer ids of check {check_id} are not those that were written")
+        return _record(kind, row.body) if row else None
 
     def _add_customer_rows(self, check_id: int, revision: int, sunday: date, body: str) -> None:
-        row = {"check_id": check_id, "revision": revision, "sunday": sunday, "body": body}
+        row = {"check_id": check_id, "revision": revision, "sunday": sunday, "body": body, "digest": digest(body)}
         self._connection.execute(schema.customer_rows.insert(), row)
 
     @staticmethod

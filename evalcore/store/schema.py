@@ -1,5 +1,7 @@
 """The ledger's tables. A `body` is one record from `rules.records`, as JSON; the other columns find it."""
 
+from datetime import date
+
 import sqlalchemy as sa
 
 REVISION = "0001"  # the newest migration
@@ -15,8 +17,8 @@ def _text(name: str) -> sa.Column[str]:
     return sa.Column(name, sa.Text, nullable=False)
 
 
-def _sunday() -> sa.Column[object]:
-    return sa.Column("sunday", sa.Date, nullable=False)  # type: ignore[arg-type]
+def _sunday() -> sa.Column[date]:
+    return sa.Column("sunday", sa.Date, nullable=False)
 
 
 def _number(name: str, *parts: sa.schema.SchemaItem) -> sa.Column[int]:
@@ -72,4 +74,5 @@ customer_rows = sa.Table(
     sa.Column("revision", sa.Integer, primary_key=True),  # 0: the list's ids; else that scorecard's error samples
     _sunday(),
     _text("body"),
+    _text("digest"),  # of the body: a damaged id is still an id, so nothing else would notice
 )

@@ -15,10 +15,15 @@ def _column(name: str, kind: Any = sa.Text, refers: str | None = None) -> sa.Col
 
 def _append_only(name: str, *parts: sa.schema.SchemaItem) -> None:
     op.create_table(name, sa.Column("id", sa.Integer, primary_key=True, autoincrement=False), *parts)
+    _refuse(name, "update", "delete")
+
+
+def _refuse(name: str, *changes: str) -> None:
     if op.get_bind().dialect.name == "postgresql":
-        op.execute(f"CREATE TRIGGER append_only BEFORE UPDATE OR DELETE ON {name} EXECUTE FUNCTION refuse_change()")
+        events = " OR ".join([*changes, "truncate"])
+        op.execute(f"CREATE TRIGGER append_only BEFORE {events} ON {name} EXECUTE FUNCTION refuse_change()")
         return
-    for change in ("update", "delete"):
+    for change in changes:
         op.execute(
             f"CREATE TRIGGER {name}_no_{change} BEFORE {change} ON {name} "
             "BEGIN SELECT RAISE(ABORT, 'the ledger is append-only'); END"
@@ -71,4 +76,6 @@ def upgrade() -> None:
         sa.Column("revision", sa.Integer, primary_key=True),
         _column("sunday", sa.Date),
         _column("body"),
+        _column("digest"),
     )
+    _refuse("customer_rows", "update")

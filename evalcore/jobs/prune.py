@@ -1,0 +1,104 @@
+"""Drops the customer rows of old Sundays. Scorecards, lists' keys and the audit trail stay."""
+
+from contextlib import ExitStack
+from dataclasses import dataclass
+from datetime import date, datetime
+
+from evalcore.config import Config
+from evalcore.errors import Refused, UsageError
+from evalcore.jobs.arguments import require_words
+from evalcore.jobs.publish import publish
+from evalcore.jobs.scoring import SCORE_LOCK
+from evalcore.reports.names import FOLDER, batch_page, drilldown_page
+from evalcore.rules.records.journal import Pruning
+from evalcore.rules.records.programme import Programme
+from evalcore.rules.windows import WEEK, local_day
+from evalcore.store.database import Store, existing_store
+from evalcore.store.files import PARTIAL, Files
+from evalcore.store.frozen import batch_file, frozen_files, lost_marker, outcomes_file
+from evalcore.store.ledger import Ledger
+
+# Held by every job that works on customer rows outside a ledger transaction, in the order that those jobs nest them.
+_LOCKS = ("compare", SCORE_LOCK, "drilldown", "render")
+
+
+@dataclass(frozen=True)
+class Pruned:
+    retention_days: int
+    sundays: tuple[date, ...]  # pruned by this run
+    before: date | None  # no earlier Sunday has customer rows; None if none was ever pruned
+    files: int  # frozen files, drill-downs and leftovers that were deleted
+
+
+def prune(config: Config, now: datetime, *, by: str, days: int | None = None, unscored: bool = False) -> Pruned:
+    """Prunes the Sundays more than `days` back. The decision commits first, so a repeat finishes an interrupted run."""
+    require_words(by=by)
+    retention = _retention(days, config)
+    today = local_day(now, config.zone)
+    with existing_store(config) as store:
+        with ExitStack() as locks:
+            for name in _LOCKS:
+                locks.enter_context(store.lock(name))
+            with store.write() as ledger:
+                programme = ledger.programme()
+                kept = [sunday for sunday in programme.batches if sunday >= programme.pruned_before]
+                due = [sunday for sunday in kept if (today - sunday).days > retention]
+                if not unscored:
+                    _require_scored(due, programme)
+                if due:
+                    _drop(store, ledger, due, now, by)
+            with store.write() as ledger:
+                before, deleted = ledger.journal().pruned_before, _sweep(store.files, ledger)
+        if before > date.min:
+            store.compact()
+        publish(store, now, config, send=False)
+    return Pruned(retention, tuple(due), before if before > date.min else None, deleted)
+
+
+def _retention(days: int | None, config: Config) -> int:
+    key, days = ("retention_days =", config.retention_days) if days is None else ("--days", days)
+    if days is None:
+        raise UsageError("No retention period is set. Add `retention_days = 365` to the config's top, or pass --days.")
+    labels, cooldown = config.labels, config.contact.cooldown_days
+    least = max(labels.horizon_days + labels.overdue_days, cooldown, WEEK.days * 2)
+    if days < least:
+        raise UsageError(
+            f"{key} {days} is too short. A batch is needed for its label window of {labels.horizon_days} days and "
+            f"{labels.overdue_days} more for late labels, for the cooldown of {cooldown} days, and for the next "
+            f"Sunday's check. Use at least {least}."
+        )
+    return days
+
+
+def _require_scored(due: list[date], programme: Programme) -> None:
+    checks = [programme.batches[sunday] for sunday in due]
+    if waiting := [check.sunday for check in checks if check.scoreable and check.id not in programme.scorecards]:
+        raise Refused(
+            f"Nothing was pruned: {len(waiting)} of the batches that are due, from {waiting[0]} on, have no scorecard "
+            "and could never get one. Run `churnwatch evaluate` first, or pass --include-unscored."
+        )
+
+
+def _drop(store: Store, ledger: Ledger, due: list[date], now: datetime, by: str) -> None:
+    # These pages show error samples. They go first, so that a failure to render them again leaves no id behind.
+    for sunday in due:
+        store.files.delete(f"{FOLDER}/{batch_page(sunday)}")
+    ledger.note(Pruning(now, by, due[-1] + WEEK, len(due)))
+    ledger.drop_customer_rows(due[-1] + WEEK)
+
+
+def _sweep(files: Files, ledger: Ledger) -> int:
+    """Deletes the files that no kept check names. The caller's locks keep out every run that could be writing one."""
+    programme = ledger.week(None)
+    named, old_pages = set(), set()
+    for check in programme.checks:
+        if check.sunday < programme.pruned_before:
+            old_pages.add(f"{FOLDER}/{drilldown_page(check.sunday, check.id)}")
+        else:
+            named |= {batch_file(check.data_digest), lost_marker(check.data_digest)}
+            named |= {outcomes_file(card.outcomes_digest) for card in ledger.revisions(check.id)}
+    doomed = [name for name in frozen_files(files) if name not in named]
+    doomed += [name for name in files.names(FOLDER) if name in old_pages or name.endswith(PARTIAL)]
+    for name in doomed:
+        files.delete(name)
+    return len(doomed)

@@ -1,0 +1,41 @@
+"""The commands that look after the store."""
+
+from typing import Annotated
+
+import typer
+
+from evalcore.config_file import load_config
+
+from .common import ByOption, ConfigOption, JsonOption, now, print_json
+
+
+def prune(
+    by: ByOption,
+    days: Annotated[int | None, typer.Option(help="Keep this many days. Default: retention_days.")] = None,
+    unscored: Annotated[
+        bool, typer.Option("--include-unscored", help="Prune batches that have no scorecard, too.")
+    ] = False,
+    config: ConfigOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Drop the customer rows of Sundays past the retention period.
+
+    Scorecards and the audit trail stay. It cannot be undone, and is safe to interrupt and repeat.
+
+    \b
+    Examples:
+      churnwatch prune --by ana
+      churnwatch prune --by ana --days 365 --json
+    """
+    settings = load_config(config)
+    from evalcore.jobs.prune import prune as run
+
+    result = run(settings, now(), by=by, days=days, unscored=unscored)
+    if as_json:
+        print_json(result)
+        return
+    if result.sundays:
+        print(f"Dropped the customer rows of every Sunday from {result.sundays[0]} to {result.sundays[-1]}.")
+    else:
+        print(f"No batch older than {result.retention_days:,} days has customer rows.")
+    print(f"Files deleted: {result.files:,}. The scorecards and the audit trail are kept.")
