@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tests.support.desk import Desk
 from tests.support.team import Team
 
 settings.register_profile("quick", derandomize=True, max_examples=50, deadline=None, database=None)
@@ -41,3 +42,8 @@ def no_pages(monkeypatch):
 @pytest.fixture
 def team(tmp_path, no_pages):
     return Team(tmp_path)
+
+
+@pytest.fixture
+def desk(tmp_path, no_pages):
+    return Desk(tmp_path)

@@ -24,6 +24,14 @@ def customers_in(events: Events) -> int:
     return len(np.unique(events.keys))
 
 
+def low_score_events(batch: Batch, outcomes: Outcomes, config: Config) -> float:
+    scores, churned = batch.scores[~outcomes.excluded], outcomes.churned[~outcomes.excluded]
+    if not len(scores):
+        return 0.0
+    share = float(churned[scores <= np.quantile(scores, 0.8)].mean())
+    return share if config.labels.churn_is == "event" else 1 - share
+
+
 def receding(complete_through: date, previous: FeedReading | None) -> Finding | None:
     if previous is None or complete_through >= previous.furthest:
         return None
@@ -80,6 +88,9 @@ def doubt(
     rates = [each.positives / max(each.rows - each.excluded, 1) for each in _usual(earlier)]
     expected = rows * median([rate if by_event else 1 - rate for rate in rates] or [0])
     if expected < _ENOUGH or matched > min(0.85 * expected, expected - 2 * sqrt(expected)):
+        return None
+    # A failing feed thins out every range of scores. A failing model empties only the top.
+    if 0 < 0.9 * median(each.low_score_events for each in _usual(earlier)) <= low_score_events(batch, outcomes, config):
         return None
     said = f"{matched:,} customers have an event where about {expected:,.0f} are usual"
     if matched < expected / 4 and matched < expected - 4 * sqrt(expected):

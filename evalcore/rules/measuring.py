@@ -82,6 +82,7 @@ def measure(
         excluded=int(outcomes.excluded.sum()),
         positives=int(outcomes.churned.sum()),
         feed_events=feed.customers_in(due.events),
+        low_score_events=feed.low_score_events(batch, outcomes, config),
     )
     if previous is None:
         return measured, outcomes

@@ -138,12 +138,15 @@ def judge_slices(pool: Pool, held: Standards) -> Reading:
         return Reading(pool.sunday, "unknown", "No declared slice has enough customers.")
     tested = [_slice_gap(groups) for groups in weeks.values()]
     adjusted = holm([p for _, _, p in tested])
+    # A gap that the whole batch shares is calibration's finding, not a slice's.
+    overall = mean_of_overlapping([card.metrics.observed_expected for card in pool.cards], "").value or 1
     off = [
         f"{column} {label[:40]!r}: predicted {predicted:.1%}, observed {observed:.1%}"
         for (column, label), (predicted, observed, _), p in zip(weeks, tested, adjusted, strict=True)
-        if p < 0.05 and abs(observed - predicted) >= held.config.acceptance.slice_gap
+        if p < 0.05
+        and min(abs(observed - predicted), abs(observed - predicted * overall)) >= held.config.acceptance.slice_gap
     ]
-    text = "; ".join(off[:5]) + "." if off else f"Predicted and observed churn agree in all {len(weeks)} slices."
+    text = "; ".join(off[:5]) + "." if off else f"None of the {len(weeks)} slices stands out."
     return Reading(pool.sunday, _verdict(pool, bool(off)), text)
 
 

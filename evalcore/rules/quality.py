@@ -47,7 +47,7 @@ def column_faults(delivery: Delivery, sunday: date, config: Config) -> Iterator[
         action = (
             _tolerance(each.count, len(delivery.batch), config) if each.column in config.features.names else "pause"
         )
-        message = f"{each.column} has {each.count:,} unreadable values in {origin}. {each.explanation}"
+        message = f"{each.column} is unreadable in {each.count:,} of the rows of {origin}. {each.explanation}"
         yield Finding("bad_type", action, message, each.column)
     if len(delivery.versions) > 1 or delivery.versions == ("",):
         message = f"{batches.model_version} must name one model version in every row of {origin}. Score it with one."

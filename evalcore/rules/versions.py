@@ -5,7 +5,7 @@ from datetime import date
 
 from evalcore.config import Config
 from evalcore.rules.records.checks import UNVERSIONED, Check
-from evalcore.rules.records.journal import Approval
+from evalcore.rules.records.journal import Approval, Incident, Override
 from evalcore.rules.records.programme import Programme
 from evalcore.rules.records.scorecards import Scorecard
 
@@ -26,10 +26,12 @@ class Precedents:
 
 
 def approved_version(programme: Programme) -> str | None:
-    """The version that may be released: the last one approved, or else the first seen in a clean batch."""
+    """The version that may be released: the last one approved, or else the first seen in a batch fit for use."""
     if approval := programme.latest(Approval):
         return approval.version
-    return next((check.version for check in programme.checks if check.clean), None)
+    overridden = {override.incident for override in programme.entries(Override)}
+    vouched = {incident.check_id for incident in programme.entries(Incident) if incident.id in overridden}
+    return next((check.version for check in programme.checks if check.clean or check.id in vouched), None)
 
 
 def current_version(programme: Programme) -> str:

@@ -73,9 +73,12 @@ class Team:
         for _ in range(weeks):
             self.deliver()
             self.check()
-            self.base.contact(customer_keys(list(self.gate().customers)))
+            self.contact()
             self.pass_week()
             self.evaluate(hour=5)
+
+    def contact(self):
+        self.base.contact(customer_keys(list(self.gate().customers)))
 
     def check(self, day=0, hour=6):
         return check(self.config, self.at(day, hour))

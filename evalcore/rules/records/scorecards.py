@@ -95,6 +95,7 @@ class Measurement:
     excluded: int  # suspended accounts left out by rule, and rows with no valid score
     positives: int
     feed_events: int  # customers with an event in the window, in or out of the batch
+    low_score_events: float  # the share of the lower-scored four fifths with one
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,34 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+
+def churnwatch(*arguments, **environment):
+    line = [sys.executable, "-m", "evalcore.flows.cli", *map(str, arguments)]
+    return subprocess.run(line, capture_output=True, text=True, check=False, env=os.environ | environment)
+
+
+def test_the_demo_tells_its_story_and_ends_open_on_the_latest_sunday(tmp_path):
+    real_ledger = tmp_path / "real.sqlite"
+    done = churnwatch("demo", "--dir", tmp_path / "demo", CHURNWATCH_DATABASE_URL=f"sqlite:///{real_ledger}")
+    assert done.returncode == 0 and "Traceback" not in done.stderr, done.stderr
+    index, config = Path(done.stdout.strip()), tmp_path / "demo" / "churnwatch.toml"
+    pages = {page.name for page in index.parent.iterdir()}
+    assert {"index.html", "incident-1.html", "incident-2.html", "effect.html", "threshold.html"} <= pages
+    assert any(name.startswith("comparison-") for name in pages) and not real_ledger.exists()
+    events = json.loads(churnwatch("history", "--json", "--config", config).stdout)["events"]
+    story = [
+        e["kind"]
+        for e in events
+        if e["kind"] in ("incident", "resume", "rollback") or "early_warning began" in e["text"]
+    ]
+    assert story == ["incident", "resume", "alert", "incident", "rollback", "resume"]
+    assert churnwatch("check", "--config", config).returncode == 0
+
+
+def test_the_demo_never_replaces_a_real_folder(tmp_path):
+    (tmp_path / "churnwatch.toml").write_text("mine")
+    assert churnwatch("demo", "--dir", tmp_path).returncode == 2
+    assert (tmp_path / "churnwatch.toml").read_text() == "mine"

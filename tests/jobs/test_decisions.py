@@ -1,0 +1,152 @@
+from datetime import timedelta
+
+import pytest
+
+from evalcore.errors import Refused, UsageError
+from evalcore.jobs import decisions
+from evalcore.jobs.history import history
+from evalcore.store.database import existing_store
+from tests.support.desk import customers, sunday, weekly
+
+
+def resume(desk, week, incident=1, hour=10):
+    return decisions.resume(desk.config, desk.at(week, hour=hour), incident, by="ana", cause="c", fix="f")
+
+
+def messages(desk):
+    with existing_store(desk.config) as store, store.read() as ledger:
+        return ledger.messages()
+
+
+def broken(seed):
+    return customers(seed).assign(score=0.5)
+
+
+def test_a_pause_never_clears_itself_and_a_data_fault_needs_a_passing_check(desk):
+    desk.check(0, broken(0))
+    with pytest.raises(Refused, match="No check has passed"):
+        resume(desk, 0)
+    assert not desk.check(1, customers(1)).open
+    assert resume(desk, 1).open and desk.gate(1).customers
+
+
+def test_each_incident_is_resumed_on_its_own(desk):
+    desk.check(0, broken(0))
+    decisions.pause(desk.config, desk.at(0, hour=7), by="bo", reason="Legal review")
+    desk.check(0, customers(0), hour=8)
+    assert not resume(desk, 0, 1).open
+    assert resume(desk, 0, 2).open
+
+
+def test_a_decision_needs_a_name(desk):
+    with pytest.raises(UsageError, match="--by"):
+        decisions.pause(desk.config, desk.at(0), by=" ", reason="why")
+
+
+def test_a_message_says_what_happened_what_to_do_and_where_and_repeats_daily(desk):
+    desk.check(0, broken(0))
+    for day, hour in [(0, 20), (1, 6), (1, 7)]:
+        desk.check(0, day=day, hour=hour)
+    first, reminder = messages(desk)
+    assert first.title == "churnwatch: Contact paused, incident 1: The batch is broken"
+    assert all(words in first.body for words in ("collapsed", "churnwatch check", "incident-1.html", "Owner: ana"))
+    assert reminder.title.startswith("churnwatch: Still paused") and reminder.at == desk.at(0, day=1)
+
+
+def test_a_backfill_of_a_terrible_year_opens_and_sends_nothing_until_a_live_run(desk):
+    desk.backfill([*weekly([0.05] * 51), broken(0)])
+    assert desk.status(56).incidents == () and messages(desk) == [] and not desk.gate(56).open
+    result = desk.check(56, customers(1))
+    assert not result.open and [each.incident.rule for each in result.situation.incidents] == ["precision"]
+
+
+def test_loosening_a_limit_is_recorded_and_closes_no_incident(desk):
+    desk.set(acceptance={"precision": 0.5}).backfill(weekly([0.3] * 5))
+    desk.evaluate(10)
+    assert not desk.set(acceptance={"precision": 0.1}).check(10, customers(0)).open
+    with pytest.raises(Refused, match="0 matured batches since the incident"):
+        resume(desk, 10)
+    assert "acceptance.precision from 0.5 to 0.1" in [e.text for e in history(desk.config) if e.kind == "policy"][-1]
+
+
+@pytest.mark.parametrize("fixed", [True, False])
+def test_lists_are_scored_while_paused_so_that_a_fix_can_be_shown(desk, fixed):
+    desk.set(acceptance={"precision": 0.5}).backfill(weekly([0.2] * 9))
+    desk.evaluate(13)
+    for week, frame in enumerate(weekly([0.6 if fixed else 0.48] * 2, 14), 14):
+        desk.check(week, frame)
+    desk.evaluate(20)
+    desk.check(20, customers(0))
+    if fixed:
+        assert resume(desk, 20).open and desk.evaluate(21).situation.incidents == ()
+    else:
+        with pytest.raises(Refused, match=r"is 0\.48"):
+            resume(desk, 20)
+
+
+@pytest.mark.parametrize("cost", [60, 40], ids=["nobody pays", "this list does not pay"])
+def test_losing_costs_pause_without_blaming_the_model_and_need_new_costs(desk, cost):
+    desk.backfill(weekly([0.6] * 5))
+    result = desk.set(economics={"cost": cost}).check(10, customers(0))
+    assert [each.incident.rule for each in result.situation.incidents] == ["economics"]
+    with pytest.raises(Refused, match="those of the incident"):
+        resume(desk, 10)
+    with pytest.raises(Refused):
+        resume(desk.set(economics={"cost": cost + 1}), 10)
+    assert resume(desk.set(economics={"cost": 10}), 10).open
+
+
+def test_an_override_expires_and_covers_only_its_own_faults(desk):
+    desk.set(features={"numeric": ["x"]}).check(0, customers(0, x=None))
+    assert decisions.override(desk.config, desk.at(0, hour=7), 1, by="ana", reason="x is unused", days=8).open
+    assert desk.status(0).incidents[0].override.until == desk.at(0, hour=7) + timedelta(days=8)
+    assert desk.check(1, customers(1, x=None)).open and not desk.gate(1, day=1).open
+    assert len(desk.check(1, customers(1, x=None).assign(score=2), hour=8).situation.incidents) == 2
+    assert not desk.gate(1).open
+
+
+def test_no_override_releases_a_list_over_the_cap(desk):
+    desk.set(batches={"listed": "listed"}, contact={"threshold": 0}).check(0, customers(0, listed=True))
+    assert not decisions.override(desk.config, desk.at(0, hour=7), 1, by="ana", reason="just once", days=1).open
+
+
+def test_the_first_version_is_adopted_and_any_other_waits_for_approval(desk):
+    assert desk.set(batches={"model_version": "model"}).check(0, customers(0, model="v1")).open
+    result = desk.check(1, customers(1, model="v2"))
+    assert not result.open and result.situation.next_command == "churnwatch approve v2 --by NAME"
+    with pytest.raises(Refused):
+        decisions.override(desk.config, desk.at(1), 1, by="ana", reason="hurry", days=1)
+    assert not decisions.approve(desk.config, desk.at(1, hour=7), "v2", by="ana", threshold=0.5).open
+    result = desk.check(1, hour=8)
+    assert result.open and result.check.threshold == 0.5
+
+
+def test_a_rollback_restores_the_threshold_and_resumes_on_that_versions_record(desk):
+    desk.set(batches={"model_version": "model"}, acceptance={"precision": 0.5})
+    desk.backfill([*weekly([0.6] * 4, model="v1"), *weekly([0.2] * 5, 4, model="v2")])
+    assert desk.check(13, customers(0, model="v1")).open
+    decisions.approve(desk.set(contact={"threshold": 0.4}).config, desk.at(13, 1), "v2", by="ana", threshold=0.4)
+    assert desk.status(13, day=2).next_command == "churnwatch rollback --by NAME"
+    situation = decisions.rollback(desk.config, desk.at(14, hour=1), by="ana")
+    assert (situation.version, situation.threshold) == ("v1", 0.25)
+    resume(desk, 14, hour=2)
+    result = desk.check(14, customers(1, model="v1"))
+    assert result.open and result.check.reference == tuple(map(sunday, range(4)))
+    with pytest.raises(Refused, match="--to"):
+        decisions.rollback(desk.config, desk.at(14, 1), by="ana")
+
+
+def test_a_rollback_withdraws_the_other_versions_list(desk):
+    desk.set(batches={"model_version": "model"}).check(0, customers(0, model="v1"))
+    decisions.approve(desk.config, desk.at(0, 6), "v2", by="ana")
+    assert desk.check(1, customers(1, model="v2")).open
+    decisions.rollback(desk.config, desk.at(1, hour=7), by="ana")
+    assert "no longer the approved one" in desk.gate(1).reasons[0]
+
+
+def test_a_new_normal_is_accepted_by_pinning_the_reference(desk):
+    desk.backfill([customers(week) for week in range(4)])
+    assert [each.code for each in desk.check(9, customers(9, 900)).check.pauses] == ["row_count"]
+    decisions.approve(desk.config, desk.at(9, hour=7), "unversioned", by="ana", reference=[sunday(9)])
+    desk.check(9, hour=8)
+    assert resume(desk, 9).open and desk.check(10, customers(10, 900)).check.findings == ()

@@ -1,0 +1,136 @@
+from datetime import date
+
+import pandas as pd
+import pytest
+
+from evalcore.jobs.evaluate import evaluate
+from evalcore.rules.windows import DAY, sundays
+from tests.support.desk import FIRST, customers, sunday, worked_example
+
+
+def few(*ids):
+    return pd.DataFrame({"customer_id": ids, "score": [0.9 - n / 100 for n in range(len(ids))]})
+
+
+def own_customers(week):
+    """The worked example on customers whom no other week has."""
+    frame = worked_example()
+    return frame.assign(customer_id=frame["customer_id"] + f"-{week}")
+
+
+def test_a_range_holds_its_sundays_and_both_ends():
+    assert sundays(date(2026, 1, 4), date(2026, 1, 18)) == [sunday(0), sunday(1), sunday(2)]
+    assert sundays(date(2026, 1, 5), date(2026, 1, 17)) == [sunday(1)]
+
+
+@pytest.mark.parametrize(
+    ("zone", "day", "inside", "outside"),
+    [
+        (
+            "Asia/Shanghai",
+            date(2026, 1, 4),
+            ["2026-01-03T16:00:00Z", "2026-02-02T15:59:59Z", "2026-02-02T23:59:59+08:00", "2026-02-02 23:59:59"],
+            ["2026-01-03T15:59:59Z", "2026-02-02T16:00:00Z", "2026-02-03T00:00:00+08:00", "2026-02-03"],
+        ),
+        (
+            "America/New_York",
+            date(2026, 3, 8),
+            ["2026-03-08T05:00Z", "2026-04-07T03:59Z"],
+            ["2026-03-08T04:59Z", "2026-04-07T04:00Z"],
+        ),
+        (
+            "America/New_York",
+            date(2026, 11, 1),
+            ["2026-11-01T04:00Z", "2026-12-01T04:59Z"],
+            ["2026-11-01T03:59Z", "2026-12-01T05:00Z"],
+        ),
+    ],
+)
+def test_there_is_one_day_30_boundary(desk, zone, day, inside, outside):
+    week, times = (day - FIRST).days // 7, inside + outside
+    ids = [f"c{n}" for n in range(len(times))]
+    desk.set(timezone=zone, contact={"cap": len(inside)}).events = list(zip(ids, times, strict=True))
+    desk.backfill([few(*ids)], first=week)
+    assert tuple(vars(desk.show(week).scorecard.confusion).values()) == (len(inside), 0, 0, len(outside))
+
+
+def test_maturity_needs_the_declared_day_and_that_day_past(desk):
+    desk.check(0, worked_example())
+    desk.events.append(("somebody", str(sunday(8))))
+    assert desk.evaluate(9, through=sunday(0) + DAY * 28).labels.scored == ()
+    desk.labels(through=sunday(0) + DAY * 29)
+    assert evaluate(desk.config, desk.at(0, day=29, hour=23)).labels.scored == ()
+    assert evaluate(desk.config, desk.at(0, day=30, hour=0)).labels.scored == (sunday(0),)
+
+
+def test_ids_are_text_and_a_customer_deleted_upstream_still_counts(desk):
+    desk.set(contact={"holdout_share": 0, "cap": 1}).check(0, few("007", "7", "NA"))
+    (desk.folder / f"scores_{sunday(0)}.csv").unlink()
+    desk.events = [("7", "2026-01-09"), ("NA", "2026-01-09")]
+    desk.evaluate(5)
+    assert tuple(vars(desk.show(0).scorecard.confusion).values()) == (0, 1, 2, 0)
+
+
+def test_churn_can_be_the_absence_of_an_event(desk):
+    desk.set(labels={"churn_is": "no_event"}).events = [("a", "2026-01-09"), ("a", "2026-01-10"), ("b", "2026-02-03")]
+    desk.backfill([few("a", "b", "c")])
+    assert desk.show(0).scorecard.positives == 2
+
+
+@pytest.mark.parametrize(("rule", "positives", "excluded"), [("churn", 2, 0), ("not_churn", 1, 0), ("exclude", 1, 1)])
+def test_suspended_accounts_follow_the_declared_rule(desk, rule, positives, excluded):
+    desk.set(labels={"suspended": {"column": "kind", "values": ["hold"], "rule": rule}}).check(0, few("a", "b", "c"))
+    desk.labels(through=sunday(5))
+    rows = "a,2026-01-05,hold\na,2026-01-09,cancel\nb,2026-01-09,hold\n"
+    (desk.folder / "labels.csv").write_text(f"customer_id,occurred_at,kind\n{rows}")
+    evaluate(desk.config, desk.at(6))
+    card = desk.show(0).scorecard
+    assert (card.positives, card.excluded) == (positives, excluded)
+
+
+def test_a_late_label_revises_just_the_batches_that_it_touches(desk):
+    desk.backfill([customers(week, 300) for week in range(8)])
+    desk.events += [("c5", str(sunday(5) + DAY * 3)), ("a stranger", str(sunday(7)))]
+    assert desk.evaluate(13).labels.revised == tuple(map(sunday, [2, 3, 4, 5]))
+    assert [each.positives for each in desk.show(2).revisions] == [0, 1]
+    assert desk.evaluate(14).labels.revised == ()
+
+
+@pytest.mark.parametrize("fault", ["emptied", "receded", "silent", "other ids"])
+def test_a_failing_feed_is_never_blamed_on_the_model(desk, fault):
+    desk.set(contact={"threshold": 0.5}, acceptance={"precision": 0.5}).backfill(map(own_customers, range(5)))
+    sound, before = list(desk.events), desk.show(4).scorecard
+    for week in range(9, 16):
+        desk.check(week, own_customers(week))
+    later = desk.events[len(sound) :]
+    desk.events = {"emptied": [], "silent": sound, "other ids": sound + [(f"0{i}", t) for i, t in later]}.get(
+        fault, sound + later
+    )
+    found = desk.evaluate(20, through=sunday(2) if fault == "receded" else None)
+    assert found.situation.incidents == () and desk.show(4).scorecard == before
+    alerts = desk.alerts(20)
+    assert alerts["label_feed"] == "firing" and alerts["precision"] in ("ok", "unknown")
+    desk.events = sound + later
+    desk.evaluate(21)
+    assert desk.alerts(21)["label_feed"] == "ok" and desk.show(15).scorecard.positives == 100
+
+
+def test_a_feed_that_rightly_shrank_can_be_accepted(desk):
+    desk.backfill([worked_example()])
+    del desk.events[:60]
+    assert desk.evaluate(6).labels.revised == ()
+    assert desk.evaluate(6, accept_labels=True).labels.revised == (sunday(0),)
+    assert desk.evaluate(7).labels.findings == () and desk.show(0).scorecard.positives == 40
+
+
+def test_a_feed_that_keeps_only_its_last_months_erases_nothing(desk):
+    desk.backfill(map(own_customers, range(20)))
+    desk.events = [event for event in desk.events if event[1] >= str(sunday(8))]
+    assert desk.evaluate(25).labels.revised == () and desk.alerts(25)["label_feed"] == "ok"
+    assert desk.show(7).scorecard.positives == 100
+
+
+def test_a_stalled_feed_makes_labels_overdue(desk):
+    desk.check(0, worked_example())
+    desk.evaluate(5, through=sunday(2))
+    assert (desk.alerts(5)["labels_overdue"], desk.alerts(6)["labels_overdue"]) == ("ok", "firing")

@@ -1,0 +1,51 @@
+import pytest
+
+from evalcore.config_file import load_config
+from evalcore.errors import UsageError
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ({"contact": {"treshold": 0.3}}, "contact.treshold is not a known key. Did you mean `threshold`?"),
+        ({"contact": {"threshold": 25}}, "contact.threshold = 25: it should be less than or equal to 1"),
+        ({"contact": {"cap": "200"}}, "contact.cap = '200': it should be a valid integer"),
+        ({"contact": {"cap": True}}, "contact.cap = True"),
+        ({"timezone": "Beijing"}, "timezone = 'Beijing': use an IANA zone name"),
+        ({"batches": {"encoding": "ansi-ish"}}, "batches.encoding = 'ansi-ish': use a Python codec name"),
+        ({"batches": {"query": "SELECT 1"}}, "batches: give exactly one of `path` and `query`"),
+        ({"labels": {"churn_is": "none"}}, "labels.churn_is = 'none': it should be 'event' or 'no_event'"),
+        ({"triggers": {"calibration": "pause"}}, "triggers.calibration = 'pause': it should be 'review' or 'off'"),
+        ({"scorecard": {"slices": ["plan"]}}, "scorecard.slices names 'plan': add it to [features]"),
+        ({"features": {"numeric": ["score"]}}, "'score' is named twice"),
+        ({"compare": {"challengers": [{"name": "a", "modle": "x"}]}}, "Did you mean `model`?"),
+    ],
+)
+def test_a_mistake_names_the_key_the_value_and_the_remedy(desk, change, words):
+    with pytest.raises(UsageError) as raised:
+        desk.set(**change)
+    assert words in str(raised.value)
+
+
+def test_all_mistakes_come_at_once_and_a_stray_secret_is_not_repeated(tmp_path):
+    (tmp_path / "c.toml").write_text('database_url = "postgresql://a:hunter2@db/x"')
+    with pytest.raises(UsageError) as raised:
+        load_config(tmp_path / "c.toml")
+    assert "owner is missing" in str(raised.value) and "economics is missing" in str(raised.value)
+    assert "hunter2" not in str(raised.value)
+
+
+def test_the_config_is_found_by_option_then_variable_then_folder(desk, monkeypatch, tmp_path_factory):
+    other = tmp_path_factory.mktemp("other") / "c.toml"
+    other.write_text(desk.config.file.read_text())
+    monkeypatch.chdir(desk.folder)
+    assert load_config().file == desk.config.file
+    monkeypatch.setenv("CHURNWATCH_CONFIG", str(other))
+    assert load_config().resolve("state") == other.parent / "state"
+    assert load_config(desk.config.file).file == desk.config.file
+
+
+def test_the_digest_follows_the_policy_and_not_the_files(desk):
+    before = desk.config.digest
+    assert desk.set(state_dir="elsewhere", labels={"complete_through": {"date": "2026-01-01"}}).config.digest == before
+    assert desk.set(contact={"cap": 199}).config.digest != before
