@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 
 from evalcore.reports.chart import Axis, Chart, Tone, boxes, dots, level, series, steps, uprights, whiskers
 from evalcore.reports.verdicts import Headline, of_effect
-from evalcore.reports.words import counted, estimated, listed, number
+from evalcore.reports.words import counted, estimated, listed
 from evalcore.rules.records.analyses import Effect, Replay, ThresholdAdvice
 from evalcore.stats.estimate import Estimate
 
@@ -24,7 +24,7 @@ def threshold_view(advice: ThresholdAdvice) -> AnalysisView[ThresholdAdvice]:
     if advice.recommended is None:
         headline = Headline("bad", "Contact nobody")
     else:
-        headline = Headline("plain", f"Contact scores of {advice.recommended:.4g} and over")
+        headline = Headline("plain", f"Recommended threshold: {advice.recommended:.4g}")
     weeks = [(week.sunday.toordinal(), week.gain) for week in advice.weeks]
     gaining = sum((week.gain.value or 0) > 0 for week in advice.weeks)
     says = f"The expected gain is over zero in {gaining} of {counted(len(weeks), 'week')}."
@@ -75,14 +75,15 @@ def _arms(effect: Effect) -> Chart | None:
         return None
     says = "{:.1%} of the contact arm churned, and {:.1%} of the holdout.".format(*(arm.value for arm in arms))
     bars = boxes((0, row - 0.35, arm.value or 0, row + 0.35) for row, arm in enumerate(arms))
-    marks = bars, whiskers(enumerate(arms), label="95% interval", across=True)
+    marks = bars, whiskers(enumerate(arms), "ink", label="95% interval", across=True)
     return Chart("Churn in the two arms", says, Axis("Churn", "percent"), Axis(rows=("Contact", "Holdout")), marks)
 
 
 def replay_view(replay: Replay) -> AnalysisView[Replay]:
     days = {kind: [each.day for each in replay.events if each.kind == kind] for kind in ("warned", "paused")}
     if days["paused"]:
-        headline = Headline("warn", f"This policy would have paused contact {counted(len(days['paused']), 'time')}")
+        times = {1: "once", 2: "twice"}.get(len(days["paused"]), f"{len(days['paused'])} times")
+        headline = Headline("warn", f"This policy would have paused contact {times}")
     else:
         headline = Headline("good", "This policy would not have paused contact")
     tones: dict[str, Tone] = {"paused": "bad", "missed": "muted"}

@@ -10,7 +10,7 @@ from evalcore.reports.chart import Chart
 from evalcore.reports.verdicts import Headline
 from evalcore.reports.words import ABSENT, clipped, number
 from evalcore.rules.profiles import percentile
-from evalcore.rules.records.checks import Check, ColumnDrift, ColumnProfile
+from evalcore.rules.records.checks import Check, ColumnDrift, ColumnProfile, Profile
 from evalcore.rules.records.scorecards import Curves, EarlyScore, ErrorSample, Group, Scorecard
 from evalcore.rules.windows import DAY, last_day
 
@@ -102,10 +102,8 @@ def batch_view(
 def by_concern(check: Check, profiles: Profiles) -> list[ColumnRow]:
     """Faults first, then what asks for a review, then by how near each column is to its drift limit."""
     actions = {finding.column: finding.action for finding in reversed(check.findings)}  # each column's gravest
-    own, usual = (
-        {column.name: column for each in found if each for column in (each.score, *each.features)}
-        for found in ([profiles.own], profiles.reference[-1:] or [profiles.previous])
-    )
+    own, previous = _by_name(profiles.own), _by_name(profiles.previous)
+    usual = _by_name(profiles.reference[-1]) if profiles.reference else previous
 
     def row(drift: ColumnDrift) -> ColumnRow:
         if actions.get(drift.column) == "pause":
@@ -114,7 +112,8 @@ def by_concern(check: Check, profiles: Profiles) -> list[ColumnRow]:
             concern = Headline("warn", "Moved" if drift.verdict == "breach" else "Review")
         else:
             concern = Headline("good", "Steady") if drift.verdict == "ok" else Headline("plain", "Unknown")
-        return ColumnRow(drift, concern, _typical(own.get(drift.column)) or ABSENT, _typical(usual.get(drift.column)))
+        before = (previous if drift.calendar else usual).get(drift.column)
+        return ColumnRow(drift, concern, _typical(own.get(drift.column)) or ABSENT, _typical(before))
 
     def rank(each: ColumnRow) -> tuple[int, float]:
         return {"bad": 0, "warn": 1}.get(each.concern.mood, 2), -(each.drift.psi or 0) / (each.drift.limit or 1)
@@ -122,6 +121,10 @@ def by_concern(check: Check, profiles: Profiles) -> list[ColumnRow]:
     drifts = {each.column: each for each in (check.score_drift, *check.feature_drift)}
     absent = [ColumnDrift(name, "unknown", None) for name in actions if name and name not in drifts]
     return sorted(map(row, [*drifts.values(), *absent]), key=rank)
+
+
+def _by_name(profile: Profile | None) -> dict[str, ColumnProfile]:
+    return {column.name: column for column in (profile.score, *profile.features)} if profile else {}
 
 
 def _typical(column: ColumnProfile | None) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from math import ceil, inf
 
 import numpy as np
@@ -154,15 +155,22 @@ def slices(groups: Sequence[Group], title: str = "Slices") -> Chart | None:
     worst = by_gap(groups)[:_SLICE_ROWS]
     if not worst:
         return None
-    shown, first = [group for group in groups if group in worst], worst[0]
+    rows: list[str] = []
+    shown: list[tuple[int, Group]] = []
+    for column, members in groupby((group for group in groups if group in worst), lambda group: group.column):
+        rows.append(clipped(column))
+        for group in members:
+            shown.append((len(rows), group))
+            rows.append(clipped(group.label))
+    first = worst[0]
     says = (
         f"The clearest gap is in {clipped(first.column)} “{clipped(first.label)}”: predicted "
         f"{number(first.predicted, 'percent')}, observed {estimated(first.observed, 'percent')}."
     )
     marks = (
-        whiskers(enumerate(group.observed for group in shown), label="95% interval", across=True),
-        dots(((group.observed.value, row) for row, group in enumerate(shown)), label="Observed"),
-        dots(((group.predicted, row) for row, group in enumerate(shown)), "ink", "Predicted", "crosses"),
+        whiskers(((row, group.observed) for row, group in shown), label="95% interval", across=True),
+        dots(((group.observed.value, row) for row, group in shown), label="Observed"),
+        dots(((group.predicted, row) for row, group in shown), "ink", "Predicted", "crosses"),
     )
-    rows = tuple(f"{clipped(group.column)}: {clipped(group.label)}" for group in shown)
-    return Chart(title, says, Axis("Churn", "percent", include=(0,)), Axis(rows=rows), marks)
+    y = Axis(rows=tuple(rows), headings=tuple(sorted({*range(len(rows))} - {row for row, _ in shown})))
+    return Chart(title, says, Axis("Churn", "percent", include=(0,)), y, marks)

@@ -22,11 +22,12 @@ class Mark:
 
 
 @dataclass(frozen=True)
-class Note:
+class Flag:
+    """A name above the plot."""
+
     x: float
-    y: float
     text: str
-    tone: Tone = "muted"
+    tone: Tone
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class Axis:
     limits: tuple[float, float] | None = None
     include: tuple[float, ...] = ()
     rows: tuple[str, ...] = ()  # named rows at 0, 1, 2 ..., from the top
+    headings: tuple[int, ...] = ()  # the rows that only name those below them
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ class Chart:
     x: Axis
     y: Axis
     marks: tuple[Mark, ...]
-    notes: tuple[Note, ...] = ()
+    flags: tuple[Flag, ...] = ()
 
     @property
     def legend(self) -> list[Mark]:

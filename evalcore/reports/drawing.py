@@ -27,6 +27,7 @@ from evalcore.stats.arrays import Floats
 _WIDTH, _PLOT_HEIGHT, _ROW_HEIGHT = 360, 150, 22
 _LETTER = 6.6  # the width of a Latin letter at the stylesheet's size; a Chinese one takes two
 _LABEL_LETTERS = 22
+_NO_METADATA = dict.fromkeys(("Creator", "Date", "Format", "Type"))
 _INK = "#010203"  # stands for currentColor, which Matplotlib cannot name
 _STROKES: dict[Kind, tuple[float, list[float] | None]] = {
     "line": (1.8, None),
@@ -55,7 +56,7 @@ class _Canvas:
 
     def __init__(self, height: float) -> None:
         self._height, self._output = height, io.StringIO()
-        self._renderer: Any = RendererSVG(_WIDTH, height, self._output, metadata=dict.fromkeys(_METADATA))
+        self._renderer: Any = RendererSVG(_WIDTH, height, self._output, metadata=_NO_METADATA)  # type: ignore[no-untyped-call]
 
     def path(self, shapes: list[Floats], kind: Kind, style: str) -> None:
         if kind == "crosses":
@@ -87,14 +88,13 @@ class _Canvas:
         return re.sub(r"\s*\n\s*", " ", body).replace(f": {_INK}", ": currentColor").strip()
 
 
-_METADATA = ("Creator", "Date", "Format", "Type")
-
-
 def draw(chart: Chart, key: str) -> Markup:
     points = [point for mark in chart.marks for shape in mark.shapes for point in shape]
     x, y = _scale(chart.x, [each[0] for each in points]), _scale(chart.y, [each[1] for each in points])
-    left = 10 + _LETTER * max((_letters(label) for _, label in y.ticks), default=0)
-    right, top = _WIDTH - 14, 22 if chart.y.title else 8
+    left = 10 + _LETTER * max(
+        (_letters(label) for n, (_, label) in enumerate(y.ticks) if n not in chart.y.headings), default=0
+    )
+    right, top = _WIDTH - 14, 22 if chart.y.title else 4 if chart.y.rows else 16
     bottom = top + (_ROW_HEIGHT * len(chart.y.rows) or _PLOT_HEIGHT)
     height = bottom + (38 if chart.x.title else 22)
     first, last = (top, bottom) if chart.y.rows else (bottom, top)
@@ -112,19 +112,19 @@ def draw(chart: Chart, key: str) -> Markup:
     canvas.path(list(np.array(grid, float)), "line", "grid")
     for at, label in across:
         canvas.text(min(at, _WIDTH - _LETTER * len(label) / 2), bottom + 16, label, "middle")
-    for at, label in down:
-        canvas.text(left - 6, at + 4, label, "end", "ink" if chart.y.rows else "muted")
+    for n, (at, label) in enumerate(down):
+        if n in chart.y.headings:
+            canvas.text(0, at + 5, label, "start", "ink strong")
+        else:
+            canvas.text(left - 6, at + 4, label, "end", "ink" if chart.y.rows else "muted")
     if chart.x.title:
         canvas.text((left + right) / 2, height - 5, chart.x.title, "middle")
     if chart.y.title:
         canvas.text(0, 11, chart.y.title, "start")
     for mark in (each for each in chart.marks if each.shapes):
         canvas.path(placed(mark), mark.kind, f"{mark.tone} {mark.kind}")
-    for note in chart.notes:
-        text, at = _fitted(note.text), x.place(note.x, left, right)
-        fits = at + _LETTER * _letters(text) < _WIDTH - 4
-        baseline = np.clip(y.place(note.y, first, last) + 4, top + 9, bottom - 4)
-        canvas.text(at + (4 if fits else -4), baseline, text, "start" if fits else "end", f"{note.tone} note")
+    for flag in chart.flags:
+        canvas.text(x.place(flag.x, left, right), top - 5, flag.text, "middle", f"{flag.tone} strong")
     opening = Markup('<svg data-chart="{}" viewBox="0 0 {} {}" role="img" aria-label="{}">')
     return opening.format(key, _WIDTH, height, printable(f"{chart.title}. {chart.says}")) + Markup(
         f"{canvas.content()}</svg>"
@@ -144,14 +144,17 @@ def _scale(axis: Axis, values: list[float]) -> _Scale:
     locator = MaxNLocator(5, steps=[1, 2, 5, 10], integer=axis.unit == "whole", min_n_ticks=3)
     slack = (high - low) * 1e-9
     ticks = [float(at) for at in locator.tick_values(low, high) if low - slack <= at <= high + slack]
-    return _Scale(low, high, tuple((at, _tick(at, axis, max(-low, high))) for at in ticks))
+    return _Scale(low, high, tuple(zip(ticks, _labels(ticks, axis.unit == "percent"), strict=True)))
 
 
-def _tick(value: float, axis: Axis, largest: float) -> str:
-    scale, suffix = next(((s, name) for s, name in ((1e9, "B"), (1e6, "M"), (1e3, "k")) if largest >= 10 * s), (1, ""))
-    if axis.unit == "percent":
-        scale, suffix = 0.01, "%"
-    return f"{round(value / scale, 9):z,.6g}{suffix if value or suffix == '%' else ''}".replace("-", "−")
+def _labels(ticks: list[float], percent: bool) -> list[str]:
+    """All with the same decimals, as few as tell them apart."""
+    largest = max(map(abs, ticks), default=0)
+    units = ((1e9, "B"), (1e6, "M"), (1e3, "k"))
+    scale, suffix = (0.01, "%") if percent else next((unit for unit in units if largest >= 10 * unit[0]), (1, ""))
+    shown = [tick / scale for tick in ticks]
+    decimals = next((n for n in range(9) if all(abs(round(value, n) - value) < 1e-10 for value in shown)), 9)
+    return [f"{value:,.{decimals}f}{suffix}".replace("-", "−") if abs(value) > 1e-10 else "0" for value in shown]
 
 
 def _days(low: float, high: float) -> _Scale:

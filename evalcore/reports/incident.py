@@ -14,6 +14,7 @@ from evalcore.reports.words import counted, estimated, interval, number
 from evalcore.rules.advice import next_command
 from evalcore.rules.diagnosis import Cause, Diagnosis, Likelihood
 from evalcore.rules.performance import Pool
+from evalcore.rules.records.checks import Check
 from evalcore.rules.records.journal import AlertChange, Approval, Band, Incident, Override, PolicyChange, Resume
 from evalcore.rules.records.programme import Programme
 from evalcore.rules.situation import OpenIncident, Situation
@@ -85,7 +86,7 @@ def incident_view(
     resume = next((each for each in programme.entries(Resume) if each.incident == incident.id), None)
     by_labels = bool(pool) and incident.fault in ("performance", "economic")
     lately = [each for each in programme.journal if incident.at - _LATELY <= each.at <= incident.at]
-    changes = [each for each in lately if isinstance(each, Approval | Band) or getattr(each, "changes", ())]
+    changes = [e for e in lately if isinstance(e, Approval | Band) or (isinstance(e, PolicyChange) and e.changes)]
     return IncidentView(
         incident=incident,
         situation=situation,
@@ -163,6 +164,9 @@ def _readings(incident: Incident, weeks: trends.Weeks) -> Chart:
         *series([(day, estimate) for day, estimate, _ in found], name),
         dots(breaches, "bad", "Breach", "crosses"),
     )
+    since = incident.readings[0].sunday - WEEK * 5  # room for the first pool, and the model change before it
+    recent = tuple(check for check in weeks.checks if check.sunday >= since)
+    weeks = trends.Weeks(recent, (), tuple(day for day in weeks.incidents if day >= since))
     return weeks.chart(f"The trigger: {name[0].lower()}{name[1:]}", says, Axis(), *marks)
 
 
@@ -194,17 +198,22 @@ def _stakes(
     size = clean[-1].list_size - clean[-1].holdouts
     cost = incident.economics.cost
     yield Stake("A week's spend", number(size * cost, "whole"), f"{counted(size, 'contact')} at {cost:g} each")
-    if diagnosis.pool:
-        precision, source = (
-            Pool(diagnosis.pool).precision,
-            f"of the last {counted(len(diagnosis.pool), 'matured batch')}",
-        )
-    else:
-        precision, source = clean[-1].expected_precision, f"that the scores of {clean[-1].sunday} predict, an estimate"
-    gain = precision.through(lambda share: incident.economics.gain(size, size * share))
+    gain, source = _weekly_gain(incident, diagnosis, clean[-1], size)
     if gain.value is not None:
-        detail = f"{interval(gain, 'whole')}, at the precision {source} ({number(precision.value)})"
-        yield Stake("A week's expected gain", number(gain.value, "whole"), detail)
+        yield Stake("A week's expected gain", number(gain.value, "whole"), f"{interval(gain, 'whole')}, {source}")
+
+
+def _weekly_gain(incident: Incident, diagnosis: Diagnosis, check: Check, size: int) -> tuple[Estimate, str]:
+    """From the best evidence at hand, with a phrase that names it."""
+    if incident.rule == "net_loss" and incident.readings and (net := incident.readings[-1].estimate):
+        return net.through(lambda each: each * size), "at the save rate that the holdout shows, not the assumed one"
+    precision, source = check.expected_precision, f"an estimate from the scores of {check.sunday}"
+    if diagnosis.pool:
+        pool = Pool(diagnosis.pool)
+        precision, source = pool.precision, f"measured on {counted(len(pool.cards), 'batch')}"
+        source += ", after contact" if pool.after_contact else ""
+    gain = precision.through(lambda share: incident.economics.gain(size, size * share))
+    return gain, f"at precision {number(precision.value)}, {source}"
 
 
 def _timeline(incident: Incident, resume: Resume | None, programme: Programme) -> tuple[Event, ...]:

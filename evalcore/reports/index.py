@@ -19,6 +19,8 @@ from evalcore.rules.records.programme import Programme
 from evalcore.rules.situation import Situation
 from evalcore.rules.windows import DAY, local_day, sundays
 
+Outcome = Literal["released", "paused", "missed", "awaited", "measured", "broken", "absent"]
+
 _TREND_WEEKS = 104
 _STRIP_WEEKS = 520
 _LINKS = 100  # of incidents, and of analyses
@@ -27,8 +29,9 @@ _LINKS = 100  # of incidents, and of analyses
 @dataclass(frozen=True)
 class Sunday:
     day: date
-    outcome: Literal["released", "paused", "missed", "awaited", "measured", "broken", "absent"]
+    outcome: Outcome
     labels: str  # where its labels stand; empty without a batch
+    incident: bool = False  # one opened in its week
 
     @property
     def stored(self) -> bool:
@@ -67,13 +70,13 @@ def index_view(
 ) -> IndexView:
     weeks, effect = trends.weeks_of(programme, config, most=_TREND_WEEKS), effect_of(programme, situation.at, config)
     resumes = {resume.incident: resume for resume in programme.entries(Resume)}
-    months = groupby(strip(programme, situation, config), lambda each: each.day.replace(day=1))
+    months = groupby(reversed(strip(programme, situation, config)), lambda each: each.day.replace(day=1))
     return IndexView(
         situation=situation,
         check=programme.batches.get(situation.batch),
         released=situation.batch in programme.released,
         precision=next(alert for alert in situation.alerts if alert.rule == "precision"),
-        months=tuple((month, tuple(days)) for month, days in months)[::-1],
+        months=tuple((month, tuple(days)) for month, days in months),
         sunday_charts=tuple(
             chart(weeks) for chart in (trends.list_size, trends.missingness, trends.score_drift) if weeks.checks
         ),
@@ -90,16 +93,14 @@ def strip(programme: Programme, situation: Situation, config: Config) -> list[Su
     """Every Sunday from the first batch to this week. Only one after the first live check counts as missed."""
     today = local_day(situation.at, config.zone)
     live_from = min((check.sunday for check in programme.live_checks), default=date.max)
+    troubled = {incident.sunday for incident in programme.entries(Incident)}
 
     def sunday(day: date) -> Sunday:
         if (check := programme.batches.get(day)) is None:
             return Sunday(day, "awaited" if day == today else "missed" if day > live_from else "absent", "")
+        outcome: Outcome = "paused" if check.live else "measured" if check.clean else "broken"
         labels = _labels(check, programme, today, config)
-        if day in programme.released:
-            return Sunday(day, "released", labels)
-        if check.live:
-            return Sunday(day, "paused", labels)
-        return Sunday(day, "measured" if check.clean else "broken", labels)
+        return Sunday(day, "released" if day in programme.released else outcome, labels, day in troubled)
 
     days = sundays(min([situation.batch, *programme.batches]), max([situation.batch, *programme.batches]))
     return [sunday(day) for day in days[-_STRIP_WEEKS:]]

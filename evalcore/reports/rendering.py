@@ -78,7 +78,7 @@ def _templates() -> Environment:
         words.clipped,
         words.listed,
     )
-    templates.filters |= {each.__name__: each for each in (*shared, with_code, made)}
+    templates.filters |= {each.__name__: each for each in (*shared, prose, unbroken, made)}
     stylesheet = Markup(files("evalcore.templates").joinpath("style.css").read_text("utf-8"))
     templates.globals |= {"names": names, "verdicts": verdicts, "advice": ADVICE, "stylesheet": stylesheet}
     return templates
@@ -88,9 +88,15 @@ def _text(value: object) -> object:
     return value if isinstance(value, Markup) else words.printable(value)
 
 
-def with_code(text: str) -> Markup:
-    """A sentence whose `commands` are set as code."""
-    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(words.printable(text)))))
+def prose(text: str) -> Markup:
+    """A sentence whose `commands` are set as code, and whose dates stay on one line."""
+    coded = re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(words.printable(text))))
+    return Markup(re.sub(r"\b\d{4}-\d\d-\d\d\b", r"<time>\g<0></time>", coded))
+
+
+def unbroken(command: str) -> Markup:
+    """A command that wraps between its options, and not after their dashes."""
+    return Markup(re.sub(r"--\w+", r"<span>\g<0></span>", str(escape(words.printable(command)))))
 
 
 def made(instant: datetime, zone: ZoneInfo) -> Markup:

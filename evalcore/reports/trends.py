@@ -7,7 +7,7 @@ from itertools import pairwise
 from math import inf
 
 from evalcore.config import Config
-from evalcore.reports.chart import Axis, Chart, Mark, Note, boxes, dots, level, line, series, steps, uprights
+from evalcore.reports.chart import Axis, Chart, Flag, Mark, boxes, dots, level, line, series, steps, uprights
 from evalcore.reports.words import clipped, estimated, number
 from evalcore.rules.performance import standards
 from evalcore.rules.records.checks import Check, ColumnDrift
@@ -35,8 +35,8 @@ class Weeks:
         days = [check.sunday.toordinal() for check in self.checks]
         room = (days[-1] - days[0]) / 6  # a change too close to the next keeps its line and loses its name
         starts = [check.sunday.toordinal() for check in changes]
-        notes = (
-            Note(start, inf, clipped(check.version, 12), "second")
+        flags = (
+            Flag(start, clipped(check.version, 9), "second")
             for check, (start, end) in zip(changes, pairwise([*starts, inf]), strict=True)
             if end - start >= room
         )
@@ -44,7 +44,7 @@ class Weeks:
             uprights(starts, "second", "Model change", "dashed"),
             uprights((day.toordinal() for day in self.incidents), "bad", "Incident"),
         )
-        return Chart(title, says, Axis(unit="day", include=(days[0], days[-1])), y, (*marks, *events), tuple(notes))
+        return Chart(title, says, Axis(unit="day", include=(days[0], days[-1])), y, (*marks, *events), tuple(flags))
 
     def values(self, of: Callable[[Check], float | None], label: str) -> tuple[Mark, Mark]:
         points = [(check.sunday.toordinal(), of(check)) for check in self.checks]
@@ -98,15 +98,19 @@ def blanks_in(weeks: Weeks, column: str) -> Chart:
 
 
 def missingness(weeks: Weeks) -> Chart:
+    """A column that is always part blank would hide another's rise, so that has its own line."""
+
     def blankest(check: Check) -> ColumnDrift:
         return max(_columns(check), key=lambda each: each.blank_share or 0)
 
+    def rise(check: Check) -> float | None:
+        known = [each for each in _columns(check) if each.usual_blank_share is not None]
+        return max((max(0, (each.blank_share or 0) - (each.usual_blank_share or 0)) for each in known), default=None)
+
     last = blankest(weeks.checks[-1])
-    says = (
-        f"The blankest column of each batch: lately {clipped(last.column)}, at {number(last.blank_share, 'percent')}."
-    )
-    usual = [(check.sunday.toordinal(), blankest(check).usual_blank_share) for check in weeks.checks]
-    marks = line(usual, "ink", "Its usual share", "dashed"), *weeks.values(lambda c: blankest(c).blank_share, "Blank")
+    says = f"The blankest column is now {clipped(last.column)}, at {number(last.blank_share, 'percent')}."
+    rises = line(((c.sunday.toordinal(), rise(c)) for c in weeks.checks), "third", "Largest rise over usual", "dashed")
+    marks = (*weeks.values(lambda check: blankest(check).blank_share, "Blankest column"), rises)
     return weeks.chart("Missing values", says if last.blank_share else "The latest batch has no blank.", _SHARE, *marks)
 
 

@@ -63,24 +63,38 @@ def about(alert: Alert) -> str:
     return f"Not yet confirmed. If it lasts, it {'pauses contact' if alert.action == 'pause' else 'asks for a review'}."
 
 
-def of_check(check: Check, released: bool) -> Headline:
-    """What became of a batch on its Sunday. It says nothing about the gate today."""
+def of_check(check: Check, released: bool | None) -> Headline:
+    """What became of a batch on its Sunday. `released` is None where that is not known."""
     reviews = sum(finding.action == "review" for finding in check.findings)
     if check.pauses:
         failed = f"Failed its check with {counted(len(check.pauses), 'fault')}"
         return Headline("bad", failed + (", and was released by override" if released else ""))
     passed = "Passed its check" + (f", with {counted(reviews, 'finding')} to review" if reviews else "")
-    if check.live and not released:
+    if check.live and released is False:
         return Headline("warn", f"{passed}, but its list was not released")
     return Headline("warn" if reviews else "good", passed)
 
 
-def of_list(check: Check, released: bool) -> str:
+def of_batch(check: Check, released: bool, card: Scorecard | None, floor: float) -> Headline:
+    """A passed check must not look like all is well once the labels say otherwise."""
+    checked = of_check(check, released)
+    if card is None or check.pauses:
+        return checked
+    if card.doubt:
+        return Headline("warn", f"{checked.text}; its labels are in doubt")
+    precision = card.metrics.precision.value
+    if precision is not None and precision < floor:
+        after = " after contact" if card.basis == "after_contact" else ""
+        return Headline("warn", f"{checked.text}; precision{after} came out under the floor")
+    return checked
+
+
+def of_list(check: Check, released: bool | None) -> str:
     size = f"{check.list_size:,} of {counted(check.rows, 'customer')}"
     if not check.live:
-        return f"The list holds {size}. The batch was measured after its week, so churnwatch released nothing."
+        return f"The list holds {size}. This check came after its week, and released nothing."
     if not released:
-        return f"The list holds {size}, and was not handed to the sender."
+        return f"The list holds {size}{'' if released is None else ', and was not handed to the sender'}."
     return (
         f"The list of {size} was released: {check.list_size - check.holdouts:,} to contact, "
         f"and {check.holdouts:,} held out."

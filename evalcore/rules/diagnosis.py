@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from datetime import date
 from statistics import fmean
 from typing import Literal
 
@@ -54,7 +55,9 @@ def diagnose(incident: Incident, programme: Programme, config: Config) -> Diagno
         suspects = _of_record(pool, cards, incident.version or "", then, config)
         if incident.fault == "economic":
             suspects = _with_costs(incident, suspects)
-    telling = then.batches[pool[-1].sunday] if pool and suspects else next(reversed(then.batches.values()), None)
+    telling = (
+        then.batches[pool[-1].sunday] if pool and suspects else then.batches.get(max(then.batches, default=date.min))
+    )
     return Diagnosis(tuple(sorted(suspects, key=lambda each: _ORDER.index(each.likelihood))), check or telling, pool)
 
 

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from datetime import date
 from typing import TYPE_CHECKING
 
 from evalcore.reports import verdicts
 from evalcore.reports.verdicts import Headline, Mood
-from evalcore.reports.words import counted, counts, estimated, interval, listed, moment, number
-from evalcore.rules.advice import ADVICE
+from evalcore.reports.words import counted, counts, estimated, moment, number
 
+from . import terminal_parts as parts
 from .terminal_screen import Screen
 
 if TYPE_CHECKING:
@@ -20,35 +19,32 @@ if TYPE_CHECKING:
     from evalcore.jobs.check import CheckResult
     from evalcore.jobs.evaluate import Evaluation
     from evalcore.jobs.init import Proposal
-    from evalcore.jobs.scoring import Scored
     from evalcore.jobs.show import Shown
     from evalcore.rules.records.analyses import Effect, Replay, ThresholdAdvice
-    from evalcore.rules.records.checks import Check, Finding
-    from evalcore.rules.records.scorecards import Scorecard
     from evalcore.rules.situation import Situation
     from evalcore.rules.trail import Event
-
-_ACTIONS: dict[str, Mood] = {"pause": "bad", "review": "warn", "note": "plain"}
 
 
 def status(situation: Situation, config: Config) -> None:
     screen = Screen()
-    _gate(screen, situation, config)
-    _alerts(screen, situation)
-    _next(screen, situation)
+    parts.gate(screen, situation, config)
+    parts.alerts(screen, situation)
+    parts.next_command(screen, situation)
 
 
 def check(result: CheckResult, config: Config) -> None:
     screen, situation = Screen(), result.situation
     if situation:
-        _gate(screen, situation, config)
+        parts.gate(screen, situation, config)
         screen.heading()
-    _batch(screen, result.check, result.open)
+    # A closed gate does not tell whether the list went out earlier in the week.
+    released = (result.open and all(each.code != "already_released" for each in result.check.findings)) or None
+    parts.batch(screen, result.check, verdicts.of_check(result.check, released), released)
     screen.say(verdicts.expectation(result.check))
-    _findings(screen, result.check.findings)
+    parts.findings(screen, result.check.findings)
     if situation:
-        _alerts(screen, situation, told={"drift", "batch_review", "late_delivery"})
-        _next(screen, situation)
+        parts.alerts(screen, situation, told={"drift", "batch_review", "late_delivery"})
+        parts.next_command(screen, situation)
         screen.fact("Report", result.report, whole=True)
     else:
         screen.say("A past Sunday is only measured: this check opens no contact and no incident.")
@@ -57,11 +53,11 @@ def check(result: CheckResult, config: Config) -> None:
 
 def evaluation(result: Evaluation, config: Config) -> None:
     screen = Screen()
-    _gate(screen, result.situation, config)
+    parts.gate(screen, result.situation, config)
     screen.heading()
-    _scored(screen, result.labels)
-    _alerts(screen, result.situation)
-    _next(screen, result.situation)
+    parts.scored(screen, result.labels)
+    parts.alerts(screen, result.situation)
+    parts.next_command(screen, result.situation)
     screen.fact("Report", result.report, whole=True)
 
 
@@ -73,23 +69,24 @@ def backfill(result: Backfill) -> None:
     screen.headline(Headline(mood, f"Backfilled {counted(len(result.checked), 'Sunday')}{said}."))
     for day, reason in result.broken.items():
         screen.item(f"  {day}  ", reason, "bad")
-    _scored(screen, result.labels)
+    parts.scored(screen, result.labels)
     screen.say("A backfill only measures: it issued no permit, opened no incident and sent nothing.")
     screen.report(result.report)
 
 
 def show(shown: Shown, config: Config) -> None:
     screen, card = Screen(), shown.scorecard
-    _batch(screen, shown.check, shown.released)
+    headline = verdicts.of_batch(shown.check, shown.released, card, config.precision_floor)
+    parts.batch(screen, shown.check, headline, shown.released)
     if card:
         screen.say(verdicts.of_scorecard(card, config.precision_floor))
     else:
         screen.say(verdicts.of_waiting(shown.check, shown.labels_due, config.labels.horizon_days))
         screen.say(verdicts.expectation(shown.check))
         screen.say(verdicts.early_look(shown.early, config.labels.horizon_days) if shown.early else "")
-    _findings(screen, shown.check.findings)
+    parts.findings(screen, shown.check.findings)
     if card:
-        _scorecard(screen, card)
+        parts.scorecard(screen, card)
     screen.report(shown.report)
 
 
@@ -154,7 +151,7 @@ def effect(found: Reported[Effect]) -> None:
             ],
         ],
     )
-    _findings(screen, result.findings)
+    parts.findings(screen, result.findings)
     screen.report(found.report)
 
 
@@ -187,89 +184,3 @@ def proposal(proposed: Proposal) -> None:
         screen.item(f"  {place}. ", sentence)
     screen.heading()
     screen.fact("Next", "churnwatch check", whole=True)
-
-
-def _gate(screen: Screen, situation: Situation, config: Config) -> None:
-    headline, zone = verdicts.of_gate(situation), config.zone
-    screen.headline(Headline(headline.mood, f"{headline.text}."))
-    blocking = [each for each in situation.incidents if not each.override]
-    for reason in situation.reasons if not blocking else ():
-        screen.fact("Why", reason)
-    if situation.open:
-        screen.fact("Why", f"The batch of {situation.batch} has its permit.")
-    until = f", until {moment(situation.until, zone)}" if situation.until else ""
-    screen.fact("Since", f"{moment(situation.since, zone)}{until} ({zone.key})")
-    screen.fact("Owner", situation.owner)
-    screen.fact("Model", f"{situation.version}, threshold {situation.threshold:g}")
-    for opened in situation.incidents:
-        incident, evidence = opened.incident, opened.evidence
-        screen.heading(f"Incident {incident.id} ({incident.rule}): {ADVICE[incident.rule].title}")
-        if opened.override:
-            screen.item("  Override:   ", verdicts.of_override(opened.override, zone), "warn")
-        screen.item("  Why:        ", incident.summary)
-        screen.item("  To resume:  ", f"{evidence.needs} {'MET' if evidence.met else 'NOT MET'}: {evidence.found}")
-        screen.item("  What to do: ", verdicts.what_to_do(opened))
-        if opened.next_command != situation.next_command:
-            screen.item("  Command:    ", opened.next_command, whole=True)
-
-
-def _alerts(screen: Screen, situation: Situation, told: frozenset[str] | set[str] = frozenset()) -> None:
-    raised = [alert for alert in verdicts.raised(situation) if alert.rule not in told]
-    if raised:
-        screen.heading("Needs a look")
-    for alert in raised:
-        screen.item(f"  {alert.state:<8}", f"{alert.rule}: {alert.message} {verdicts.about(alert)}", "warn")
-    if not told and (unknown := [alert.rule for alert in situation.alerts if alert.state == "unknown"]):
-        screen.heading()
-        screen.say(f"Not yet known, which is not the same as ok: {listed(unknown, len(unknown))}.")
-
-
-def _next(screen: Screen, situation: Situation) -> None:
-    screen.heading()
-    screen.item("Next:   ", situation.next_command, style="bold", whole=True)
-
-
-def _batch(screen: Screen, checked: Check, released: bool) -> None:
-    headline = verdicts.of_check(checked, released)
-    screen.headline(Headline(headline.mood, f"Batch of {checked.sunday}, model {checked.version}: {headline.text}."))
-    screen.say(verdicts.of_list(checked, released))
-
-
-def _findings(screen: Screen, findings: Sequence[Finding]) -> None:
-    if findings:
-        screen.heading("Findings")
-    for finding in findings:
-        screen.item(f"  {finding.action:<8}", finding.message, _ACTIONS[finding.action])
-
-
-def _scored(screen: Screen, labels: Scored) -> None:
-    def span(days: Sequence[date]) -> str:
-        return f"{counted(len(days), 'batch')} ({listed(days) if len(days) < 4 else f'{days[0]} to {days[-1]}'})"
-
-    done = {"Scored": labels.scored, "Revised": labels.revised, "Scored the first days of": labels.early}
-    said = [f"{verb} {span(days)}." for verb, days in done.items() if days] or ["Nothing new has matured."]
-    screen.say(f"The labels are complete through {labels.complete_through}.", *said)
-    _findings(screen, labels.findings)
-
-
-def _scorecard(screen: Screen, card: Scorecard) -> None:
-    screen.heading(f"Observed in {card.days} days (revision {card.revision})")
-    screen.say(*verdicts.caveats(card))
-    screen.heading()
-    raw = card.confusion
-    cells = [["Listed", f"{raw.tp:,}", f"{raw.fp:,}"], ["Not listed", f"{raw.fn:,}", f"{raw.tn:,}"]]
-    screen.table(["Raw counts", "Churned", "Stayed"], cells)
-    screen.heading()
-    screen.table(
-        ["", "Value", "95% interval", "Raw counts"],
-        (
-            [each.name, number(each.estimate.value, each.style), interval(each.estimate, each.style), each.rows]
-            for each in verdicts.figures(card)
-        ),
-    )
-    screen.heading("Expected, not observed")
-    screen.say(f"Gain assumes that {verdicts.assumptions(card.economics)}.")
-    screen.table(
-        ["", "Precision", "Expected gain"],
-        ([name, estimated(precision), estimated(gain, "whole")] for name, precision, gain in verdicts.rivals(card)),
-    )
