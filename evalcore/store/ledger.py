@@ -156,7 +156,9 @@ class Ledger:
 
     def note(self, *entries: Entry) -> None:
         for entry in entries:
-            self._append(schema.journal, kind=type(entry).__name__, body=encode(entry))
+            kind, body = type(entry).__name__, encode(entry)
+            self._append(schema.journal, kind=kind, body=body)
+            self._append(schema.journal_seals, digest=digest(kind, body))
 
     def add_analysis(self, result: object) -> int:
         return self._append(schema.analyses, kind=type(result).__name__, body=encode(result))
@@ -171,10 +173,14 @@ class Ledger:
         self._connection.execute(schema.customer_rows.delete().where(schema.customer_rows.c.sunday < before))
 
     def _journal(self, skipping: Sequence[str]) -> Programme:
-        table = schema.journal
-        rows = self._connection.execute(sa.select(table).where(table.c.kind.not_in(skipping)).order_by("id")).all()
-        if any(row.kind not in _ENTRY_KINDS for row in rows):
-            raise damaged("the journal has an entry of no known kind")
+        table, seals = schema.journal, schema.journal_seals
+        query = sa.select(table, seals.c.digest).outerjoin(seals, seals.c.id == table.c.id)
+        rows = self._connection.execute(query.where(table.c.kind.not_in(skipping)).order_by(table.c.id)).all()
+        counts = {self._connection.scalar(sa.select(sa.func.count()).select_from(each)) for each in (table, seals)}
+        if len(counts) > 1 or any(
+            row.kind not in _ENTRY_KINDS or digest(row.kind, row.body) != row.digest for row in rows
+        ):
+            raise damaged("the journal is not what was written")
         return Programme(journal=tuple(_record(_ENTRY_KINDS[row.kind], row.body) for row in rows))
 
     def _records(self, kind: type[T], table: sa.Table, where: sa.ColumnElement[bool]) -> list[T]:
@@ -191,7 +197,8 @@ class Ledger:
         return {each.check_id: each for each in self._records(kind, table, table.c.id.in_(newest))}
 
     def _customer_rows(self, kind: type[T], check_id: int, revision: int) -> T | None:
-        query = sa.select(schema.customer_rows).filter_by(check_id=check_id, revision=revision)
+        table = schema.customer_rows
+        query = sa.select(table.c.body, table.c.digest).filter_by(check_id=check_id, revision=revision)
         row = self._connection.execute(query).first()
         if row and digest(row.body) != row.digest:
             raise damaged(f"the customer ids of check {check_id} are not those that were written")

@@ -57,6 +57,8 @@ measurements = _table(
 )
 feed_readings = _table("feed_readings", _text("at"), sa.Column("furthest", sa.Date, nullable=False), _text("body"))
 journal = _table("journal", _text("kind"), _text("body"))
+# A digest of each journal entry. Damage that dropped or altered an incident would otherwise open the gate.
+journal_seals = _table("journal_seals", _text("digest"))
 analyses = _table("analyses", _text("kind"), _text("body"))
 outbox = _table("outbox", _text("body"))
 deliveries = _table(

@@ -63,6 +63,7 @@ def upgrade() -> None:
     _append_only("feed_readings", _column("at"), _column("furthest", sa.Date), _column("body"))
     for name in ("journal", "analyses"):
         _append_only(name, _column("kind"), _column("body"))
+    _append_only("journal_seals", _column("digest"))
     _append_only("outbox", _column("body"))
     _append_only(
         "deliveries",

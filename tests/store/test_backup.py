@@ -1,0 +1,53 @@
+"""Runs the very commands of docs/storage.md."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from datetime import UTC, datetime
+from pathlib import Path
+
+from evalcore.jobs.decisions import resume
+from evalcore.jobs.gate import gate
+from evalcore.store.database import DATABASE_URL
+from tests.store.runs import assert_sound, contents
+from tests.support.postgres import binaries
+from tests.support.team import Team
+
+DOC = Path(__file__).parents[2] / "docs/storage.md"
+
+
+def follow(heading, folder):
+    script = re.search(rf"### {heading}\n.*?```sh\n(.*?)```", DOC.read_text(), re.DOTALL)[1]
+    path = os.pathsep.join(map(str, filter(None, [Path(sys.executable).parent, binaries(), os.environ["PATH"]])))
+    environment = {**os.environ, "PATH": path, "USER": "ana"}
+    done = subprocess.run(["sh", "-ec", script], cwd=folder, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
+def test_a_restored_backup_has_everything_and_is_paused_until_a_person_resumes(
+    tmp_path, no_pages, database, server, monkeypatch, lacking
+):
+    if not server and not shutil.which("sqlite3"):
+        lacking("the sqlite3 command is not installed")
+    team, kind = Team.ending_today(tmp_path, 5, customers=600), "PostgreSQL" if server else "SQLite"
+    team.run_weeks(5)
+    team.deliver()
+    team.check(hour=0)
+    saved, released = contents(team.config), team.gate()
+    assert {name.split("/")[0] for name in saved.files} == {"batches", "outcomes"}
+    follow(f"Back up {kind}", tmp_path)
+
+    for file in (tmp_path / "state").rglob("*.*"):
+        file.write_bytes(b"ruined")
+    if server:
+        monkeypatch.setenv(DATABASE_URL, server.url(server.create()))
+    follow(f"Restore {kind}", tmp_path)
+
+    now = datetime.now(UTC)
+    assert saved <= contents(team.config)
+    assert "Restored from a backup" in assert_sound(team.config, now).reasons[0]
+    resume(team.config, now, team.programme().open_incidents[-1].id, by="ana", cause="disk", fix="restored")
+    assert gate(team.config, team.at()) == released
+    assert released.customers

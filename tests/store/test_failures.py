@@ -1,0 +1,135 @@
+"""Kills, full disks, and a database that goes away."""
+
+import os
+import random
+import shutil
+import subprocess
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+from benchmarks.kills import SCENARIOS, kill_repeatedly, ledger_on
+from evalcore.errors import StoreError
+from evalcore.jobs import check as check_job
+from evalcore.store.database import DATABASE_URL
+from evalcore.store.files import PARTIAL
+from tests.store.runs import Run, assert_sound, contents
+from tests.support.postgres import PASSWORD
+from tests.support.team import Team
+
+
+@pytest.mark.parametrize("scenario", SCENARIOS)
+def test_a_killed_run_leaves_a_sound_store_and_a_rerun_ends_as_if_undisturbed(scenario, server, tmp_path, no_pages):
+    counts = kill_repeatedly(scenario, tmp_path, server, 2, random.Random(0))
+    assert counts["nothing"] + counts["part"] + counts["all"] == 2
+
+
+def assert_refused_cleanly(team, before, error):
+    assert isinstance(error, StoreError)
+    assert "space" in str(error)
+    assert contents(team.config).rows == before.rows
+    assert not assert_sound(team.config, team.at()).open
+    assert not list(team.folder.rglob(f"*{PARTIAL}"))
+
+
+def test_a_run_that_meets_a_file_size_limit_stores_nothing_and_a_rerun_recovers(team, server):
+    team.run_weeks(1)
+    team.deliver()
+    before = contents(team.config)
+    limits = {0: "Cannot write", 10_000: "Cannot write"}
+    if not server:  # room for the batch, and none for the ledger to grow
+        limits[(team.folder / "state/ledger.sqlite").stat().st_size] = "The ledger cannot be used"
+    for limit, said in limits.items():
+        error = Run(check_job.check, team.config, team.at(), file_limit=limit).go().outcome()
+        assert_refused_cleanly(team, before, error)
+        assert said in str(error)
+    assert team.check().open
+    assert assert_sound(team.config, team.at()).open
+
+
+@pytest.fixture
+def small_disk():
+    with tempfile.TemporaryDirectory(prefix="churnwatch-disk-") as folder:
+        line = ["mount", "-t", "tmpfs", "-o", "size=24m,mode=755", "tmpfs", folder]
+        if not shutil.which("mount") or subprocess.run(line, capture_output=True, check=False).returncode:
+            pytest.skip("mounting a small filesystem needs root; the file-size limit covers this without it")
+        try:
+            yield Path(folder)
+        finally:
+            subprocess.run(["umount", "--lazy", folder], check=True)
+
+
+def test_on_a_really_full_disk_every_attempt_stores_all_or_nothing(server, small_disk, tmp_path, no_pages):
+    team, ballast, space = Team(tmp_path, customers=600), small_disk / "ballast", small_disk / "tablespace"
+    team.edit('state_dir = "state"', f'state_dir = "{small_disk}/state"')
+    if server:
+        space.mkdir()
+        server.hand_over(space)
+        server.run(f"CREATE TABLESPACE small LOCATION '{space}'")
+    with ledger_on(server, "TABLESPACE small"):
+        first, _ = team.history(1)
+        check_job.check(team.config, team.at(), first)
+        team.deliver()
+        before, causes = contents(team.config), set()
+        with suppress(OSError), ballast.open("wb", buffering=0) as file:
+            while True:
+                file.write(bytes(4096))
+        while True:
+            try:
+                assert team.check().open
+                break
+            except StoreError as error:
+                assert_refused_cleanly(team, before, error)
+                causes.add(str(error).split()[1])
+            assert not list(small_disk.rglob(f"*{PARTIAL}"))
+            os.truncate(ballast, ballast.stat().st_size - 16384)
+        assert causes == {"write", "ledger"}  # first the batch found no room, then the ledger
+        assert before <= contents(team.config)
+        assert assert_sound(team.config, team.at()).open
+    if server:
+        server.run("DROP TABLESPACE small")
+
+
+def test_a_server_that_crashes_mid_decision_keeps_none_of_it_and_a_rerun_recovers(
+    postgres, tmp_path, no_pages, monkeypatch
+):
+    monkeypatch.setenv(DATABASE_URL, postgres.url(postgres.create()))
+    team, conclude = Team(tmp_path, customers=600), check_job.conclude
+    team.run_weeks(1)
+    team.deliver()
+    before = contents(team.config)
+    try:
+        with monkeypatch.context() as patch, pytest.raises(StoreError, match="run again") as failure:
+            patch.setattr(check_job, "conclude", lambda *given: (conclude(*given), postgres.stop())[0])
+            team.check()
+        with pytest.raises(StoreError, match="does not answer"):
+            team.evaluate()
+        answer = team.gate()
+    finally:
+        postgres.stop()
+        postgres.start()
+    assert (answer.open, answer.customers) == (False, ())
+    assert "does not answer" in answer.reasons[0]
+    assert PASSWORD not in f"{answer} {failure.value}"
+    assert contents(team.config).rows == before.rows
+    assert not team.gate().open
+    assert team.check().open
+    assert assert_sound(team.config, team.at()).open
+
+
+def test_a_ledger_that_has_gone_is_not_replaced_by_an_empty_one(team, server, monkeypatch):
+    team.deliver()
+    team.check()
+    released, file = team.gate(), team.folder / "state/ledger.sqlite"
+    with monkeypatch.context() as patch:
+        patch.setenv(DATABASE_URL, server.url(server.create())) if server else file.rename(team.folder / "away")
+        assert not team.gate().open
+        with pytest.raises(StoreError, match="The ledger is empty, yet there are frozen files"):
+            team.check()
+        assert not team.gate().open
+    if not server:
+        (team.folder / "away").replace(file)
+    assert team.gate() == released
+    assert released.open
