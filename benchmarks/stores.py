@@ -1,0 +1,56 @@
+"""Builds the folders that the timings run in. A finished one is used again."""
+
+import shutil
+from pathlib import Path
+
+from benchmarks import customers
+from evalcore.config_file import load_config
+from evalcore.jobs.check import check
+from evalcore.jobs.evaluate import evaluate
+from evalcore.rules.windows import local_instant
+
+FILES_KEPT = 9
+
+
+def _without_pages(name, work, *, reads=False):
+    return None if name in ("render-reports", "drill-down") else work()
+
+
+def _fresh(work: Path, name: str) -> tuple[Path, bool]:
+    folder = work / f"{name}-{customers.this_sunday()}"
+    if not (done := (folder / "done").exists()):
+        shutil.rmtree(folder, ignore_errors=True)
+    return folder, done
+
+
+def programme(work: Path, rows: int, weeks: int, suffix: str = "parquet") -> Path:
+    """`weeks` Sundays checked live, released and scored, and this week's batch waiting."""
+    folder, done = _fresh(work, f"programme-{rows}-{weeks}-{suffix}")
+    if not done:
+        config, cancellations, files = load_config(customers.write_config(folder, suffix)), [], []
+        for sunday, batch, gone in customers.weeks(rows, weeks + 1):
+            files.append(customers.write_batch(batch, sunday, folder, suffix))
+            if len(files) > FILES_KEPT:
+                files.pop(0).unlink()
+            if sunday < customers.this_sunday():
+                cancellations.append(gone)
+                check(config, local_instant(sunday, config.zone, 6), steps=_without_pages)
+        customers.write_labels(cancellations, folder, suffix)
+        evaluate(config, local_instant(sunday, config.zone))
+        (folder / "done").touch()
+    return folder
+
+
+def history(work: Path, rows: int, weeks: int, suffix: str) -> tuple[Path, list[Path]]:
+    """The files of `weeks` matured Sundays, and no store."""
+    folder, done = _fresh(work, f"history-{rows}-{weeks}-{suffix}")
+    if not done:
+        customers.write_config(folder, suffix)
+        cancellations = []
+        for week, (sunday, batch, gone) in enumerate(customers.weeks(rows, weeks + 5, seed=1)):
+            cancellations += [gone] if sunday < customers.this_sunday() else []
+            if week < weeks:
+                customers.write_batch(batch, sunday, folder, suffix)
+        customers.write_labels(cancellations, folder, suffix)
+        (folder / "done").touch()
+    return folder, sorted(folder.glob("scores_*"))
