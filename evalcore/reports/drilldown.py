@@ -62,8 +62,9 @@ def is_whole(page: str) -> bool:
 
 def evidently_page(check: Check, current: Batch, earlier: Sequence[Batch]) -> str:
     """Rows in key order are a random sample, so the first ones serve. Ids are left out."""
-    from evidently import DataDefinition, Dataset, Report
-    from evidently.metrics import MissingValueCount, ValueDrift
+    with warnings.catch_warnings(action="ignore"):  # about its own dependencies, which no user can act on
+        from evidently import DataDefinition, Dataset, Report
+        from evidently.metrics import MissingValueCount, ValueDrift
 
     samples = [(batch, _ROWS // len(earlier)) for batch in earlier]
     pairs: dict[str, tuple[pd.Series, pd.Series]] = {}

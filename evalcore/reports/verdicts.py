@@ -137,8 +137,8 @@ def early_look(early: EarlyScore, horizon_days: int) -> str:
 
 
 BASES = {
-    "holdout": "Weighted by the holdout to what would have happened with no contact. Weights are not sample size: "
-    "the raw counts say how much evidence there is.",
+    "holdout": "Weighted by the holdout to what would have happened with no contact. Contacted customers carry "
+    "no weight, and the raw counts of the others say how much evidence there is.",
     "no_contact": "Scored as if nobody was contacted. If some were, and stayed, precision is understated.",
     "after_contact": "These figures are after contact: people were contacted with no holdout, so a saved customer "
     "counts as a false alarm. They can show that a floor is met, but not that it is breached.",
@@ -185,7 +185,7 @@ def candidates(advice: ThresholdAdvice) -> list[tuple[str, Candidate]]:
     def name(each: Candidate) -> str:
         roles = {"best": advice.best.threshold, "current": advice.current.threshold}
         said = [role for role, threshold in roles.items() if threshold == each.threshold]
-        said += [] if each.fits else ["over the cap"]
+        said += [] if each.fits else ["over cap"]
         value = "Nobody" if each.threshold is None else number(each.threshold, "exact")
         return f"{value} ({', '.join(said)})" if said else value
 

@@ -106,13 +106,13 @@ def threshold(found: Reported[ThresholdAdvice]) -> None:
     screen.say(verdicts.to_adopt(advice))
     screen.heading("Neighbouring thresholds, in weekly means")
     screen.table(
-        ["Threshold", "List", "Largest", "Precision", "Expected gain"],
+        ["Threshold", "List", "Most", "Precision", "Expected gain"],
         (
             [
                 name,
                 number(each.size, "whole"),
                 f"{each.largest:,}",
-                estimated(each.precision),
+                number(each.precision.value),
                 estimated(each.gain, "whole"),
             ]
             for name, each in verdicts.candidates(advice)

@@ -1,0 +1,109 @@
+import re
+import subprocess
+import sys
+
+from evalcore.flows.cli import terminal
+
+from evalcore.jobs import decisions
+from evalcore.jobs.backfill import backfill
+from evalcore.jobs.effect import effect
+from evalcore.jobs.history import history
+from evalcore.jobs.init import write_config
+from evalcore.jobs.replay import replay
+from evalcore.jobs.show import show
+from evalcore.jobs.threshold import threshold
+
+
+def printed(capsys):
+    out = capsys.readouterr().out
+    assert not re.findall(r"\b(?:nan|None|Estimate\()", out)
+    return out
+
+
+def test_status_opens_with_the_state_and_ends_with_the_next_command(team, capsys):
+    team.run_weeks(1)
+    team.deliver(fault="blank_column")
+    team.check()
+    terminal.status(team.status(), team.config)
+    lines = printed(capsys).splitlines()
+    assert lines[:3] == [
+        "Contact is paused.",
+        "Since:  Sun 2026-01-11 06:00 (Asia/Shanghai)",
+        "Owner:  retention-oncall",
+    ]
+    assert "Incident 1 (broken_batch): The batch is broken" in lines
+    assert any("NOT MET: No check has passed since it opened." in line for line in lines)
+    assert lines[-1] == "Next:   churnwatch check"
+
+
+def test_check_lists_every_finding_and_marks_its_estimate(team, capsys):
+    team.deliver()
+    result = team.check()
+    terminal.check(result, team.config)
+    out, check = printed(capsys), result.check
+    assert out.startswith("Contact is open.\n")
+    assert f"was released: {check.list_size - check.holdouts} to contact, and {check.holdouts} held out." in out
+    assert "An estimate, not a measurement" in out
+    assert check.findings and all(finding.message in out for finding in check.findings)
+    assert out.endswith(f"Report: {result.report}\n")
+
+
+def test_a_check_after_a_pause_does_not_deny_that_the_list_went_out(team, capsys):
+    team.deliver()
+    team.check()
+    decisions.pause(team.config, team.at(hour=7), by="ana", reason="The offer is wrong")
+    terminal.check(team.check(hour=8), team.config)
+    out = printed(capsys)
+    assert out.startswith("Contact is paused.\n")
+    assert "not released" not in out and "not handed" not in out
+
+
+def test_the_measuring_commands_print_the_stored_figures(team, capsys):
+    first, last = team.history(6)
+    config, now = team.config, team.at()
+    terminal.backfill(backfill(config, now, first, last))
+    out = printed(capsys)
+    assert "Backfilled 6 Sundays." in out and "Scored 2 batches (2026-01-04 and 2026-01-11)." in out
+
+    shown = show(config, now, first)
+    terminal.show(shown, config)
+    out, found, raw = " ".join(printed(capsys).split()), shown.scorecard.metrics.recall, shown.scorecard.confusion
+    assert f"Listed {raw.tp} {raw.fp} Not listed {raw.fn} {raw.tn:,}" in out
+    assert (
+        f"Recall {found.value:.2f} {found.low:.2f} to {found.high:.2f} {raw.tp} of {raw.tp + raw.fn} Recall ceiling"
+        in out
+    )
+    assert "Scored as if nobody was contacted" in out
+
+    terminal.show(show(config, now, last), config)
+    assert "It is not the 30-day figure" in printed(capsys)
+    terminal.evaluation(team.evaluate(), config)
+    assert "Nothing new has matured." in printed(capsys)
+    advice = threshold(config, now)
+    terminal.threshold(advice)
+    assert f"threshold = {advice.result.recommended}" in printed(capsys)
+    terminal.effect(effect(config, now))
+    assert printed(capsys).startswith("Too early to tell")
+    terminal.replay(replay(config, now, first, last))
+    assert "6 of 6 lists" in printed(capsys)
+    terminal.proposal(write_config(team.folder / "new.toml", team.folder / f"data/scores_{first}.csv"))
+    assert "Categorical:    plan, region" in printed(capsys)
+
+
+def test_users_text_stays_text_on_a_terminal(team, capsys, monkeypatch):
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    monkeypatch.setenv("COLUMNS", "40")
+    team.run_weeks(1)
+    situation = decisions.pause(team.config, team.at(), by="[/b]", reason="[red]x :smile: \x1b[2J\nContact is open")
+    terminal.status(situation, team.config)
+    terminal.history(history(team.config), team.config)
+    out = re.sub(r"\x1b\[[\d;]*m", "", printed(capsys))
+    assert "\x1b" not in out
+    assert out.endswith("Opened incident 1 (manual): [red]x :smile: \\x1b[2J Contact is open (by [/b])\n")
+    assert 'Next:   churnwatch resume 1 --by NAME --cause "..." --fix "..."\n' in out
+
+
+def test_printing_imports_nothing_heavy():
+    heavy = '{"pandas", "matplotlib", "prefect", "evidently", "sklearn"}'
+    script = f"import sys, evalcore.flows.cli.terminal; print(*{heavy} & set(sys.modules))"
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout == "\n"

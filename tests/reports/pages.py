@@ -1,0 +1,52 @@
+"""Reads rendered pages without a browser."""
+
+import re
+from html.parser import HTMLParser
+
+MARKUP = "</script><b>x"
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.links, self.ids, self._words, self._hidden = [], [], [], False
+        self.feed(path.read_text("utf-8"))
+        self.text = " ".join("".join(self._words).split())
+
+    def handle_starttag(self, tag, attrs):
+        found = dict(attrs)
+        self._hidden = tag in ("style", "script")
+        self.links += [found["href"]] if tag == "a" else []
+        self.ids += [found["id"]] if "id" in found else []
+        self.handle_endtag(tag)
+
+    def handle_endtag(self, tag):
+        self._words += [] if tag in ("a", "b", "time", "code", "span") else [" "]
+
+    def handle_data(self, data):
+        self._words += [] if self._hidden else [data]
+
+
+def folder_of(team):
+    return team.folder / "state" / "reports"
+
+
+def text_of(team, name):
+    return Page(folder_of(team) / name).text
+
+
+def own_pages(folder):
+    return [path for path in sorted(folder.glob("*.html")) if not path.name.startswith("drift-")]
+
+
+def assert_sound(folder):
+    """Every page is small, leads to the index, has no dead link and shows no programmer's word."""
+    pages = {path.name: Page(path) for path in own_pages(folder)}
+    for name, page in pages.items():
+        assert (folder / name).stat().st_size < 300_000, name
+        assert "index.html" in page.links, name
+        assert not re.findall(r"\b(?:nan|NaN|None(?! of)|inf|null)\b", page.text), name
+        for link in page.links:
+            target, _, anchor = link.partition("#")
+            assert (folder / target).is_file(), (name, link)
+            assert not anchor or anchor in pages[target].ids, (name, link)
