@@ -10,10 +10,11 @@ import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar, cast
 
 from prefect import Flow, State
 from prefect.artifacts import create_markdown_artifact
+from prefect.client.orchestration import get_client
 from prefect.client.schemas.objects import FlowRun
 from prefect.context import FlowRunContext
 
@@ -93,10 +94,10 @@ def _flow() -> Flow[..., Any]:
 
 def _require_zone(config: Config) -> None:
     """Checked after the work, which goes by the config's zone and so is right whenever it runs."""
-    current = _context()
-    if current.flow_run and current.flow_run.deployment_id:
-        for each in current.client.read_deployment_schedules(current.flow_run.deployment_id):
-            if each.active and (zone := each.schedule.timezone or "UTC") != config.timezone:
+    run = _context().flow_run
+    if run and run.deployment_id:
+        for each in get_client(sync_client=True).read_deployment_schedules(run.deployment_id):
+            if each.active and (zone := getattr(each.schedule, "timezone", None) or "UTC") != config.timezone:
                 raise UsageError(
                     f"Its schedule is in {zone}, and the config's timezone is {config.timezone}. "
                     "Restart `churnwatch serve`, or run `prefect deploy --all` again."
@@ -127,4 +128,5 @@ def _reason(state: State[Any]) -> str:
 
 
 def _outside_tasks(name: str, work: Callable[[], R], *, reads: bool = False) -> R:
-    return as_tasks(name, work) if context.skipped(name) else work()
+    """A hook may have no flow run around it to hold a task."""
+    return cast(R, None) if context.skipped(name) else work()

@@ -1,0 +1,105 @@
+"""`churnwatch serve` as a user starts it, on the real clock and under the connection guard."""
+
+import signal
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+from datetime import UTC, datetime
+
+import psutil
+import pytest
+from evalcore.flows.schedules import CRONS
+
+from evalcore.jobs.gate import gate
+from evalcore.rules.windows import WEEK
+from evalcore.store.database import existing_store
+from tests.support.receivers import Webhook
+from tests.support.site import Site, gone, waking_zone
+from tests.support.team import Team
+
+CLI = "evalcore.flows.cli"
+
+
+@pytest.fixture
+def site(tmp_path, no_pages):
+    team = Team.ending_today(tmp_path / "team", 2, waking_zone(), customers=800)
+    with Webhook().up() as webhook, Site(tmp_path, team, webhook) as site:
+        yield site
+
+
+def test_serve_catches_up_keeps_to_itself_and_stops_cleanly_in_the_middle_of_a_run(site):
+    team, first = site.team, site.team.sunday
+    team.run_weeks(1)
+    team.history(1)
+    customers = team.deliver(fault="blank_column")["customer_id"].tolist()
+    serving = site.start(CLI, "serve", "--port", site.port)
+    site.until(lambda: "Serving." in site.output())
+    assert site.schedules() == {flow: [(cron, team.config.timezone)] if cron else [] for flow, cron in CRONS.items()}
+
+    catching_up = site.ask("flow_runs/filter", {"flow_runs": {"name": {"any_": ["catch-up"]}}})
+    assert {site.ended(run)["type"] for run in catching_up} == {"COMPLETED"}, site.output()
+    checks = [(check.sunday, check.live) for check in team.programme().checks]
+    assert checks == [(first, True), (first + WEEK, False), (team.sunday, True)]
+    assert not gate(team.config, datetime.now(UTC)).open
+    assert sum("Contact paused, incident 1" in title for title in site.webhook.titles) == 1
+    assert site.webhook.pings
+
+    told = len(site.webhook.received)
+    with existing_store(team.config) as store, store.write():  # which keeps the run from finishing
+        run = site.launch("manual-backfill", first=str(first), last=str(first))
+        assert site.running(run, serving)
+        children = psutil.Process(serving.pid).children(recursive=True)
+        serving.terminate()
+        assert serving.wait(240) == 0, site.output()
+    assert gone(children)
+    assert len(site.webhook.received) == told
+    with closing(sqlite3.connect(site.folder / "prefect" / "prefect.db")) as prefect:
+        assert prefect.execute("SELECT state_type FROM flow_run WHERE id = ?", [run["id"]]).fetchall() == [
+            ("CANCELLED",)
+        ]
+        assert prefect.execute("SELECT paused FROM deployment").fetchall() == [(0,)] * 4
+        assert prefect.execute("SELECT active FROM deployment_schedule").fetchall() == [(1,)] * 3
+
+    attempts = site.attempts()
+    assert [each for each in attempts if not each["allowed"]] == []
+    watched = {(each["command"].split(" -m ")[-1].removeprefix("-m ").split()[0], each["port"]) for each in attempts}
+    assert {("evalcore.flows.local_server", site.port), ("prefect.engine", site.webhook.port)} <= watched
+    assert site.leaks(customers) == []
+
+
+def test_serve_uses_a_configured_server_and_stops_on_ctrl_c(site, local_prefect):
+    port = local_prefect.removesuffix("/api").rpartition(":")[2]
+    site.api, site.env["GUARD_PORTS"] = local_prefect, f"{port} {site.webhook.port}"
+    site.team.history(2)
+    serving = site.start(CLI, "serve", "--name", "europe", PREFECT_API_URL=local_prefect)
+    site.until(lambda: "Finished in state Completed" in site.output())
+    children = psutil.Process(serving.pid).children(recursive=True)
+    serving.send_signal(signal.SIGINT)
+    assert (serving.wait(240), gone(children)) == (0, True), site.output()
+    assert "Starting a Prefect server" not in site.output()
+    assert all(site.ask(f"deployments/name/{flow}/europe") for flow in CRONS)
+
+
+def test_the_server_does_not_outlive_a_serve_that_is_killed(site):
+    serving = site.start(CLI, "serve", "--port", site.port)
+    children = site.until(psutil.Process(serving.pid).children)
+    serving.kill()
+    site.until(lambda: gone(children))
+
+
+def test_a_port_in_use_and_a_server_that_is_down_are_explained(site):
+    assert site.start(CLI, "serve", "--port", site.webhook.port).wait(240) == 2
+    assert site.start(CLI, "serve", PREFECT_API_URL=site.api).wait(240) == 1
+    assert f"Port {site.webhook.port} is in use" in site.output()
+    assert "The Prefect server does not answer" in site.output()
+    assert "Traceback" not in site.output()
+
+
+def test_the_guard_refuses_and_records_an_unlisted_connection_in_a_child_process(site):
+    with Webhook().up() as unlisted:
+        call = f"import urllib.request as web; web.urlopen({unlisted.heartbeat_url!r})"
+        parent = f"import subprocess, sys; subprocess.run([sys.executable, '-c', {call!r}])"
+        subprocess.run([sys.executable, "-c", parent], env=site.env, capture_output=True, check=True)
+    assert [(each["port"], each["allowed"]) for each in site.attempts()] == [(unlisted.port, False)]
+    assert unlisted.pings == []

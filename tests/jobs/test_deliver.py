@@ -1,0 +1,167 @@
+import logging
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+from evalcore.errors import StoreError
+from evalcore.jobs.backfill import backfill
+from evalcore.jobs.decisions import pause, resume
+from evalcore.jobs.deliver import deliver
+from evalcore.jobs.failures import record_failure, record_recovery
+from evalcore.jobs.metrics import prometheus_text
+from evalcore.store.database import Store, existing_store
+from tests.support.receivers import PASSWORD, Mailbox, Webhook
+
+PAUSED = "churnwatch: Contact paused, incident 1: The batch is broken"
+FAILED = "churnwatch: Review: A scheduled run failed"
+
+
+@pytest.fixture
+def hook(monkeypatch):
+    with Webhook() as hook:
+        monkeypatch.setenv("CHURNWATCH_NOTIFY_URLS", hook.url)
+        yield hook
+
+
+def break_batch(team):
+    team.deliver(fault="blank_column")
+    team.check()
+
+
+def deliver_now(team):
+    with existing_store(team.config) as store:
+        deliver(store, team.at(), team.config)
+
+
+def test_a_webhook_and_a_mail_server_that_were_down_get_the_message_once_they_are_up(team, hook, monkeypatch):
+    team.run_weeks(1)
+    with Mailbox() as mailbox:
+        monkeypatch.setenv("CHURNWATCH_NOTIFY_URLS", f"{hook.url} {mailbox.url}")
+        break_batch(team)
+        mailbox.up()
+        team.evaluate()
+        assert (hook.titles, [mail["Subject"] for mail in mailbox.received]) == ([], [PAUSED])
+        hook.up()
+        team.evaluate(hour=9)
+        team.evaluate(hour=10)
+        assert (hook.titles, len(mailbox.received)) == ([PAUSED], 1)
+    for text in (hook.received[0]["message"], mailbox.received[0].get_content()):
+        assert all(part in text for part in ("login_days", "Next command: churnwatch check", "incident-1.html"))
+
+
+def test_a_refusal_is_no_delivery_and_leaves_no_url_in_a_log_or_the_ledger(team, hook, caplog):
+    hook.up().status = 500
+    with caplog.at_level(logging.DEBUG):
+        break_batch(team)
+        hook.status = 200
+        deliver_now(team)
+    assert hook.titles == [PAUSED]
+    assert "URL 1 of CHURNWATCH_NOTIFY_URLS (JSON) did not take its message" in caplog.text
+    seen = caplog.text.encode() + b"".join(path.read_bytes() for path in team.folder.glob("state/ledger.sqlite*"))
+    assert not [secret for secret in (PASSWORD, f"127.0.0.1:{hook.port}") if secret.encode() in seen]
+
+
+def test_a_target_added_later_gets_the_past_as_one_message_and_then_each_as_it_comes(team, hook, monkeypatch):
+    hook.up()
+    for number in range(1, 5):
+        pause(team.config, team.at(hour=number), by="ana", reason=f"reason {number}")
+    with Webhook().up() as added:
+        monkeypatch.setenv("CHURNWATCH_NOTIFY_URLS", f"{hook.url} {added.url}")
+        deliver_now(team)
+        resume(team.config, team.at(), 1, by="ana", cause="a drill", fix="none")
+    assert len(hook.received) == 5
+    assert added.titles == [f"{hook.titles[3]} (and 3 earlier)", "churnwatch: Incident 1 is closed"]
+    assert all(each["message"].strip() in added.received[0]["message"] for each in hook.received[:4])
+
+
+def test_runs_that_deliver_at_once_send_one_message(team, hook):
+    break_batch(team)
+    hook.up()
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(deliver_now, [team] * 4))
+    assert hook.titles == [PAUSED]
+
+
+def test_a_pause_is_told_once_and_then_once_a_day(team, hook):
+    team.run_weeks(1)
+    hook.up()
+    break_batch(team)
+    for day, hour in [(0, 7), (0, 20), (1, 7), (1, 8), (2, 7)]:
+        team.evaluate(day, hour)
+    assert hook.titles == [PAUSED, *[PAUSED.replace("Contact paused", "Still paused")] * 2]
+
+
+def test_a_backfill_of_a_terrible_year_sends_nothing_and_opens_nothing(team, hook, monkeypatch):
+    first, faults = team.sunday, ["reversed_scores"] * 6 + ["blank_column", "duplicate_rows"]
+    for week in range(52):
+        team.deliver(fault=faults[week % 8] if week > 3 else None)
+        team.pass_week()
+    with Mailbox().up() as mailbox:
+        monkeypatch.setenv("CHURNWATCH_NOTIFY_URLS", f"{hook.up().url} {mailbox.url}")
+        monkeypatch.setenv("CHURNWATCH_HEARTBEAT_URL", hook.heartbeat_url)
+        result = backfill(team.config, team.at(-1), first, team.sunday)
+    assert len(result.checked) == 52
+    assert len(result.broken) >= 12
+    assert (hook.received, hook.pings, mailbox.received, team.messages()) == ([], [], [], [])
+    assert (team.programme().open_incidents, team.programme().permits) == ([], ())
+
+
+def test_a_failure_pages_once_however_often_it_repeats_and_its_recovery_once(team, hook):
+    hook.up()
+    for hour in (5, 6):
+        record_failure(team.config, team.at(hour=hour), "daily-evaluation", "The feed is gone.")
+    assert team.alerts()["run_failed"] == "firing"
+    for hour in (7, 8):
+        record_recovery(team.config, team.at(hour=hour), "daily-evaluation")
+    assert hook.titles == [FAILED, FAILED.replace("Review", "Cleared")]
+    assert "The daily-evaluation run failed: The feed is gone." in hook.received[0]["message"]
+    assert team.alerts()["run_failed"] == "ok"
+
+
+def test_a_second_flows_failure_is_not_hidden_by_the_first(team, hook):
+    hook.up()
+    record_failure(team.config, team.at(), "monthly-comparison", "No memory.")
+    record_failure(team.config, team.at(), "sunday-check", "No batch.")
+    record_recovery(team.config, team.at(), "sunday-check")
+    assert hook.titles == [FAILED, FAILED]
+    assert "sunday-check run failed: No batch." in hook.received[1]["message"]
+    assert team.alerts()["run_failed"] == "firing"
+
+
+def test_a_failure_is_sent_directly_when_the_ledger_is_down(team, hook, monkeypatch):
+    def down(_store):
+        raise StoreError("The ledger cannot be used.")
+
+    hook.up()
+    monkeypatch.setattr(Store, "write", down)
+    record_failure(team.config, team.at(), "sunday-check", "The ledger cannot be used.")
+    assert [(each["title"], each["type"]) for each in hook.received] == [
+        ("churnwatch: The sunday-check run failed", "failure")
+    ]
+
+
+def samples(team):
+    families = text_string_to_metric_families(prometheus_text(team.programme(), team.status()))
+    return {(each.name, *each.labels.values()): each.value for family in families for each in family.samples}
+
+
+def test_metrics_of_an_empty_store_say_closed_and_invent_no_figure(team):
+    found = samples(team)
+    assert found["churnwatch_contact_open",] == 0
+    assert {name for name, *_ in found} == {
+        f"churnwatch_{name}" for name in ("status_timestamp_seconds", "contact_open", "open_incidents", "alert")
+    }
+
+
+def test_metrics_follow_the_programme(team):
+    team.run_weeks(1)
+    rows = len(team.deliver())
+    team.check()
+    record_failure(team.config, team.at(), "daily-evaluation", "The feed is gone.")
+    found = samples(team)
+    assert found["churnwatch_contact_open",] == 1
+    assert found["churnwatch_last_check_timestamp_seconds",] == team.at().timestamp()
+    assert (found["churnwatch_batch_rows",], found["churnwatch_label_lag_days",]) == (rows, 1)
+    assert found["churnwatch_run_failed", "daily-evaluation"] == 1
+    assert [found["churnwatch_alert", "run_failed", state] for state in ("ok", "firing")] == [0, 1]
