@@ -63,6 +63,8 @@ def compare_if_due(
 ) -> Compared | NotDue:
     """Compares only on weeks after all those that earlier comparisons used. With none, it stores nothing."""
     require_known_models(config)
+    if not config.features.names and not config.compare.shadow_columns:
+        return NotDue("There is no challenger to compare: the config names no feature and no shadow column.")
     with read_store(config) as store:
         if store is None:
             return NotDue("Nothing is stored yet.")

@@ -12,7 +12,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
 
 from evalcore.config import Challenger, Features
 from evalcore.errors import ChurnwatchError
@@ -105,8 +105,9 @@ def describe(challenger: Challenger) -> str:
 
 
 def _encoder(numbers: Estimator, columns: Columns) -> ColumnTransformer:
-    categories = OneHotEncoder(
-        handle_unknown="infrequent_if_exist", max_categories=_MOST_CATEGORIES, sparse_output=False
+    categories = make_pipeline(  # numbered first, as the one-hot encoder counts text in a Python loop
+        OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1, encoded_missing_value=-2),
+        OneHotEncoder(handle_unknown="infrequent_if_exist", max_categories=_MOST_CATEGORIES, sparse_output=False),
     )
     parts = [("numbers", numbers, list(columns.numeric)), ("categories", categories, list(columns.categorical))]
     return ColumnTransformer(parts)

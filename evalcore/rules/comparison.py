@@ -224,7 +224,7 @@ def _rival(bench: Bench, measured: Measured, champion: Measured, planned: Compar
     if width := _width(delta[primary]):
         by_rows = (measured.figures[primary] - champion.figures[primary]).by_rows(RESAMPLING_SEED).difference()
         narrowing = 1 - narrower / width if (narrower := _width(by_rows)) else None
-    test = models.disagreements(bench.weeks, champion.run, measured.run, planned.cap)
+    test = models.disagreements(bench.weeks, champion.run, measured.run, bench.held.config.contact)
     summary = words.in_words(result.name, verdict, delta[primary], primary, seeds)
     return Rival(
         **vars(result),

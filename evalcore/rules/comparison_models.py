@@ -8,7 +8,7 @@ from typing import Literal
 
 import numpy as np
 
-from evalcore.config import Config
+from evalcore.config import Config, Contact
 from evalcore.digest import digest
 from evalcore.rules import performance, scorecard
 from evalcore.rules.batch import Batch, Outcomes, among
@@ -124,22 +124,22 @@ def slice_bias(cards: Sequence[Scorecard]) -> tuple[Group, ...]:
     return tuple(pooled)
 
 
-def disagreements(weeks: Sequence[Week], champion: Run, challenger: Run, cap: int) -> McNemar | None:
-    """McNemar's test of being on each model's list at the cap, in each customer's first week that carries weight.
+def disagreements(weeks: Sequence[Week], champion: Run, challenger: Run, contact: Contact) -> McNemar | None:
+    """McNemar's test of being on each model's list at the cap, in the latest week that both scored.
 
-    Lists of unequal size would test the thresholds and not the models. The last week would be chosen by the outcome,
-    since churners leave.
+    One week gives one row for each customer, and lists of one size: unequal ones would test the thresholds and not the
+    models. The test takes no weights. So where people were contacted, it keeps to the holdout share of all customers,
+    which is a random sample that nobody contacted.
     """
-    parts = []
-    for week, old, new in zip(weeks, champion, challenger, strict=True):
-        if old.scores is not None and new.scores is not None:
-            lists = (among(week.batch.keys, _listed(week, scores, -np.inf, cap)) for scores in (old.scores, new.scores))
-            parts.append([each[week.outcomes.weights > 0] for each in (week.batch.keys, week.outcomes.churned, *lists)])
-    if not parts:
-        return None
-    keys, *columns = (np.concatenate(column) for column in zip(*parts, strict=True))
-    first = np.unique(keys, return_index=True)[1]
-    return mcnemar(*(column[first] for column in columns))
+    for week, old, new in reversed(list(zip(weeks, champion, challenger, strict=True))):
+        if old.scores is None or new.scores is None:
+            continue
+        keys, rows = week.batch.keys, week.outcomes.weights > 0
+        if (~rows & ~week.outcomes.excluded).any():
+            rows &= assignments(Programme(), {}).held_out(keys, contact)
+        lists = (among(keys, _listed(week, scores, -np.inf, contact.cap)) for scores in (old.scores, new.scores))
+        return mcnemar(week.outcomes.churned[rows], *(listed[rows] for listed in lists))
+    return None
 
 
 def _listed(week: Week, scores: Floats, threshold: float | None, cap: int) -> Keys:

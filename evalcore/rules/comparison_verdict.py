@@ -15,6 +15,8 @@ from evalcore.rules.records.comparisons import (
 )
 from evalcore.stats.difference import Difference
 
+_FEW_ROWS = 50
+
 
 def verdict_of(delta: Difference, metric: Metric) -> Outcome:
     if delta.low is None or delta.high is None or delta.low <= 0 <= delta.high:
@@ -77,6 +79,9 @@ def caveats(folds: Sequence[Fold], challengers: int) -> Iterator[str]:
         if fold.churners in (0, fold.rows):
             kind = "only churners" if fold.churners else "no churner"
             yield f"The test week {fold.test} has {kind}. It is left out of each metric that this leaves undefined."
+    rarer = sum(min(fold.churners, fold.rows - fold.churners) for fold in folds)
+    if rarer < _FEW_ROWS:
+        yield f"The rarer outcome occurs in only {rarer} test rows. On so few, the intervals are too narrow to trust."
     if any(fold.basis == "after_contact" for fold in folds):
         yield (
             "People were contacted with no holdout. Those who were saved count as the champion's false alarms, which "

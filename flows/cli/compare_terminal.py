@@ -86,7 +86,7 @@ def _details(rival: Rival, result: Comparison) -> list[str]:
     if test := rival.mcnemar:
         p_value = "p < 0.001" if test.p_value < 0.001 else f"p = {test.p_value:.3f}"
         lines.append(
-            f"McNemar, on the lists at the cap: only it is right on {test.only_challenger:,} customers and only the "
+            f"McNemar, on the last week's lists: only it is right on {test.only_challenger:,} customers and only the "
             f"champion on {test.only_champion:,}, {p_value}."
         )
     if (narrowing := rival.row_narrowing) is not None and narrowing >= 0.005:

@@ -1,22 +1,24 @@
 from dataclasses import replace
-from datetime import timedelta
+from datetime import UTC, date, datetime, timedelta
 
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.metrics import average_precision_score, brier_score_loss, roc_auc_score
 
+from evalcore.config_file import load_config
 from evalcore.errors import Refused, StoreError, UsageError
 from evalcore.jobs import compare as job
 from evalcore.jobs.backfill import backfill
 from evalcore.rules.performance import standards
-from evalcore.rules.records.comparisons import METRIC_NAMES, Comparison
+from evalcore.rules.records.comparisons import METRIC_NAMES
 from evalcore.rules.records.journal import Band, Incident
 from evalcore.rules.windows import WEEK
 from evalcore.stats import paired_bootstrap
 from evalcore.store.database import existing_store
 from evalcore.store.frozen import batch_file, thaw_batch, thaw_outcomes
-from tests.support.comparing import QUICK, compared, weak_champion, with_history
+from examples import online_retail
+from tests.support.comparing import QUICK, compared, stored, weak_champion, with_history
 from tests.support.team import Team
 
 pytestmark = pytest.mark.usefixtures("no_pages")
@@ -26,11 +28,6 @@ SHADOW = '{ name = "shadow", column = "shadow" }'
 
 def challengers(*entries, more=""):
     return QUICK.replace('"logistic"', ", ".join(entries)) + "\n" + more
-
-
-def stored(team):
-    with existing_store(team.config) as store, store.read() as ledger:
-        return list(ledger.analyses(Comparison).values())
 
 
 def test_a_better_challenger_wins_and_every_part_of_the_result_is_there(team):
@@ -46,7 +43,7 @@ def test_a_better_challenger_wins_and_every_part_of_the_result_is_there(team):
     for rival in result.challengers.values():
         assert list(rival.delta) == list(METRIC_NAMES)
         assert all(delta.low <= delta.high and delta.resamples == 200 for delta in rival.delta.values())
-        assert rival.mcnemar.customers == result.customers
+        assert rival.mcnemar.customers == result.folds[-1].rows
         assert {group.column for group in rival.slices} == {"plan", "tenure_days"}
         assert [limit.rule for limit in rival.acceptance] == ["precision", "recall", "calibration", "slices"]
     assert result.challengers["logistic"].delta["brier"].high < 0
@@ -80,6 +77,7 @@ def test_figures_equal_scikit_learn_on_holdout_weighted_labels(team):
             weekly.append(score.metrics["roc_auc"].value)
             week = np.full(len(batch), fold.test.toordinal())
             rows.append((known.churned, batch.scores, batch.shadows["shadow"], batch.keys, known.weights, week))
+    assert result.challengers["shadow"].mcnemar.customers == pytest.approx(0.2 * len(batch), rel=0.15)
     area = result.champion.metrics["roc_auc"]
     assert (area.mean.value, area.spread) == pytest.approx((np.mean(weekly), np.std(weekly, ddof=1)))
     *columns, weights, weeks = map(np.concatenate, zip(*rows, strict=True))
@@ -273,3 +271,14 @@ def test_a_pinned_band_becomes_the_monitors_reference(team):
     team.edit("folds = 3", "folds = 1")
     with pytest.raises(Refused, match="two folds"):
         job.pin_band(team.config, team.at(), job.compare(team.config, team.at()), by="ana")
+
+
+def test_on_online_retail_retraining_improves_brier_and_the_champion_beats_the_baselines(shared_data, tmp_path):
+    online_retail.main([str(shared_data / "online_retail.parquet"), str(tmp_path)])
+    config, now = load_config(tmp_path / "churnwatch.toml"), datetime.now(UTC)
+    days = sorted(date.fromisoformat(path.stem[-10:]) for path in (tmp_path / "data").glob("scores_*.csv"))
+    backfill(config, now, days[0], days[-2])
+    result = job.compare(config, now).result
+    assert len(result.folds) == 6 and not any(rival.failure for rival in result.challengers.values())
+    assert result.challengers["boosting"].delta["brier"].high < 0
+    assert [rival.verdict for rival in result.baselines.values()] == ["worse", "worse"]

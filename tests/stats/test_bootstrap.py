@@ -225,3 +225,10 @@ def test_bad_input_is_named_with_its_remedy(change, message):
 
 def test_the_documented_example_runs():
     assert doctest.testmod(bootstrap) == (0, 3)
+
+
+def test_a_batch_that_carries_no_weight_changes_nothing():
+    labels, old, new, customer = panel(weeks=2)
+    week = np.repeat([1, 0], 150)
+    found = paired_bootstrap(labels, old, new, customer, weights=week, batches=week, **EVERYTHING)
+    assert found == paired_bootstrap(labels[:150], old[:150], new[:150], customer[:150], **EVERYTHING)

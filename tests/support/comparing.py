@@ -2,6 +2,8 @@
 
 from evalcore.jobs.backfill import backfill
 from evalcore.jobs.compare import compare
+from evalcore.rules.records.comparisons import Comparison
+from evalcore.store.database import existing_store
 
 QUICK = '[compare]\nchallengers = ["logistic"]\nfolds = 3\nresamples = 200'
 
@@ -25,3 +27,8 @@ def weak_champion(frame):
 
 def compared(team, **options):
     return compare(team.config, team.at(hour=2), **options).result
+
+
+def stored(team):
+    with existing_store(team.config) as store, store.read() as ledger:
+        return list(ledger.analyses(Comparison).values())

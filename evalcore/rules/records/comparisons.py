@@ -109,7 +109,7 @@ class Rival(ModelResult):
     delta: dict[Metric, Difference]  # always every metric; the mean over the seeds
     seeds: tuple[SeedResult, ...] = ()  # empty for a model that is not trained
     row_narrowing: float | None = None  # 0.28: resampling rows makes the primary metric's interval 28% narrower
-    mcnemar: McNemar | None = None  # listed at the cap or not, in each customer's first test week
+    mcnemar: McNemar | None = None  # listed at the cap or not, in the latest test week that both scored
     failure: str | None = None  # why some or all of its folds are missing
 
 
