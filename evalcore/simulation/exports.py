@@ -5,11 +5,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
 
-from evalcore.config import Config
 from evalcore.rules.batch import Batch
 from evalcore.rules.windows import DAY, local_instant
 from evalcore.simulation.subscribers import Subscribers
@@ -71,22 +71,23 @@ class Pipeline:
     """The team's scoring job and label feed, writing where `CONFIG` says."""
 
     base: Subscribers
-    config: Config
+    folder: Path
+    zone: ZoneInfo
 
     def deliver(self, frame: pd.DataFrame) -> Path:
         """Writes this Sunday's batch, on time."""
-        path = self.config.resolve(f"data/scores_{self.base.sunday}.csv")
+        path = self.folder / f"data/scores_{self.base.sunday}.csv"
         path.parent.mkdir(parents=True, exist_ok=True)
         frame.to_csv(path, index=False)
-        on_time = (local_instant(self.base.sunday, self.config.zone) + timedelta(minutes=1)).timestamp()
+        on_time = (local_instant(self.base.sunday, self.zone) + timedelta(minutes=1)).timestamp()
         os.utime(path, (on_time, on_time))
         return path
 
     def live_week(self) -> None:
         """Lets the week pass, logs its cancellations, and declares the feed complete through its Saturday."""
         ids, events = self.base.live_week()
-        log = self.config.resolve("data/cancellations.csv")
+        log = self.folder / "data/cancellations.csv"
         log.parent.mkdir(parents=True, exist_ok=True)
         rows = pd.DataFrame({"customer_id": ids, "cancelled_at": np.datetime_as_string(events.at, "s", "UTC")})
         rows.to_csv(log, mode="a", header=not log.exists(), index=False)
-        self.config.resolve("data/complete_through.txt").write_text(f"{self.base.sunday - DAY}\n")
+        (self.folder / "data/complete_through.txt").write_text(f"{self.base.sunday - DAY}\n")

@@ -52,7 +52,7 @@ def set_up(folder: Path) -> Config:
 def play(config: Config, now: datetime, schedule: Schedule, tell: Callable[[str], None]) -> None:
     """Lives through the weeks up to the latest Sunday."""
     base = Subscribers(_TRAITS, latest_sunday(now, config.zone) - WEEK * (WEEKS - 1), config.zone, seed=7)
-    pipeline, version, paused_weeks = Pipeline(base, config), "v1", 0
+    pipeline, version, paused_weeks = Pipeline(base, config.file.parent, config.zone), "v1", 0
 
     def at(hour: int) -> datetime:
         return min(local_instant(base.sunday, config.zone, hour), now)

@@ -24,6 +24,7 @@ class Team:
         folder.mkdir(parents=True, exist_ok=True)
         self.path.write_text(CONFIG.format(timezone=timezone, threshold=0.25))
         self.base = Subscribers(Traits(customers=customers, **traits), start, ZoneInfo(timezone), seed)
+        self.pipeline = Pipeline(self.base, folder, ZoneInfo(timezone))
 
     @classmethod
     def ending_today(cls, folder, weeks_before, timezone="Asia/Shanghai", **options):
@@ -54,11 +55,11 @@ class Team:
 
     def deliver(self, frame=None, fault=None):
         frame = self.frame() if frame is None else frame
-        Pipeline(self.base, self.config).deliver(FAULTS[fault](frame) if fault else frame)
+        self.pipeline.deliver(FAULTS[fault](frame) if fault else frame)
         return frame
 
     def pass_week(self):
-        Pipeline(self.base, self.config).live_week()
+        self.pipeline.live_week()
 
     def history(self, weeks):
         """Delivers past weeks without running churnwatch. Returns the first and last Sunday."""
