@@ -55,11 +55,17 @@ class Site:
         return eventually(found, explain=lambda: self.output()[-6000:])
 
     def ask(self, path, body=None, method=None):
-        """Calls Prefect's API. None until it answers with success."""
-        with suppress(httpx.TransportError):
-            method = method or ("GET" if body is None else "POST")
-            response = httpx.request(method, f"{self.api}/{path}", json=body, timeout=60, trust_env=False)
-            return (response.json() if response.content else True) if response.is_success else None
+        """Calls Prefect's API, waiting while the server is not up, is busy, or has no such thing yet."""
+        method = method or ("GET" if body is None else "POST")
+
+        def answer():
+            with suppress(httpx.ConnectError):
+                response = httpx.request(method, f"{self.api}/{path}", json=body, timeout=60, trust_env=False)
+                return response.status_code not in (404, 503) and response
+
+        response = self.until(answer)
+        assert response.is_success, response.text
+        return response.json() if response.content else None
 
     def deployments(self):
         flows = {each["id"]: each["name"] for each in self.ask("flows/filter", {})}
