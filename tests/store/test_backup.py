@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import subprocess
 import sys
 from datetime import UTC, datetime
@@ -27,10 +26,8 @@ def follow(heading, folder):
 
 
 def test_a_restored_backup_has_everything_and_is_paused_until_a_person_resumes(
-    tmp_path, no_pages, database, server, monkeypatch, lacking
+    tmp_path, no_pages, database, server, monkeypatch
 ):
-    if not server and not shutil.which("sqlite3"):
-        lacking("the sqlite3 command is not installed")
     team, kind = Team.ending_today(tmp_path, 5, customers=600), "PostgreSQL" if server else "SQLite"
     team.run_weeks(5)
     team.deliver()

@@ -7,6 +7,7 @@ import subprocess
 import tempfile
 from contextlib import suppress
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
@@ -24,6 +25,21 @@ from tests.support.team import Team
 def test_a_killed_run_leaves_a_sound_store_and_a_rerun_ends_as_if_undisturbed(scenario, server, tmp_path, no_pages):
     counts = kill_repeatedly(scenario, tmp_path, server, 2, random.Random(0))
     assert counts["nothing"] + counts["part"] + counts["all"] == 2
+
+
+@pytest.mark.parametrize("fault", [None, "duplicate_rows"])
+def test_a_check_stopped_just_after_its_commit_has_stored_all_and_sends_no_heartbeat(team, monkeypatch, fault):
+    team.deliver(fault=fault)
+    heartbeat = Mock()
+    monkeypatch.setattr(check_job, "heartbeat", heartbeat)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(check_job, "publish", Mock(side_effect=KeyboardInterrupt))
+        team.check()
+    left = contents(team.config)
+    assert assert_sound(team.config, team.at()).open == (fault is None)
+    assert (len(team.messages()), heartbeat.call_count) == (int(fault is not None), 0)
+    team.check(hour=7)
+    assert (contents(team.config), heartbeat.call_count) == (left, 1)
 
 
 def assert_refused_cleanly(team, before, error):
