@@ -127,15 +127,18 @@ def gain_curve(check: Check, card: Scorecard, curves: Curves) -> Chart | None:
         dots([(check.list_size, card.metrics.gain.value)], "ink", "The list", "crosses"),
     )
     x = Axis("List size", "whole", (0, reach))
-    return Chart("Expected gain by list size", _best_step(known, check.cap), x, Axis("Gain"), marks)
+    return Chart("Expected gain by list size", _best_step(known, check, card), x, Axis("Gain"), marks)
 
 
-def _best_step(known: Sequence[Step], cap: int) -> str:
-    best = max((step for step in known if step.size <= cap), key=lambda step: step.gain or 0, default=None)
+def _best_step(known: Sequence[Step], check: Check, card: Scorecard) -> str:
+    best = max((step for step in known if step.size <= check.cap), key=lambda step: step.gain or 0, default=None)
+    own = card.metrics.gain.value or 0
+    if own > 0 and check.list_size <= check.cap and (best is None or (best.gain or 0) <= own):
+        return f"No step within the cap gains more than the list itself, at {number(own, 'whole')}."
     if best is None or (best.gain or 0) <= 0:
-        return "No list within the cap gains more than contacting nobody."
+        return "No step within the cap gains more than contacting nobody."
     return (
-        f"With hindsight and no cooldown, the best list within the cap is about the top {best.size:,} "
+        f"With hindsight and no cooldown, the best step within the cap is the top {best.size:,} "
         f"(scores from {best.threshold:.3f}), at {number(best.gain, 'whole')}."
     )
 

@@ -88,7 +88,11 @@ def evidently_page(check: Check, current: Batch, earlier: Sequence[Batch]) -> st
             Dataset.from_pandas(pd.DataFrame({name: pair[side] for name, pair in pairs.items()}), definition)
             for side in (0, 1)
         )
-        page: str = Report(metrics).run(now, before).get_html_str(as_iframe=False)
+        snapshot = Report(metrics).run(now, before)
+    for widget in (each for result in snapshot.metric_results.values() for each in result.get_widgets()):
+        # The other tab plots values against row order, which means nothing here.
+        widget.tabs = [tab for tab in widget.tabs if "DISTRIBUTION" in tab.title.upper()] or widget.tabs
+    page: str = snapshot.get_html_str(as_iframe=False)
     title = f"<title>Drift in the batch of {check.sunday} · churnwatch</title>"
     page = page.replace('<meta charset="UTF-8">', f'<meta charset="UTF-8">{_OFFLINE}{title}', 1)
     return page.replace("<body>", "<body><!--churnwatch--><!--/churnwatch-->", 1).strip()

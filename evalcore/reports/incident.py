@@ -93,7 +93,7 @@ def incident_view(
         opened=next((each for each in situation.incidents if each.incident.id == incident.id), None),
         resume=resume,
         resume_command=next_command(incident, evidence_met=True, can_roll_back=False),
-        cause=_cause(incident, diagnosis),
+        cause=_cause(diagnosis),
         caveats=tuple(text for basis, text in BASES.items() if by_labels and any(c.basis == basis for c in pool)),
         suspects=tuple((_CAUSES[each.cause], _LIKELIHOODS[each.likelihood], each.why) for each in diagnosis.suspects),
         evidence=tuple(filter(None, _evidence(incident, diagnosis, profiles, programme, config)))[:3],
@@ -107,9 +107,7 @@ def incident_view(
     )
 
 
-def _cause(incident: Incident, diagnosis: Diagnosis) -> str:
-    if incident.fault == "manual":
-        return f"{incident.by} paused contact by hand."
+def _cause(diagnosis: Diagnosis) -> str:
     if diagnosis.cause:
         return f"The cause looks like {_CAUSES[diagnosis.cause]}."
     return "The evidence points to no single cause."
@@ -191,6 +189,8 @@ def _stakes(
     held = [check for check in during if check.sunday not in programme.released]
     waiting = sum(check.list_size - check.holdouts for check in held)
     detail = f"on {counted(len(held), 'list')} not released" if held else "no list has been held back"
+    if (release := programme.released.get(incident.sunday)) and release.at < incident.at:
+        detail += f"; that of {incident.sunday} was already out, and the sender may have it"
     yield Stake("Contacts held back", f"{waiting:,}", detail)
     clean = [check for check in programme.batches.values() if check.clean and check.sunday <= incident.sunday]
     if not clean:

@@ -12,11 +12,13 @@ from evalcore.reports.chart import Chart
 from evalcore.reports.verdicts import BASES
 from evalcore.reports.words import counted
 from evalcore.rules.effect import effect_of
+from evalcore.rules.performance import Pool
 from evalcore.rules.records.analyses import Effect
 from evalcore.rules.records.checks import Check
 from evalcore.rules.records.journal import Alert, Incident, Resume
 from evalcore.rules.records.programme import Programme
 from evalcore.rules.situation import Situation
+from evalcore.rules.versions import matured
 from evalcore.rules.windows import DAY, local_day, sundays
 
 Outcome = Literal["released", "paused", "missed", "awaited", "measured", "broken", "absent"]
@@ -52,6 +54,7 @@ class IndexView:
     check: Check | None  # this week's
     released: bool
     precision: Alert
+    after_contact: bool  # of the batches behind that alert
     months: tuple[tuple[date, tuple[Sunday, ...]], ...]  # newest first
     sunday_charts: tuple[Chart, ...]
     label_charts: tuple[Chart, ...]
@@ -76,6 +79,7 @@ def index_view(
         check=programme.batches.get(situation.batch),
         released=situation.batch in programme.released,
         precision=next(alert for alert in situation.alerts if alert.rule == "precision"),
+        after_contact=Pool(matured(programme, situation.version)[-config.acceptance.pooled_batches :]).after_contact,
         months=tuple((month, tuple(days)) for month, days in months),
         sunday_charts=tuple(
             chart(weeks) for chart in (trends.list_size, trends.missingness, trends.score_drift) if weeks.checks

@@ -44,7 +44,8 @@ class Weeks:
             uprights(starts, "second", "Model change", "dashed"),
             uprights((day.toordinal() for day in self.incidents), "bad", "Incident"),
         )
-        return Chart(title, says, Axis(unit="day", include=(days[0], days[-1])), y, (*marks, *events), tuple(flags))
+        x = Axis(unit="day", limits=(days[0], max(days[-1], *(day.toordinal() for day in self.incidents), 0)))
+        return Chart(title, says, x, y, (*marks, *events), tuple(flags))
 
     def values(self, of: Callable[[Check], float | None], label: str) -> tuple[Mark, Mark]:
         points = [(check.sunday.toordinal(), of(check)) for check in self.checks]
@@ -138,7 +139,7 @@ def continuity(weeks: Weeks) -> Chart:
 
 def precision(weeks: Weeks, floor: float) -> Chart:
     last = weeks.cards[-1]
-    says = f"{estimated(last.metrics.precision).capitalize()} for {last.sunday}, against a floor of {floor:.2f}."
+    says = f"{estimated(last.metrics.precision).capitalize()} for {_named(last)}, against a floor of {floor:.2f}."
     marks = weeks.measured(lambda card: card.metrics.precision, f"{last.days}-day precision")
     return weeks.chart("Precision", says, _FROM_ZERO, level(floor, "ink", "Floor"), *marks)
 
@@ -154,17 +155,24 @@ def roc_auc(weeks: Weeks, programme: Programme, config: Config) -> Chart:
     last = weeks.cards[-1]
     band = bands[programme.batches[last.sunday].version]
     against = f"against a band of {band[0]:.2f} to {band[1]:.2f}" if band else "with no reference band yet"
-    says = f"{estimated(last.metrics.roc_auc).capitalize()} for {last.sunday}, {against}."
+    says = f"{estimated(last.metrics.roc_auc).capitalize()} for {_named(last)}, {against}."
     marks = weeks.measured(lambda card: card.metrics.roc_auc, f"{last.days}-day ROC-AUC")
     return weeks.chart("Ranking (ROC-AUC)", says, Axis(), boxes(spans, "good", "Reference band"), *marks)
 
 
 def calibration(weeks: Weeks, factor: float) -> Chart:
     last = weeks.cards[-1]
-    says = f"Observed over expected churn is {estimated(last.metrics.observed_expected)} for {last.sunday}; 1 is ideal."
+    says = (
+        f"Observed over expected churn is {estimated(last.metrics.observed_expected)} for {_named(last)}; 1 is ideal."
+    )
     allowed = boxes([(-inf, 1 / factor, inf, factor)], "good", "Allowed")
     marks = weeks.measured(lambda card: card.metrics.observed_expected, "Observed / expected")
     return weeks.chart("Calibration", says, Axis(), allowed, *marks)
+
+
+def _named(card: Scorecard) -> str:
+    aside = " (labels in doubt)" if card.doubt else " (after contact)" if card.basis == "after_contact" else ""
+    return f"{card.sunday}{aside}"
 
 
 def _columns(check: Check) -> Sequence[ColumnDrift]:

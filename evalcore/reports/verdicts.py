@@ -131,8 +131,9 @@ def expectation(check: Check) -> str:
 def early_look(early: EarlyScore, horizon_days: int) -> str:
     return (
         f"Early warning figure, from the first {early.days} days only: ROC-AUC {estimated(early.roc_auc)}, with "
-        f"{counted(early.positives, 'churner')}. It is not the {horizon_days}-day figure, and compares only with other "
-        f"batches' first {early.days} days." + (f" Its labels are in doubt: {early.doubt}." if early.doubt else "")
+        f"{early.positives:,} counted as churned by then. It is not the {horizon_days}-day figure, and compares only "
+        f"with other batches' first {early.days} days."
+        + (f" Its labels are in doubt: {early.doubt}." if early.doubt else "")
     )
 
 

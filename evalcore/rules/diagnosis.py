@@ -135,7 +135,8 @@ def _of_record(
     elif shifted:
         population = Suspect("population", "likely", rates)
     elif _compared(checks):
-        population = Suspect("population", "ruled_out", "No column has moved for long, nor has churn as a whole.")
+        steady = f", and churn is within a factor of {factor:g} of the reference's" if rates else ""
+        population = Suspect("population", "ruled_out", f"No column has moved for long{steady}.")
     else:
         population = Suspect("population", "unknown", "No feature could be compared with a reference.")
 

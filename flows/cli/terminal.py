@@ -134,23 +134,24 @@ def threshold(found: Reported[ThresholdAdvice]) -> None:
 def effect(found: Reported[Effect]) -> None:
     screen, result = Screen(), found.result
     screen.headline(Headline(verdicts.of_effect(result).mood, result.summary))
-    screen.heading()
-    assumed = number(result.economics.save_rate, "percent")
-    screen.table(
-        ["", "By the holdout (95% interval)", "Churners", "Assumed"],
-        [
-            ["Churn, contact arm", estimated(result.contact_churn, "percent"), counts(result.contact_churn), ""],
-            ["Churn, holdout", estimated(result.holdout_churn, "percent"), counts(result.holdout_churn), ""],
-            ["Points prevented", estimated(result.difference, "points"), "", ""],
-            ["Save rate", estimated(result.save_rate, "percent"), "", assumed],
+    if result.holdout_churn.denominator:
+        screen.heading()
+        assumed = number(result.economics.save_rate, "percent")
+        screen.table(
+            ["", "By the holdout (95% interval)", "Churners", "Assumed"],
             [
-                "Net gain a contact",
-                estimated(result.net_gain, "money"),
-                "",
-                number(result.assumed_net_gain.value, "money"),
+                ["Churn, contact arm", estimated(result.contact_churn, "percent"), counts(result.contact_churn), ""],
+                ["Churn, holdout", estimated(result.holdout_churn, "percent"), counts(result.holdout_churn), ""],
+                ["Points prevented", estimated(result.difference, "points"), "", ""],
+                ["Save rate", estimated(result.save_rate, "percent"), "", assumed],
+                [
+                    "Net gain a contact",
+                    estimated(result.net_gain, "money"),
+                    "",
+                    number(result.assumed_net_gain.value, "money"),
+                ],
             ],
-        ],
-    )
+        )
     parts.findings(screen, result.findings)
     screen.report(found.report)
 

@@ -1,6 +1,8 @@
+import re
 import shutil
 import subprocess
 import sys
+from datetime import date
 
 import numpy as np
 import pandas as pd
@@ -16,6 +18,7 @@ from evalcore.jobs.report import render_drilldowns, render_pages, report
 from evalcore.jobs.threshold import threshold
 from evalcore.store.database import existing_store, open_store
 from tests.reports.pages import assert_sound, folder_of, text_of
+from tests.support.team import Team
 
 FIRST = "batch-2026-01-04.html"
 
@@ -178,6 +181,20 @@ def test_pages_say_how_contact_bears_on_their_figures(team):
         assert "These figures are after contact" in text_of(team, name)
 
 
+def test_doubted_labels_are_never_shown_as_the_models_record(team):
+    with_history(team, 8)
+    log = team.folder / "data/cancellations.csv"
+    team.history(6)
+    events = pd.read_csv(log, dtype=str)
+    events[(events["cancelled_at"] < "2026-03-01") | (events.index % 12 == 0)].to_csv(log, index=False)
+    backfill(team.config, team.at(), date(2026, 3, 1), date(2026, 3, 1))
+    render(team)
+    assert "its labels are in doubt" in text_of(team, "batch-2026-03-01.html")
+    assert "These figures judge no model" in text_of(team, "batch-2026-03-01.html")
+    assert "1 Backfilled in doubt" in text_of(team, "index.html")
+    assert "for 2026-03-01 (labels in doubt)" in text_of(team, "index.html")
+
+
 def test_a_broken_batch_is_reported_with_every_fault_at_once(team):
     with_history(team, 4)
     frame = team.frame().drop(columns="plan").assign(login_days=np.nan)
@@ -229,6 +246,47 @@ def test_no_churner_an_empty_list_and_a_slice_of_two_are_undefined_with_their_re
     assert "undefined there is no churner" in said
     assert "rare plan 1.1% undefined too few customers to tell 0 of 2" in said
     assert "Contact nobody" in text_of(team, "threshold.html")
+
+
+@pytest.mark.parametrize(
+    ("change", "chart", "cause"),
+    [
+        ({"model_version": "v2"}, "Score distribution", "the model"),
+        ({"listed": "yes"}, "List size", "the data"),
+        ({"score": lambda frame: 1 - frame["score"]}, "Scores against the week before", "the data"),
+    ],
+)
+def test_an_incident_opens_with_the_chart_of_its_trigger(team, change, chart, cause):
+    with_history(team, 4)
+    if "listed" in change:
+        team.edit('score = "score"', 'score = "score"\nlisted = "listed"')
+    team.deliver(team.frame().assign(**change))
+    team.check()
+    render(team)
+    assert re.search("<figcaption><b>(.*?)</b>", (folder_of(team) / "incident-1.html").read_text())[1] == chart
+    assert f"The cause looks like {cause}" in text_of(team, "incident-1.html")
+
+
+def test_a_pause_after_the_release_says_that_the_list_is_already_out(team):
+    team.deliver()
+    team.check()
+    decisions.pause(team.config, team.at(hour=8), by="ana", reason="The offer is wrong")
+    render(team)
+    assert "ana paused contact by hand: The offer is wrong" in text_of(team, "incident-1.html")
+    assert "that of 2026-01-04 was already out" in text_of(team, "incident-1.html")
+
+
+def test_a_measured_loss_is_not_shown_as_the_assumed_gain(tmp_path, no_pages):
+    team = Team(tmp_path, customers=12000, save_rate=0)
+    team.edit("cost = 10\nsave_rate = 0.25", "cost = 40\nsave_rate = 0.9")
+    for _ in range(16):
+        team.run_weeks(1)
+        if team.programme().open_incidents:
+            break
+    render(team)
+    said = text_of(team, "incident-1.html")
+    assert "The trigger: net gain of one contact" in said and "The cause looks like the costs" in said
+    assert "A week's expected gain −" in said
 
 
 def test_costs_that_cannot_pay_are_named_as_the_cause(team):

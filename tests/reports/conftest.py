@@ -26,7 +26,7 @@ def site(tmp_path_factory):
     """Every kind of page, for a team with awkward labels: once while paused, and at the end under an override."""
     root = tmp_path_factory.mktemp("site")
     team = AwkwardTeam(root / "team", customers=4000, save_rate=0.3)
-    team.add('[compare]\nchallengers = ["logistic"]\nfolds = 2\nresamples = 100')
+    team.add('[compare]\nchallengers = ["logistic", "tests.reports.pages:failing_model"]\nfolds = 2\nresamples = 100')
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("evalcore.jobs.publish.render_pages", lambda *_: None)
         patch.setattr("evalcore.jobs.publish.render_drilldowns", lambda *_: None)

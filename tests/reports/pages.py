@@ -50,3 +50,9 @@ def assert_sound(folder):
             target, _, anchor = link.partition("#")
             assert (folder / target).is_file(), (name, link)
             assert not anchor or anchor in pages[target].ids, (name, link)
+
+
+def failing_model():
+    from sklearn.linear_model import LogisticRegression
+
+    return LogisticRegression(solver="unheard_of")

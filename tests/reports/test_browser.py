@@ -88,5 +88,6 @@ def test_the_drill_down_works_offline_and_keeps_markup_as_text(site, opened):
             page.get_by_text(f"Drift in column '{column}'").wait_for()
         page.locator("svg text", has_text="‹/script›‹b›x").first.wait_for(state="attached")
         assert "<img src=x onerror=alert(1)>" in page.locator("header").first.inner_text()
+        assert page.get_by_text("Index binned").count() == 0
         assert page.locator("img[src=x]").count() == 0
         assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]

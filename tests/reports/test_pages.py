@@ -107,6 +107,7 @@ def test_the_comparison_shows_its_verdict_its_purge_and_its_differences(site):
     assert "leaves out 4 whose 30-day labels were still to come" in said
     assert re.search(r"Average precision, which decides logistic [+−]0\.\d+ \([+−]0\.\d+ to [+−]0\.\d+\)", said)
     assert "v1 (champion)" in said and "Exact McNemar" in said
+    assert re.search("Failed .*failing_model", said)
 
 
 def test_the_runbook_has_an_anchor_for_every_rule(site):
