@@ -12,7 +12,7 @@ from evalcore.config import Config
 from evalcore.errors import ChurnwatchError, Refused
 from evalcore.jobs.arguments import require_words
 from evalcore.jobs.commit import page_address
-from evalcore.jobs.compare_fold import require_known_models, train_fold
+from evalcore.jobs.compare_fold import one_thread, require_known_models, train_fold
 from evalcore.jobs.publish import publish
 from evalcore.jobs.steps import Steps, directly
 from evalcore.reports.names import comparison_page
@@ -129,7 +129,8 @@ def _run(
     if planned.failure:
         return keep(planned)
     try:
-        result = steps("bootstrap", partial(assess, run_folds(config, split.folds)))
+        with one_thread():
+            result = steps("bootstrap", partial(assess, run_folds(config, split.folds)))
     except Exception as error:
         # Only our own messages are known to hold no customer's data.
         cause = error if isinstance(error, ChurnwatchError) else f"{type(error).__name__}."

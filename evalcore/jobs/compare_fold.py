@@ -3,14 +3,13 @@
 import importlib
 import re
 import sys
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from functools import partial
 from typing import TypeVar
 
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import threadpool_limits
 
 from evalcore.config import Challenger, Config
 from evalcore.errors import UsageError
@@ -86,32 +85,15 @@ def train(
     return fitted, training.threshold_from(tops, origin, config)
 
 
-class _OneThread:
+@contextmanager
+def one_thread() -> Iterator[None]:
     """Keeps BLAS and OpenMP to one thread, as their sums round differently on more. The folds use the cores instead.
 
-    OpenMP's limit belongs to the calling thread. BLAS's belongs to the process, so the last fold out restores it.
+    OpenMP's limit belongs to the calling thread, so each fold sets it. OpenBLAS's belongs to the process and obeys only
+    the first thread that sets it, so whoever starts the folds must hold it too. Dask starts its workers with it set.
     """
-
-    def __init__(self) -> None:
-        self._lock, self._inside = threading.Lock(), 0
-
-    @contextmanager
-    def __call__(self) -> Iterator[None]:
-        with self._lock:
-            if not self._inside:
-                self._blas = ThreadpoolController().select(user_api="blas").limit(limits=1)
-            self._inside += 1
-        try:
-            with ThreadpoolController().select(user_api="openmp").limit(limits=1):
-                yield
-        finally:
-            with self._lock:
-                self._inside -= 1
-                if not self._inside:
-                    self._blas.restore_original_limits()
-
-
-one_thread = _OneThread()
+    with threadpool_limits(1):
+        yield
 
 
 def _thaw(files: Files, reference: LabelledBatch, config: Config) -> tuple[Batch, Outcomes]:

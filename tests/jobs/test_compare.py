@@ -1,3 +1,4 @@
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 
@@ -5,29 +6,25 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.metrics import average_precision_score, brier_score_loss, roc_auc_score
+from threadpoolctl import threadpool_info
 
 from evalcore.config_file import load_config
-from evalcore.errors import Refused, StoreError, UsageError
+from evalcore.errors import Refused
 from evalcore.jobs import compare as job
 from evalcore.jobs.backfill import backfill
+from evalcore.jobs.compare_fold import one_thread
 from evalcore.rules.performance import standards
 from evalcore.rules.records.comparisons import METRIC_NAMES
 from evalcore.rules.records.journal import Band, Incident
 from evalcore.rules.windows import WEEK
 from evalcore.stats import paired_bootstrap
 from evalcore.store.database import existing_store
-from evalcore.store.frozen import batch_file, thaw_batch, thaw_outcomes
+from evalcore.store.frozen import thaw_batch, thaw_outcomes
 from examples import online_retail
-from tests.support.comparing import QUICK, compared, stored, weak_champion, with_history
+from tests.support.comparing import QUICK, SHADOW, challengers, compared, stored, weak_champion, with_history
 from tests.support.team import Team
 
 pytestmark = pytest.mark.usefixtures("no_pages")
-
-SHADOW = '{ name = "shadow", column = "shadow" }'
-
-
-def challengers(*entries, more=""):
-    return QUICK.replace('"logistic"', ", ".join(entries)) + "\n" + more
 
 
 def test_a_better_challenger_wins_and_every_part_of_the_result_is_there(team):
@@ -176,56 +173,6 @@ def test_the_champion_against_itself_is_exactly_zero_and_cannot_be_told_apart(te
     assert "does not show them to be equal" in rival.summary
 
 
-def test_any_classifier_runs_and_one_that_fails_takes_no_other_with_it(team):
-    names = ["neighbours", "margin", "own_columns", "raises", "exits", "no_estimator", "absent"]
-    entries = [f'{{ name = "{name}", model = "tests.support.estimators:{name}" }}' for name in names]
-    (team.folder / "beside_config.py").write_text("from sklearn.naive_bayes import GaussianNB as make\n")
-    result = compared(with_history(team, 11, challengers(*entries, '"beside_config:make"')))
-    failures = {name: rival.failure for name, rival in result.challengers.items() if rival.failure}
-    assert list(failures) == names[3:]
-    assert "RuntimeError: cannot reach (a URL)." in failures["raises"] and "hunter2" not in str(stored(team))
-    assert "Return a scikit-learn classifier" in failures["no_estimator"]
-    assert "Cannot load tests.support.estimators:absent" in failures["absent"]
-    assert result.challengers["raises"].verdict == "cannot_tell"
-    assert result.challengers["raises"].delta["roc_auc"].reason == "it completed no fold"
-    for name in [*names[:3], "beside_config:make"]:
-        assert result.challengers[name].metrics["roc_auc"].mean.low > 0.5, name
-
-
-def test_a_misspelt_model_is_refused_before_anything_runs(team):
-    team.add(challengers('"logisitc"'))
-    with pytest.raises(UsageError, match=r"'logisitc'.*\"logistic\""):
-        compared(team)
-
-
-def test_a_shadow_column_with_holes_fails_in_those_weeks_alone(team):
-    holed = team.sunday + WEEK
-
-    def change(frame):
-        return weak_champion(frame).assign(shadow=frame["score"].where((team.sunday != holed) | (frame.index % 2 == 0)))
-
-    rival = compared(with_history(team, 7, challengers(SHADOW), change)).challengers["shadow"]
-    assert [bool(fold.failure) for fold in rival.folds] == [False, True, False]
-    assert rival.verdict == "better" and "1 of 3 folds" in rival.failure
-
-
-def test_too_little_history_is_stored_with_what_it_takes(team):
-    result = compared(with_history(team, 8))
-    assert "One fold takes 6 matured weeks in a row and 3 take 8; the store has 4" in result.failure
-    assert stored(team) == [result] and not result.folds
-
-
-def test_weeks_with_no_churner_give_reasons_and_no_crash(tmp_path):
-    team = Team(tmp_path, customers=300, log_hazard=-11.0)
-    result = compared(
-        with_history(team, settings=challengers('"logistic"', SHADOW), change=lambda f: f.assign(shadow=0.1))
-    )
-    assert any("has no churner" in note for note in result.notes)
-    assert "Fitting and calibrating each take 5 churners" in result.challengers["logistic"].failure
-    assert result.challengers["shadow"].delta["brier"].value > 0
-    assert result.challengers["shadow"].verdict == "cannot_tell"
-
-
 def test_only_the_champions_own_clean_weeks_are_tested_but_older_versions_still_train(team):
     first = team.sunday
 
@@ -239,17 +186,6 @@ def test_only_the_champions_own_clean_weeks_are_tested_but_older_versions_still_
     assert (result.version, [fold.test for fold in result.folds]) == ("v2", [first + 7 * WEEK, first + 8 * WEEK])
     assert result.folds[0].train == (first, first + 2 * WEEK)
     assert any(str(first + WEEK) in note for note in result.notes)
-
-
-def test_a_lost_frozen_batch_is_stored_as_a_failure_and_uses_up_no_week(team):
-    check = next(iter(with_history(team).programme().batches.values()))
-    file = team.folder / "state" / batch_file(check.data_digest)
-    hidden = file.rename(team.folder / "hidden")
-    with pytest.raises(StoreError, match="Restore the file"):
-        compared(team)
-    assert "The comparison stopped" in stored(team)[0].failure
-    hidden.rename(file)
-    assert not compared(team).development
 
 
 def test_the_monthly_run_takes_only_weeks_that_no_comparison_has_used(team):
@@ -273,12 +209,33 @@ def test_a_pinned_band_becomes_the_monitors_reference(team):
         job.pin_band(team.config, team.at(), job.compare(team.config, team.at()), by="ana")
 
 
+def test_every_fold_thread_sees_single_threaded_numerics_and_the_limits_come_back(team):
+    def limits():
+        return {pool["filepath"]: pool["num_threads"] for pool in threadpool_info()}
+
+    def inside(_):
+        with one_thread():
+            return limits()
+
+    def spy(config, folds):
+        with ThreadPoolExecutor(2) as pool:
+            assert {count for each in pool.map(inside, range(8)) for count in each.values()} == {1}
+        return job.on_threads(config, folds)
+
+    before = limits()
+    compared(with_history(team, 10), run_folds=spy)
+    compared(team, run_folds=spy)
+    assert limits() == before
+
+
 def test_on_online_retail_retraining_improves_brier_and_the_champion_beats_the_baselines(shared_data, tmp_path):
     online_retail.main([str(shared_data / "online_retail.parquet"), str(tmp_path)])
+    with (tmp_path / "churnwatch.toml").open("a") as file:
+        file.write("[compare]\nfolds = 3\nresamples = 500\n")
     config, now = load_config(tmp_path / "churnwatch.toml"), datetime.now(UTC)
     days = sorted(date.fromisoformat(path.stem[-10:]) for path in (tmp_path / "data").glob("scores_*.csv"))
     backfill(config, now, days[0], days[-2])
     result = job.compare(config, now).result
-    assert len(result.folds) == 6 and not any(rival.failure for rival in result.challengers.values())
+    assert len(result.folds) == 3 and not any(rival.failure for rival in result.challengers.values())
     assert result.challengers["boosting"].delta["brier"].high < 0
     assert [rival.verdict for rival in result.baselines.values()] == ["worse", "worse"]

@@ -6,6 +6,11 @@ from evalcore.rules.records.comparisons import Comparison
 from evalcore.store.database import existing_store
 
 QUICK = '[compare]\nchallengers = ["logistic"]\nfolds = 3\nresamples = 200'
+SHADOW = '{ name = "shadow", column = "shadow" }'
+
+
+def challengers(*entries, more=""):
+    return QUICK.replace('"logistic"', ", ".join(entries)) + "\n" + more
 
 
 def with_history(team, weeks=13, settings=QUICK, change=lambda frame: frame):
