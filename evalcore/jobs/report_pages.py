@@ -1,7 +1,7 @@
 """The pages that a store should have. Each names its inputs cheaply, and loads its records only if it is built."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property, partial
 from typing import Any
@@ -23,7 +23,7 @@ from evalcore.rules.situation import Situation, situation_of
 from evalcore.rules.windows import local_day
 from evalcore.store.database import Store
 
-_ANALYSES: dict[type[Any], tuple[str, str, Callable[[Any], object]]] = {
+_ANALYSES: dict[type[Any], tuple[str, str, Callable[[Any], analyses.AnalysisView[Any]]]] = {
     ThresholdAdvice: (names.THRESHOLD, "Threshold", analyses.threshold_view),
     Effect: (names.EFFECT, "Effect of contact", analyses.effect_view),
     Replay: (names.REPLAY, "Replay", analyses.replay_view),
@@ -55,8 +55,8 @@ class Site:
         for check in programme.batches.values():
             yield self._batch_page(check, incidents, drilldowns)
         for number, result in self.results.items():
-            name, _, view = _ANALYSES[type(result)]
-            yield Page(name, name, (number, result.at), partial(view, result))
+            name = _ANALYSES[type(result)][0]
+            yield Page(name, name, (number, result.at), partial(self._analysis, result))
         for number, found in self.comparisons.items():
             build = partial(comparison_view, number, found)
             yield Page(names.comparison_page(number), "comparison.html", found.at, build)
@@ -89,6 +89,11 @@ class Site:
         for number, each in reversed([*self.comparisons.items()]):
             found.append((names.comparison_page(number), f"Comparison {number}", each.at, each.summary))
         return index_view(self.programme, self._situation, tuple(AnalysisLink(*each) for each in found), self.config)
+
+    def _analysis(self, result: ThresholdAdvice | Effect | Replay) -> analyses.AnalysisView[Any]:
+        sundays = result.sundays if isinstance(result, ThresholdAdvice) else ()
+        cards = (self.programme.scorecards.get(self.programme.batches[day].id) for day in sundays)
+        return replace(_ANALYSES[type(result)][2](result), bases=tuple(sorted({card.basis for card in cards if card})))
 
     def _incident(self, incident: Incident) -> IncidentView:
         diagnosis = diagnose(incident, self.programme, self.config)

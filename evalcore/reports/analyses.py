@@ -8,6 +8,7 @@ from evalcore.reports.chart import Axis, Chart, Tone, boxes, dots, level, series
 from evalcore.reports.verdicts import Headline, of_effect
 from evalcore.reports.words import counted, estimated, listed
 from evalcore.rules.records.analyses import Effect, Replay, ThresholdAdvice
+from evalcore.rules.records.scorecards import Basis
 from evalcore.stats.estimate import Estimate
 
 R = TypeVar("R", ThresholdAdvice, Effect, Replay)
@@ -18,6 +19,7 @@ class AnalysisView(Generic[R]):
     result: R
     headline: Headline
     charts: tuple[Chart, ...]
+    bases: tuple[Basis, ...] = ()  # of the stored scorecards that it rests on
 
 
 def threshold_view(advice: ThresholdAdvice) -> AnalysisView[ThresholdAdvice]:

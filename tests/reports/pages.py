@@ -1,8 +1,13 @@
-"""Reads rendered pages without a browser."""
+"""Renders a team's pages, and reads them without a browser."""
 
 import re
 from html.parser import HTMLParser
 
+from evalcore.jobs.backfill import backfill
+from evalcore.jobs.report import render_pages
+from evalcore.store.database import existing_store
+
+FIRST = "batch-2026-01-04.html"
 MARKUP = "</script><b>x"
 
 
@@ -50,6 +55,24 @@ def assert_sound(folder):
             target, _, anchor = link.partition("#")
             assert (folder / target).is_file(), (name, link)
             assert not anchor or anchor in pages[target].ids, (name, link)
+
+
+def written(team):
+    return {path.name: (path.stat().st_ino, path.stat().st_mtime_ns) for path in folder_of(team).glob("*.html")}
+
+
+def render(team, day=0, hour=12, work=render_pages):
+    """Returns the names of the pages that were written."""
+    before = written(team)
+    with existing_store(team.config) as store:
+        work(store, team.at(day, hour), team.config)
+    assert_sound(folder_of(team))
+    return {name for name, stamp in written(team).items() if before.get(name) != stamp}
+
+
+def with_history(team, weeks=6):
+    first, last = team.history(weeks)
+    backfill(team.config, team.at(hour=5), first, last)
 
 
 def failing_model():
