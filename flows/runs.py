@@ -5,8 +5,8 @@ def some_flow(config: str | None = None) -> Summary:
     return supervise(config, lambda settings, now: Summary(...))
 """
 
-import logging
 import textwrap
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
@@ -31,9 +31,10 @@ from .tasks import as_tasks, reduced
 P = ParamSpec("P")
 R = TypeVar("R")
 
-log = logging.getLogger(__name__)
+stopping = threading.Event()  # set in a process that is ending its runs on purpose
 
 _LONGEST_HOURS = 12
+_INTERRUPTED = "Execution was aborted by an interrupt signal."  # how Prefect words Ctrl-C
 _CRASHED = "Its process was killed or crashed. Look for a restart or a lack of memory."
 
 
@@ -106,6 +107,8 @@ def _require_zone(config: Config) -> None:
 
 def _page(flow: Flow[..., Any], flow_run: FlowRun, state: State[Any]) -> None:
     """Runs in the flow's process or, when that is dead, in the one that started it."""
+    if state.is_crashed() and (stopping.is_set() or state.message == _INTERRUPTED):
+        return
     reason = _CRASHED if state.is_crashed() else _reason(state)
     with reduced():
         try:

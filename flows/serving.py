@@ -5,6 +5,7 @@ import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from prefect.client.orchestration import get_client
 from prefect.runner import Runner
@@ -15,16 +16,26 @@ from prefect.types.entrypoint import EntrypointType
 from evalcore import notify
 from evalcore.config import Config
 from evalcore.errors import ChurnwatchError, UsageError
+from evalcore.jobs.failures import page_directly
 from evalcore.rules.windows import latest_sunday, local_day, local_instant
 
 from . import context
 from .compare import monthly_comparison
 from .local_server import local_server
+from .runs import stopping
 from .schedules import CRONS, DAILY_EVALUATION, FIRST_TRY, SUNDAY_CHECK
 from .tasks import reduced
 from .weekly import daily_evaluation, manual_backfill, sunday_check
 
 _RUNS_AT_ONCE = 2  # so that a long comparison or backfill does not hold up a check
+_MISSED_POLLS = 12  # after which the server counts as lost
+_LOST = "The Prefect server stopped answering, so nothing is scheduled. Start `churnwatch serve` again."
+
+
+class _Runner(Runner):
+    def handle_sigterm(self, *args: Any, **kwargs: Any) -> None:
+        stopping.set()  # a run that is ended while it starts up looks like a crash
+        super().handle_sigterm(*args, **kwargs)
 
 
 def serve(config: Config, *, port: int, name: str) -> None:
@@ -51,10 +62,10 @@ def _server(port: int) -> Iterator[None]:
 
 
 async def _run(config: Config, name: str) -> None:
-    runner = Runner(name, limit=_RUNS_AT_ONCE, pause_on_shutdown=False)
+    runner = _Runner(name, limit=_RUNS_AT_ONCE, pause_on_shutdown=False)
+    if not await _answers():
+        raise ChurnwatchError("The Prefect server does not answer. Start it, or unset PREFECT_API_URL.")
     async with get_client() as client:
-        if await client.api_healthcheck():
-            raise ChurnwatchError("The Prefect server does not answer. Start it, or unset PREFECT_API_URL.")
         for flow in (daily_evaluation, sunday_check, monthly_comparison, manual_backfill):
             cron = CRONS[flow.name]
             deployment = await flow.ato_deployment(
@@ -69,7 +80,26 @@ async def _run(config: Config, name: str) -> None:
             _say(f"{flow.name}/{name}: {f'{cron} in {config.timezone}' if cron else 'on demand'}")
     signal.signal(signal.SIGINT, runner.handle_sigterm)  # `start` does the same for SIGTERM
     _say("Serving. Stop with Ctrl-C.")
-    await runner.start()
+    running, watching = asyncio.create_task(runner.start()), asyncio.create_task(_until_lost(runner.query_seconds))
+    await asyncio.wait([running, watching], return_when=asyncio.FIRST_COMPLETED)
+    if not stopping.is_set():
+        page_directly(config.notify, context.now(), "serve", _LOST)
+        stopping.set()
+        raise ChurnwatchError(_LOST)
+    await running
+
+
+async def _answers() -> bool:
+    async with get_client() as client:
+        return await client.api_healthcheck() is None
+
+
+async def _until_lost(seconds: float) -> None:
+    """The runner alone would go on polling a dead server, and nobody would know."""
+    missed = 0
+    while missed < _MISSED_POLLS:
+        await asyncio.sleep(seconds)
+        missed = 0 if await _answers() else missed + 1
 
 
 def _due_at_start(config: Config) -> set[str]:

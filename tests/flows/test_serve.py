@@ -6,6 +6,7 @@ import subprocess
 import sys
 from contextlib import closing
 from datetime import UTC, datetime
+from urllib.parse import urlsplit
 
 import psutil
 import pytest
@@ -26,6 +27,12 @@ def site(tmp_path, no_pages):
     team = Team.ending_today(tmp_path / "team", 2, waking_zone(), customers=800)
     with Webhook().up() as webhook, Site(tmp_path, team, webhook) as site:
         yield site
+
+
+def serve_on(site, api, name):
+    site.api, site.env["GUARD_PORTS"] = api, f"{urlsplit(api).port} {site.webhook.port}"
+    site.team.history(2)
+    return site.start(CLI, "serve", "--name", name, PREFECT_API_URL=api)
 
 
 def test_serve_catches_up_keeps_to_itself_and_stops_cleanly_in_the_middle_of_a_run(site):
@@ -69,16 +76,31 @@ def test_serve_catches_up_keeps_to_itself_and_stops_cleanly_in_the_middle_of_a_r
 
 
 def test_serve_uses_a_configured_server_and_stops_on_ctrl_c(site, local_prefect):
-    port = local_prefect.removesuffix("/api").rpartition(":")[2]
-    site.api, site.env["GUARD_PORTS"] = local_prefect, f"{port} {site.webhook.port}"
-    site.team.history(2)
-    serving = site.start(CLI, "serve", "--name", "europe", PREFECT_API_URL=local_prefect)
+    serving = serve_on(site, local_prefect, "europe")
     site.until(lambda: "Finished in state Completed" in site.output())
     children = psutil.Process(serving.pid).children(recursive=True)
     serving.send_signal(signal.SIGINT)
     assert (serving.wait(240), gone(children)) == (0, True), site.output()
     assert "Starting a Prefect server" not in site.output()
-    assert all(site.ask(f"deployments/name/{flow}/europe") for flow in CRONS)
+    assert set(site.deployments("europe")) == set(CRONS)
+
+
+def test_a_run_that_is_stopped_while_it_starts_up_pages_nobody(site, local_prefect):
+    serving = serve_on(site, local_prefect, "asia")
+    children = site.until(psutil.Process(serving.pid).children)
+    serving.terminate()
+    assert (serving.wait(240), gone(children), site.webhook.titles) == (0, True, []), site.output()
+
+
+def test_serve_pages_and_exits_when_its_server_dies(site):
+    site.team.history(2)
+    serving = site.start(CLI, "serve", "--port", site.port)
+    children = psutil.Process(serving.pid).children
+    site.until(lambda: "Beginning flow run" in site.output() and len(children()) == 1)
+    children()[0].kill()
+    assert serving.wait(240) == 1, site.output()
+    assert site.webhook.titles.count("churnwatch: The serve run failed") == 1
+    assert "churnwatch: The Prefect server stopped answering" in site.output()
 
 
 def test_the_server_does_not_outlive_a_serve_that_is_killed(site):

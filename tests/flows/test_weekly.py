@@ -120,6 +120,25 @@ def test_an_unexpected_error_in_a_task_or_outside_one_reaches_nobody_but_as_its_
     assert (hook.titles, hook.pings) == ([FAILED], [])
 
 
+def test_a_source_database_that_is_down_pages_without_its_password(team, hook, monkeypatch, caplog):
+    team.edit('path = "data/scores_{date}.csv"', 'query = "SELECT * FROM scores WHERE day = :date"')
+    with Webhook() as down, caplog.at_level(logging.INFO):
+        monkeypatch.setenv("CHURNWATCH_SOURCE_URL", f"postgresql://me:{PASSWORD}@127.0.0.1:{down.port}/crm")
+        state = run(sunday_check, team, team.at())
+    assert (state.is_failed(), hook.titles) == (True, [FAILED])
+    assert PASSWORD not in state.message + caplog.text + str(hook.received)
+
+
+def test_ctrl_c_pages_nobody(team, hook, monkeypatch):
+    def interrupted(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("evalcore.jobs.check.require_sunday", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        run(sunday_check, team, team.at())
+    assert hook.received == []
+
+
 def test_a_broken_config_and_a_broken_ledger_both_page(team, hook):
     team.deliver()
     (team.folder / "state").mkdir()
@@ -129,7 +148,7 @@ def test_a_broken_config_and_a_broken_ledger_both_page(team, hook):
     team.edit("cap = 200", "cap = 0")
     assert run(daily_evaluation, team, now).is_failed()
     assert hook.titles == [f"churnwatch: The {flow} run failed" for flow in ("sunday-check", "daily-evaluation")]
-    assert "The ledger cannot be used" in hook.received[0]["message"]
+    assert "file is not a database" in hook.received[0]["message"]
     assert "contact.cap = 0" in hook.received[1]["message"]
 
 

@@ -67,9 +67,9 @@ class Site:
         assert response.is_success, response.text
         return response.json() if response.content else None
 
-    def deployments(self):
+    def deployments(self, name="churnwatch"):
         flows = {each["id"]: each["name"] for each in self.ask("flows/filter", {})}
-        return {flows[each["flow_id"]]: each for each in self.ask("deployments/filter", {})}
+        return {flows[each["flow_id"]]: each for each in self.ask("deployments/filter", {}) if each["name"] == name}
 
     def schedules(self):
         return {
