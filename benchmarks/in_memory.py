@@ -6,7 +6,7 @@ from datetime import date, datetime
 import numpy as np
 
 from evalcore.config import Config
-from evalcore.rules import measuring
+from evalcore.rules import feed, measuring
 from evalcore.rules.batch import Batch, Delivery, Events
 from evalcore.rules.holdout import assignments
 from evalcore.rules.inspection import Archive, inspect
@@ -57,7 +57,7 @@ class Loop:
         self.true_risks[sunday] = self.base.true_risk()[np.searchsorted(batch.keys, keys)]
         if sunday in self.programme.released:
             self.base.contact(keys[~np.array(found.listing.holdout, bool)])
-        self._weeks = [*self._weeks[-5:], self.base.live_week()[1]]
+        self._weeks = [*self._weeks, self.base.live_week()[1]]
         tuesday = local_instant(sunday + 2 * DAY, zone, 6)
         if self._measure(sunday - 4 * WEEK, self.config.labels.horizon_days, tuesday):
             self._settle(tuesday)
@@ -71,7 +71,7 @@ class Loop:
         )
         kept = dict(programme.scorecards if full else programme.early_scores)
         due = measuring.window_of(check, days, labels, list(kept.values()), config)
-        held = measuring.objection(due, labels, now, config)
+        held = feed.objection(due, accepted=False)
         through = sunday + DAY * (days - 1)
         self.programme = replace(programme, feed=FeedReading(now, through, through, None, (held,) if held else (), {}))
         if not held:

@@ -34,7 +34,8 @@ def run_demo(folder: Path, now: datetime) -> str:
         from .compare import monthly_comparison
         from .weekly import daily_evaluation, sunday_check
 
-        story.play(config, now, story.Schedule(*map(_at, (sunday_check, daily_evaluation, monthly_comparison))), _tell)
+        schedule = story.Schedule(_at(sunday_check), _at(daily_evaluation), _at(monthly_comparison))
+        story.play(config, now, schedule, _tell)
         _stop_embedded_server()
     threshold(config, now)
     effect(config, now)

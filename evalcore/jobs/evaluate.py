@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from evalcore.config import Config
+from evalcore.errors import SourceError
 from evalcore.jobs.commit import conclude, page_address
 from evalcore.jobs.deliver import heartbeat
 from evalcore.jobs.effect import note_contacts, read_contact_log
@@ -34,7 +35,11 @@ def open_feed(config: Config, steps: Steps) -> Feed:
 
 
 def evaluate(config: Config, now: datetime, *, accept_labels: bool = False, steps: Steps = directly) -> Evaluation:
-    feed, contacts = open_feed(config, steps), read_contact_log(config, steps)
+    feed, contacts, unread = open_feed(config, steps), None, None
+    try:
+        contacts = read_contact_log(config, steps)
+    except SourceError as error:
+        unread = error  # the log is optional, and must not keep a bad model running
     with open_store(config) as store:
         try:
             scored: Scored | DamagedFile = steps(
@@ -52,5 +57,7 @@ def evaluate(config: Config, now: datetime, *, accept_labels: bool = False, step
         publish(store, now, config, steps)
         if isinstance(scored, DamagedFile):
             raise scored
+        if unread:
+            raise unread
         heartbeat(config)
         return Evaluation(scored, situation, page_address(INDEX, store, config))

@@ -6,7 +6,7 @@ from datetime import date, datetime
 from evalcore.config import Config
 from evalcore.jobs.archive import stored_batch
 from evalcore.jobs.commit import note_policy
-from evalcore.rules import measuring
+from evalcore.rules import feed, measuring
 from evalcore.rules.batch import Batch, Events
 from evalcore.rules.holdout import Assignments
 from evalcore.rules.records.checks import Check, Finding
@@ -86,17 +86,17 @@ class Scorer:
     def _is_full(self, days: int) -> bool:
         return days == self._config.labels.horizon_days
 
-    def _window(self, check: Check, days: int) -> measuring.Window:
+    def _window(self, check: Check, days: int) -> feed.Window:
         latest = self._latest[self._is_full(days)]
         measured = [latest[each.id] for each in self._checks.values() if each.id in latest]
         return measuring.window_of(check, days, self._labels, measured, self._config)
 
-    def _objects_to(self, due: measuring.Window) -> bool:
-        objection = None if self._accept else measuring.objection(due, self._labels, self._now, self._config)
-        self.findings += [objection] if objection else []
+    def _objects_to(self, due: feed.Window) -> bool:
+        objection = feed.objection(due, accepted=self._accept)
+        self.findings += [objection] if objection and objection not in self.findings else []
         return objection is not None
 
-    def _measure(self, due: measuring.Window, batch: Batch) -> None:
+    def _measure(self, due: feed.Window, batch: Batch) -> None:
         store, check, config, full = self._store, due.check, self._config, self._is_full(due.days)
         with store.read() as ledger:
             listing = ledger.listings([check.id])[check.id]

@@ -48,10 +48,10 @@ def _item(entry: Entry, incidents: dict[int, OpenIncident]) -> _Item:
     if isinstance(entry, Incident):
         return _paused(incidents[entry.id], "Contact paused")
     if isinstance(entry, Resume):
-        said = f"{entry.by} closed it. Cause: {entry.cause} Fix: {entry.fix} Evidence: {entry.evidence}"
+        said = f"{entry.by} closed it. {entry.account}"
         return _Item("success", f"Incident {entry.incident} is closed", said, page=incident_page(entry.incident))
     if isinstance(entry, Override):
-        said = f"{entry.by} overrode it until {entry.until:%Y-%m-%d %H:%M} UTC: {entry.reason}"
+        said = f"{entry.by} overrode it for {entry.days:g} days: {entry.reason}"
         action = "Fix the cause before then, or contact pauses again."
         return _Item(
             "warning", f"Incident {entry.incident} is overridden", said, action, page=incident_page(entry.incident)

@@ -47,6 +47,10 @@ ADVICE = {
         "Inputs or scores have moved",
         "Ask whether the customers or the pipeline changed. Do not retrain on this alone.",
     ),
+    "replaced_model": Advice(
+        "A replaced model was under its floor",
+        "Its successor is not yet judged. Find out whether it shares the fault, and pause if so.",
+    ),
     "lasting_unknown": Advice(
         "Precision cannot be judged", "Restore the labels, or raise the holdout share or the list size."
     ),

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from datetime import date, datetime
+from datetime import datetime
 
 from evalcore.config import Config
 from evalcore.rules import operations, performance
@@ -11,10 +11,12 @@ from evalcore.rules.effect import effect_of
 from evalcore.rules.performance import Pool, Standards
 from evalcore.rules.records.analyses import Effect
 from evalcore.rules.records.checks import Verdict
-from evalcore.rules.records.journal import Alert, Incident, Reading, Resume, State
+from evalcore.rules.records.journal import Alert, Incident, Reading, State
 from evalcore.rules.records.programme import Programme
 from evalcore.rules.records.scorecards import Scorecard
-from evalcore.rules.versions import current_version, matured
+from evalcore.rules.versions import current_version, judged_batches, judged_from, matured
+
+_SAME_EVIDENCE = ("precision", "economics")
 
 
 def fold(verdicts: Iterable[Verdict], *, fire_after: int, clear_after: int) -> State:
@@ -38,7 +40,7 @@ def alerts_of(programme: Programme, now: datetime, config: Config) -> list[Alert
     pools = list(_pools(matured(programme, version), size))
 
     def pooled(rule: str, judge: Callable[[Pool, Standards], Reading]) -> Alert:
-        since = _judged_from(programme, rule, version)
+        since = judged_from(programme, _SAME_EVIDENCE if rule in _SAME_EVIDENCE else [rule], version)
         readings = [_doubted(pool) or judge(pool, held) for pool in pools if pool.cards[0].sunday >= since]
         waiting = f"Needs {size} matured batches of model {version!r}."
         return _alert(rule, readings, waiting, config, fire_after=2, clear_after=1 if rule == "precision" else 2)
@@ -54,7 +56,7 @@ def alerts_of(programme: Programme, now: datetime, config: Config) -> list[Alert
     found.append(
         _alert("drift", operations.drift_readings(programme, version), "Needs a reference.", config, clear_after=2)
     )
-    found.append(_lasting_unknown(precision, config))
+    found += _across_versions(programme, version, precision, config)
     return found + list(operations.operational_alerts(programme, effect, now, config))
 
 
@@ -88,13 +90,6 @@ def _doubted(pool: Pool) -> Reading | None:
     return Reading(pool.sunday, "unknown", f"The labels of {pool.sunday} are in doubt: {doubt}.") if doubt else None
 
 
-def _judged_from(programme: Programme, rule: str, version: str) -> date:
-    """Once a fix has been shown to work, the batches from before it no longer count against the version."""
-    ids = {each.id for each in programme.entries(Incident) if (each.rule, each.version) == (rule, version)}
-    starts = (each.judge_from for each in programme.entries(Resume) if each.incident in ids)
-    return max(filter(None, starts), default=date.min)
-
-
 def _economics(measured: Alert, precision: Alert, config: Config) -> Alert:
     economics = config.economics
     if economics.break_even >= 1:
@@ -119,11 +114,25 @@ def _net_loss(effect: Effect, config: Config) -> Alert:
     return _alert("net_loss", readings, effect.summary, config, clear_after=1)
 
 
-def _lasting_unknown(precision: Alert, config: Config) -> Alert:
-    needed = config.acceptance.unknown_batches
-    unknown = [reading for reading in precision.readings if reading.verdict == "unknown"]
-    verdicts: list[Verdict] = ["breach" if each.verdict == "unknown" else "ok" for each in precision.readings]
-    state = fold(["ok", *verdicts], fire_after=needed, clear_after=2)
-    if state == "firing":
-        return Alert("lasting_unknown", state, "review", f"No verdict for {needed} batches running. {unknown[-1].text}")
-    return Alert("lasting_unknown", "ok", "review", "No run of unknown verdicts.")
+def _across_versions(programme: Programme, current: str, precision: Alert, config: Config) -> Iterator[Alert]:
+    """A team that replaces its model faster than labels can judge it must still hear of it. No pool mixes versions."""
+    size, needed = config.acceptance.pooled_batches, config.acceptance.unknown_batches
+    paused = {each.version for each in programme.entries(Incident) if each.rule == "precision"}
+    replaced: list[Reading] = []
+    for version in {programme.batches[sunday].version for sunday in programme.released} - {current} - paused:
+        held, cards = performance.standards(programme, version, config), matured(programme, version)
+        readings = [_doubted(pool) or performance.judge_precision(pool, held) for pool in _pools(cards, size)]
+        if len(judged_batches(programme, version)) < size:
+            readings = [Reading(card.sunday, "unknown", f"It had fewer than {size} batches.") for card in cards]
+        replaced += [replace(each, text=f"Model {version!r}, since replaced: {each.text}") for each in readings]
+    readings = sorted([*replaced, *precision.readings], key=lambda each: each.sunday)
+    own_breaches_aside = [each for each in readings if each.verdict == "ok" or each in replaced]
+    alert = _alert("replaced_model", own_breaches_aside, "", config, fire_after=2, clear_after=1)
+    sound = replace(alert, state="ok", message="No replaced model is left under its floor.")
+    yield replace(alert if alert.state in ("firing", "pending") else sound, readings=())
+    verdicts: list[Verdict] = ["breach" if each.verdict == "unknown" else "ok" for each in readings]
+    if fold(verdicts, fire_after=needed, clear_after=2) == "firing":
+        why = next(each.text for each in reversed(readings) if each.verdict == "unknown")
+        yield Alert("lasting_unknown", "firing", "review", f"No verdict for {needed} batches running. {why}")
+    else:
+        yield Alert("lasting_unknown", "ok", "review", "No run of unknown verdicts.")

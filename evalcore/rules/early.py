@@ -9,7 +9,7 @@ import numpy as np
 from evalcore.rules.records.journal import Reading
 from evalcore.rules.records.programme import Programme
 from evalcore.rules.records.scorecards import EarlyScore
-from evalcore.rules.versions import clean_batches, reference_of
+from evalcore.rules.versions import judged_batches, reference_of
 from evalcore.stats.estimate import Z95, Estimate
 from evalcore.stats.intervals import standard_error
 
@@ -35,8 +35,9 @@ def early_readings(programme: Programme, version: str) -> list[Reading]:
     scores, checks = programme.early_scores, reference_of(programme, version)
     reference = [scores[check.id] for check in checks if check.id in scores and not scores[check.id].doubt]
     area, top = _usual([each.roc_auc for each in reference]), _usual([each.top_yield for each in reference])
-    later = [check for check in clean_batches(programme, version) if checks and check.sunday > checks[-1].sunday]
-    return [_judge(scores[check.id], area, top) for check in later if check.id in scores]
+    later = [check for check in judged_batches(programme, version) if checks and check.sunday > checks[-1].sunday]
+    untouched = all(each.basis != "after_contact" for each in reference)
+    return [_judge(scores[check.id], area, top, untouched) for check in later if check.id in scores]
 
 
 def _usual(weeks: Sequence[Estimate]) -> _Usual | None:
@@ -48,7 +49,7 @@ def _usual(weeks: Sequence[Estimate]) -> _Usual | None:
     return _Usual(float(values.mean()), max(sampling, spread) / len(known) ** 0.5, sampling)
 
 
-def _judge(week: EarlyScore, area: _Usual | None, top: _Usual | None) -> Reading:
+def _judge(week: EarlyScore, area: _Usual | None, top: _Usual | None, untouched_reference: bool) -> Reading:
     name = f"In the first {week.days} days of the {week.sunday} batch"
     found, churners = week.roc_auc, week.roc_auc.numerator or 0
     fewer = min(churners, (found.denominator or 0) - churners)
@@ -60,6 +61,8 @@ def _judge(week: EarlyScore, area: _Usual | None, top: _Usual | None) -> Reading
     breach, yielded = found.value < limit, week.top_yield.value
     # Successful contact thins out the churners at the top, so without a holdout a fall there proves nothing.
     comparable = week.basis != "after_contact"
+    if breach and untouched_reference and not comparable:
+        return Reading(week.sunday, "unknown", f"{text} Contact with no holdout could explain that.", found, limit)
     if top and comparable and yielded is not None and yielded < top.limit(week.top_yield, _YIELD_FALL * top.level, _Z):
         breach = True
         text += f" The top-scored tenth churned at {yielded / top.level:.0%} of its usual rate."

@@ -14,6 +14,7 @@ from evalcore.rules.records.checks import Finding
 from evalcore.rules.records.journal import ContactAudit
 from evalcore.rules.records.programme import Programme
 from evalcore.rules.records.scorecards import Arms
+from evalcore.rules.versions import judged_from
 from evalcore.stats.estimate import Estimate
 from evalcore.stats.intervals import two_sided_p, wilson
 from evalcore.stats.sequential import Stratum, multiplier, risk_difference, share_prevented
@@ -25,7 +26,8 @@ _RATIO_P = 0.0001  # looked at every week, so only a gross mismatch counts
 
 def effect_of(programme: Programme, now: datetime, config: Config) -> Effect:
     economics = config.economics
-    cards = [programme.scorecards.get(release.check_id) for release in programme.releases]
+    since = judged_from(programme, ["net_loss"])  # a new offer starts a new experiment
+    cards = [programme.scorecards.get(each.check_id) for each in programme.releases if each.sunday >= since]
     weeks = [(card.sunday, card.arms) for card in cards if card and card.arms and not card.doubt]
     totals: dict[float, Stratum] = {}
     looks = []

@@ -1,6 +1,7 @@
 """Tells a failing label feed from a failing model."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import date
 from math import sqrt
 from statistics import median
@@ -10,14 +11,48 @@ import numpy as np
 from evalcore.config import Config
 from evalcore.rules.batch import Batch, Events, Outcomes
 from evalcore.rules.holdout import as_instant
-from evalcore.rules.records.checks import Action, Finding
+from evalcore.rules.records.checks import Check, Finding
 from evalcore.rules.records.scorecards import FeedReading, Measurement
-from evalcore.rules.windows import window
 
-ACCEPT = "If the feed is right, run `churnwatch evaluate --accept-labels`."
+_ACCEPT = "If the feed is right, run `churnwatch evaluate --accept-labels`."
 _ENOUGH = 10  # events; that none come when this many are usual is no accident
+_CORRECTIONS = 3  # events that any window may lose
 _USUAL_WEEKS = 4
-_RECENT_DAYS = 90
+_DAY = np.timedelta64(1, "D")
+
+OUTLIVED = Finding(
+    "labels_outlived", "note", "The label feed no longer reaches back to some batches. They stand as scored."
+)
+
+
+@dataclass(frozen=True)
+class Window:
+    """A mature window of one batch, beside the whole feed and what has been measured of windows of its kind."""
+
+    check: Check
+    days: int
+    start: np.datetime64
+    events: Events  # those inside it
+    feed: Events
+    previous: Measurement | None
+    earlier: Sequence[Measurement]  # of the batches before it
+
+    @property
+    def usual(self) -> list[Measurement]:
+        return [each for each in self.earlier if not each.doubt][-_USUAL_WEEKS:]
+
+    @property
+    def usual_silence(self) -> float:
+        """How many days the feed may go without an event, as between billing days. One outage does not count."""
+        around = np.searchsorted(self.feed.at, [self.start - 120 * _DAY, self.start + (self.days + 35) * _DAY])
+        gaps = np.sort(np.diff(self.feed.at[slice(*around)]) / _DAY)
+        return 1.25 * float(gaps[-2]) if len(gaps) > 1 else 0.0
+
+    @property
+    def cut_off(self) -> bool:
+        """The feed now starts inside or after this window, and once started earlier."""
+        known = [each.first_event for each in (*self.earlier, self.previous) if each and each.first_event]
+        return bool(len(self.feed.at) and known and self.feed.at[0] > max(self.start, as_instant(min(known))))
 
 
 def customers_in(events: Events) -> int:
@@ -36,7 +71,7 @@ def receding(complete_through: date, previous: FeedReading | None) -> Finding | 
     if previous is None or complete_through >= previous.furthest:
         return None
     message = f"The label feed is complete through {complete_through}, after once declaring {previous.furthest}."
-    return Finding("labels_receded", "review", f"{message} Nothing is scored until it recovers. {ACCEPT}")
+    return Finding("labels_receded", "review", f"{message} Nothing is scored until it recovers. {_ACCEPT}")
 
 
 def running_ahead(complete_through: date, today: date) -> Finding | None:
@@ -46,61 +81,47 @@ def running_ahead(complete_through: date, today: date) -> Finding | None:
     return Finding("labels_ahead", "review", f"{message} Have it declare the last day that it really holds.")
 
 
-def loss(events: Events, previous: Measurement, feed: Events, today: date, config: Config) -> Finding | None:
-    """A window that has lost many of its events keeps its scorecard: the feed was cut, not corrected."""
-    lost = previous.feed_events - customers_in(events)
-    starts_late = not len(feed.at) or feed.at[0] > as_instant(window(previous.sunday, 1, config.zone)[1])
-    if lost <= (0 if not len(feed.at) else 3 if starts_late else max(5, previous.feed_events / 4)):
+def objection(due: Window, *, accepted: bool) -> Finding | None:
+    """Why the window must not be measured on this feed. A person can accept any feed that still covers it."""
+    previous, sunday = due.previous, due.check.sunday
+    if previous is None or previous.days != due.days:
+        if due.cut_off and due.feed.at[0] > due.start + _DAY * max(1, round(due.usual_silence)):
+            message = f"The label feed starts after the cutoff of {sunday}, so it is not scored. Export further back."
+            return Finding("labels_lost", "review", message)
+        usual = median([each.feed_events for each in due.usual] or [0])
+        if accepted or len(due.events.keys) or usual < _ENOUGH or due.usual_silence >= due.days:
+            return None
+        message = f"The label feed has no event for {sunday}, where about {usual:,.0f} are usual, so it is not scored."
+        return Finding("labels_empty", "review", f"{message} {_ACCEPT}")
+    lost = previous.feed_events - customers_in(due.events)
+    if lost > _CORRECTIONS and due.cut_off:
+        return OUTLIVED
+    if accepted or lost <= (max(_CORRECTIONS, previous.feed_events / 4) if len(due.feed.at) else 0):
         return None
-    # A feed that keeps only its last months is no fault.
-    action: Action = (
-        "note" if starts_late and len(feed.at) and (today - previous.sunday).days > _RECENT_DAYS else "review"
-    )
-    message = f"The label feed has lost {lost:,} of {previous.feed_events:,} events for {previous.sunday}."
-    return Finding("labels_lost", action, f"{message} The scorecard stands. {ACCEPT}")
+    message = f"The label feed has lost {lost:,} of {previous.feed_events:,} events for {sunday}."
+    return Finding("labels_lost", "review", f"{message} The scorecard stands. {_ACCEPT}")
 
 
-def emptiness(events: Events, sunday: date, earlier: Sequence[Measurement]) -> Finding | None:
-    usual = median([each.feed_events for each in _usual(earlier)] or [0])
-    if len(events.keys) or usual < _ENOUGH:
-        return None
-    message = f"The label feed has no event for {sunday}, where about {usual:,.0f} are usual, so it is not scored."
-    return Finding("labels_empty", "review", f"{message} {ACCEPT}")
-
-
-def doubt(
-    batch: Batch,
-    outcomes: Outcomes,
-    events: Events,
-    sunday: date,
-    days: int,
-    earlier: Sequence[Measurement],
-    config: Config,
-) -> str | None:
+def doubt(due: Window, batch: Batch, outcomes: Outcomes, config: Config) -> str | None:
     """Why these labels look more like a fault of the feed than like the customers' doing."""
-    by_event = config.labels.churn_is == "event"
+    by_event, usual, days = config.labels.churn_is == "event", due.usual, due.days
     rows, churners = int((~outcomes.excluded).sum()), int(outcomes.churned.sum())
     matched = churners if by_event else rows - churners
     if not matched and days == config.labels.horizon_days:
         scored = float(batch.scores[~outcomes.excluded].sum())
-        if (scored if by_event else rows - scored) >= _ENOUGH:
+        if (scored if by_event else rows - scored) >= _ENOUGH and (len(due.events.at) or due.usual_silence < days):
             return "no event in the label feed matches a customer of the batch: the feed is empty, or its ids differ"
-    rates = [each.positives / max(each.rows - each.excluded, 1) for each in _usual(earlier)]
+    rates = [each.positives / max(each.rows - each.excluded, 1) for each in usual]
     expected = rows * median([rate if by_event else 1 - rate for rate in rates] or [0])
     if expected < _ENOUGH or matched > min(0.85 * expected, expected - 2 * sqrt(expected)):
         return None
     # A failing feed thins out every range of scores. A failing model empties only the top.
-    if 0 < 0.9 * median(each.low_score_events for each in _usual(earlier)) <= low_score_events(batch, outcomes, config):
+    if 0 < 0.9 * median(each.low_score_events for each in usual) <= low_score_events(batch, outcomes, config):
         return None
-    said = f"{matched:,} customers have an event where about {expected:,.0f} are usual"
-    if matched < expected / 4 and matched < expected - 4 * sqrt(expected):
+    said, quiet = f"{matched:,} customers have an event where about {expected:,.0f} are usual", due.usual_silence
+    if matched < expected / 4 and matched < expected - 4 * sqrt(expected) and quiet < max(days, 10):
         return f"only {said}: part of the feed is missing, or its ids differ"
-    start, end = (as_instant(edge) for edge in window(sunday, days, config.zone))
-    silence = float(np.diff(np.concatenate([[start], events.at, [end]])).max() / np.timedelta64(1, "D"))
-    if silence >= 4 and expected * silence / days >= _ENOUGH:
+    silence = float(np.diff(np.concatenate([[due.start], due.events.at, [due.start + days * _DAY]])).max() / _DAY)
+    if silence >= max(4, quiet) and expected * silence / days >= _ENOUGH:
         return f"the label feed is silent for {silence:.0f} days of the window, and {said}"
     return None
-
-
-def _usual(earlier: Sequence[Measurement]) -> list[Measurement]:
-    return [each for each in earlier if not each.doubt][-_USUAL_WEEKS:]

@@ -5,6 +5,7 @@ from datetime import datetime
 from evalcore.config import Config
 from evalcore.rules.records.journal import Approval
 from evalcore.rules.records.programme import Programme
+from evalcore.rules.versions import threshold_of
 from evalcore.rules.windows import latest_sunday
 
 
@@ -22,7 +23,17 @@ def obstacles(programme: Programme, now: datetime, config: Config) -> list[str]:
         reasons.append(f"The permit for {sunday} has expired.")
     elif approval is None or approval.version != check.version:
         reasons.append(f"This week's list is from model {check.version!r}, which is no longer the approved one.")
+    elif sunday not in programme.released and _terms(programme, check.version, config) != (
+        check.cap,
+        check.threshold,
+        check.holdout_share,
+    ):
+        reasons.append("The cap, threshold or holdout share has changed since this list was made. Check it again.")
     return reasons
+
+
+def _terms(programme: Programme, version: str, config: Config) -> tuple[int, float, float]:
+    return config.contact.cap, threshold_of(programme, config, version), config.contact.holdout_share
 
 
 def closed_because(programme: Programme, now: datetime, config: Config) -> list[str]:

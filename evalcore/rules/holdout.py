@@ -39,9 +39,8 @@ class Assignments:
     def held_out(self, keys: Keys, contact: Contact) -> Bools:
         """A customer keeps the arm of their first release, even if the share or the salt changes."""
         held = draw(keys, f"holdout {contact.salt}") < contact.holdout_share
-        if contact.holdout_share:
-            rows, known = positions(self.keys, keys)
-            held[known] = self.weights[rows] > 0
+        rows, known = positions(self.keys, keys)
+        held[known] = self.weights[rows] > 0
         return held
 
     def weights_of(self, sorted_keys: Keys, window_end: datetime) -> Floats:

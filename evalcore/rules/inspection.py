@@ -65,7 +65,7 @@ def inspect(
         *quality.value_faults(delivery, profile, usual, config),
         *quality.row_count_faults(len(batch), [each.rows for each in precedents.recent or precedents.usual], config),
         *continuity.copy_faults(digest, earlier, pairing, score),
-        *continuity.ranking_faults(correlation, precedents.recent, version, pairing.days if pairing else 7, score),
+        *continuity.ranking_faults(correlation, precedents.clean, version, pairing.days if pairing else 7, score),
         *selection.findings,
     ]
     score_drift, *feature_drift = _drift(profile, precedents, pairing, archive, config)

@@ -1,8 +1,8 @@
 """Decides, for one window of one batch, whether the feed can be trusted and whether a new revision is due."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from datetime import datetime
+from dataclasses import replace
+from datetime import UTC, datetime
 
 import numpy as np
 
@@ -10,30 +10,21 @@ from evalcore.config import Config
 from evalcore.digest import digest
 from evalcore.rules import feed
 from evalcore.rules.batch import Batch, Events, Outcomes
+from evalcore.rules.feed import Window
 from evalcore.rules.holdout import Assignments, as_instant
 from evalcore.rules.labels import basis_of, in_window, outcomes_of
-from evalcore.rules.records.checks import Check, Finding
+from evalcore.rules.records.checks import Check
 from evalcore.rules.records.scorecards import Measurement
 from evalcore.rules.scorecard import method_digest
-from evalcore.rules.windows import local_day, window
-
-
-@dataclass(frozen=True)
-class Window:
-    """A mature window of one batch, beside what has been measured of windows of its kind."""
-
-    check: Check
-    days: int
-    events: Events  # those inside it
-    previous: Measurement | None
-    earlier: Sequence[Measurement]  # of the batches before it
+from evalcore.rules.windows import local_instant, window
 
 
 def window_of(check: Check, days: int, labels: Events, measured: Sequence[Measurement], config: Config) -> Window:
     """`measured` holds the latest revisions of this kind, oldest batch first."""
     previous = next((each for each in measured if each.check_id == check.id), None)
     earlier = [each for each in measured if each.sunday < check.sunday]
-    return Window(check, days, in_window(labels, check.sunday, days, config), previous, earlier)
+    start = as_instant(local_instant(check.sunday, config.zone))
+    return Window(check, days, start, in_window(labels, check.sunday, days, config), labels, previous, earlier)
 
 
 def inputs_digest(due: Window, assigned: Assignments, method: str, config: Config) -> str:
@@ -42,15 +33,6 @@ def inputs_digest(due: Window, assigned: Assignments, method: str, config: Confi
     released = int((assigned.at < as_instant(window(sunday, due.days, config.zone)[1])).sum())
     keys = (np.sort(events.keys[rows]).data for rows in (events.suspended, ~events.suspended))
     return digest(*keys, released, basis_of(assigned, sunday, due.days, config), method)[:16]
-
-
-def objection(due: Window, labels: Events, now: datetime, config: Config) -> Finding | None:
-    """Why the window must not be measured on this feed."""
-    if due.previous is None:
-        return feed.emptiness(due.events, due.check.sunday, due.earlier)
-    if due.previous.days != due.days:
-        return None
-    return feed.loss(due.events, due.previous, labels, local_day(now, config.zone), config)
 
 
 def measure(
@@ -66,6 +48,9 @@ def measure(
     """The next revision, or None if it would repeat the last. `known_at` is when first labels became available."""
     sunday, previous = due.check.sunday, due.previous
     outcomes = outcomes_of(batch, due.events, assigned, sunday, due.days, config)
+    # Losses count from the most ever seen, so that many small ones cannot wear a window down.
+    kept = previous if previous and previous.days == due.days and not trusted else None
+    firsts = [at.replace(tzinfo=UTC) for at in due.events.at[:1].tolist()]
     measured = Measurement(
         check_id=due.check.id,
         sunday=sunday,
@@ -77,11 +62,12 @@ def measure(
         method_digest=method_digest(config),
         policy_digest=config.digest,
         basis=basis_of(assigned, sunday, due.days, config),
-        doubt=None if trusted else feed.doubt(batch, outcomes, due.events, sunday, due.days, due.earlier, config),
+        doubt=None if trusted else feed.doubt(due, batch, outcomes, config),
         rows=len(batch),
         excluded=int(outcomes.excluded.sum()),
         positives=int(outcomes.churned.sum()),
-        feed_events=feed.customers_in(due.events),
+        feed_events=max(feed.customers_in(due.events), kept.feed_events if kept else 0),
+        first_event=min(filter(None, [*firsts, kept.first_event if kept else None]), default=None),
         low_score_events=feed.low_score_events(batch, outcomes, config),
     )
     if previous is None:
@@ -90,5 +76,5 @@ def measure(
         return replace(measured, known_at=now), outcomes
     # The same labels keep their standing: no new doubt falls on them.
     measured = replace(measured, known_at=previous.known_at, doubt=previous.doubt and measured.doubt)
-    same = (previous.method_digest, previous.basis, bool(previous.doubt))
-    return None if same == (measured.method_digest, measured.basis, bool(measured.doubt)) else (measured, outcomes)
+    old, new = ((m.method_digest, m.basis, bool(m.doubt), trusted and m.feed_events) for m in (previous, measured))
+    return None if old == new else (measured, outcomes)

@@ -146,7 +146,7 @@ def judge_slices(pool: Pool, held: Standards) -> Reading:
         if p < 0.05
         and min(abs(observed - predicted), abs(observed - predicted * overall)) >= held.config.acceptance.slice_gap
     ]
-    text = "; ".join(off[:5]) + "." if off else f"None of the {len(weeks)} slices stands out."
+    text = "; ".join(off[:5]) + "." if off else f"No slice stands out, of {len(weeks)}."
     return Reading(pool.sunday, _verdict(pool, bool(off)), text)
 
 

@@ -17,7 +17,7 @@ from evalcore.rules.windows import local_instant
 
 _BLANK_KEY = customer_keys([""])[0]
 _NOISE = 3  # standard errors that a change must clear, beside its limit
-_NEW_NORMAL = "If this is the new normal, pin this Sunday as the reference with `churnwatch approve --reference`."
+NEW_NORMAL = "If this is the new normal, pin this Sunday as the reference with `churnwatch approve --reference`."
 
 
 def identity_faults(delivery: Delivery, config: Config) -> Iterator[Finding]:
@@ -90,7 +90,7 @@ def row_count_faults(rows: int, usual_rows: Sequence[int], config: Config) -> It
         smaller, larger = sorted((rows, usual))
         if smaller < (1 - config.quality.row_change) * larger and larger - smaller > _NOISE * sqrt(larger):
             message = f"The batch has {rows:,} rows against a usual {usual:,.0f}. Look for a partial or doubled export."
-            yield Finding("row_count", "pause", f"{message} {_NEW_NORMAL}")
+            yield Finding("row_count", "pause", f"{message} {NEW_NORMAL}")
 
 
 def lateness(delivered_at: datetime, sunday: date, config: Config) -> Iterator[Finding]:
@@ -123,7 +123,7 @@ def _blank_faults(column: ColumnProfile, before: Sequence[ColumnProfile], config
     share, usual, quality = column.blank / column.rows, usual_blank_share(before), config.quality
     said = f"{column.name} is blank in {share:.0%} of rows"
     if usual is not None and share - usual > max(quality.missing_rise, _NOISE * sqrt(0.25 / column.rows)):
-        message = f"{said}, against a usual {usual:.0%}. Restore its feed. {_NEW_NORMAL}"
+        message = f"{said}, against a usual {usual:.0%}. Restore its feed. {NEW_NORMAL}"
         yield Finding("missing_values", "pause", message, column.name)
     elif share > quality.max_missing and column.name not in quality.sparse:
         message = f"{said}. Restore its feed or, if that is right, name it in quality.sparse."
@@ -141,7 +141,7 @@ def _score_faults(score: ColumnProfile, unreadable: int, before: Sequence[Column
         yield Finding("invalid_values", "pause", message, score.name)
     if score.valid > 1:
         usual = median([_spread(column) for column in before if column.valid] or [0])
-        if score.knots[-1] - score.knots[0] < 1e-6 or (score.valid >= 30 and _spread(score) < usual / 10):
+        if score.knots[-1] - score.knots[0] < 1e-6 or (score.valid >= 30 and _spread(score) < usual / 5):
             message = (
                 f"The scores have collapsed to about {percentile(score, 0.5):.3g}, so they rank nobody. "
                 "Look for a model that failed to load, or that got empty inputs."
@@ -150,4 +150,6 @@ def _score_faults(score: ColumnProfile, unreadable: int, before: Sequence[Column
 
 
 def _spread(score: ColumnProfile) -> float:
-    return percentile(score, 0.97) - percentile(score, 0.03)
+    """The standard deviation, from the percentiles."""
+    knots, rows = np.array(score.knots), np.diff(score.upto, prepend=0)
+    return sqrt(np.average((knots - np.average(knots, weights=rows)) ** 2, weights=rows))

@@ -47,6 +47,11 @@ def summarise(programme: Programme, sundays: Sequence[date], now: datetime, conf
         f"This policy would have released {len(programme.releases)} of {len(sundays)} lists. "
         f"Pauses: {len(pauses)}. Warnings: {len(warnings)}.{first}"
     )
+    bases = {card.basis for card in programme.scorecards.values()}
+    if "after_contact" in bases:
+        summary += " Some weeks are after contact with no holdout, and can show no breach."
+    elif bases == {"no_contact"}:
+        summary += " The weeks are scored as if nobody was contacted."
     return Replay(
         now, sundays[0], sundays[-1], config.digest, config.precision_floor, summary, tuple(weeks), tuple(events)
     )

@@ -6,7 +6,7 @@ from datetime import date, datetime
 from evalcore.config import Config
 from evalcore.rules import performance
 from evalcore.rules.alerts import alerts_of
-from evalcore.rules.records.journal import Incident
+from evalcore.rules.records.journal import Alert, Incident, Reading
 from evalcore.rules.records.programme import Programme
 from evalcore.rules.versions import current_version, matured
 from evalcore.rules.windows import WEEK, last_day, latest_sunday
@@ -26,7 +26,7 @@ def evidence_for(incident: Incident, programme: Programme, now: datetime, config
     if incident.fault == "manual":
         return Evidence(True, "A name, a cause and a fix.", "It was paused by hand.")
     if incident.fault == "performance":
-        return _better_record(incident, programme, config)
+        return _corrected_labels(incident, programme, now, config) or _better_record(incident, programme, config)
     if incident.fault == "economic":
         return _new_costs(incident, programme, now, config)
     needs = "A passing check of the current batch, newer than the incident."
@@ -51,20 +51,53 @@ def _better_record(incident: Incident, programme: Programme, config: Config) -> 
         found = f"Model {version!r} has {len(pool)} matured batches{' since the incident' if same else ''}."
         earliest = last_day(first + WEEK * (FRESH_BATCHES - 1), config.labels.horizon_days + 1)
         return Evidence(False, needs, found + (f" They can be there on {earliest} at the earliest." if same else ""))
-    reading = performance.JUDGES[incident.rule](performance.Pool(pool), performance.standards(programme, version, config))
-    # Not being proven bad is not enough here: the estimate itself must meet the limit.
-    value = reading.estimate.value if reading.estimate else None
-    met = reading.verdict == "ok" and value is not None and value >= (reading.limit or 0)
+    reading = performance.JUDGES[incident.rule](
+        performance.Pool(pool), performance.standards(programme, version, config)
+    )
+    met = _meets(reading, reading.limit)
     return Evidence(met, needs, f"Model {version!r}: {reading.text}", pool[0].sunday if same else None)
+
+
+def _corrected_labels(incident: Incident, programme: Programme, now: datetime, config: Config) -> Evidence | None:
+    """Labels revised since the incident can show that there never was a breach of the limit that it had then."""
+    last = [reading for reading in incident.readings if reading.verdict == "breach"][-1]
+    cards = [
+        card for card in matured(programme, incident.version or "") if card.sunday <= last.sunday and not card.doubt
+    ]
+    pool = cards[-config.acceptance.pooled_batches :]
+    if not any(card.revision > 1 and card.known_at > incident.at for card in pool):
+        return None
+    held = performance.standards(programme, incident.version or "", config)
+    reading = performance.JUDGES[incident.rule](performance.Pool(pool), held)
+    if not _meets(reading, last.limit) or _alert_of(incident, programme, now, config).state == "firing":
+        return None
+    return Evidence(True, "Corrected labels under which the limit was met.", f"With corrected labels: {reading.text}")
+
+
+def _meets(reading: Reading, limit: float | None) -> bool:
+    """Not being proven bad is not enough here: the estimate itself must meet the limit."""
+    value = reading.estimate.value if reading.estimate else None
+    return reading.verdict == "ok" and value is not None and value >= (limit or 0)
 
 
 def _new_costs(incident: Incident, programme: Programme, now: datetime, config: Config) -> Evidence:
     needs = "New values in [economics], under which contact no longer loses money."
-    if config.economics == incident.economics:
+    alert, economics = _alert_of(incident, programme, now, config), config.economics
+    if incident.rule == "net_loss":
+        needs += " For a new offer, a higher save_rate: the holdout then starts afresh."
+        if alert.state == "firing" and economics.save_rate > incident.economics.save_rate:
+            found = f"A new offer is assumed to save {economics.save_rate:.0%}, which the holdout will test."
+            return Evidence(True, needs, found, latest_sunday(now, config.zone))
+    if economics == incident.economics:
+        fresh = [reading for reading in alert.readings[-1:] if reading.sunday > incident.sunday]
+        if alert.state == "ok" and fresh and _meets(fresh[0], fresh[0].limit):
+            return Evidence(True, needs, f"Newer batches pay at the same costs. {fresh[0].text}")
         return Evidence(False, needs, "The costs are those of the incident.")
-    alert = next(each for each in alerts_of(programme, now, config) if each.rule == incident.rule)
     if alert.state == "firing":
         return Evidence(False, needs, alert.message)
-    return Evidence(
-        True, needs, f"The costs have changed, and break-even precision is {config.economics.break_even:.2f}."
-    )
+    return Evidence(True, needs, f"The costs have changed, and break-even precision is {economics.break_even:.2f}.")
+
+
+def _alert_of(incident: Incident, programme: Programme, now: datetime, config: Config) -> Alert:
+    switched_off = Alert(incident.rule, "unknown", "review", "The rule is off.")
+    return next((each for each in alerts_of(programme, now, config) if each.rule == incident.rule), switched_off)

@@ -9,7 +9,17 @@ from evalcore.config import Config
 from evalcore.rules.alerts import alerts_of
 from evalcore.rules.gate import obstacles
 from evalcore.rules.records.checks import LIST_FAULTS, VERSION_FAULTS, Check, Finding, Permit, Release
-from evalcore.rules.records.journal import Alert, AlertChange, Approval, Change, Entry, Fault, Incident, PolicyChange
+from evalcore.rules.records.journal import (
+    Alert,
+    AlertChange,
+    Approval,
+    Change,
+    Entry,
+    Fault,
+    Incident,
+    Override,
+    PolicyChange,
+)
 from evalcore.rules.records.programme import Programme
 from evalcore.rules.versions import approved_version, current_version
 from evalcore.rules.windows import WEEK, latest_sunday, local_instant
@@ -74,7 +84,7 @@ def _with_batch_incidents(programme: Programme, check: Check, now: datetime, con
         ("unapproved_model", "version", [each for each in check.pauses if each.code in VERSION_FAULTS and unapproved]),
     ]
     for rule, fault, findings in groups:
-        covering = [each for each in programme.open_incidents if fault == "data" or each.version == check.version]
+        covering = [each for each in programme.open_incidents if _speaks_for(each, check, programme)]
         if findings and not _covered(findings, covering):
             more = f" And {len(findings) - 1} more." if len(findings) > 1 else ""
             incident = new_incident(programme, rule, fault, findings[0].message + more, now, config)
@@ -104,6 +114,15 @@ def _alert_changes(programme: Programme, alerts: Sequence[Alert], now: datetime)
             yield AlertChange(now, alert.rule, firing, alert.message)
 
 
+def _speaks_for(incident: Incident, check: Check, programme: Programme) -> bool:
+    """An open incident takes in later batches with the same faults. Once overridden, only those that the person saw."""
+    if incident.fault == "version":
+        return incident.version == check.version
+    overrides = [each.at for each in programme.entries(Override) if each.incident == incident.id]
+    seen = {(each.sunday, each.data_digest) for each in programme.live_checks if overrides and each.at <= overrides[-1]}
+    return not overrides or (check.sunday, check.data_digest) in seen
+
+
 def _covered(findings: Sequence[Finding], incidents: Sequence[Incident]) -> bool:
     known = {(finding.code, finding.column) for incident in incidents for finding in incident.findings}
     return all((finding.code, finding.column) in known for finding in findings)
@@ -113,9 +132,8 @@ def _earns_permit(check: Check, programme: Programme, now: datetime) -> bool:
     """A passing check does. So does one whose faults are all overridden, if its list is sound and within the cap."""
     if not check.live or any(permit.check_id == check.id for permit in programme.permits):
         return False
-    overridden = [
-        each for each in programme.open_incidents if each not in programme.blocking(now) and each.fault == "data"
-    ]
+    lifted = [each for each in programme.open_incidents if each not in programme.blocking(now) and each.fault == "data"]
+    overridden = [each for each in lifted if _speaks_for(each, check, programme)]
     sound = check.scoreable and check.list_size <= check.cap and check.version == approved_version(programme)
     return sound and _covered(check.pauses, overridden)
 

@@ -13,10 +13,11 @@ from evalcore.rules.scorecard import gain, thinned
 from evalcore.stats.arrays import Bools, Floats, Keys
 from evalcore.stats.estimate import Estimate
 from evalcore.stats.intervals import rate
-from evalcore.stats.ranking import precisions, rank, tally
+from evalcore.stats.ranking import admitted, precisions, rank, tally
 
 _FEWEST_ROWS = 20  # behind a recommendation, so that one lucky customer at the top makes none
 _NEIGHBOURS = (0.5, 0.75, 0.9, 1.1, 1.25, 1.5)  # list sizes, relative to the best
+_WORTH_CUTTING = 1.25  # times the gain of the best threshold that needs no cut
 _AFTER_CONTACT = " These figures are after contact with no holdout, so they understate the risk and the gain."
 _NOBODY = Candidate(None, 0, 0, True, Estimate(reason="nobody is contacted"), Estimate(0.0, 0.0, 0.0))
 
@@ -40,41 +41,64 @@ def top_of(sunday: date, batch: Batch, outcomes: Outcomes, current: float, cap: 
     return Top(sunday, lowest, batch.keys[rows], batch.scores[rows], outcomes.churned[rows], outcomes.weights[rows])
 
 
+class _Sweep:
+    """Every threshold on the pooled weeks. With `cut`, each week's list stops at the cap and ties share the places."""
+
+    def __init__(self, weeks: Sequence[Top], config: Config, *, cut: bool) -> None:
+        self.weeks, self.config, cap = weeks, config, config.contact.cap
+        self._keys, self._scores, self._churned, weights = (
+            np.concatenate([getattr(week, name) for week in weeks]) for name in ("keys", "scores", "churned", "weights")
+        )
+        self._places = np.concatenate([_places(week.scores, cap) for week in weeks]) if cut else np.ones(len(weights))
+        self._weights, order = weights * self._places, rank(self._scores)
+        self.thresholds = order.scores[order.scores >= max(week.lowest for week in weeks)]
+        known, counts = slice(len(self.thresholds)), tally(order, self._churned, self._weights)
+        self._precisions, self._weighed = precisions(counts)[known], np.cumsum(counts.positives + counts.negatives) > 0
+        self.sizes = np.cumsum(np.bincount(order.level, self._places))[known] / len(weeks)
+        self._largest = np.max([np.searchsorted(np.sort(-w.scores), -self.thresholds, "right") for w in weeks], axis=0)
+        self._gains = self.sizes * np.array([config.economics.gain(1, share) for share in self._precisions.tolist()])
+        self.paying = np.flatnonzero((cut | (self._largest <= cap)) & (self._gains > 1e-9))
+
+    def candidate(self, threshold: float) -> Candidate:
+        rows = self._scores >= threshold
+        found = rate(self._churned[rows], self._weights[rows], "nobody scores this high", customers=self._keys[rows])
+        size = round(float(self._places[rows].sum()) / len(self.weeks), 6)
+        most = max(int((week.scores >= threshold).sum()) for week in self.weeks)
+        fits = most <= self.config.contact.cap
+        return Candidate(threshold, size, most, fits, found, gain(found, size, self.config.economics))
+
+    def point(self, n: int) -> Candidate:
+        """Without intervals."""
+        values, most = (self._precisions[n], self._gains[n]), int(self._largest[n])
+        figures = (Estimate(float(each)) if self._weighed[n] else Estimate(reason="no holdout") for each in values)
+        return Candidate(
+            float(self.thresholds[n]), float(self.sizes[n]), most, most <= self.config.contact.cap, *figures
+        )
+
+    def best(self) -> Candidate:
+        ranked = self.paying[np.argsort(-self._gains[self.paying].round(6), kind="stable")]
+        # The best are tried one by one, and the rest at widening steps, so that a large cap costs no more time.
+        tried = ranked[np.unique(np.geomspace(1, len(ranked), 400).astype(int)) - 1] if len(ranked) else ranked
+        return next((each for n in tried if _proven(each := self.candidate(float(self.thresholds[n])))), _NOBODY)
+
+
+def _places(scores: Floats, cap: int) -> Floats:
+    level = rank(scores).level
+    return admitted(np.bincount(level).astype(np.float64), cap)[level]
+
+
 def advise(
     weeks: Sequence[Top], version: str, current: float, after_contact: bool, now: datetime, config: Config
 ) -> ThresholdAdvice:
-    cap, economics = config.contact.cap, config.economics
-    keys, scores, churned, weights = (
-        np.concatenate([getattr(week, name) for week in weeks]) for name in ("keys", "scores", "churned", "weights")
-    )
-    order = rank(scores)
-    thresholds = order.scores[order.scores >= max(week.lowest for week in weeks)]
-    counts = tally(order, churned, weights)
-    precision, weighed = precisions(counts), np.cumsum(counts.positives + counts.negatives) > 0
-    by_week = np.array([np.searchsorted(np.sort(-week.scores), -thresholds, "right") for week in weeks])
-    sizes, largest = by_week.mean(axis=0), by_week.max(axis=0)
-    gains = sizes * np.array([economics.gain(1, share) for share in precision[: len(thresholds)].tolist()])
-
-    def candidate(threshold: float) -> Candidate:
-        rows = scores >= threshold
-        found = rate(churned[rows], weights[rows], "nobody scores this high", customers=keys[rows])
-        size, most = int(rows.sum()) / len(weeks), max(int((week.scores >= threshold).sum()) for week in weeks)
-        return Candidate(threshold, size, most, most <= cap, found, gain(found, size, economics))
-
-    def point(n: int) -> Candidate:
-        figures = (
-            Estimate(float(each[n])) if weighed[n] else Estimate(reason="no holdout") for each in (precision, gains)
-        )
-        return Candidate(float(thresholds[n]), float(sizes[n]), int(largest[n]), bool(largest[n] <= cap), *figures)
-
-    paying = np.flatnonzero((largest <= cap) & (gains > 1e-9))
-    paying = paying[np.argsort(-gains[paying].round(6), kind="stable")]
-    # The best are tried one by one, and the rest at widening steps, so that a large cap costs no more time.
-    tried = paying[np.unique(np.geomspace(1, len(paying), 400).astype(int)) - 1] if len(paying) else paying
-    best = next((each for n in tried if _proven(each := candidate(float(thresholds[n])))), _NOBODY)
+    sweep, cap = _Sweep(weeks, config, cut=False), config.contact.cap
+    best, sizes, thresholds = sweep.best(), sweep.sizes, sweep.thresholds
+    if config.batches.listed is None:
+        # Ties, or one crowded week, can leave no good threshold within the cap. A built list is cut there anyway.
+        capped = _Sweep(weeks, config, cut=True).best()
+        best = capped if (capped.gain.value or 0) > _WORTH_CUTTING * (best.gain.value or 0) else best
     around = best.size or cap / 2
     near = np.searchsorted(sizes, [around * factor for factor in _NEIGHBOURS])
-    at = int(np.searchsorted(sizes, best.size))
+    at = int((thresholds > (best.threshold or 2)).sum())
     shown = sorted({n for n in (*near.tolist(), at - 1, at, at + 1) if 0 <= n < len(thresholds)})
     chosen = current if best.threshold is None else best.threshold
     return ThresholdAdvice(
@@ -82,14 +106,17 @@ def advise(
         version=version,
         sundays=tuple(week.sunday for week in weeks),
         cap=cap,
-        economics=economics,
-        summary=_summary(best, bool(len(paying)), len(weeks)) + (_AFTER_CONTACT if after_contact else ""),
+        economics=config.economics,
+        summary=_summary(best, bool(len(sweep.paying)), len(weeks)) + (_AFTER_CONTACT if after_contact else ""),
         recommended=best.threshold,
         best=best,
-        current=candidate(current),
-        neighbours=(_NOBODY, *(candidate(float(thresholds[n])) for n in shown)),
+        current=sweep.candidate(current),
+        neighbours=(
+            _NOBODY,
+            *(best if thresholds[n] == best.threshold else sweep.candidate(float(thresholds[n])) for n in shown),
+        ),
         weeks=tuple(_week(week, chosen, config) for week in weeks),
-        curve=tuple(point(n) for n in thinned(np.ceil(sizes).astype(np.intp), cap).tolist()),
+        curve=tuple(sweep.point(n) for n in thinned(np.ceil(sizes).astype(np.intp), cap).tolist()),
         candidates=len(thresholds) + 1,
     )
 
@@ -111,5 +138,5 @@ def _summary(best: Candidate, some_pay: bool, weeks: int) -> str:
         return f"Contact nobody: on {evidence}, no list within the cap {reason} at these costs."
     return (
         f"Contact scores of {best.threshold:.4g} and over: on {evidence}, that lists about {best.size:,.0f} "
-        f"customers a week for an expected gain of {best.gain.value:,.0f}."
+        f"customers a week{'' if best.fits else ', cut at the cap,'} for an expected gain of {best.gain.value:,.0f}."
     )

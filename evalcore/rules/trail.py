@@ -47,12 +47,10 @@ def told(entry: journal.Entry) -> Event:
                 at, "incident", f"Opened incident {entry.id} ({entry.rule}): {entry.summary}", entry.by, entry.id
             )
         case journal.Resume():
-            text = (
-                f"Closed incident {entry.incident}. Cause: {entry.cause}; fix: {entry.fix}; evidence: {entry.evidence}"
-            )
+            text = f"Closed incident {entry.incident}. {entry.account}"
             return Event(at, "resume", text, entry.by, entry.incident)
         case journal.Override():
-            text = f"Overrode incident {entry.incident} until {entry.until:%Y-%m-%d %H:%M} UTC: {entry.reason}"
+            text = f"Overrode incident {entry.incident} for {entry.days:g} days: {entry.reason}"
             return Event(at, "override", text, entry.by, entry.incident)
         case journal.Approval():
             verb = {"adopt": "Adopted", "approve": "Approved", "rollback": "Rolled back to"}[entry.kind]

@@ -1,11 +1,12 @@
 """Which model version may be released, at which threshold, and which batches it is compared with."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import date
 
 from evalcore.config import Config
 from evalcore.rules.records.checks import UNVERSIONED, Check
-from evalcore.rules.records.journal import Approval, Incident, Override
+from evalcore.rules.records.journal import Approval, Incident, Override, Resume
 from evalcore.rules.records.programme import Programme
 from evalcore.rules.records.scorecards import Scorecard
 
@@ -18,7 +19,11 @@ class Precedents:
 
     reference: tuple[Check, ...]  # for drift; empty until the version has one
     usual: tuple[Check, ...]  # for blanks and spread: the reference, or the best stand-in so far
-    recent: tuple[Check, ...]  # the last clean batches, oldest first
+    clean: tuple[Check, ...]  # the earlier clean batches of any version, oldest first
+
+    @property
+    def recent(self) -> tuple[Check, ...]:
+        return self.clean[-REFERENCE_BATCHES:]
 
     @property
     def previous(self) -> Check | None:
@@ -85,13 +90,25 @@ def reference_of(programme: Programme, version: str, before: date = date.max) ->
 def precedents(programme: Programme, version: str, sunday: date) -> Precedents:
     since = min(pinned_reference(programme, version), default=date.min)  # a pin says that earlier weeks are past
     earlier = [check for check in clean_batches(programme) if since <= check.sunday < sunday]
-    recent = tuple(earlier[-REFERENCE_BATCHES:])
     reference = reference_of(programme, version, before=sunday)
     own = tuple(check for check in earlier if check.version == version)
-    return Precedents(reference, reference or own or recent, recent)
+    return Precedents(reference, reference or own or tuple(earlier[-REFERENCE_BATCHES:]), tuple(earlier))
+
+
+def judged_batches(programme: Programme, version: str) -> list[Check]:
+    """The clean ones, and those released under an override: whatever reached customers answers for itself."""
+    own = [check for check in programme.batches.values() if check.version == version]
+    return [check for check in own if check.clean or check.sunday in programme.released]
 
 
 def matured(programme: Programme, version: str) -> list[Scorecard]:
-    """The scorecards of a version's clean batches, oldest first, doubted ones included."""
+    """The scorecards of a version's judged batches, oldest first, doubted ones included."""
     cards = programme.scorecards
-    return [cards[check.id] for check in clean_batches(programme, version) if check.id in cards]
+    return [cards[check.id] for check in judged_batches(programme, version) if check.id in cards]
+
+
+def judged_from(programme: Programme, rules: Collection[str], version: str | None = None) -> date:
+    """Once an incident of these rules is resumed on a fix, the batches from before the fix no longer count."""
+    ids = {each.id for each in programme.entries(Incident) if each.rule in rules and version in (None, each.version)}
+    starts = (each.judge_from for each in programme.entries(Resume) if each.incident in ids)
+    return max(filter(None, starts), default=date.min)

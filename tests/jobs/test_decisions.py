@@ -96,13 +96,70 @@ def test_losing_costs_pause_without_blaming_the_model_and_need_new_costs(desk, c
     assert resume(desk.set(economics={"cost": 10}), 10).open
 
 
-def test_an_override_expires_and_covers_only_its_own_faults(desk):
+def test_an_override_expires(desk):
     desk.set(features={"numeric": ["x"]}).check(0, customers(0, x=None))
-    assert decisions.override(desk.config, desk.at(0, hour=7), 1, by="ana", reason="x is unused", days=8).open
-    assert desk.status(0).incidents[0].override.until == desk.at(0, hour=7) + timedelta(days=8)
-    assert desk.check(1, customers(1, x=None)).open and not desk.gate(1, day=1).open
-    assert len(desk.check(1, customers(1, x=None).assign(score=2), hour=8).situation.incidents) == 2
-    assert not desk.gate(1).open
+    assert decisions.override(desk.config, desk.at(0, hour=7), 1, by="ana", reason="x is unused", days=2).open
+    assert desk.status(0).incidents[0].override.until == desk.at(0, hour=7) + timedelta(days=2)
+    assert desk.check(0, hour=8).open and desk.gate(0, day=1).open and not desk.gate(0, day=2).open
+
+
+def blank_scores(frame, rows):
+    return frame.assign(score=frame["score"].mask(frame.index >= len(frame) - rows))
+
+
+def test_an_override_covers_only_the_batch_that_the_person_saw(desk):
+    desk.check(0, blank_scores(customers(0), 1))
+    assert decisions.override(desk.config, desk.at(0, 1), 1, by="ana", reason="just one row", days=14).open
+    result = desk.check(1, blank_scores(customers(1), 1900))
+    assert not result.open and len(result.situation.incidents) == 2
+
+
+def test_lists_released_under_an_override_are_judged(desk):
+    desk.set(acceptance={"precision": 0.5})
+    for week, frame in enumerate(weekly([0.1] * 5)):
+        desk.check(week, blank_scores(frame, 1))
+        assert decisions.override(desk.config, desk.at(week, 1), week + 1, by="ana", reason="one row", days=42).open
+    assert "precision" in [each.incident.rule for each in desk.evaluate(9).situation.incidents]
+
+
+def test_resuming_on_the_default_floor_opens_no_economics_incident(desk):
+    desk.backfill(weekly([0.05] * 9))
+    desk.evaluate(13)
+    for week, frame in enumerate(weekly([0.26] * 2, 14), 14):
+        desk.check(week, frame)
+    desk.evaluate(20)
+    assert resume(desk, 20).incidents == ()
+
+
+def test_corrected_labels_resume_a_pause_that_missing_ones_caused(desk):
+    desk.set(acceptance={"precision": 0.5}).backfill(weekly([0.6] * 5))
+    complete = list(desk.events)
+    for week, frame in enumerate(weekly([0.6] * 5, 5), 5):
+        desk.deliver(week, frame)
+    desk.events, complete = complete + desk.events[len(complete) :: 2], desk.events
+    desk.backfill((frame.drop(columns="churned") for frame in weekly([0.6] * 5, 5)), first=5)
+    assert [each.incident.rule for each in desk.evaluate(14, accept_labels=True).situation.incidents] == ["precision"]
+    desk.events = complete
+    desk.evaluate(15)
+    assert resume(desk, 15).incidents == ()
+
+
+def test_a_list_made_under_an_older_cap_is_not_released(desk):
+    decisions.pause(desk.config, desk.at(0, hour=1), by="ana", reason="Budget")
+    desk.check(0, customers(0))
+    assert "Check it again" in resume(desk.set(contact={"cap": 50}), 0).reasons[0]
+    assert desk.check(0, hour=11).check.list_size == 50 and desk.gate(0).open
+
+
+@pytest.mark.parametrize(("every", "rule"), [(8, "replaced_model"), (4, "replaced_model"), (2, "lasting_unknown")])
+def test_replacing_the_model_faster_than_labels_mature_is_not_silent(desk, every, rule):
+    desk.set(batches={"model_version": "model"}, acceptance={"precision": 0.5})
+    for week, frame in enumerate(weekly([0.1] * 13)):
+        if week and not week % every:
+            decisions.approve(desk.config, desk.at(week, hour=1), f"v{week // every}", by="ana")
+        desk.check(week, frame.assign(model=f"v{week // every}"))
+    desk.evaluate(13)
+    assert desk.alerts(13)[rule] == "firing"
 
 
 def test_no_override_releases_a_list_over_the_cap(desk):

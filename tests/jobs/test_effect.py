@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from evalcore.errors import NotDelivered, Refused
 from evalcore.jobs import decisions
 from evalcore.jobs.effect import effect
 from evalcore.jobs.replay import replay
@@ -47,6 +48,18 @@ def test_an_unclear_effect_says_how_much_longer_it_may_take(desk):
 def test_a_measured_net_loss_pauses(desk):
     contact(desk.set(economics={"cost": 25, "save_rate": 0.5}), 12, saved=0)
     assert [each.incident.rule for each in desk.evaluate(17).situation.incidents] == ["net_loss"]
+    with pytest.raises(Refused):
+        decisions.resume(desk.set(economics={"cost": 24}).config, desk.at(17), 1, by="ana", cause="c", fix="f")
+    desk.set(economics={"save_rate": 0.6})
+    assert decisions.resume(desk.config, desk.at(17), 1, by="ana", cause="c", fix="A new offer").incidents == ()
+    assert effect(desk.config, desk.at(18)).result.looks == ()
+
+
+def test_a_missing_contact_log_does_not_keep_a_bad_model_running(desk):
+    desk.backfill(weekly([0.1] * 5))
+    with pytest.raises(NotDelivered, match=r"contacts\.csv"):
+        desk.set(contact_log={"path": "contacts.csv"}).evaluate(10)
+    assert [each.incident.rule for each in desk.status(10).incidents] == ["precision"]
 
 
 def test_a_customer_counts_once_from_the_first_release(desk):

@@ -50,7 +50,7 @@ def assert_sound(folder):
     for name, page in pages.items():
         assert (folder / name).stat().st_size < 300_000, name
         assert "index.html" in page.links, name
-        assert not re.findall(r"\b(?:nan|NaN|None(?! of)|inf|null)\b", page.text), name
+        assert not re.findall(r"\b(?:nan|NaN|None|inf|null)\b", page.text), name
         for link in page.links:
             target, _, anchor = link.partition("#")
             assert (folder / target).is_file(), (name, link)

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from evalcore.jobs.backfill import backfill
 from evalcore.rules.alerts import fold
 from tests.support.desk import customers, weekly
 from tests.support.team import Team
@@ -82,6 +83,16 @@ def test_a_missed_sunday_alerts_from_monday(desk):
     assert (desk.alerts(1)["missed_sunday"], desk.alerts(1, day=1)["missed_sunday"]) == ("ok", "firing")
     desk.check(1, customers(1), day=1)
     assert desk.alerts(1, day=2)["missed_sunday"] == "ok"
+
+
+def test_success_with_no_holdout_is_no_early_warning(tmp_path, no_pages):
+    team = Team(tmp_path, customers=8000, save_rate=0.9)
+    team.edit("cap = 200", "cap = 1000\nholdout_share = 0")
+    first, last = team.history(4)
+    backfill(team.config, team.at(hour=1), first, last)
+    team.run_weeks(4)
+    (alert,) = (each for each in team.status().alerts if each.rule == "early_warning")
+    assert "could explain" in str(alert.readings) and team.messages() == []
 
 
 def test_a_decay_is_warned_about_a_week_later_and_success_is_not(tmp_path, no_pages):

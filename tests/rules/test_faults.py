@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from evalcore.jobs.decisions import approve
 from evalcore.store.codec import encode
 from tests.support.desk import customers, normal, sunday
 
@@ -175,6 +176,22 @@ def test_a_reordered_copy_of_last_week_pauses(desk):
 
 def test_a_copy_with_a_few_rows_gone_pauses_too(desk):
     assert raised(after(desk, usual(3).iloc[40:])) == {("copied_batch", None)}
+
+
+@pytest.mark.parametrize(("rows", "high"), [(5000, [160, 158, 162, 155, 145]), (50_000, [100] * 5)])
+def test_a_few_high_scores_among_tied_ones_are_neither_collapsed_nor_a_copy(desk, rows, high):
+    for week, count in enumerate(high):
+        top = np.random.default_rng(week).permutation(rows) < count
+        assert desk.check(week, customers(0, rows).assign(score=np.where(top, 0.6, 0.02))).open
+
+
+def test_a_new_version_that_arrives_misjoined_is_reviewed(team):
+    team.run_weeks(3)
+    team.version = "v2"
+    approve(team.config, team.at(hour=5), "v2", by="ana")
+    team.run_weeks(1)
+    team.deliver(fault="misjoined_scores")
+    assert raised(team.check()) == {("unsteady_scores", "score")}
 
 
 def test_a_late_batch_is_reviewed_and_still_released(desk):

@@ -117,7 +117,7 @@ def test_a_failing_feed_is_never_blamed_on_the_model(desk, fault):
 
 def test_a_feed_that_rightly_shrank_can_be_accepted(desk):
     desk.backfill([worked_example()])
-    del desk.events[:60]
+    del desk.events[40:]
     assert desk.evaluate(6).labels.revised == ()
     assert desk.evaluate(6, accept_labels=True).labels.revised == (sunday(0),)
     assert desk.evaluate(7).labels.findings == () and desk.show(0).scorecard.positives == 40
@@ -127,7 +127,30 @@ def test_a_feed_that_keeps_only_its_last_months_erases_nothing(desk):
     desk.backfill(map(own_customers, range(20)))
     desk.events = [event for event in desk.events if event[1] >= str(sunday(8))]
     assert desk.evaluate(25).labels.revised == () and desk.alerts(25)["label_feed"] == "ok"
-    assert desk.show(7).scorecard.positives == 100
+    assert desk.evaluate(25, accept_labels=True).labels.revised == () and desk.show(7).scorecard.positives == 100
+
+
+def test_a_short_rolling_feed_wears_no_window_down_and_blocks_no_new_one(desk):
+    log = [(f"c{n}", FIRST + DAY * n) for n in range(120)]
+    for day in range(0, 112, 2):
+        if day % 14 == 0:
+            desk.check(day // 7, customers(day, 200))
+        desk.events = [event for event in log if day - 45 <= (event[1] - FIRST).days < day]
+        desk.labels(through=FIRST + DAY * (day - 1))
+        evaluate(desk.config, desk.at(0, day, 7))
+    assert all(27 <= desk.show(week).scorecard.positives <= 30 for week in range(0, 12, 2))
+    assert desk.alerts(16)["label_feed"] == "ok"
+
+
+@pytest.mark.parametrize("frequency", ["ME", "W-MON"])
+def test_cancellations_on_billing_days_are_no_fault_of_the_feed(desk, frequency):
+    days = pd.date_range("2025-10-01", "2026-06-20", freq=frequency)
+    usual = 200 if frequency == "ME" else 50
+    counts = [usual if day < pd.Timestamp("2026-03-15") else usual * 3 // 4 for day in days]
+    desk.events = [(f"c{(n * 53 + k) % 2000}", str(day.date())) for n, day in enumerate(days) for k in range(counts[n])]
+    done = desk.backfill([customers(week) for week in range(19)])
+    assert done.labels.findings == () and len(done.labels.scored) == 19
+    assert [week for week in range(19) if desk.show(week).scorecard.doubt or desk.show(week).early.doubt] == []
 
 
 def test_a_stalled_feed_makes_labels_overdue(desk):

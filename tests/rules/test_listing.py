@@ -47,11 +47,12 @@ def test_holdouts_take_places_but_never_reach_the_sender(desk):
     assert len(desk.gate(0).customers) == 200 - found.holdouts
 
 
-def test_a_holdout_stays_one_when_the_share_and_salt_change(desk):
+@pytest.mark.parametrize("share", [0, 0.5])
+def test_a_holdout_stays_one_when_the_share_and_salt_change(desk, share):
     desk.set(contact={"cooldown_days": 0, "threshold": 0})
     desk.check(0, customers(0, 200))
     first = set(desk.gate(0).customers)
-    desk.set(contact={"holdout_share": 0.5, "salt": "other"}).check(1, customers(1, 200))
+    desk.set(contact={"holdout_share": share, "salt": "other"}).check(1, customers(1, 200))
     assert set(desk.gate(1).customers) == first
 
 

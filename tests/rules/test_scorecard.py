@@ -5,7 +5,7 @@ from sklearn import metrics
 
 from evalcore.jobs.threshold import threshold
 from evalcore.rules.windows import DAY
-from tests.support.desk import customers, sunday, worked_example
+from tests.support.desk import customers, sunday, weekly, worked_example
 from tests.support.team import Team
 
 DEAR = {"cost": 20, "save_rate": 0.1}
@@ -45,8 +45,14 @@ def test_the_threshold_respects_the_cap_and_may_be_nobody(desk):
         (0.6, True),
         (0.3, False),
     ]
-    assert threshold(desk.set(contact={"cap": 99}).config, desk.at(6)).result.recommended == 0.9
+    assert threshold(desk.set(contact={"cap": 45}).config, desk.at(6)).result.recommended == 0.9
     assert threshold(desk.set(economics=DEAR).config, desk.at(6)).result.recommended is None
+
+
+def test_tied_scores_just_over_the_cap_are_recommended_as_cut_there(desk):
+    desk.set(contact={"cap": 150}).backfill(weekly([0.6] * 2))
+    advice = threshold(desk.config, desk.at(7)).result
+    assert (advice.recommended, advice.best.size, advice.best.gain.value) == pytest.approx((0.6, 150, 3000))
 
 
 def test_one_lucky_customer_at_the_top_makes_no_recommendation(desk):

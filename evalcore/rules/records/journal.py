@@ -76,6 +76,10 @@ class Resume(Entry):
     evidence: str
     judge_from: date | None = None  # the incident's rule ignores that version's earlier batches
 
+    @property
+    def account(self) -> str:
+        return f"Cause: {self.cause.rstrip('. ')}. Fix: {self.fix.rstrip('. ')}. Evidence: {self.evidence}"
+
 
 @dataclass(frozen=True)
 class Override(Entry):
@@ -83,6 +87,10 @@ class Override(Entry):
     by: str
     reason: str
     until: datetime
+
+    @property
+    def days(self) -> float:
+        return (self.until - self.at).total_seconds() / 86400
 
 
 @dataclass(frozen=True)

@@ -94,7 +94,8 @@ class Measurement:
     rows: int
     excluded: int  # suspended accounts left out by rule, and rows with no valid score
     positives: int
-    feed_events: int  # customers with an event in the window, in or out of the batch
+    feed_events: int  # the most customers seen with an event in the window, in or out of the batch
+    first_event: datetime | None  # the earliest seen in the window
     low_score_events: float  # the share of the lower-scored four fifths with one
 
 
