@@ -5,12 +5,14 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Callable
+from contextlib import chdir
 from datetime import datetime
 from pathlib import Path
 
 from evalcore.config import Config
 from evalcore.errors import ChurnwatchError, UsageError
 from evalcore.jobs.effect import effect
+from evalcore.jobs.replay import replay
 from evalcore.jobs.report import report
 from evalcore.jobs.threshold import threshold
 from evalcore.simulation import story
@@ -27,9 +29,9 @@ def run_demo(folder: Path, now: datetime) -> str:
     for name in [name for name in os.environ if name.startswith(("CHURNWATCH_", "PREFECT_"))]:
         del os.environ[name]
     privacy.apply()
-    with tempfile.TemporaryDirectory(prefix="churnwatch-demo-", ignore_cleanup_errors=True) as home:
-        os.environ.update(PREFECT_HOME=home, PREFECT_LOGGING_LEVEL="WARNING")
-        os.environ.update(PREFECT_API_URL="", PREFECT_SERVER_EPHEMERAL_ENABLED="true")
+    # Prefect also reads settings from the working folder, so that changes too.
+    with tempfile.TemporaryDirectory(prefix="churnwatch-demo-", ignore_cleanup_errors=True) as home, chdir(home):
+        os.environ.update(PREFECT_HOME=home, PREFECT_LOGGING_LEVEL="WARNING", PREFECT_SERVER_EPHEMERAL_ENABLED="true")
         _tell(f"Starting Prefect, then playing {story.WEEKS} weeks in {config.file.parent}")
         from .compare import monthly_comparison
         from .weekly import daily_evaluation, sunday_check
@@ -39,6 +41,7 @@ def run_demo(folder: Path, now: datetime) -> str:
         _stop_embedded_server()
     threshold(config, now)
     effect(config, now)
+    replay(config, now, story.first_sunday(config, now), now.date())
     index = report(config, now)
     _tell(f"Try it: churnwatch status --config {config.file}")
     return index

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime
 from pathlib import Path
 
 import pandas as pd
@@ -49,9 +49,13 @@ def set_up(folder: Path) -> Config:
     return load_config(folder / "churnwatch.toml")
 
 
+def first_sunday(config: Config, now: datetime) -> date:
+    return latest_sunday(now, config.zone) - WEEK * (WEEKS - 1)
+
+
 def play(config: Config, now: datetime, schedule: Schedule, tell: Callable[[str], None]) -> None:
     """Lives through the weeks up to the latest Sunday."""
-    base = Subscribers(_TRAITS, latest_sunday(now, config.zone) - WEEK * (WEEKS - 1), config.zone, seed=7)
+    base = Subscribers(_TRAITS, first_sunday(config, now), config.zone, seed=7)
     pipeline, version, paused_weeks = Pipeline(base, config.file.parent, config.zone), "v1", 0
 
     def at(hour: int) -> datetime:

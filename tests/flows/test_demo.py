@@ -16,7 +16,7 @@ def test_the_demo_tells_its_story_and_ends_open_on_the_latest_sunday(tmp_path):
     assert done.returncode == 0 and "Traceback" not in done.stderr, done.stderr
     index, config = Path(done.stdout.strip()), tmp_path / "demo" / "churnwatch.toml"
     pages = {page.name for page in index.parent.iterdir()}
-    assert {"index.html", "incident-1.html", "incident-2.html", "effect.html", "threshold.html"} <= pages
+    assert {"index.html", "incident-1.html", "incident-2.html", "effect.html", "replay.html", "threshold.html"} <= pages
     assert any(name.startswith("comparison-") for name in pages) and not real_ledger.exists()
     events = json.loads(churnwatch("history", "--json", "--config", config).stdout)["events"]
     story = [
