@@ -6,6 +6,7 @@ from evalcore.config import Config
 from evalcore.errors import ChurnwatchError
 from evalcore.jobs.analysis import Reported, keep
 from evalcore.reports.names import THRESHOLD
+from evalcore.rules.listing import cooling_down
 from evalcore.rules.records.analyses import ThresholdAdvice
 from evalcore.rules.thresholds import advise, top_of
 from evalcore.rules.versions import current_version, matured, threshold_of
@@ -18,7 +19,7 @@ RECENT_BATCHES = 8
 def threshold(config: Config, now: datetime, *, batches: int = RECENT_BATCHES) -> Reported[ThresholdAdvice]:
     with existing_store(config) as store:
         with store.read() as ledger:
-            programme = ledger.programme()
+            programme, listings = ledger.programme(), ledger.released_listings()
         version = current_version(programme)
         usable = [
             card for card in matured(programme, version) if not card.doubt and card.sunday >= programme.pruned_before
@@ -32,6 +33,7 @@ def threshold(config: Config, now: datetime, *, batches: int = RECENT_BATCHES) -
         for card in usable[-batches:]:
             batch = thaw_batch(store.files, programme.batches[card.sunday].data_digest, columns=())
             outcomes = thaw_outcomes(store.files, card.outcomes_digest)
-            weeks.append(top_of(card.sunday, batch, outcomes, current, config.contact.cap))
+            cooling = cooling_down(programme, listings, card.sunday, config.contact.cooldown_days)
+            weeks.append(top_of(card.sunday, batch, outcomes, cooling, current, config.contact.cap))
         contacted = any(card.basis == "after_contact" for card in usable[-batches:])
         return keep(store, advise(weeks, version, current, contacted, now, config), THRESHOLD, now, config)

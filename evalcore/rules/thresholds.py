@@ -7,7 +7,7 @@ from datetime import date, datetime
 import numpy as np
 
 from evalcore.config import Config
-from evalcore.rules.batch import Batch, Outcomes
+from evalcore.rules.batch import Batch, Outcomes, among
 from evalcore.rules.records.analyses import Candidate, ThresholdAdvice, WeekAtThreshold
 from evalcore.rules.scorecard import gain, thinned
 from evalcore.stats.arrays import Bools, Floats, Keys
@@ -19,6 +19,7 @@ _FEWEST_ROWS = 20  # behind a recommendation, so that one lucky customer at the 
 _NEIGHBOURS = (0.5, 0.75, 0.9, 1.1, 1.25, 1.5)  # list sizes, relative to the best
 _WORTH_CUTTING = 1.25  # times the gain of the best threshold that needs no cut
 _AFTER_CONTACT = " These figures are after contact with no holdout, so they understate the risk and the gain."
+_NO_COOLDOWN = " Nobody was in a cooldown in these weeks. Once some are, a lower threshold will fill the list."
 _NOBODY = Candidate(None, 0, 0, True, Estimate(reason="nobody is contacted"), Estimate(0.0, 0.0, 0.0))
 
 
@@ -28,17 +29,21 @@ class Top:
 
     sunday: date
     lowest: float
+    cooled: bool  # some customers were in the cooldown
     keys: Keys
     scores: Floats
     churned: Bools
     weights: Floats
 
 
-def top_of(sunday: date, batch: Batch, outcomes: Outcomes, current: float, cap: int) -> Top:
-    scores, depth = batch.scores[~outcomes.excluded], max(25 * cap, 5000)
+def top_of(sunday: date, batch: Batch, outcomes: Outcomes, cooling: Keys, current: float, cap: int) -> Top:
+    """Customers in the cooldown could not have been listed at any threshold, so they are left out."""
+    free = ~outcomes.excluded & ~among(batch.keys, cooling)
+    scores, depth = batch.scores[free], max(25 * cap, 5000)
     lowest = min(current, float(np.partition(scores, -depth)[-depth])) if len(scores) > depth else 0.0
-    rows = ~outcomes.excluded & (batch.scores >= lowest)
-    return Top(sunday, lowest, batch.keys[rows], batch.scores[rows], outcomes.churned[rows], outcomes.weights[rows])
+    rows = free & (batch.scores >= lowest)
+    columns = (each[rows] for each in (batch.keys, batch.scores, outcomes.churned, outcomes.weights))
+    return Top(sunday, lowest, bool(len(cooling)), *columns)
 
 
 class _Sweep:
@@ -96,6 +101,9 @@ def advise(
         # Ties, or one crowded week, can leave no good threshold within the cap. A built list is cut there anyway.
         capped = _Sweep(weeks, config, cut=True).best()
         best = capped if (capped.gain.value or 0) > _WORTH_CUTTING * (best.gain.value or 0) else best
+    caveats = _AFTER_CONTACT if after_contact else ""
+    if config.contact.cooldown_days > 7 and best.largest > 0.9 * cap and not any(week.cooled for week in weeks):
+        caveats += _NO_COOLDOWN
     around = best.size or cap / 2
     near = np.searchsorted(sizes, [around * factor for factor in _NEIGHBOURS])
     at = int((thresholds > (best.threshold or 2)).sum())
@@ -107,7 +115,7 @@ def advise(
         sundays=tuple(week.sunday for week in weeks),
         cap=cap,
         economics=config.economics,
-        summary=_summary(best, bool(len(sweep.paying)), len(weeks)) + (_AFTER_CONTACT if after_contact else ""),
+        summary=_summary(best, bool(len(sweep.paying)), len(weeks)) + caveats,
         recommended=best.threshold,
         best=best,
         current=sweep.candidate(current),

@@ -55,6 +55,14 @@ def test_tied_scores_just_over_the_cap_are_recommended_as_cut_there(desk):
     assert (advice.recommended, advice.best.size, advice.best.gain.value) == pytest.approx((0.6, 150, 3000))
 
 
+def test_the_recommended_threshold_fills_the_list_in_spite_of_the_cooldown(tmp_path, no_pages):
+    team = Team(tmp_path, customers=12_000)
+    team.run_weeks(10)
+    team.edit("threshold = 0.25", f"threshold = {threshold(team.config, team.at(), batches=3).result.recommended}")
+    team.deliver()
+    assert team.check().check.list_size > 160
+
+
 def test_one_lucky_customer_at_the_top_makes_no_recommendation(desk):
     frame = customers(0)
     desk.backfill([frame.assign(churned=frame["score"].rank(ascending=False).isin([1, 500, 900]))])
