@@ -10,6 +10,7 @@ from evalcore.rules import feed, measuring
 from evalcore.rules.batch import Batch, Delivery, Events
 from evalcore.rules.holdout import assignments
 from evalcore.rules.inspection import Archive, inspect
+from evalcore.rules.listing import cooling_down
 from evalcore.rules.records.checks import Listing, Profile
 from evalcore.rules.records.journal import AlertChange, Entry, Incident
 from evalcore.rules.records.programme import Programme
@@ -79,7 +80,10 @@ class Loop:
             found = measuring.measure(due, batch, arms, now=now, known_at=now, trusted=False, config=config)
             measured, outcomes = found
             if full:
-                kept[check.id] = score(measured, check, batch, self.listings[check.id], outcomes, arms, config)[0]
+                cooling = cooling_down(programme, self.listings, sunday, config.contact.cooldown_days)
+                kept[check.id] = score(
+                    measured, check, batch, self.listings[check.id], outcomes, arms, cooling, config
+                )[0]
             else:
                 kept[check.id] = score_early(measured, batch, outcomes)
             self.programme = replace(self.programme, **{"scorecards" if full else "early_scores": kept})

@@ -9,6 +9,7 @@ from evalcore.jobs.commit import note_policy
 from evalcore.rules import feed, measuring
 from evalcore.rules.batch import Batch, Events
 from evalcore.rules.holdout import Assignments
+from evalcore.rules.listing import cooling_down
 from evalcore.rules.records.checks import Check, Finding
 from evalcore.rules.records.programme import Programme
 from evalcore.rules.records.scorecards import Measurement
@@ -47,7 +48,7 @@ class Scorer:
     ) -> None:
         self._store, self._labels, self._arms = store, labels, arms
         self._now, self._config, self._accept = now, config, accept
-        self._checks = programme.batches
+        self._programme = programme
         self._latest: dict[bool, dict[int, Measurement]] = {
             True: {**programme.scorecards},
             False: {**programme.early_scores},
@@ -70,7 +71,7 @@ class Scorer:
         return [] if any(finding.action == "review" for finding in self.findings) else list(self._changed)
 
     def score(self, sunday: date) -> None:
-        check, changed = self._checks[sunday], self._changed[sunday]
+        check, changed = self._programme.batches[sunday], self._changed[sunday]
         trusted = [found for days in changed if not self._objects_to(found := self._window(check, days))]
         columns = None if any(self._is_full(found.days) for found in trusted) else ()
         try:
@@ -88,7 +89,7 @@ class Scorer:
 
     def _window(self, check: Check, days: int) -> feed.Window:
         latest = self._latest[self._is_full(days)]
-        measured = [latest[each.id] for each in self._checks.values() if each.id in latest]
+        measured = [latest[each.id] for each in self._programme.batches.values() if each.id in latest]
         return measuring.window_of(check, days, self._labels, measured, self._config)
 
     def _objects_to(self, due: feed.Window) -> bool:
@@ -100,6 +101,9 @@ class Scorer:
         store, check, config, full = self._store, due.check, self._config, self._is_full(due.days)
         with store.read() as ledger:
             listing = ledger.listings([check.id])[check.id]
+            cooling = cooling_down(
+                self._programme, ledger.released_listings(), check.sunday, config.contact.cooldown_days
+            )
             incomplete = ledger.last_seen_incomplete(last_day(check.sunday, due.days))
         known_at = max(filter(None, [window(check.sunday, due.days, config.zone)[1], incomplete]))
         found = measuring.measure(
@@ -109,7 +113,7 @@ class Scorer:
             return
         measured, outcomes = found
         scored = (
-            score(measured, check, batch, listing, outcomes, self._arms, config)
+            score(measured, check, batch, listing, outcomes, self._arms, cooling, config)
             if full
             else (score_early(measured, batch, outcomes),)
         )

@@ -26,7 +26,7 @@ from evalcore.rules.records.scorecards import (
 )
 from evalcore.rules.slices import reliability, slices
 from evalcore.stats import classification
-from evalcore.stats.arrays import Bools, Floats, Ints
+from evalcore.stats.arrays import Bools, Floats, Ints, Keys
 from evalcore.stats.estimate import Estimate
 from evalcore.stats.intervals import rate
 from evalcore.stats.ranking import Ranking, Tally, precisions, rank
@@ -56,6 +56,7 @@ def score(
     listing: Listing,
     outcomes: Outcomes,
     assigned: Assignments,
+    cooling: Keys,
     config: Config,
 ) -> tuple[Scorecard, Curves, tuple[ErrorSample, ...]]:
     churned, weights, scores = outcomes.churned, outcomes.weights, usable_scores(batch)
@@ -88,7 +89,7 @@ def score(
         confusion=_confusion(listed, churned, ~outcomes.excluded),
         weighted_confusion=_confusion(listed, churned, weights),
         metrics=metrics,
-        baselines=tuple(_baselines(check, batch, outcomes, churn_rate, size or min(check.cap, len(batch)), config)),
+        baselines=tuple(_baselines(check, batch, outcomes, cooling, size or min(check.cap, len(batch)), config)),
         slices=slices(batch, scores, outcomes, config.scorecard),
         list_outcomes=ListOutcomes(*(tuple(each[counted].tolist()) for each in (batch.keys, weights, churned))),
         arms=_arms(check, batch, outcomes, assigned),
@@ -135,8 +136,11 @@ def _ceiling(churn_rate: Estimate, rows: int, cap: int) -> Estimate:
 
 
 def _baselines(
-    check: Check, batch: Batch, outcomes: Outcomes, churn_rate: Estimate, size: int, config: Config
+    check: Check, batch: Batch, outcomes: Outcomes, cooling: Keys, size: int, config: Config
 ) -> Iterator[Baseline]:
+    """The rivals choose among the same customers as the model did: those outside the cooldown."""
+    free = ~outcomes.excluded & ~among(batch.keys, cooling)
+    churn_rate = rate(outcomes.churned, outcomes.weights * free, _NO_WEIGHT)
     nobody = Estimate(reason="nobody is contacted", numerator=0, denominator=0)
     yield Baseline("nobody", None, nobody, gain(nobody, 0, config.economics))
     yield Baseline("random", None, churn_rate, gain(churn_rate, size, config.economics))
@@ -144,7 +148,7 @@ def _baselines(
     if column in batch.numeric:
         assert column is not None
         values = batch.numeric[column] * (1 if config.scorecard.baseline_first == "highest" else -1)
-        rows = best_first(values, batch.keys, np.isfinite(values) & ~outcomes.excluded, size, check.sunday)
+        rows = best_first(values, batch.keys, np.isfinite(values) & free, size, check.sunday)
         precision = rate(outcomes.churned[rows], outcomes.weights[rows], _NO_WEIGHT)
         yield Baseline("column", column, precision, gain(precision, len(rows), config.economics))
 

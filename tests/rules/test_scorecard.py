@@ -126,6 +126,18 @@ def test_baselines_slices_bins_and_error_samples_agree_with_pandas(desk):
     assert not {each.customer_id for each in desk.set(reports={"mask_ids": True}).show(0).errors} & set(missed)
 
 
+def test_a_baseline_is_held_to_the_same_cooldown(desk):
+    desk.set(
+        features={"numeric": ["twin"]}, scorecard={"baseline": "twin"}, contact={"holdout_share": 0, "threshold": 0}
+    )
+    for week in range(2):
+        frame = customers(0).assign(score=lambda each: each["score"] / (1 + week))  # noqa: B023
+        desk.check(week, frame.assign(twin=frame["score"], churned=frame["score"] > 0.33 / 2 if week else False))
+    desk.evaluate(6)
+    card = desk.show(1).scorecard
+    assert 0 < card.baselines[2].precision.value == card.metrics.precision.value < 1
+
+
 def test_holdout_weights_follow_first_releases_up_to_the_windows_end(tmp_path, no_pages):
     team = Team(tmp_path, customers=6000, save_rate=0.9)
     frames, weights = [], {}
