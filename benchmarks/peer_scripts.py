@@ -72,7 +72,7 @@ def main(job, folder, *paths):
         start = time.perf_counter()
         result = fitted.calculate(current)
         if job == "nannyml-check":
-            result.plot().write_html(f"{folder}/nannyml.html")
+            result.to_df().to_html(f"{folder}/nannyml.html")  # its charts would take far longer
     elif job == "evidently-backfill":
         import evidently.presets  # noqa: F401
 

@@ -1,9 +1,10 @@
 """A week's scored customers, and dated events about customers, as typed arrays."""
 
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from evalcore.digest import digest
 from evalcore.stats.arrays import Bools, Floats, Ints, Keys
 
 Instants = NDArray[np.datetime64]  # microseconds, UTC
+NOBODY: Keys = np.empty(0, np.uint64)
 
 
 def customer_keys(ids: pa.Array | Sequence[str]) -> Keys:
@@ -48,15 +50,21 @@ class Batch:
         return len(self.keys)
 
     def take(self, rows: Ints) -> Self:
-        return type(self)(
-            self.ids.take(rows),
-            self.keys[rows],
-            self.scores[rows],
-            {name: values[rows] for name, values in self.numeric.items()},
-            {name: Categories(column.labels, column.codes[rows]) for name, column in self.categorical.items()},
-            {name: values[rows] for name, values in self.shadows.items()},
-            None if self.listed is None else self.listed[rows],
-        )
+        with ThreadPoolExecutor(pa.cpu_count()) as pool:
+            ids = pool.submit(self.ids.take, rows)
+
+            def taken(columns: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
+                return dict(zip(columns, pool.map(lambda values: values.take(rows), columns.values()), strict=True))
+
+            codes = taken({name: column.codes for name, column in self.categorical.items()})
+            return type(self)(
+                ids=ids.result(),
+                **taken({"keys": self.keys, "scores": self.scores}),
+                numeric=taken(self.numeric),
+                categorical={name: Categories(column.labels, codes[name]) for name, column in self.categorical.items()},
+                shadows=taken(self.shadows),
+                listed=None if self.listed is None else self.listed[rows],
+            )
 
     def in_key_order(self) -> Self:
         return self.take(np.argsort(self.keys))
@@ -72,7 +80,8 @@ class Batch:
             parts += [sorted(group), *(group[name].data for name in sorted(group))]
         for name, column in sorted(self.categorical.items()):
             parts += [name, column.labels, column.codes.data]
-        return digest(*parts)
+        with ThreadPoolExecutor(pa.cpu_count()) as pool:
+            return digest(*pool.map(digest, parts))
 
 
 @dataclass(frozen=True)

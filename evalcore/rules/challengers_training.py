@@ -13,7 +13,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from evalcore.config import Config, Features
-from evalcore.rules.batch import Batch, Outcomes
+from evalcore.rules.batch import NOBODY, Batch, Outcomes
 from evalcore.rules.challengers import CannotScore, Columns, Estimator, frame_of, seeded
 from evalcore.rules.holdout import draw
 from evalcore.rules.thresholds import Top, advise, top_of
@@ -99,7 +99,7 @@ def calibration_top(fitted: Fitted, sunday: date, batch: Batch, outcomes: Outcom
     part = batch.take(rows)
     scored = Batch(part.ids, part.keys, predict(fitted, part, config.features))
     known = Outcomes(outcomes.churned[rows], outcomes.excluded[rows], outcomes.weights[rows])
-    return top_of(sunday, scored, known, 1.0, config.contact.cap)
+    return top_of(sunday, scored, known, NOBODY, 1.0, config.contact.cap)
 
 
 def threshold_from(tops: Sequence[Top], origin: datetime, config: Config) -> float | None:

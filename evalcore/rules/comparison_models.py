@@ -11,7 +11,7 @@ import numpy as np
 from evalcore.config import Config, Contact
 from evalcore.digest import digest
 from evalcore.rules import performance, scorecard
-from evalcore.rules.batch import Batch, Outcomes, among
+from evalcore.rules.batch import NOBODY, Batch, Outcomes, among
 from evalcore.rules.holdout import assignments
 from evalcore.rules.listing import best_first
 from evalcore.rules.records.checks import Check, Listing
@@ -91,7 +91,7 @@ def scorecards(weeks: Sequence[Week], run: Run, config: Config) -> list[Scorecar
         listing = Listing(tuple(keys.tolist()), (False,) * len(keys))
         measured = Measurement(**{field.name: getattr(week.card, field.name) for field in fields(Measurement)})
         check = replace(week.check, cap=config.contact.cap)
-        cards.append(scorecard.score(measured, check, batch, listing, week.outcomes, unassigned, config)[0])
+        cards.append(scorecard.score(measured, check, batch, listing, week.outcomes, unassigned, NOBODY, config)[0])
     return cards
 
 

@@ -42,7 +42,7 @@ def top_of(sunday: date, batch: Batch, outcomes: Outcomes, cooling: Keys, curren
     scores, depth = batch.scores[free], max(25 * cap, 5000)
     lowest = min(current, float(np.partition(scores, -depth)[-depth])) if len(scores) > depth else 0.0
     rows = free & (batch.scores >= lowest)
-    columns = (each[rows] for each in (batch.keys, batch.scores, outcomes.churned, outcomes.weights))
+    columns = batch.keys[rows], batch.scores[rows], outcomes.churned[rows], outcomes.weights[rows]
     return Top(sunday, lowest, bool(len(cooling)), *columns)
 
 
