@@ -123,13 +123,22 @@ class Economics(Section):
     value: Number = Field(ge=0, description="The value of one saved customer.")
 
     @property
+    def churner_worth(self) -> float:
+        """What contacting a certain churner is expected to bring in, before its cost."""
+        return self.save_rate * self.value
+
+    @property
     def break_even(self) -> float:
         """The precision at which contact neither gains nor loses; 1 when no list can gain."""
-        return self.cost / (self.save_rate * self.value) if self.save_rate * self.value > self.cost else 1.0
+        return self.cost / self.churner_worth if self.churner_worth > self.cost else 1.0
 
     def gain(self, contacts: float, churners: float) -> float:
         """Expected gain over contacting nobody."""
-        return self.save_rate * self.value * churners - self.cost * contacts
+        return self.churner_worth * churners - self.cost * contacts
+
+    def net_gain(self, churn_prevented: float) -> float:
+        """The gain of one contact that lowers the chance of churn by this much, whatever `save_rate` assumes."""
+        return churn_prevented * self.value - self.cost
 
 
 class Acceptance(Section):

@@ -42,3 +42,8 @@ class ContactClosed(ChurnwatchError):
 
     def __str__(self) -> str:
         return "Contact is closed. " + " ".join(self.reasons)
+
+
+def quotable(error: BaseException, *, after_type: str = "") -> str:
+    """Our own message, or else only the error's type: no other is known to hold no secret or customer's data."""
+    return str(error) if isinstance(error, ChurnwatchError) else type(error).__name__ + after_type

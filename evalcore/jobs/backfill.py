@@ -16,8 +16,8 @@ from evalcore.jobs.commit import page_address
 from evalcore.jobs.evaluate import open_feed
 from evalcore.jobs.intake import PrunedSunday, require_own_files, take_in
 from evalcore.jobs.publish import publish
-from evalcore.jobs.scoring import Progress, Scored, score_matured, silently
-from evalcore.jobs.steps import Steps, directly
+from evalcore.jobs.scoring import Scored, score_matured
+from evalcore.jobs.steps import Progress, Steps, directly, silently
 from evalcore.reports.names import INDEX
 from evalcore.rules.batch import Delivery
 from evalcore.rules.records.checks import Check

@@ -9,7 +9,7 @@ from functools import partial
 from importlib.metadata import version
 
 from evalcore.config import Config
-from evalcore.errors import ChurnwatchError, Refused
+from evalcore.errors import Refused, quotable
 from evalcore.jobs.arguments import require_words
 from evalcore.jobs.commit import page_address
 from evalcore.jobs.compare_fold import one_thread, require_known_models, train_fold
@@ -132,9 +132,7 @@ def _run(
         with one_thread():
             result = steps("bootstrap", partial(assess, run_folds(config, split.folds)))
     except Exception as error:
-        # Only our own messages are known to hold no customer's data.
-        cause = error if isinstance(error, ChurnwatchError) else f"{type(error).__name__}."
-        keep(comparison.abandoned(planned, f"The comparison stopped: {cause}"))
+        keep(comparison.abandoned(planned, f"The comparison stopped: {quotable(error, after_type='.')}"))
         raise
     return keep(result)
 

@@ -10,7 +10,7 @@ from evalcore.jobs.compare import Compared, labelled_history, library_versions
 from evalcore.jobs.compare_fold import one_thread, read_examples, train
 from evalcore.rules.challengers import CannotScore, describe
 from evalcore.rules.folds import training_set
-from evalcore.rules.records.comparisons import LabelledBatch, Metric, Outcome
+from evalcore.rules.records.comparisons import LabelledBatch, Metric, RivalVerdict
 from evalcore.stats.difference import Difference
 from evalcore.store.codec import plain
 from evalcore.store.database import existing_store
@@ -35,7 +35,7 @@ class Manifest:
     calibration_rows: int
     comparison: int
     champion: str | None
-    verdict: Outcome
+    verdict: RivalVerdict
     development: bool
     delta: dict[Metric, Difference]
     policy_digest: str

@@ -9,12 +9,12 @@ from datetime import date
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from tzlocal import get_localzone_name
 
 from evalcore.config import Economics
 from evalcore.errors import ChurnwatchError, NotDelivered, SourceError, UsageError
-from evalcore.sources.sample import Columns, propose_columns
+from evalcore.reports.templating import environment
+from evalcore.sources.sample import ProposedColumns, propose_columns
 
 _ECONOMICS = Economics(cost=10, save_rate=0.25, value=200)
 _DATED_PATH = "data/scores_{date}.csv"
@@ -25,7 +25,7 @@ class Proposal:
     path: Path  # the config that was written
     batches_path: str
     timezone: str
-    columns: Columns  # those chosen, and those left out with the reason
+    columns: ProposedColumns  # those chosen, and those left out with the reason
     to_edit: tuple[str, ...]  # what only the user can know, as sentences
 
 
@@ -33,16 +33,11 @@ def write_config(path: Path, sample: Path | None) -> Proposal:
     """Write a valid, commented config to `path`, which must not exist yet."""
     if path.exists():
         raise UsageError(f"{path} already exists, and is never overwritten. Move it, or pass another --config.")
-    columns = _read_sample(sample) if sample else Columns()
+    columns = _read_sample(sample) if sample else ProposedColumns()
     batches_path = _path_pattern(sample, path) if sample else _DATED_PATH
     zone = _machine_zone()
     proposal = Proposal(path, batches_path, zone, columns, tuple(_to_edit(sample, batches_path, zone, columns)))
-    templates = Environment(
-        loader=PackageLoader("evalcore.templates", ""),
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        keep_trailing_newline=True,
-    )
+    templates = environment(keep_trailing_newline=True)
     templates.filters["toml"] = lambda value: json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
     text = templates.get_template("churnwatch.toml.j2").render(proposal=proposal, economics=_ECONOMICS)
     try:
@@ -54,7 +49,7 @@ def write_config(path: Path, sample: Path | None) -> Proposal:
     return proposal
 
 
-def _read_sample(sample: Path) -> Columns:
+def _read_sample(sample: Path) -> ProposedColumns:
     try:
         return propose_columns(sample)
     except NotDelivered:
@@ -82,7 +77,7 @@ def _machine_zone() -> str:
         return "UTC"
 
 
-def _to_edit(sample: Path | None, batches_path: str, zone: str, columns: Columns) -> Iterator[str]:
+def _to_edit(sample: Path | None, batches_path: str, zone: str, columns: ProposedColumns) -> Iterator[str]:
     if sample is None:
         yield "[batches] and [features]: name your weekly file and its columns."
     else:

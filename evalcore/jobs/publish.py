@@ -5,7 +5,7 @@ from collections.abc import Callable
 from datetime import datetime
 
 from evalcore.config import Config
-from evalcore.errors import ChurnwatchError
+from evalcore.errors import quotable
 from evalcore.jobs.deliver import deliver
 from evalcore.jobs.report import render_drilldowns, render_pages
 from evalcore.jobs.steps import Steps, directly
@@ -30,10 +30,10 @@ def _attempt(name: str, work: Callable[[], object], steps: Steps) -> None:
         try:
             work()
         except Exception as error:
-            # Only our own messages are known to hold no customer's data.
-            cause = error if isinstance(error, ChurnwatchError) else type(error).__name__
             log.warning(
-                "The decision stands, but the step %s failed and will be tried on the next run: %s", name, cause
+                "The decision stands, but the step %s failed and will be tried on the next run: %s",
+                name,
+                quotable(error),
             )
 
     steps(name, guarded)

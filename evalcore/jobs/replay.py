@@ -13,8 +13,8 @@ from evalcore.jobs.backfill import deliveries
 from evalcore.jobs.commit import conclude
 from evalcore.jobs.evaluate import open_feed
 from evalcore.jobs.intake import require_own_files, take_in
-from evalcore.jobs.scoring import Feed, Progress, score_matured, silently
-from evalcore.jobs.steps import directly
+from evalcore.jobs.scoring import Feed, score_matured
+from evalcore.jobs.steps import Progress, directly, silently
 from evalcore.reports.names import REPLAY
 from evalcore.rules.batch import Delivery
 from evalcore.rules.holdout import Assignments, assignments
@@ -71,6 +71,5 @@ def _real_arms(sundays: list[date], config: Config) -> Assignments:
             with store.read() as ledger:
                 programme, listings = ledger.week(None), ledger.released_listings()
     real = assignments(programme, listings)
-    went_live = min((check.sunday for check in programme.live_checks), default=date.max)
-    imported = {sunday for sunday in sundays if config.batches.listed and sunday < went_live}
+    imported = {sunday for sunday in sundays if config.batches.listed and sunday < programme.live_from}
     return replace(real, check_ids=np.zeros_like(real.check_ids), unrandomised=real.unrandomised | imported)

@@ -9,7 +9,7 @@ from functools import partial
 
 from evalcore.config import Config
 from evalcore.digest import digest
-from evalcore.errors import ChurnwatchError
+from evalcore.errors import ChurnwatchError, quotable
 from evalcore.jobs.commit import page_address
 from evalcore.jobs.report_pages import Page, site_of
 from evalcore.reports import drilldown, names
@@ -93,9 +93,7 @@ def _make_drilldowns(files: Files, checks: dict[str, Check], programme: Programm
             )
             _write(files, name, drilldown.headed(check, frame, drilldown.evidently_page(check, current, earlier)))
         except Exception as error:
-            # Only our own messages are known to hold no customer's data.
-            cause = error if isinstance(error, ChurnwatchError) else type(error).__name__
-            yield f"The drill-down of {check.sunday} could not be made: {cause}"
+            yield f"The drill-down of {check.sunday} could not be made: {quotable(error)}"
 
 
 def _drifted(programme: Programme) -> dict[str, Check]:

@@ -1,12 +1,13 @@
 """Measures every window that has matured, and again wherever its labels or weights have changed."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import date, datetime
 
 from evalcore.config import Config
 from evalcore.digest import digest
 from evalcore.jobs.scoring_windows import Scorer, mature_windows, window_name
+from evalcore.jobs.steps import Progress, silently
 from evalcore.rules import feed
 from evalcore.rules.batch import Events
 from evalcore.rules.holdout import Assignments, assignments
@@ -18,12 +19,6 @@ from evalcore.store.database import Store
 from evalcore.store.frozen import DamagedFile
 
 SCORE_LOCK = "score"
-
-Progress = Callable[[Sequence[date], str], Iterable[date]]
-
-
-def silently(days: Sequence[date], _doing: str) -> Iterable[date]:
-    return days
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,11 @@
-"""How a job names its steps. A command just runs them; a flow runs each as a Prefect task."""
+"""How a job names its steps and shows progress. A command just runs them; a flow runs each as a Prefect task."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
+from datetime import date
 from typing import Protocol, TypeVar
 
 T = TypeVar("T")
+Progress = Callable[[Sequence[date], str], Iterable[date]]
 
 
 class Steps(Protocol):
@@ -13,3 +15,7 @@ class Steps(Protocol):
 
 def directly(name: str, work: Callable[[], T], *, reads: bool = False) -> T:
     return work()
+
+
+def silently(days: Sequence[date], _doing: str) -> Iterable[date]:
+    return days

@@ -9,7 +9,7 @@ from evalcore.reports.names import THRESHOLD
 from evalcore.rules.listing import cooling_down
 from evalcore.rules.records.analyses import ThresholdAdvice
 from evalcore.rules.thresholds import advise, top_of
-from evalcore.rules.versions import current_version, matured, threshold_of
+from evalcore.rules.versions import current_version, threshold_of, trusted_scorecards
 from evalcore.store.database import existing_store
 from evalcore.store.frozen import thaw_batch, thaw_outcomes
 
@@ -21,9 +21,7 @@ def threshold(config: Config, now: datetime, *, batches: int = RECENT_BATCHES) -
         with store.read() as ledger:
             programme, listings = ledger.programme(), ledger.released_listings()
         version = current_version(programme)
-        usable = [
-            card for card in matured(programme, version) if not card.doubt and card.sunday >= programme.pruned_before
-        ]
+        usable = [card for card in trusted_scorecards(programme, version) if card.sunday >= programme.pruned_before]
         if not usable:
             raise ChurnwatchError(
                 f"Model {version!r} has no clean batch with trusted, mature labels. "

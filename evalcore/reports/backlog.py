@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from typing import get_args
 
-from evalcore.rules.records.journal import Message
+from evalcore.rules.records.journal import Level, Message
 
 _PROMPT = timedelta(hours=1)
 _REST = "Anything left out is in `churnwatch history`."
@@ -36,7 +37,7 @@ def folded(waiting: Sequence[Message], now: datetime, room: int) -> Message:
     while len(parts) > 1 and len(text()) > room:
         parts.pop()
         close = f"And {sum(map(len, list(repeats.values())[len(parts) :]))} older. {_REST}"
-    level = min((message.level for message in waiting), key=("failure", "warning", "success").index)
+    level = min((message.level for message in waiting), key=get_args(Level).index)
     return replace(newest, title=f"{newest.title} (and {len(waiting) - 1} earlier)", body=text(), level=level)
 
 

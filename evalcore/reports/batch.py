@@ -118,7 +118,7 @@ def by_concern(check: Check, profiles: Profiles) -> list[ColumnRow]:
     def rank(each: ColumnRow) -> tuple[int, float]:
         return {"bad": 0, "warn": 1}.get(each.concern.mood, 2), -(each.drift.psi or 0) / (each.drift.limit or 1)
 
-    drifts = {each.column: each for each in (check.score_drift, *check.feature_drift)}
+    drifts = {each.column: each for each in check.drifts}
     absent = [ColumnDrift(name, "unknown", None) for name in actions if name and name not in drifts]
     return sorted(map(row, [*drifts.values(), *absent]), key=rank)
 

@@ -11,14 +11,14 @@ from evalcore.reports.words import Style, clipped, counted, difference, number
 from evalcore.rules.records.comparisons import LOWER_IS_BETTER, METRIC_NAMES, Comparison, Metric, ModelResult, Rival
 from evalcore.rules.records.scorecards import Basis
 
-STYLES: dict[Metric, Style] = {
+_STYLES: dict[Metric, Style] = {
     "average_precision": "fine",
     "roc_auc": "fine",
     "brier": "finest",
     "precision": "fine",
     "gain": "whole",
 }
-OUTCOMES = {
+_VERDICTS = {
     "better": Headline("good", "Better"),
     "worse": Headline("bad", "Worse"),
     "cannot_tell": Headline("plain", "Cannot tell"),
@@ -54,7 +54,7 @@ class ComparisonView:
 def comparison_view(comparison_id: int, result: Comparison) -> ComparisonView:
     metrics = sorted(METRIC_NAMES, key=lambda metric: metric != result.primary_metric)
     measures = tuple(
-        Measure(each, METRIC_NAMES[each][0].upper() + METRIC_NAMES[each][1:], STYLES[each]) for each in metrics
+        Measure(each, METRIC_NAMES[each][0].upper() + METRIC_NAMES[each][1:], _STYLES[each]) for each in metrics
     )
     rivals = [rival for rival in result.challengers.values() if rival.metrics]
     champion = [result.champion] if result.champion else []
@@ -67,7 +67,7 @@ def comparison_view(comparison_id: int, result: Comparison) -> ComparisonView:
         detailed=(*rivals, *champion),
         slice_rows=_SLICE_ROWS // (len(rivals) + 1),
         challengers=tuple(
-            (rival, OUTCOMES[rival.verdict] if rival.metrics else Headline("warn", "Failed"))
+            (rival, _VERDICTS[rival.verdict] if rival.metrics else Headline("warn", "Failed"))
             for rival in result.challengers.values()
         ),
         forests=tuple(_forest(measure, rivals, result) for measure in measures if rivals),

@@ -13,7 +13,7 @@ import pandas as pd
 from evalcore.reports.rendering import Frame, render
 from evalcore.reports.words import clipped, printable
 from evalcore.rules.batch import Batch
-from evalcore.rules.operations import DRIFT_CODES
+from evalcore.rules.operations import drift_reviews
 from evalcore.rules.records.checks import Check, Finding
 from evalcore.rules.records.programme import Programme
 
@@ -37,8 +37,8 @@ class Heading:
 
 def moved_columns(check: Check) -> list[str]:
     """The columns with a drift finding, furthest moved first, as many as one page takes."""
-    named = {each.column for each in _findings(check)}
-    moved = [each for each in (check.score_drift, *check.feature_drift) if each.column in named]
+    named = {each.column for each in drift_reviews(check)}
+    moved = [each for each in check.drifts if each.column in named]
     return [each.column for each in sorted(moved, key=lambda each: -(each.psi or 0))][:_COLUMNS]
 
 
@@ -52,7 +52,7 @@ def compared_with(check: Check, programme: Programme) -> list[date]:
 
 def headed(check: Check, frame: Frame, page: str) -> str:
     """The page with our own heading, which says what was found and shows the overrides in force."""
-    heading = render("drilldown.html", Heading(check.sunday, _findings(check)[:_COLUMNS], _ROWS, _LABELS), frame)
+    heading = render("drilldown.html", Heading(check.sunday, drift_reviews(check)[:_COLUMNS], _ROWS, _LABELS), frame)
     return _HEADER.sub(lambda _: f"<!--churnwatch-->{heading}<!--/churnwatch-->", page, count=1)
 
 
@@ -96,10 +96,6 @@ def evidently_page(check: Check, current: Batch, earlier: Sequence[Batch]) -> st
     title = f"<title>Drift in the batch of {check.sunday} · churnwatch</title>"
     page = page.replace('<meta charset="UTF-8">', f'<meta charset="UTF-8">{_OFFLINE}{title}', 1)
     return page.replace("<body>", "<body><!--churnwatch--><!--/churnwatch-->", 1).strip()
-
-
-def _findings(check: Check) -> tuple[Finding, ...]:
-    return tuple(each for each in check.findings if each.code in DRIFT_CODES and each.action == "review")
 
 
 def _safe(text: str) -> str:

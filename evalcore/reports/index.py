@@ -21,7 +21,7 @@ from evalcore.rules.situation import Situation
 from evalcore.rules.versions import matured
 from evalcore.rules.windows import DAY, local_day, sundays
 
-Outcome = Literal["released", "paused", "missed", "awaited", "measured", "broken", "absent"]
+SundayOutcome = Literal["released", "paused", "missed", "awaited", "measured", "broken", "absent"]
 
 _TREND_WEEKS = 104
 _STRIP_WEEKS = 520
@@ -31,7 +31,7 @@ _LINKS = 100  # of incidents, and of analyses
 @dataclass(frozen=True)
 class Sunday:
     day: date
-    outcome: Outcome
+    outcome: SundayOutcome
     labels: str  # where its labels stand; empty without a batch
     incident: bool = False  # one opened in its week
 
@@ -96,13 +96,12 @@ def index_view(
 def strip(programme: Programme, situation: Situation, config: Config) -> list[Sunday]:
     """Every Sunday from the first batch to this week. Only one after the first live check counts as missed."""
     today = local_day(situation.at, config.zone)
-    live_from = min((check.sunday for check in programme.live_checks), default=date.max)
     troubled = {incident.sunday for incident in programme.entries(Incident)}
 
     def sunday(day: date) -> Sunday:
         if (check := programme.batches.get(day)) is None:
-            return Sunday(day, "awaited" if day == today else "missed" if day > live_from else "absent", "")
-        outcome: Outcome = "paused" if check.live else "measured" if check.clean else "broken"
+            return Sunday(day, "awaited" if day == today else "missed" if day > programme.live_from else "absent", "")
+        outcome: SundayOutcome = "paused" if check.live else "measured" if check.clean else "broken"
         labels = _labels(check, programme, today, config)
         return Sunday(day, "released" if day in programme.released else outcome, labels, day in troubled)
 

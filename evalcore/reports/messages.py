@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal
-
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from typing import get_args
 
 from evalcore.reports.names import INDEX, incident_page
+from evalcore.reports.templating import environment
 from evalcore.rules.advice import ADVICE
-from evalcore.rules.records.journal import AlertChange, Entry, Incident, Message, Override, Resume
+from evalcore.rules.records.journal import AlertChange, Entry, Incident, Level, Message, Override, Resume
 from evalcore.rules.situation import OpenIncident, Situation
 
 NEWS = (Incident, Resume, Override, AlertChange)
@@ -16,7 +15,7 @@ NEWS = (Incident, Resume, Override, AlertChange)
 
 @dataclass(frozen=True)
 class _Item:
-    level: Literal["failure", "warning", "success"]
+    level: Level
     headline: str
     happened: str
     action: str = ""
@@ -29,12 +28,9 @@ def compose(news: Sequence[Entry], situation: Situation, locate: Callable[[str],
     incidents = {each.incident.id: each for each in situation.incidents}
     items = [_item(entry, incidents) for entry in news]
     items = items or [_paused(each, "Still paused") for each in situation.incidents if not each.override]
-    items.sort(key=lambda item: ("failure", "warning", "success").index(item.level))
+    items.sort(key=lambda item: get_args(Level).index(item.level))
     more = f" (and {len(items) - 1} more)" if len(items) > 1 else ""
-    plain_text = Environment(
-        loader=PackageLoader("evalcore.templates", ""), undefined=StrictUndefined, trim_blocks=True
-    )
-    body = plain_text.get_template("message.txt.j2").render(items=items, situation=situation, locate=locate)
+    body = environment().get_template("message.txt.j2").render(items=items, situation=situation, locate=locate)
     return Message(situation.at, f"churnwatch: {items[0].headline}{more}", body, items[0].level)
 
 

@@ -7,12 +7,13 @@ from functools import cache, partial
 from importlib.resources import files
 from zoneinfo import ZoneInfo
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment
 from markupsafe import Markup, escape
 
 from evalcore.digest import digest
 from evalcore.reports import names, verdicts, words
 from evalcore.reports.chart import Chart
+from evalcore.reports.templating import environment
 from evalcore.rules.advice import ADVICE
 from evalcore.rules.records.journal import Override
 
@@ -59,15 +60,7 @@ def design() -> str:
 
 @cache
 def _templates() -> Environment:
-    templates = Environment(
-        loader=PackageLoader("evalcore.templates", ""),
-        autoescape=True,
-        undefined=StrictUndefined,
-        finalize=_text,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        auto_reload=False,
-    )
+    templates = environment(autoescape=True, finalize=_text, lstrip_blocks=True, auto_reload=False)
     shared = (
         words.number,
         words.interval,

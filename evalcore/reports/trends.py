@@ -1,6 +1,6 @@
 """Charts of the programme from Sunday to Sunday, with incidents and model changes marked."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
 from itertools import pairwise
@@ -63,9 +63,9 @@ class Weeks:
         )
 
 
-def weeks_of(programme: Programme, config: Config, *, most: int, through: date = date.max) -> Weeks:
-    checks = [check for check in programme.batches.values() if check.sunday <= through][-most:]
-    opened = [each for each in programme.entries(Incident) if checks and checks[0].sunday <= each.sunday <= through]
+def weeks_of(programme: Programme, config: Config, *, most: int) -> Weeks:
+    checks = list(programme.batches.values())[-most:]
+    opened = [each for each in programme.entries(Incident) if checks and checks[0].sunday <= each.sunday]
     return Weeks(
         tuple(checks),
         tuple(programme.scorecards[check.id] for check in checks if check.id in programme.scorecards),
@@ -89,10 +89,10 @@ def rows(weeks: Weeks) -> Chart:
 
 def blanks_in(weeks: Weeks, column: str) -> Chart:
     def share(check: Check) -> float | None:
-        return next((each.blank_share for each in _columns(check) if each.column == column), None)
+        return next((each.blank_share for each in check.drifts if each.column == column), None)
 
     last = weeks.checks[-1]
-    usual = next((each.usual_blank_share for each in _columns(last) if each.column == column), None)
+    usual = next((each.usual_blank_share for each in last.drifts if each.column == column), None)
     says = f"On {last.sunday} it is blank in {number(share(last), 'percent')} of rows."
     marks = level(usual, "ink", "Usual"), *weeks.values(share, "Blank")
     return weeks.chart(f"Blanks in {clipped(column)}", says, _SHARE, *marks)
@@ -102,10 +102,10 @@ def missingness(weeks: Weeks) -> Chart:
     """A column that is always part blank would hide another's rise, so that has its own line."""
 
     def blankest(check: Check) -> ColumnDrift:
-        return max(_columns(check), key=lambda each: each.blank_share or 0)
+        return max(check.drifts, key=lambda each: each.blank_share or 0)
 
     def rise(check: Check) -> float | None:
-        known = [each for each in _columns(check) if each.usual_blank_share is not None]
+        known = [each for each in check.drifts if each.usual_blank_share is not None]
         return max((max(0, (each.blank_share or 0) - (each.usual_blank_share or 0)) for each in known), default=None)
 
     last = blankest(weeks.checks[-1])
@@ -173,7 +173,3 @@ def calibration(weeks: Weeks, factor: float) -> Chart:
 def _named(card: Scorecard) -> str:
     aside = " (labels in doubt)" if card.doubt else " (after contact)" if card.basis == "after_contact" else ""
     return f"{card.sunday}{aside}"
-
-
-def _columns(check: Check) -> Sequence[ColumnDrift]:
-    return (check.score_drift, *check.feature_drift)

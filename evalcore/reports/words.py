@@ -7,7 +7,7 @@ from math import isfinite
 from typing import Literal
 from zoneinfo import ZoneInfo
 
-from evalcore.rules.comparison_verdict import signed
+from evalcore.rules.wording import signed
 from evalcore.stats.estimate import Estimate
 
 Style = Literal["ratio", "fine", "finest", "percent", "points", "whole", "money", "exact"]

@@ -95,7 +95,7 @@ def _economics(measured: Alert, precision: Alert, config: Config) -> Alert:
     if economics.break_even >= 1:
         message = (
             f"Contact cannot pay: one costs {economics.cost:g}, and even a certain churner is worth only "
-            f"{economics.save_rate * economics.value:g} ({economics.save_rate:.0%} saved × {economics.value:g})."
+            f"{economics.churner_worth:g} ({economics.save_rate:.0%} saved × {economics.value:g})."
         )
         return replace(measured, state="firing", message=message)
     if measured.state == "firing" and precision.state == "firing" and precision.action == "pause":
@@ -104,10 +104,9 @@ def _economics(measured: Alert, precision: Alert, config: Config) -> Alert:
 
 
 def _net_loss(effect: Effect, config: Config) -> Alert:
-    economics = config.economics
     readings = []
     for look in effect.looks:
-        net = look.difference.through(lambda saved: saved * economics.value - economics.cost)
+        net = look.difference.through(config.economics.net_gain)
         if net.high is not None:
             text = f"By the holdout, each contact nets {net.value:,.1f} ({net.low:,.1f} to {net.high:,.1f})."
             readings.append(Reading(look.sunday, "breach" if net.high < 0 else "ok", text, net, 0))

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime
-from typing import Literal
 
 import numpy as np
 
@@ -20,19 +19,19 @@ from evalcore.rules.records.comparisons import (
     METRIC_NAMES,
     Comparison,
     Metric,
+    ModelKind,
     ModelResult,
     OverFolds,
     Rival,
     SeedResult,
 )
 from evalcore.rules.records.programme import Programme
-from evalcore.rules.scorecard import usable_scores
+from evalcore.rules.scorecard import baseline_values, usable_scores
 from evalcore.stats.bootstrap_plan import Capacity, Rows
 from evalcore.stats.bootstrap_run import Resampled, Sample, resample
 from evalcore.stats.difference import Difference
 from evalcore.stats.estimate import Estimate
 
-Kind = Literal["champion", "trained", "shadow", "random", "column"]
 FoldPredictions = Mapping[str, Sequence[Prediction]]  # by trained challenger, one for each seed
 
 RESAMPLING_SEED = 0
@@ -165,14 +164,14 @@ def _baselines(bench: Bench, config: Config) -> Iterator[Measured]:
         first, run = config.scorecard.baseline_first, []
         for week in bench.weeks:
             if column in week.batch.numeric:
-                values = week.batch.numeric[column] * (1 if first == "highest" else -1)
+                values = baseline_values(week.batch, column, config)
                 run.append(Prediction(np.where(np.isfinite(values), values, -np.inf)))
             else:
                 run.append(Prediction(failure=f"The frozen batch has no column {column!r}."))
         yield _measure(bench, f"by {column}", "column", f"ranking by {column}, {first} first", [run])
 
 
-def _measure(bench: Bench, name: str, kind: Kind, description: str, runs: Sequence[Run]) -> Measured:
+def _measure(bench: Bench, name: str, kind: ModelKind, description: str, runs: Sequence[Run]) -> Measured:
     """A fold counts only if every seed completed it, so that no seed's result is passed over."""
     failed = [next((each for each in fold if each.scores is None), None) for fold in zip(*runs, strict=True)]
     runs = [[failure or each for failure, each in zip(failed, run, strict=True)] for run in runs]

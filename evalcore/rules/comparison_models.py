@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from statistics import fmean, stdev
-from typing import Literal
+from typing import get_args
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from evalcore.rules.batch import NOBODY, Batch, Outcomes, among
 from evalcore.rules.holdout import assignments
 from evalcore.rules.listing import best_first
 from evalcore.rules.records.checks import Check, Listing
-from evalcore.rules.records.comparisons import FoldScore, Limit, Metric, OverFolds
+from evalcore.rules.records.comparisons import FoldScore, Limit, LimitRule, Metric, OverFolds
 from evalcore.rules.records.programme import Programme
 from evalcore.rules.records.scorecards import Group, Measurement, Scorecard
 from evalcore.stats.arrays import Floats, Keys
@@ -25,12 +25,6 @@ from evalcore.stats.intervals import mean_of_overlapping
 from evalcore.stats.mcnemar import mcnemar
 
 Figures = Mapping[Metric, Resampled]
-_LIMITS: tuple[Literal["precision", "recall", "calibration", "slices"], ...] = (
-    "precision",
-    "recall",
-    "calibration",
-    "slices",
-)
 
 
 @dataclass(frozen=True)
@@ -98,7 +92,7 @@ def scorecards(weeks: Sequence[Week], run: Run, config: Config) -> list[Scorecar
 def acceptance(cards: Sequence[Scorecard], held: performance.Standards) -> tuple[Limit, ...]:
     """The monitor's own rules on those scorecards. The monitor waits for proof; here a miss is never called ok."""
     limits = []
-    for rule in _LIMITS:
+    for rule in get_args(LimitRule):
         if not cards or (rule == "slices" and not held.config.scorecard.slices):
             continue
         reading = performance.JUDGES[rule](performance.Pool(cards), held)

@@ -1,7 +1,6 @@
 """Better, worse or cannot tell, and the plain words for it."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from math import floor, log10
 
 from evalcore.rules.records.comparisons import (
     LOWER_IS_BETTER,
@@ -9,16 +8,17 @@ from evalcore.rules.records.comparisons import (
     Fold,
     FoldScore,
     Metric,
-    Outcome,
     Rival,
+    RivalVerdict,
     SeedResult,
 )
+from evalcore.rules.wording import signed
 from evalcore.stats.difference import Difference
 
 _FEW_ROWS = 50
 
 
-def verdict_of(delta: Difference, metric: Metric) -> Outcome:
+def verdict_of(delta: Difference, metric: Metric) -> RivalVerdict:
     if delta.low is None or delta.high is None or delta.low <= 0 <= delta.high:
         return "cannot_tell"
     return "better" if (delta.low > 0) != (metric in LOWER_IS_BETTER) else "worse"
@@ -31,7 +31,7 @@ def winner_of(challengers: Mapping[str, Rival], metric: Metric) -> str | None:
     return best.name if best else None
 
 
-def in_words(name: str, verdict: Outcome, delta: Difference, metric: Metric, seeds: Sequence[SeedResult]) -> str:
+def in_words(name: str, verdict: RivalVerdict, delta: Difference, metric: Metric, seeds: Sequence[SeedResult]) -> str:
     what = METRIC_NAMES[metric]
     if delta.value is None or delta.low is None or delta.high is None:
         return f"Cannot tell whether {name} is better: {what} has no interval ({delta.reason})."
@@ -46,13 +46,6 @@ def in_words(name: str, verdict: Outcome, delta: Difference, metric: Metric, see
     if differing := sum(seed.verdict != verdict for seed in seeds):
         text += f" That is the mean of {len(seeds)} seeds, of which {differing} alone would give another verdict."
     return text
-
-
-def signed(*values: float) -> list[str]:
-    """Differences with their signs, and with the decimals that the largest of them needs."""
-    largest = max(map(abs, values))
-    decimals = min(7, max(0, 2 - floor(log10(largest)))) if largest else 0
-    return [f"{value:+,.{decimals}f}" if value else "0" for value in values]
 
 
 def conclusion(challengers: Mapping[str, Rival], winner: str | None, folds: Sequence[Fold], development: bool) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from statistics import fmean
-from typing import Literal
+from typing import Literal, get_args
 
 from evalcore.config import Config
 from evalcore.rules.performance import Pool, judge_roc_auc, standards
@@ -13,13 +13,13 @@ from evalcore.rules.records.checks import Check
 from evalcore.rules.records.journal import Incident
 from evalcore.rules.records.programme import Programme
 from evalcore.rules.records.scorecards import Scorecard
-from evalcore.rules.versions import matured, reference_of
+from evalcore.rules.versions import matured, reference_of, trusted_scorecards
 from evalcore.rules.windows import last_day, local_day
 
 Cause = Literal["data", "label_feed", "population", "model", "costs"]
 Likelihood = Literal["likely", "possible", "unknown", "ruled_out"]
 
-_ORDER = ("likely", "possible", "unknown", "ruled_out")
+_ORDER = get_args(Likelihood)
 _SCORE_FAULTS = frozenset({"collapsed_scores", "reversed_scores", "misjoined_scores", "mixed_versions"})
 _UNTIDY = frozenset({"bad_type", "invalid_values", "unchanged_scores"})
 
@@ -45,7 +45,7 @@ class Diagnosis:
 def diagnose(incident: Incident, programme: Programme, config: Config) -> Diagnosis:
     then = _known_at(incident, programme, config)
     cards = matured(then, incident.version or "")
-    pool = tuple([card for card in cards if not card.doubt][-config.acceptance.pooled_batches :])
+    pool = tuple(trusted_scorecards(then, incident.version or "")[-config.acceptance.pooled_batches :])
     check = next((each for each in programme.checks if each.id == incident.check_id), None)
     if check:
         suspects = _of_batch(incident, check, then)

@@ -39,7 +39,7 @@ def effect_of(programme: Programme, now: datetime, config: Config) -> Effect:
     strata = _usable(totals)
     difference = _difference(strata)
     holdout = _churn(sum(s.control_events for s in totals.values()), sum(s.control for s in totals.values()))
-    net = difference.through(lambda saved: saved * economics.value - economics.cost)
+    net = difference.through(economics.net_gain)
     assumed = holdout.through(lambda churn: economics.gain(1, churn))
     verdict: Literal["helps", "harms", "cannot_tell"] = ("harms", "cannot_tell", "helps")[_side(difference)]
     pays: Literal["gains", "loses", "cannot_tell"] = ("loses", "cannot_tell", "gains")[_side(net)]

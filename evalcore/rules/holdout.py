@@ -57,8 +57,7 @@ def assignments(programme: Programme, listings: Mapping[int, Listing]) -> Assign
     keys: list[int] = []
     held: list[bool] = []
     shares, releases = [], []
-    went_live = min((check.sunday for check in programme.live_checks), default=date.max)
-    unrandomised = {day for day, check in programme.batches.items() if check.submitted and day < went_live}
+    unrandomised = {day for day, check in programme.batches.items() if check.submitted and day < programme.live_from}
     for release in programme.releases:
         share, listing = programme.batches[release.sunday].holdout_share, listings[release.check_id]
         if share:

@@ -5,14 +5,20 @@ from datetime import date, datetime
 
 from evalcore.config import Config
 from evalcore.rules.records.analyses import Effect
-from evalcore.rules.records.checks import Check, Verdict
+from evalcore.rules.records.checks import Check, Finding, Verdict
 from evalcore.rules.records.journal import Alert, Reading, RunFailure
 from evalcore.rules.records.programme import Programme
 from evalcore.rules.records.scorecards import Measurement
 from evalcore.rules.windows import DAY, last_day, local_day, sunday_of
+from evalcore.rules.wording import first_few
 
-DRIFT_CODES = frozenset({"score_drift", "feature_drift", "new_category"})
+_DRIFT_CODES = frozenset({"score_drift", "feature_drift", "new_category"})
 _VIOLATION_DAYS = 28  # how long a breach of the contact log keeps its alert firing
+
+
+def drift_reviews(check: Check) -> tuple[Finding, ...]:
+    """The findings that ask for a review because a column has moved."""
+    return tuple(each for each in check.findings if each.code in _DRIFT_CODES and each.action == "review")
 
 
 def drift_readings(programme: Programme, version: str) -> list[Reading]:
@@ -24,7 +30,7 @@ def operational_alerts(programme: Programme, effect: Effect, now: datetime, conf
     latest = programme.live_checks[-1] if programme.live_checks else None
     reviews = [each for each in latest.findings if each.action == "review"] if latest else []
     late = [each.message for each in reviews if each.code == "late_delivery"]
-    others = [each.message for each in reviews if each.code not in DRIFT_CODES | {"late_delivery"}]
+    others = [each.message for each in reviews if each.code not in _DRIFT_CODES | {"late_delivery"}]
     yield _alert("batch_review", others, "The last batch raised nothing else.", known=bool(latest))
     yield _alert("late_delivery", late, "The last batch came on time.", known=bool(latest))
     yield _alert("missed_sunday", _missed(latest, today), "No Sunday is waiting.", known=bool(latest))
@@ -39,19 +45,17 @@ def operational_alerts(programme: Programme, effect: Effect, now: datetime, conf
 
 def _alert(rule: str, faults: Sequence[str], sound: str, *, known: bool = True) -> Alert:
     if faults:
-        more = f" And {len(faults) - 3} more." if len(faults) > 3 else ""
-        return Alert(rule, "firing", "review", " ".join(faults[:3]) + more)
+        return Alert(rule, "firing", "review", first_few(faults, 3))
     return Alert(rule, "ok", "review", sound) if known else Alert(rule, "unknown", "review", "Nothing to judge yet.")
 
 
 def _drift_reading(check: Check) -> Reading:
     if not check.clean:
         return Reading(check.sunday, "unknown", "The batch is broken, which would explain any drift.")
-    moved = [each.message for each in check.findings if each.code in DRIFT_CODES and each.action == "review"]
+    moved = [each.message for each in drift_reviews(check)]
     verdict: Verdict = "breach" if moved else check.score_drift.verdict
     quiet = f"Drift is unknown: {check.score_drift.reason}." if verdict == "unknown" else "No column has moved."
-    more = f" And {len(moved) - 3} more." if len(moved) > 3 else ""
-    return Reading(check.sunday, verdict, " ".join(moved[:3]) + more or quiet)
+    return Reading(check.sunday, verdict, first_few(moved, 3) or quiet)
 
 
 def _missed(latest: Check | None, today: date) -> list[str]:

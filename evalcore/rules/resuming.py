@@ -8,7 +8,7 @@ from evalcore.rules import performance
 from evalcore.rules.alerts import alerts_of
 from evalcore.rules.records.journal import Alert, Incident, Reading
 from evalcore.rules.records.programme import Programme
-from evalcore.rules.versions import current_version, matured
+from evalcore.rules.versions import current_version, trusted_scorecards
 from evalcore.rules.windows import WEEK, last_day, latest_sunday
 
 FRESH_BATCHES = 2
@@ -45,7 +45,7 @@ def _better_record(incident: Incident, programme: Programme, config: Config) -> 
     )
     version, first = current_version(programme), latest_sunday(incident.at, config.zone) + WEEK
     same = version == incident.version
-    cards = [card for card in matured(programme, version) if not card.doubt and (card.sunday >= first or not same)]
+    cards = [card for card in trusted_scorecards(programme, version) if card.sunday >= first or not same]
     pool = cards[-max(config.acceptance.pooled_batches, FRESH_BATCHES) :]
     if len(pool) < FRESH_BATCHES:
         found = f"Model {version!r} has {len(pool)} matured batches{' since the incident' if same else ''}."
@@ -61,9 +61,7 @@ def _better_record(incident: Incident, programme: Programme, config: Config) -> 
 def _corrected_labels(incident: Incident, programme: Programme, now: datetime, config: Config) -> Evidence | None:
     """Labels revised since the incident can show that there never was a breach of the limit that it had then."""
     last = [reading for reading in incident.readings if reading.verdict == "breach"][-1]
-    cards = [
-        card for card in matured(programme, incident.version or "") if card.sunday <= last.sunday and not card.doubt
-    ]
+    cards = [card for card in trusted_scorecards(programme, incident.version or "") if card.sunday <= last.sunday]
     pool = cards[-config.acceptance.pooled_batches :]
     if not any(card.revision > 1 and card.known_at > incident.at for card in pool):
         return None

@@ -90,7 +90,7 @@ def score(
         weighted_confusion=_confusion(listed, churned, weights),
         metrics=metrics,
         baselines=tuple(_baselines(check, batch, outcomes, cooling, size or min(check.cap, len(batch)), config)),
-        slices=slices(batch, scores, outcomes, config.scorecard),
+        slices=slices(batch, scores, outcomes, config),
         list_outcomes=ListOutcomes(*(tuple(each[counted].tolist()) for each in (batch.keys, weights, churned))),
         arms=_arms(check, batch, outcomes, assigned),
     )
@@ -111,6 +111,11 @@ def score_early(measured: Measurement, batch: Batch, outcomes: Outcomes) -> Earl
 def usable_scores(batch: Batch) -> Floats:
     """The scores, with 0 for each invalid one. Such rows carry no weight."""
     return np.where(batch.valid_scores, batch.scores, 0)
+
+
+def baseline_values(batch: Batch, column: str, config: Config) -> Floats:
+    """The baseline's column, signed so that the highest value is contacted first."""
+    return batch.numeric[column] * (1 if config.scorecard.baseline_first == "highest" else -1)
 
 
 def thinned(sizes: Ints, cap: int, points: int = 80) -> Ints:
@@ -147,7 +152,7 @@ def _baselines(
     column = config.scorecard.baseline
     if column in batch.numeric:
         assert column is not None
-        values = batch.numeric[column] * (1 if config.scorecard.baseline_first == "highest" else -1)
+        values = baseline_values(batch, column, config)
         rows = best_first(values, batch.keys, np.isfinite(values) & free, size, check.sunday)
         precision = rate(outcomes.churned[rows], outcomes.weights[rows], _NO_WEIGHT)
         yield Baseline("column", column, precision, gain(precision, len(rows), config.economics))

@@ -23,6 +23,7 @@ from evalcore.rules.records.journal import (
 from evalcore.rules.records.programme import Programme
 from evalcore.rules.versions import approved_version, current_version
 from evalcore.rules.windows import WEEK, latest_sunday, local_instant
+from evalcore.rules.wording import first_few
 
 _READINGS_KEPT = 26
 
@@ -86,8 +87,8 @@ def _with_batch_incidents(programme: Programme, check: Check, now: datetime, con
     for rule, fault, findings in groups:
         covering = [each for each in programme.open_incidents if _speaks_for(each, check, programme)]
         if findings and not _covered(findings, covering):
-            more = f" And {len(findings) - 1} more." if len(findings) > 1 else ""
-            incident = new_incident(programme, rule, fault, findings[0].message + more, now, config)
+            summary = first_few([finding.message for finding in findings], 1)
+            incident = new_incident(programme, rule, fault, summary, now, config)
             programme = programme.noting(
                 replace(incident, version=check.version, check_id=check.id, findings=tuple(findings))
             )

@@ -1,10 +1,11 @@
 """Predicted against observed churn, by declared slice and by score bin."""
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
 
-from evalcore.config import Scorecard
+from evalcore.config import Config
 from evalcore.rules.batch import Batch, Outcomes
 from evalcore.rules.records.scorecards import Group
 from evalcore.stats.arrays import Floats, Ints
@@ -17,14 +18,15 @@ _MOST_GROUPS = 12
 _SCORE_CUTS = (0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 
 
-def slices(batch: Batch, scores: Floats, outcomes: Outcomes, policy: Scorecard) -> tuple[Group, ...]:
+def slices(batch: Batch, scores: Floats, outcomes: Outcomes, config: Config) -> tuple[Group, ...]:
     """`scores` may be any model's, for the rows of `batch`."""
     groups: list[Group] = []
-    for name in policy.slices:
+    for name in config.scorecard.slices:
         if name in batch.categorical:
             groups += _groups(name, *_by_label(batch, name), scores, outcomes)
         elif name in batch.numeric:
-            groups += _groups(name, *_by_cuts(batch.numeric[name], sorted(policy.cuts.get(name, ()))), scores, outcomes)
+            cuts = sorted(config.scorecard.cuts.get(name, ()))
+            groups += _groups(name, *_by_cuts(batch.numeric[name], cuts), scores, outcomes)
     return tuple(groups)
 
 
@@ -43,7 +45,7 @@ def _by_label(batch: Batch, name: str) -> tuple[list[str], Ints]:
 
 def _by_cuts(values: Floats, cuts: Sequence[float]) -> tuple[list[str], Ints]:
     ends = [f"{cut:g}" for cut in cuts]
-    middles = [f"{low} to under {high}" for low, high in zip(ends, ends[1:], strict=False)]  # noqa: RUF007
+    middles = [f"{low} to under {high}" for low, high in pairwise(ends)]
     labels = [f"under {ends[0]}", *middles, f"{ends[-1]} and over", "(blank)"]
     return labels, np.where(np.isnan(values), len(labels) - 1, np.searchsorted(cuts, values, "right"))
 

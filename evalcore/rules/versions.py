@@ -107,6 +107,11 @@ def matured(programme: Programme, version: str) -> list[Scorecard]:
     return [cards[check.id] for check in judged_batches(programme, version) if check.id in cards]
 
 
+def trusted_scorecards(programme: Programme, version: str) -> list[Scorecard]:
+    """The matured ones whose labels are not in doubt."""
+    return [card for card in matured(programme, version) if not card.doubt]
+
+
 def judged_from(programme: Programme, rules: Collection[str], version: str | None = None) -> date:
     """Once an incident of these rules is resumed on a fix, the batches from before the fix no longer count."""
     ids = {each.id for each in programme.entries(Incident) if each.rule in rules and version in (None, each.version)}

@@ -43,7 +43,7 @@ class LeftOut:
 
 
 @dataclass(frozen=True)
-class Columns:
+class ProposedColumns:
     """None where the sample has no such column."""
 
     customer_id: str | None = None
@@ -92,7 +92,7 @@ class _Profile:
         return bool(re.search(pattern, self.words))
 
 
-def propose_columns(path: Path) -> Columns:
+def propose_columns(path: Path) -> ProposedColumns:
     table = read_file(path, Request(Source(path=str(path)), "batches", path.name, ("customer_id", "score"), True))
     if not len(table):
         raise SourceError(f"{path.name} has a header but no rows. Give a sample that has some.")
@@ -107,7 +107,7 @@ def propose_columns(path: Path) -> Columns:
     return replace(proposal, left_out=(*proposal.left_out, *(LeftOut(name, "it is not one value") for name in nested)))
 
 
-def _assign(table: Table) -> Columns:
+def _assign(table: Table) -> ProposedColumns:
     rest = {name: _profile(table, name) for name in table.columns}
 
     def claim(patterns: tuple[str, ...], among: list[_Profile]) -> str | None:
@@ -131,7 +131,7 @@ def _assign(table: Table) -> Columns:
     features = [column for name, column in rest.items() if not reasons[name]]
     numeric = [column for column in features if column.numbers is not None and not column.named(_CODE)]
     names = tuple(column.name for column in numeric)
-    return Columns(
+    return ProposedColumns(
         customer_id,
         score,
         version,

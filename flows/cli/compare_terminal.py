@@ -9,10 +9,12 @@ from rich.table import Table
 
 from evalcore.jobs.compare import Compared
 from evalcore.jobs.export_model import Exported
-from evalcore.rules.comparison_verdict import signed
 from evalcore.rules.records.comparisons import METRIC_NAMES, Comparison, Metric, ModelResult, Rival
 from evalcore.rules.records.journal import Band
+from evalcore.rules.wording import signed
 from evalcore.stats.difference import Difference
+
+from .terminal_screen import bare_table
 
 _ABSENT = "-"
 _HEADINGS: dict[Metric, str] = {
@@ -49,16 +51,8 @@ def print_comparison(compared: Compared, band: Band | None, exported: Exported |
     console.print(f"\nReport: {compared.report}", soft_wrap=True)
 
 
-def _table(first: str, *others: str) -> Table:
-    table = Table(box=None, pad_edge=False)
-    table.add_column(first, overflow="fold")
-    for heading in others:
-        table.add_column(heading, justify="right", overflow="fold")
-    return table
-
-
 def _means(models: list[ModelResult]) -> Table:
-    table = _table("Model", *_HEADINGS.values())
+    table = bare_table(["Model", *_HEADINGS.values()])
     for model in (each for each in models if each.metrics):
         figures = [(name, model.metrics[name]) for name in _HEADINGS]
         name = f"{model.name} (champion)" if model.kind == "champion" else model.name
@@ -70,7 +64,7 @@ def _means(models: list[ModelResult]) -> Table:
 
 
 def _differences(rival: Rival, result: Comparison) -> Table:
-    table = _table("Challenger minus champion", "Difference", "95% interval", "Above 0")
+    table = bare_table(["Challenger minus champion", "Difference", "95% interval", "Above 0"])
     for metric, delta in rival.delta.items():
         share = _ABSENT if delta.share_positive is None else f"{delta.share_positive:.1%}"
         decides = " (decides)" if metric == result.primary_metric else ""

@@ -13,6 +13,14 @@ _WIDEST = 100
 _STYLES: dict[Mood, str] = {"good": "bold green", "warn": "bold yellow", "bad": "bold red", "plain": "bold"}
 
 
+def bare_table(headings: Sequence[str], header_style: str = "table.header") -> Table:
+    """No borders: names on the left, then figures aligned right."""
+    table = Table(box=None, pad_edge=False, header_style=header_style)
+    for number, heading in enumerate(headings):
+        table.add_column(heading, justify="right" if number else "left", overflow="fold")
+    return table
+
+
 class Screen:
     def __init__(self) -> None:
         self._console = Console(highlight=False)
@@ -43,9 +51,7 @@ class Screen:
         self.item(f"{label + ':':<8}", text, whole=whole)
 
     def table(self, headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-        table = Table(box=None, pad_edge=False, header_style="dim")
-        for number, heading in enumerate(headings):
-            table.add_column(heading, justify="right" if number else "left", overflow="fold")
+        table = bare_table(headings, header_style="dim")
         for row in rows:
             table.add_row(*(Text(printable(cell)) for cell in row))
         self._console.print(table)

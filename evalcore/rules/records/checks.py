@@ -117,6 +117,11 @@ class Check:
         return not any(finding.breaks_batch for finding in self.findings)
 
     @property
+    def drifts(self) -> tuple[ColumnDrift, ...]:
+        """The score's, then each feature's."""
+        return (self.score_drift, *self.feature_drift)
+
+    @property
     def pauses(self) -> tuple[Finding, ...]:
         return tuple(finding for finding in self.findings if finding.action == "pause")
 

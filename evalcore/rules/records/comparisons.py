@@ -12,7 +12,9 @@ from evalcore.stats.difference import Difference, McNemar
 from evalcore.stats.estimate import Estimate
 
 Metric = Literal["average_precision", "roc_auc", "brier", "precision", "gain"]
-Outcome = Literal["better", "worse", "cannot_tell"]
+RivalVerdict = Literal["better", "worse", "cannot_tell"]
+ModelKind = Literal["champion", "trained", "shadow", "random", "column"]
+LimitRule = Literal["precision", "recall", "calibration", "slices"]
 
 METRIC_NAMES: Mapping[Metric, str] = {
     "average_precision": "average precision",
@@ -75,7 +77,7 @@ class OverFolds:
 class Limit:
     """An acceptance limit against the lists that a model would have made in the test weeks."""
 
-    rule: Literal["precision", "recall", "calibration", "slices"]
+    rule: LimitRule
     verdict: Verdict
     text: str
     estimate: Estimate | None = None
@@ -85,7 +87,7 @@ class Limit:
 @dataclass(frozen=True)
 class ModelResult:
     name: str
-    kind: Literal["champion", "trained", "shadow", "random", "column"]
+    kind: ModelKind
     description: str
     folds: tuple[FoldScore, ...]  # one for each of the comparison's folds, in their order
     metrics: dict[Metric, OverFolds]  # empty if it failed in every fold
@@ -96,7 +98,7 @@ class ModelResult:
 @dataclass(frozen=True)
 class SeedResult:
     seed: int
-    verdict: Outcome
+    verdict: RivalVerdict
     delta: dict[Metric, Difference]
 
 
@@ -104,7 +106,7 @@ class SeedResult:
 class Rival(ModelResult):
     """A challenger or a baseline against the champion, on the folds that both completed."""
 
-    verdict: Outcome
+    verdict: RivalVerdict
     summary: str  # the verdict in plain words
     delta: dict[Metric, Difference]  # always every metric; the mean over the seeds
     seeds: tuple[SeedResult, ...] = ()  # empty for a model that is not trained

@@ -10,6 +10,7 @@ from evalcore.stats.estimate import Estimate
 
 State = Literal["ok", "pending", "firing", "unknown"]  # unknown: the rule has had no verdict yet
 Fault = Literal["data", "version", "performance", "economic", "manual"]  # decides what resuming needs
+Level = Literal["failure", "warning", "success"]  # of a message, the gravest first
 
 
 @dataclass(frozen=True)
@@ -158,5 +159,5 @@ class Message:
     at: datetime
     title: str
     body: str
-    level: Literal["failure", "warning", "success"]
+    level: Level
     id: int = 0  # given by the ledger

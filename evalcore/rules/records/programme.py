@@ -60,6 +60,11 @@ class Programme:
         return [check for check in self.checks if check.live]
 
     @cached_property
+    def live_from(self) -> date:
+        """The first Sunday that was checked live; `date.max` until one is."""
+        return min((check.sunday for check in self.live_checks), default=date.max)
+
+    @cached_property
     def open_incidents(self) -> list[Incident]:
         resumed = {resume.incident for resume in self.entries(Resume)}
         return [incident for incident in self.entries(Incident) if incident.id not in resumed]
