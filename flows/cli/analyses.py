@@ -6,6 +6,7 @@ import typer
 
 from evalcore.config_file import load_config
 
+from . import documents
 from .common import ConfigOption, FirstDay, JsonOption, LastDay, now, print_json, progress_bar
 
 
@@ -26,7 +27,7 @@ def threshold(
     from . import terminal
 
     found = run(settings, now(), batches=batches)
-    print_json({**vars(found.result), "report": found.report}) if as_json else terminal.threshold(found)
+    print_json(documents.of_reported(found)) if as_json else terminal.threshold(found)
 
 
 def effect(config: ConfigOption = None, as_json: JsonOption = False) -> None:
@@ -42,7 +43,7 @@ def effect(config: ConfigOption = None, as_json: JsonOption = False) -> None:
     from . import terminal
 
     found = run(settings, now())
-    print_json({**vars(found.result), "report": found.report}) if as_json else terminal.effect(found)
+    print_json(documents.of_reported(found)) if as_json else terminal.effect(found)
 
 
 def replay(first: FirstDay, last: LastDay, config: ConfigOption = None, as_json: JsonOption = False) -> None:
@@ -60,4 +61,4 @@ def replay(first: FirstDay, last: LastDay, config: ConfigOption = None, as_json:
     from . import terminal
 
     found = run(settings, now(), first, last, progress=progress_bar)
-    print_json({**vars(found.result), "report": found.report}) if as_json else terminal.replay(found)
+    print_json(documents.of_reported(found)) if as_json else terminal.replay(found)

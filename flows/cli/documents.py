@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from evalcore.store.codec import plain
 
 if TYPE_CHECKING:
+    from evalcore.jobs.analysis import Reported
     from evalcore.jobs.check import CheckResult
     from evalcore.jobs.show import Shown
     from evalcore.rules.records.checks import Check
@@ -56,6 +57,10 @@ def of_shown(shown: Shown) -> Document:
         "errors": shown.errors,
         "revisions": revisions,
     }
+
+
+def of_reported(found: Reported[Any]) -> Document:
+    return {**vars(found.result), "report": found.report}
 
 
 def _of_check(check: Check) -> Document:
