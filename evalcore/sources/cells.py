@@ -26,7 +26,7 @@ def mask(flags: pa.Array | pa.ChunkedArray) -> Bools:
     return np.array(flags.fill_null(False), dtype=bool)
 
 
-def among(text: pa.Array | pa.ChunkedArray, words: Iterable[str]) -> pa.Array | pa.ChunkedArray:
+def is_one_of(text: pa.Array | pa.ChunkedArray, words: Iterable[str]) -> pa.Array | pa.ChunkedArray:
     return pc.is_in(pc.ascii_lower(text), pa.array(words, text.type))
 
 

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from evalcore.rules.batch import Unreadable
-from evalcore.sources.cells import NO_VALUE, among, blanked, mask, text_of, trimmed, values_of
+from evalcore.sources.cells import NO_VALUE, blanked, is_one_of, mask, text_of, trimmed, values_of
 from evalcore.sources.table import Table
 from evalcore.stats.arrays import Bools, Floats
 
@@ -38,9 +38,9 @@ def read_numbers(table: Table, name: str, *, yes_no: bool = False) -> tuple[Floa
     if not comma and (values := _cast(text)) is not None:
         return values, None
     text = trimmed(text)
-    text = blanked(text, among(text, NO_VALUE))
-    if yes_no and pc.all(among(text.drop_null().unique(), (*_YES, *_NO, "1", "0"))).as_py():
-        return _floats(pc.if_else(text.is_valid(), among(text, (*_YES, "1")), None)), None
+    text = blanked(text, is_one_of(text, NO_VALUE))
+    if yes_no and pc.all(is_one_of(text.drop_null().unique(), (*_YES, *_NO, "1", "0"))).as_py():
+        return _floats(pc.if_else(text.is_valid(), is_one_of(text, (*_YES, "1")), None)), None
     if comma:
         text = _swap_marks(text)
     if (values := _cast(text)) is not None:
@@ -51,8 +51,8 @@ def read_numbers(table: Table, name: str, *, yes_no: bool = False) -> tuple[Floa
 def read_flags(table: Table, name: str) -> tuple[Bools, Unreadable | None]:
     """Yes or no. A blank is no."""
     text = trimmed(text_of(table, name)).dictionary_encode().unify_dictionaries().combine_chunks()
-    yes = among(text.dictionary, (*_YES, "1", "1.0", "1,0", "x", "✓"))
-    known = pc.or_(yes, among(text.dictionary, (*_NO, "0", "0.0", "0,0", *NO_VALUE)))
+    yes = is_one_of(text.dictionary, (*_YES, "1", "1.0", "1,0", "x", "✓"))
+    known = pc.or_(yes, is_one_of(text.dictionary, (*_NO, "0", "0.0", "0,0", *NO_VALUE)))
     unknown = mask(pc.invert(known).take(text.indices))
     return mask(yes.take(text.indices)), table.unreadable(name, unknown, "Write yes or no, true or false, 1 or 0.")
 

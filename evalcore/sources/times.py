@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from evalcore.errors import UsageError
 from evalcore.rules.batch import Instants, Unreadable
-from evalcore.sources.cells import NO_VALUE, among, blanked, mask, text_of, trimmed, values_of
+from evalcore.sources.cells import NO_VALUE, blanked, is_one_of, mask, text_of, trimmed, values_of
 from evalcore.sources.table import Request, Table
 from evalcore.stats.arrays import Bools, Ints
 
@@ -35,7 +35,7 @@ def read_times(table: Table, name: str, zone: ZoneInfo) -> tuple[Instants, Unrea
     if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
         return _in_utc(_clock(cells), zone), None
     text = trimmed(text_of(table, name, cells))
-    text = blanked(text, among(text, NO_VALUE))
+    text = blanked(text, is_one_of(text, NO_VALUE))
     blocks = [text[start : start + _BLOCK_ROWS] for start in range(0, max(1, len(text)), _BLOCK_ROWS)]
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
         shown, zoned = zip(*pool.map(lambda block: _parse(block, table.request), blocks), strict=True)
@@ -85,7 +85,7 @@ def _declared_forms(form: str | None) -> tuple[str, ...]:
 
 
 def _as_declared(text: pa.Array, form: str, section: str) -> Clock:
-    dated = blanked(text, among(text, ("now", "today")))  # pandas would read the clock
+    dated = blanked(text, is_one_of(text, ("now", "today")))  # pandas would read the clock
     with suppress(ValueError, re.error):
         if "%" in form:  # pandas takes the word "mixed" as leave to guess
             parsed = pd.to_datetime(dated.to_numpy(zero_copy_only=False), format=form, errors="coerce", utc=True)
@@ -110,7 +110,7 @@ def _year_first(text: pa.Array) -> Clock:
     )
     months = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
     days = months.astype("datetime64[D]") + (day - 1).astype("timedelta64[D]")
-    twelve, afternoon = mask(pc.not_equal(part("half"), "")), mask(among(part("half"), ["pm"]))
+    twelve, afternoon = mask(pc.not_equal(part("half"), "")), mask(is_one_of(part("half"), ["pm"]))
     valid = (year > 0) & (month >= 1) & (month <= 12) & (days.astype("datetime64[M]") == months)
     valid &= (hour <= np.where(twelve, 12, 23)) & (minute < 60) & (second < 60)
     hour = np.where(twelve, hour % 12 + 12 * afternoon, hour)

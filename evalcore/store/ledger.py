@@ -115,7 +115,7 @@ class Ledger:
         """By target, the newest message that reached it. Each target gets its messages in order."""
         table = schema.deliveries
         query = sa.select(table.c.target, sa.func.max(table.c.message_id)).group_by(table.c.target)
-        return {target: newest for target, newest in self._connection.execute(query)}  # noqa: C416
+        return dict(self._connection.execute(query).all())
 
     def add_check(self, check: Check, profile: Profile, listing: Listing, ids: Sequence[str]) -> Check:
         table = schema.checks
