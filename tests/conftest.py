@@ -4,7 +4,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from evalcore.store.database import DATABASE_URL
 from tests.support.desk import Desk
+from tests.support.postgres import LACKING, binaries, running_server
 from tests.support.team import Team
 
 settings.register_profile("quick", derandomize=True, max_examples=50, deadline=None, database=None)
@@ -30,6 +32,28 @@ def lacking():
 def shared_data(lacking):
     folder = Path(__file__).parents[2] / "shared" / "data"
     return folder if folder.is_dir() else lacking("the public data is not in ../shared/data")
+
+
+@pytest.fixture(scope="session")
+def postgres(lacking):
+    if not binaries():
+        lacking(LACKING)
+    with running_server() as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def server(request):
+    """None for SQLite."""
+    return request.getfixturevalue("postgres") if request.param == "postgresql" else None
+
+
+@pytest.fixture
+def database(server, monkeypatch):
+    """Puts the ledger on each database in turn. Emptying one is much quicker than creating one."""
+    if server:
+        server.run("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
+        monkeypatch.setenv(DATABASE_URL, server.url("postgres"))
 
 
 @pytest.fixture

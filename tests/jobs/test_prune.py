@@ -22,11 +22,14 @@ from evalcore.rules.windows import WEEK
 from evalcore.store.database import Store, existing_store, open_store
 from evalcore.store.files import Files
 from evalcore.store.frozen import batch_file
-from tests.store.fixtures import database, postgres, server, team  # noqa: F401
 from tests.store.runs import PATIENCE, assert_sound, contents
 from tests.support.team import Team
 
-# ruff: noqa: F811
+
+@pytest.fixture
+def team(tmp_path, no_pages, database):
+    """A small one, on each database in turn."""
+    return Team(tmp_path, customers=600)
 
 
 @pytest.fixture

@@ -131,7 +131,8 @@ def test_a_baseline_is_held_to_the_same_cooldown(desk):
         features={"numeric": ["twin"]}, scorecard={"baseline": "twin"}, contact={"holdout_share": 0, "threshold": 0}
     )
     for week in range(2):
-        frame = customers(0).assign(score=lambda each: each["score"] / (1 + week))  # noqa: B023
+        frame = customers(0)
+        frame = frame.assign(score=frame["score"] / (1 + week))
         desk.check(week, frame.assign(twin=frame["score"], churned=frame["score"] > 0.33 / 2 if week else False))
     desk.evaluate(6)
     card = desk.show(1).scorecard
@@ -145,7 +146,9 @@ def test_holdout_weights_follow_first_releases_up_to_the_windows_end(tmp_path, n
         frames.append(team.deliver())
         team.check()
         contacted = team.gate().customers
-        resting = frames[-1]["customer_id"].map(lambda each: week - weights.get(each, (0, -9))[1] < 4)  # noqa: B023
+        resting = frames[-1]["customer_id"].isin(
+            [each for each, (_, listed_in) in weights.items() if week - listed_in < 4]
+        )
         listed = frames[-1][~resting & (frames[-1]["score"] >= 0.25)].nlargest(200, "score")["customer_id"]
         assert set(contacted) <= set(listed)
         weights |= {each: (0 if each in contacted else 5, week) for each in listed}

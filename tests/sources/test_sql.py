@@ -10,7 +10,6 @@ from evalcore.rules.batch import customer_keys
 from evalcore.sources.batches import read_batch
 from evalcore.sources.events import read_labels
 from evalcore.sources.feed import read_complete_through
-from tests.store.fixtures import postgres  # noqa: F401
 
 URL = "CHURNWATCH_SOURCE_URL"
 WEEK = "SELECT * FROM scores WHERE scored_on = :date"
