@@ -76,7 +76,7 @@ def memory(work: Path) -> Iterator[str]:
         for _ in range(5):
             start = time.perf_counter()
             batch = replace(shuffled, keys=customer_keys(shuffled.ids)).in_key_order()
-            known = {"programme": ledger.week(None), "archive": archive, "config": config}
+            known = {"programme": ledger.all_weeks(), "archive": archive, "config": config}
             inspect(replace(delivery, batch=batch), batch.digest(), sunday, live=True, now=datetime.now(UTC), **known)
             seconds.append(time.perf_counter() - start)
     files = sorted(folder.glob("scores_*"))[-2:]

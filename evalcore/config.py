@@ -28,6 +28,7 @@ def _codec(name: str) -> str:
 
 
 Name = Annotated[str, Field(min_length=1)]
+Encoding = Annotated[str, AfterValidator(_codec)]
 Number = Annotated[float, Strict()]
 Share = Annotated[float, Strict(), Field(ge=0, le=1)]
 Count = Annotated[int, Strict(), Field(ge=1)]
@@ -45,7 +46,7 @@ class Source(Section):
     path: Name | None = Field(None, description="A CSV, Parquet or xlsx file, relative to the config.")
     query: Name | None = Field(None, description="A SQL query, in place of `path`.")
     url_env: Name = Field("CHURNWATCH_SOURCE_URL", description="The variable that holds the query's database URL.")
-    encoding: Annotated[str, AfterValidator(_codec)] = Field("utf-8-sig", description="A text file's encoding.")
+    encoding: Encoding = Field("utf-8-sig", description="A text file's encoding.")
     decimal: Literal[".", ","] = Field(".", description="The decimal mark.")
     date_format: Name | None = Field(None, description="A strptime format, for dates that are not year-first.")
     sheet: Name | None = Field(None, description="The xlsx sheet, where several hold data.")
@@ -79,6 +80,7 @@ class Features(Section):
 
 class CompleteThrough(Section):
     file: Name | None = Field(None, description="A file that holds the last complete day, as an ISO date.")
+    encoding: Encoding = Field("utf-8-sig", description="That file's encoding.")
     date: dt.date | None = Field(None, description="That day itself.")
     query: Name | None = Field(None, description="A query that returns that day.")
 
@@ -207,7 +209,9 @@ class Compare(Section):
         "average_precision", description="The metric that decides the verdict."
     )
     seeds: tuple[Annotated[int, Field(ge=0)], ...] = Field((0,), min_length=1, description="Training seeds.")
-    resamples: Count = Field(2000, ge=100, le=100_000, description="Customer resamples behind each interval.")
+    resamples: int = Field(
+        2000, strict=True, ge=100, le=100_000, description="Customer resamples behind each interval."
+    )
     dask_scheduler: Name | None = Field(None, description="A Dask scheduler address for the flow's folds.")
 
     @property

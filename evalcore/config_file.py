@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import re
 import tomllib
 from collections.abc import Iterator
 from pathlib import Path
@@ -76,10 +77,19 @@ def _explain(error: ErrorDetails) -> str:
     return f"{key}{shown}: {remedy}.{meaning}"
 
 
+def _whole_date(form: str) -> bool:
+    parts = ["[Yy]", "[mbBj]", "[dj]", *(["p"] if "%I" in form else [])]
+    return all(re.search(f"%{part}", form) for part in parts)
+
+
 def _conflicts(config: Config) -> Iterator[str]:
     batches, features, scorecard = config.batches, config.features, config.scorecard
     if batches.query and ":date" not in batches.query:
         yield "batches.query does not use :date. Add a condition such as `WHERE scored_on = :date`."
+    for section, source in [("batches", batches), ("labels", config.labels), ("contact_log", config.contact_log)]:
+        if source and (form := source.date_format) and not _whole_date(form):
+            remedy = 'give the year, month and day, as in "%d/%m/%Y", and %p beside any %I'
+            yield f"{section}.date_format = {form!r}: {remedy}."
     columns = [batches.customer_id, batches.score, *features.names]
     for name in sorted({name for name in columns if columns.count(name) > 1}):
         yield f"features: {name!r} is named twice among the id, the score and the features. Keep one."

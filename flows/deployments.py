@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from evalcore.config import Config
-from evalcore.errors import ChurnwatchError
+from evalcore.errors import quotable
 from evalcore.jobs.holds import Scheduler, align_holds
 
 from . import context
@@ -24,8 +24,9 @@ def follow_gate(config: Config) -> None:
     try:
         align_holds(config, context.now(), _connect)
     except Exception as error:
-        cause = error if isinstance(error, ChurnwatchError) else type(error).__name__
-        log.warning("The deployments could not be paused or restored, which the next run tries again: %s", cause)
+        log.warning(
+            "The deployments could not be paused or restored, which the next run tries again: %s", quotable(error)
+        )
 
 
 @dataclass(frozen=True)

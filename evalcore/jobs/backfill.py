@@ -53,12 +53,14 @@ def backfill(
             else:
                 store = store or stack.enter_context(open_store(config))
                 try:
-                    found.append(steps("check-batch", partial(_measure, store, delivery, day, now, config)))
+                    found.append(steps("check-batch", partial(measure_batch, store, delivery, day, now, config)))
                 except PrunedSunday as error:
                     unread[day] = str(error)
         if store is None:
             raise SourceError(f"None of the {len(days)} Sundays could be read. {unread[days[0]]}")
-        scoring = partial(score_matured, store, replace(feed, events=lambda: events), now, config, progress=progress)
+        scoring = partial(
+            score_matured, store, replace(feed, events=lambda: events), now, config, history=True, progress=progress
+        )
         scored = steps("score-matured", scoring)
         mend_outcomes(store, [check.sunday for check, new in found if not new], events, config)
         publish(store, now, config, steps, send=False, drill=True)
@@ -89,6 +91,6 @@ def deliveries(days: Sequence[date], config: Config, steps: Steps = directly) ->
         yield coming.result()
 
 
-def _measure(store: Store, delivery: Delivery, day: date, now: datetime, config: Config) -> tuple[Check, bool]:
+def measure_batch(store: Store, delivery: Delivery, day: date, now: datetime, config: Config) -> tuple[Check, bool]:
     with store.write() as ledger:
         return take_in(store, ledger, delivery, day, now, config, live=False)

@@ -7,16 +7,14 @@ from functools import partial
 
 from evalcore.config import Config
 from evalcore.errors import NotDelivered, SourceError
-from evalcore.jobs.backfill import deliveries
+from evalcore.jobs.backfill import deliveries, measure_batch
 from evalcore.jobs.check import CheckResult, check
 from evalcore.jobs.evaluate import open_feed
-from evalcore.jobs.intake import take_in
 from evalcore.jobs.scoring import score_matured
 from evalcore.jobs.status import stored_programme
 from evalcore.jobs.steps import Steps, directly
-from evalcore.rules.batch import Delivery
 from evalcore.rules.windows import DAY, WEEK, latest_sunday, local_day, local_instant, sundays
-from evalcore.store.database import Store, open_store
+from evalcore.store.database import open_store
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +45,7 @@ def catch_up(config: Config, now: datetime, *, steps: Steps = directly) -> Caugh
                 if isinstance(delivery, SourceError):
                     log.warning("The missed Sunday %s was skipped. %s", day, delivery)
                 else:
-                    steps("check-missed-batch", partial(_measure, store, delivery, day, now, config))
+                    steps("check-missed-batch", partial(measure_batch, store, delivery, day, now, config))
                     measured.append(day)
         try:
             steps("score-matured", partial(score_matured, store, open_feed(config, steps), now, config))
@@ -72,8 +70,3 @@ def check_this_week(config: Config, now: datetime, *, steps: Steps = directly) -
 
 def _undated(config: Config) -> bool:
     return config.batches.path is not None and "{date}" not in config.batches.path
-
-
-def _measure(store: Store, delivery: Delivery, day: date, now: datetime, config: Config) -> None:
-    with store.write() as ledger:
-        take_in(store, ledger, delivery, day, now, config, live=False)

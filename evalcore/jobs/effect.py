@@ -23,7 +23,7 @@ def read_contact_log(config: Config, steps: Steps = directly) -> Events | None:
 
 def note_contacts(ledger: Ledger, log: Events | None, now: datetime, config: Config) -> None:
     if log is not None:
-        programme = ledger.week(None)
+        programme = ledger.all_weeks()
         audit, last = (
             audit_contacts(log, programme, ledger.released_listings(), now, config),
             programme.latest(ContactAudit),

@@ -12,7 +12,6 @@ from evalcore.jobs.steps import Steps, directly
 from evalcore.rules.advice import ADVICE
 from evalcore.rules.records.journal import AlertChange, Entry, Message, RunFailure
 from evalcore.store.database import Store, open_store, read_store
-from evalcore.store.ledger import Ledger
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +23,10 @@ def record_failure(config: Config, now: datetime, flow: str, reason: str, *, ste
         if standing and standing.reason == reason:
             return []
         # The alert is announced here because it may be firing already, for another flow or reason.
-        return [RunFailure(now, flow, reason), AlertChange(now, "run_failed", True, _happened(flow, reason))]
+        return [
+            RunFailure(now, flow, reason),
+            AlertChange(now, "run_failed", True, RunFailure(now, flow, reason).account),
+        ]
 
     try:
         with open_store(config) as store:
@@ -41,7 +43,7 @@ def record_recovery(config: Config, now: datetime, flow: str, *, steps: Steps = 
     with read_store(config) as store:
         if store is not None:
             with store.read() as ledger:
-                standing = _standing(ledger, flow)
+                standing = ledger.journal().failing_flows.get(flow)
             if standing:
                 _record(store, flow, news, now, config, steps)
 
@@ -49,8 +51,9 @@ def record_recovery(config: Config, now: datetime, flow: str, *, steps: Steps = 
 def page_directly(settings: Notify, now: datetime, flow: str, reason: str) -> None:
     """One try, past the outbox: for when the ledger or the config is out of reach, or may not be changed."""
     advice = ADVICE["run_failed"]
+    happened = RunFailure(now, flow, reason).account
     body = (
-        f"What happened: {_happened(flow, reason)}\nWhat to do: {advice.action}\nNext command: churnwatch status\n"
+        f"What happened: {happened}\nWhat to do: {advice.action}\nNext command: churnwatch status\n"
         "This failure is not in the ledger, so no report shows it."
     )
     message = Message(now, f"churnwatch: The {flow} run failed", body, "failure")
@@ -69,14 +72,5 @@ def _record(
     steps: Steps,
 ) -> None:
     with store.write() as ledger:
-        conclude(store, ledger, now, config, *news(_standing(ledger, flow)))
+        conclude(store, ledger, now, config, *news(ledger.journal().failing_flows.get(flow)))
     publish(store, now, config, steps)
-
-
-def _standing(ledger: Ledger, flow: str) -> RunFailure | None:
-    last = {each.flow: each for each in ledger.journal().entries(RunFailure)}.get(flow)
-    return last if last and not last.recovered else None
-
-
-def _happened(flow: str, reason: str) -> str:
-    return f"The {flow} run failed: {reason}"

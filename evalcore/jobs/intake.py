@@ -33,7 +33,7 @@ def take_in(
     store: Store, ledger: Ledger, delivery: Delivery, sunday: date, now: datetime, config: Config, *, live: bool
 ) -> tuple[Check, bool]:
     """The Sunday's check, and whether it is new. What was checked live is never replaced by a measurement."""
-    programme = ledger.week(None)
+    programme = ledger.all_weeks()
     standing, pruned_before = programme.batches.get(sunday), programme.pruned_before
     if sunday < pruned_before:
         if standing is None:

@@ -89,7 +89,7 @@ def _drop(store: Store, ledger: Ledger, due: list[date], now: datetime, by: str)
 
 def _sweep(files: Files, ledger: Ledger) -> int:
     """Deletes the files that no kept check names. The caller's locks keep out every run that could be writing one."""
-    programme = ledger.week(None)
+    programme = ledger.all_weeks()
     named, old_pages = set(), set()
     for check in programme.checks:
         if check.sunday < programme.pruned_before:

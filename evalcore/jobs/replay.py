@@ -69,7 +69,7 @@ def _real_arms(sundays: list[date], config: Config) -> Assignments:
     with read_store(config) as store:
         if store:
             with store.read() as ledger:
-                programme, listings = ledger.week(None), ledger.released_listings()
+                programme, listings = ledger.all_weeks(), ledger.released_listings()
     real = assignments(programme, listings)
     imported = {sunday for sunday in sundays if config.batches.listed and sunday < programme.live_from}
     return replace(real, check_ids=np.zeros_like(real.check_ids), unrandomised=real.unrandomised | imported)

@@ -72,7 +72,7 @@ def render_drilldowns(store: Store, now: datetime, config: Config) -> None:
     """Makes the missing ones, newest first, and only then links them. It holds up no other run's pages meanwhile."""
     with store.lock("drilldown"):
         with store.read() as ledger:
-            programme = ledger.week(None)
+            programme = ledger.all_weeks()
         frame, present = Frame(config.zone, tuple(programme.overrides(now))), _present(store.files)
         missing = {name: check for name, check in reversed(_drifted(programme).items()) if name not in present}
         failures = list(_make_drilldowns(store.files, missing, programme, frame))

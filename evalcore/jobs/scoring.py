@@ -11,7 +11,7 @@ from evalcore.jobs.steps import Progress, silently
 from evalcore.rules import feed
 from evalcore.rules.batch import Events
 from evalcore.rules.holdout import Assignments, assignments
-from evalcore.rules.records.checks import Finding
+from evalcore.rules.records.checks import Finding, passed_over
 from evalcore.rules.records.scorecards import FeedReading, Measurement
 from evalcore.rules.scorecard import method_digest
 from evalcore.rules.windows import DAY, local_day
@@ -44,10 +44,13 @@ def score_matured(
     config: Config,
     *,
     accept: bool = False,
+    history: bool = False,
     assigned: Assignments | None = None,
     progress: Progress = silently,
 ) -> Scored:
     """Each window commits by itself. `accept` takes the feed at its word; `assigned` replaces the store's own arms.
+
+    With `history`, new labels for a backfilled Sunday mend the import, and are not taken to have come late.
 
     Raises:
         DamagedFile: for a frozen batch that cannot be read, once all the others are scored.
@@ -70,11 +73,14 @@ def score_matured(
             reading = replace(reading, findings=previous.findings)
         else:
             arms = assigned or assignments(programme, listings)
-            scorer = Scorer(store, programme, labels.events(), arms, now, config, accept)
+            events = labels.events()
+            scorer = Scorer(store, programme, events, arms, now, config, accept=accept, history=history)
             for sunday in progress(scorer.plan(due), "Scoring"):
                 scorer.score(sunday)
             made, damage = scorer.made, scorer.damage
-            findings = tuple(filter(None, [feed.running_ahead(through, today), *scorer.findings]))
+            findings = tuple(
+                filter(None, [feed.running_ahead(through, today), *scorer.findings, *passed_over(events.notes)])
+            )
             reading = replace(reading, findings=findings, seen=scorer.seen, fingerprint=None if damage else fingerprint)
         if previous is None or _is_news(reading, previous, config):
             with store.write() as ledger:
@@ -87,7 +93,7 @@ def score_matured(
         scored=tuple(each.sunday for each in full if each.revision == 1),
         revised=tuple(each.sunday for each in full if each.revision > 1),
         early=tuple(each.sunday for each in made if each not in full),
-        findings=reading.findings,
+        findings=(*reading.findings, *feed.doubted(full)),
     )
 
 

@@ -44,10 +44,12 @@ class Scorer:
         arms: Assignments,
         now: datetime,
         config: Config,
+        *,
         accept: bool,
+        history: bool,
     ) -> None:
         self._store, self._labels, self._arms = store, labels, arms
-        self._now, self._config, self._accept = now, config, accept
+        self._now, self._config, self._accept, self._history = now, config, accept, history
         self._programme = programme
         self._latest: dict[bool, dict[int, Measurement]] = {
             True: {**programme.scorecards},
@@ -106,6 +108,9 @@ class Scorer:
             )
             incomplete = ledger.last_seen_incomplete(last_day(check.sunday, due.days))
         known_at = max(filter(None, [window(check.sunday, due.days, config.zone)[1], incomplete]))
+        if due.previous:
+            mends_import = not check.live and (self._history or due.previous.doubt)
+            known_at = due.previous.known_at if mends_import else self._now
         found = measuring.measure(
             due, batch, self._arms, now=self._now, known_at=known_at, trusted=self._accept, config=config
         )

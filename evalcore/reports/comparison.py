@@ -80,6 +80,8 @@ def comparison_view(comparison_id: int, result: Comparison) -> ComparisonView:
 def headline_of(result: Comparison) -> Headline:
     if not result.answered:
         return Headline("warn", "Nothing could be compared")
+    if result.winner and any(limit.verdict == "breach" for limit in result.challengers[result.winner].acceptance):
+        return Headline("warn", f"{clipped(result.winner)} is better than the champion, but breaches a limit")
     if result.winner:
         return Headline("good", f"{clipped(result.winner)} is better than the champion")
     if all(rival.verdict == "worse" for rival in result.challengers.values() if rival.metrics):

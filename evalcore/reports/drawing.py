@@ -106,6 +106,8 @@ def draw(chart: Chart, key: str) -> Markup:
 
     canvas = _Canvas(height)
     across = [(x.place(at, left, right), label) for at, label in x.ticks]
+    widest = _LETTER * (1 + max((len(label) for _, label in across), default=0))
+    across = across[:: ceil(widest / abs(across[1][0] - across[0][0]))] if len(across) > 1 else across
     down = [(y.place(at, first, last), label) for at, label in y.ticks]
     grid = [[(at, top if chart.y.rows else bottom), (at, bottom + 4)] for at, _ in across]
     grid += [[(left, at), (right, at)] for at in [bottom, *(at for at, _ in down if not chart.y.rows)]]
@@ -170,8 +172,10 @@ def _days(low: float, high: float) -> _Scale:
     return _Scale(low, high, tuple((day.toordinal(), f"{day:%Y}" if day.month == 1 else f"{day:%b}") for day in firsts))
 
 
-def _letters(text: str) -> int:
-    return sum(2 if east_asian_width(letter) in "WF" else 1 for letter in text)
+def _letters(text: str) -> float:
+    return sum(
+        2 if east_asian_width(c) in "WF" else 1.7 if c in "MWmw@%…" else 1.25 if c.isupper() else 1 for c in text
+    )
 
 
 def _fitted(label: str) -> str:

@@ -18,7 +18,7 @@ from evalcore.rules.records.checks import Check
 from evalcore.rules.records.journal import Alert, Incident, Resume
 from evalcore.rules.records.programme import Programme
 from evalcore.rules.situation import Situation
-from evalcore.rules.versions import matured
+from evalcore.rules.versions import trusted_scorecards
 from evalcore.rules.windows import DAY, local_day, sundays
 
 SundayOutcome = Literal["released", "paused", "missed", "awaited", "measured", "broken", "absent"]
@@ -79,7 +79,9 @@ def index_view(
         check=programme.batches.get(situation.batch),
         released=situation.batch in programme.released,
         precision=next(alert for alert in situation.alerts if alert.rule == "precision"),
-        after_contact=Pool(matured(programme, situation.version)[-config.acceptance.pooled_batches :]).after_contact,
+        after_contact=Pool(
+            trusted_scorecards(programme, situation.version)[-config.acceptance.pooled_batches :]
+        ).after_contact,
         months=tuple((month, tuple(days)) for month, days in months),
         sunday_charts=tuple(
             chart(weeks) for chart in (trends.list_size, trends.missingness, trends.score_drift) if weeks.checks

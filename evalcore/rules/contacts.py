@@ -46,4 +46,4 @@ def audit_contacts(
             unpermitted += int((~held & ~permitted).sum())
             last_violation = last_violation if permitted.all() else day
         day += DAY
-    return ContactAudit(now, contacts, holdouts, unpermitted, last_violation)
+    return ContactAudit(now, contacts, holdouts, unpermitted, last_violation, log.notes)

@@ -10,7 +10,7 @@ import numpy as np
 
 from evalcore.config import Config
 from evalcore.rules.records.analyses import Effect, Look
-from evalcore.rules.records.checks import Finding
+from evalcore.rules.records.checks import Finding, passed_over
 from evalcore.rules.records.journal import ContactAudit
 from evalcore.rules.records.programme import Programme
 from evalcore.rules.records.scorecards import Arms
@@ -113,6 +113,7 @@ def _log_findings(audit: ContactAudit | None) -> Iterator[Finding]:
     if audit and audit.without_permit:
         message = f"The contact log has {audit.without_permit:,} contacts that no open gate permitted."
         yield Finding("contact_without_permit", "review", message)
+    yield from passed_over(audit.notes if audit else ())
 
 
 def _summary(difference: Estimate, verdict: str, pays: str, wait: int | None) -> str:

@@ -81,6 +81,15 @@ def running_ahead(complete_through: date, today: date) -> Finding | None:
     return Finding("labels_ahead", "review", f"{message} Have it declare the last day that it really holds.")
 
 
+def doubted(measured: Sequence[Measurement]) -> list[Finding]:
+    doubts = [each for each in measured if each.doubt]
+    if not doubts:
+        return []
+    which = f"{len(doubts)} batches from {doubts[0].sunday}" if len(doubts) > 1 else doubts[0].sunday
+    message = f"The labels of {which} are in doubt, and judge no model: {doubts[0].doubt}. {_ACCEPT}"
+    return [Finding("labels_doubted", "review", message)]
+
+
 def objection(due: Window, *, accepted: bool) -> Finding | None:
     """Why the window must not be measured on this feed. A person can accept any feed that still covers it."""
     previous, sunday = due.previous, due.check.sunday

@@ -45,7 +45,7 @@ def measure(
     trusted: bool,
     config: Config,
 ) -> tuple[Measurement, Outcomes] | None:
-    """The next revision, or None if it would repeat the last. `known_at` is when first labels became available."""
+    """The next revision, or None if it would repeat the last. `known_at` is from when new labels count as known."""
     sunday, previous = due.check.sunday, due.previous
     outcomes = outcomes_of(batch, due.events, assigned, sunday, due.days, config)
     # Losses count from the most ever seen, so that many small ones cannot wear a window down.
@@ -70,10 +70,8 @@ def measure(
         first_event=min(filter(None, [*firsts, kept.first_event if kept else None]), default=None),
         low_score_events=feed.low_score_events(batch, outcomes, config),
     )
-    if previous is None:
+    if previous is None or previous.outcomes_digest != measured.outcomes_digest:
         return measured, outcomes
-    if previous.outcomes_digest != measured.outcomes_digest:
-        return replace(measured, known_at=now), outcomes
     # The same labels keep their standing: no new doubt falls on them.
     measured = replace(measured, known_at=previous.known_at, doubt=previous.doubt and measured.doubt)
     old, new = ((m.method_digest, m.basis, bool(m.doubt), trusted and m.feed_events) for m in (previous, measured))

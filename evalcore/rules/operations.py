@@ -6,7 +6,7 @@ from datetime import date, datetime
 from evalcore.config import Config
 from evalcore.rules.records.analyses import Effect
 from evalcore.rules.records.checks import Check, Finding, Verdict
-from evalcore.rules.records.journal import Alert, Reading, RunFailure
+from evalcore.rules.records.journal import Alert, Reading
 from evalcore.rules.records.programme import Programme
 from evalcore.rules.records.scorecards import Measurement
 from evalcore.rules.windows import DAY, last_day, local_day, sunday_of
@@ -36,10 +36,12 @@ def operational_alerts(programme: Programme, effect: Effect, now: datetime, conf
     yield _alert("missed_sunday", _missed(latest, today), "No Sunday is waiting.", known=bool(latest))
     yield _alert("labels_overdue", _overdue(programme, today, config), "No labels are overdue.")
     yield _alert("label_feed", _feed_faults(programme), "The label feed looks sound.", known=bool(programme.feed))
-    yield _alert("run_failed", _failures(programme), "No run has failed.")
+    yield _alert("run_failed", [each.account for each in programme.failing_flows.values()], "No run has failed.")
     audit = effect.audit
     recent = bool(audit and audit.last_violation and (today - audit.last_violation).days < _VIOLATION_DAYS)
-    breaches = [each.message for each in effect.findings if recent or each.code == "arm_ratio"]
+    breaches = [
+        each.message for each in effect.findings if (recent and each.action == "review") or each.code == "arm_ratio"
+    ]
     yield _alert("contact_log", breaches, "Contacts and arms are as planned.", known=bool(audit or effect.looks))
 
 
@@ -79,8 +81,3 @@ def _feed_faults(programme: Programme) -> list[str]:
         measured: list[Measurement] = [kind[check.id] for check in programme.batches.values() if check.id in kind]
         faults += [f"The labels of {each.sunday} are in doubt: {each.doubt}." for each in measured[-1:] if each.doubt]
     return faults
-
-
-def _failures(programme: Programme) -> list[str]:
-    last = {failure.flow: failure for failure in programme.entries(RunFailure)}
-    return [f"The {each.flow} run failed: {each.reason}" for each in last.values() if not each.recovered]

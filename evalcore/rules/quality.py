@@ -12,7 +12,7 @@ from evalcore.config import Config
 from evalcore.rules.batch import Delivery, customer_keys
 from evalcore.rules.holdout import as_instant
 from evalcore.rules.profiles import percentile
-from evalcore.rules.records.checks import Action, ColumnProfile, Finding, Profile
+from evalcore.rules.records.checks import Action, ColumnProfile, Finding, Profile, passed_over
 from evalcore.rules.windows import local_instant
 
 _BLANK_KEY = customer_keys([""])[0]
@@ -60,7 +60,7 @@ def column_faults(delivery: Delivery, sunday: date, config: Config) -> Iterator[
                 "so they may know the outcome. Build the features as of the cutoff."
             )
             yield Finding("features_after_cutoff", "pause", message, batches.features_as_of)
-    yield from (Finding("file_layout", "note", note) for note in delivery.notes)
+    yield from passed_over(delivery.notes)
 
 
 def value_faults(delivery: Delivery, profile: Profile, usual: Sequence[Profile], config: Config) -> Iterator[Finding]:

@@ -137,7 +137,13 @@ def _ceiling(churn_rate: Estimate, rows: int, cap: int) -> Estimate:
         return Estimate(reason="there is no churner")
     most = churn_rate.through(lambda share: -min(1.0, cap / max(share * rows, 1e-9)))
     assert most.value is not None and most.low is not None and most.high is not None
-    return Estimate(-most.value, -most.high, -most.low, numerator=cap, denominator=churn_rate.numerator)
+    return Estimate(
+        -most.value,
+        -most.high,
+        -most.low,
+        numerator=min(cap, churn_rate.numerator or 0),
+        denominator=churn_rate.numerator,
+    )
 
 
 def _baselines(

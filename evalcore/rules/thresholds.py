@@ -80,8 +80,9 @@ class _Sweep:
             float(self.thresholds[n]), float(self.sizes[n]), most, most <= self.config.contact.cap, *figures
         )
 
-    def best(self) -> Candidate:
-        ranked = self.paying[np.argsort(-self._gains[self.paying].round(6), kind="stable")]
+    def best(self, floor: float = 0) -> Candidate:
+        allowed = self.paying[self._precisions[self.paying] >= floor]
+        ranked = allowed[np.argsort(-self._gains[allowed].round(6), kind="stable")]
         # The best are tried one by one, and the rest at widening steps, so that a large cap costs no more time.
         tried = ranked[np.unique(np.geomspace(1, len(ranked), 400).astype(int)) - 1] if len(ranked) else ranked
         return next((each for n in tried if _proven(each := self.candidate(float(self.thresholds[n])))), _NOBODY)
@@ -102,6 +103,10 @@ def advise(
         capped = _Sweep(weeks, config, cut=True).best()
         best = capped if (capped.gain.value or 0) > _WORTH_CUTTING * (best.gain.value or 0) else best
     caveats = _AFTER_CONTACT if after_contact else ""
+    if best.precision.value is not None and best.precision.value < config.precision_floor:
+        safe = sweep.best(config.precision_floor).threshold
+        caveats += f" But its precision of {best.precision.value:.2f} is under your floor, and would pause contact: "
+        caveats += f"the best threshold that meets the floor is {safe:g}." if safe else "no threshold meets the floor."
     if config.contact.cooldown_days > 7 and best.largest > 0.9 * cap and not any(week.cooled for week in weeks):
         caveats += _NO_COOLDOWN
     around = best.size or cap / 2

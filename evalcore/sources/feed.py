@@ -4,11 +4,11 @@ import hashlib
 import re
 import unicodedata
 from contextlib import suppress
-from datetime import date, datetime
+from datetime import date, datetime, time
 
 from evalcore.config import Config
 from evalcore.errors import NotDelivered, SourceError
-from evalcore.rules.windows import local_day
+from evalcore.rules.windows import DAY
 from evalcore.sources.files import decoded, opened
 from evalcore.sources.sql import run_query
 
@@ -23,7 +23,7 @@ def read_complete_through(config: Config) -> date:
     if declared.file:
         path = config.resolve(declared.file)
         with opened(path, f"{_KEY}.file") as file:
-            return _day(decoded(file.read(), labels.encoding, path.name, "labels"), path.name, config)
+            return _day(decoded(file.read(), declared.encoding, path.name, _KEY), path.name, config)
     with run_query(config, declared.query or "", labels.url_env, f"{_KEY}.query") as result:
         rows = result.fetchmany(2)
     if not rows or rows[0][0] is None:
@@ -50,9 +50,10 @@ def _day(text: str, origin: str, config: Config) -> date:
         if parts := re.fullmatch(r"(\d{4})[-/.年](\d\d?)[-/.月](\d\d?)日?", text):
             return date(*map(int, parts.groups()))
         moment = datetime.fromisoformat(text)
-        if moment.tzinfo and (moment.hour or moment.minute):  # midnight in any zone is a day that was cast to a time
-            return local_day(moment, config.zone)
-        return moment.date()
+        if moment.time() == time():  # midnight in any zone is a day that was cast to a time
+            return moment.date()
+        local = moment.astimezone(config.zone) if moment.tzinfo else moment
+        return local.date() if local.time() >= time(23, 59) else local.date() - DAY  # part of a day is not the day
     raise SourceError(
         f"{origin} {'is not one day' if text else 'is empty'}. It should hold only the last complete day, "
         "as in 2026-09-30 or in the form that labels.date_format declares."

@@ -90,12 +90,17 @@ def find_header(head: Sequence[Sequence[str]], request: Request) -> int:
         raise SourceError(f"{request.origin} is empty: it has not even a header. Export it again.")
     index = max(range(len(head)), key=lambda index: header_rank(head[index], request))
     limits.check(request.origin, columns=len(head[index]))
-    if not header_rank(head[index], request)[0] and any(_VALUE.fullmatch(cell.strip()) for cell in head[index]):
+    if not header_rank(head[index], request)[0] and any(map(_is_data, head[index])):
         raise SourceError(
             f"{request.origin} has no header: none of its first {HEAD_ROWS} rows names the columns. "
             f"Add one with the names that [{request.section}] gives, such as {request.source.customer_id}."
         )
     return index
+
+
+def _is_data(cell: str) -> bool:
+    """A number, a date, or something that could be an id."""
+    return bool(_VALUE.fullmatch(cell.strip())) or "@" in cell or sum(map(str.isdigit, cell)) > 2
 
 
 def locate(header: Sequence[str], request: Request) -> dict[str, int]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from math import isfinite
+from numbers import Real
 
 import numpy as np
 
@@ -85,7 +86,7 @@ def paired_bootstrap(
 
 
 def _known(metrics: Sequence[str]) -> tuple[str, ...]:
-    names = (metrics,) if isinstance(metrics, str) else tuple(dict.fromkeys(metrics))
+    names = (metrics,) if isinstance(metrics, str) else tuple(dict.fromkeys(() if metrics is None else metrics))
     if not names or not set(names) <= set(METRICS):
         raise ValueError(f"`metrics` is {metrics!r}. Choose from {', '.join(METRICS)}.")
     return names
@@ -100,6 +101,6 @@ def _capacity(names: Sequence[str], places: int | None, benefit: float | None, c
         return None
     if places is None:
         raise ValueError("`precision`, `recall` and `gain` are measured on a list. Pass its size as `capacity`.")
-    if "gain" in names and (benefit is None or cost is None or not isfinite(benefit - cost)):
+    if "gain" in names and not all(isinstance(each, Real) and isfinite(each) for each in (benefit, cost)):
         raise ValueError("`gain` needs finite numbers for `benefit` (save rate × customer value) and `cost`.")
     return Capacity(read.whole_number("capacity", places, 1), benefit or 0, cost or 0)

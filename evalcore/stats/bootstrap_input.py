@@ -15,8 +15,14 @@ Column = Collection[Any]  # a list, tuple, NumPy array or pandas Series; rows pa
 def same_length(**columns: Column) -> None:
     lengths = {}
     for name, column in columns.items():
-        if isinstance(column, str | bytes | set | dict) or not hasattr(column, "__len__"):
+        if (
+            isinstance(column, str | bytes | set | dict)
+            or not hasattr(column, "__len__")
+            or getattr(column, "ndim", 1) == 0
+        ):
             raise ValueError(f"`{name}` is a {type(column).__name__}. Pass a list, array or Series, one value a row.")
+        if np.ma.is_masked(column):
+            raise ValueError(f"`{name}` has masked values. Drop those rows from every column, or fill them.")
         lengths[name] = len(column)
     if len(set(lengths.values())) > 1:
         found = ", ".join(f"`{name}` has {length:,}" for name, length in lengths.items())
@@ -80,7 +86,7 @@ def whole_number(name: str, value: object, least: int) -> int:
 
 def _missing(item: object) -> bool:
     try:
-        return item is None or bool(item != item)
+        return item is None or bool(item != item) or item == ""
     except TypeError:  # pandas' NA has no truth value
         return True
 

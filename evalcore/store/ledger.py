@@ -39,11 +39,15 @@ class Ledger:
     def programme(self) -> Programme:
         readings = self._records(FeedReading, schema.feed_readings, self._newest(schema.feed_readings))
         return replace(
-            self.week(None),
+            self.all_weeks(),
             scorecards=self._latest_revisions(Scorecard),
             early_scores=self._latest_revisions(EarlyScore),
             feed=next(iter(readings), None),
         )
+
+    def all_weeks(self) -> Programme:
+        """The programme without its measurements."""
+        return self.week(None)
 
     def week(self, sunday: date | None) -> Programme:
         """What the gate needs: one Sunday's checks, permits and release, and the journal less its routine entries.

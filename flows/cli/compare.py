@@ -1,6 +1,7 @@
 """The `compare` command."""
 
 import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated
 
@@ -51,7 +52,8 @@ def compare(
 
     if export:
         require_exportable(settings, export, challenger)
-    compared, band, exported, errors = job.compare(settings, now()), None, None, []
+    with redirect_stdout(sys.stderr):  # whatever a user's estimator prints is no part of the result
+        compared, band, exported, errors = job.compare(settings, now()), None, None, []
     if not compared.result.answered:
         errors.append(compared.result.summary)
     # The comparison is stored by now, so it is shown even if what follows is refused.
@@ -62,7 +64,8 @@ def compare(
             errors.append(str(refusal))
     if export and compared.result.answered:
         try:
-            exported = export_model(settings, now(), compared, export, challenger)
+            with redirect_stdout(sys.stderr):
+                exported = export_model(settings, now(), compared, export, challenger)
         except ChurnwatchError as refusal:
             errors.append(str(refusal))
     if as_json:

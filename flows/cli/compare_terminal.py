@@ -9,6 +9,7 @@ from rich.table import Table
 
 from evalcore.jobs.compare import Compared
 from evalcore.jobs.export_model import Exported
+from evalcore.reports.words import printable
 from evalcore.rules.records.comparisons import METRIC_NAMES, Comparison, Metric, ModelResult, Rival
 from evalcore.rules.records.journal import Band
 from evalcore.rules.wording import signed
@@ -29,7 +30,7 @@ _HEADINGS: dict[Metric, str] = {
 def print_comparison(compared: Compared, band: Band | None, exported: Exported | None) -> None:
     result, console = compared.result, Console(markup=False, highlight=False, emoji=False)
     assert result.champion is not None
-    console.print(result.summary, style="bold")
+    console.print(printable(result.summary), style="bold")
     console.print(
         f"\nMeans over {len(result.folds)} test weeks ({result.folds[0].test} to {result.folds[-1].test}) of "
         f"{result.customers:,} customers, with ± their spread. Precision and gain are of a list of {result.cap:,}; "
@@ -41,11 +42,13 @@ def print_comparison(compared: Compared, band: Band | None, exported: Exported |
         if rival.metrics:
             console.print(Padding.indent(_differences(rival, result), 2))
         for line in _details(rival, result):
-            console.print(textwrap.indent(textwrap.fill(line, max(20, console.width - 2)), "  "))
+            console.print(textwrap.indent(textwrap.fill(printable(line), max(20, console.width - 2)), "  "))
     for note in result.notes:
-        console.print(f"\nNote: {note}")
+        console.print(f"\nNote: {printable(note)}")
     if band:
-        console.print(f"\nPinned the ROC-AUC band of {band.version}: mean {band.mean:.3f}, spread {band.spread:.3f}.")
+        console.print(
+            f"\nPinned the ROC-AUC band of {printable(band.version)}: mean {band.mean:.3f}, spread {band.spread:.3f}."
+        )
     if exported:
         console.print(f"\n{_next_steps(exported)}", soft_wrap=True)
     console.print(f"\nReport: {compared.report}", soft_wrap=True)
@@ -55,7 +58,7 @@ def _means(models: list[ModelResult]) -> Table:
     table = bare_table(["Model", *_HEADINGS.values()])
     for model in (each for each in models if each.metrics):
         figures = [(name, model.metrics[name]) for name in _HEADINGS]
-        name = f"{model.name} (champion)" if model.kind == "champion" else model.name
+        name = f"{printable(model.name)} (champion)" if model.kind == "champion" else printable(model.name)
         table.add_row(name, *(_number(each.mean.value, metric) for metric, each in figures))
         if any(each.spread is not None for _, each in figures):
             spreads = ("" if each.spread is None else f"±{_number(each.spread, metric)}" for metric, each in figures)

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from evalcore.config_file import load_config
+from evalcore.reports.words import printable
 
 from . import documents
 from .common import ConfigOption, FirstDay, JsonOption, LastDay, exit_by_gate, now, parse_day, print_json, progress_bar
@@ -67,7 +68,7 @@ def gate(
         where = f"They are in {export}." if export else "Get them with --export FILE or --json."
         print(f"Contact is open: {len(answer.customers):,} customers from the batch of {answer.batch}. {where}")
     else:
-        print("Contact is CLOSED.", *answer.reasons, sep="\n  ")
+        print("Contact is CLOSED.", *map(printable, answer.reasons), sep="\n  ")
     exit_by_gate(answer.open)
 
 

@@ -3,6 +3,7 @@ from datetime import date
 import pandas as pd
 import pytest
 
+from evalcore.errors import SourceError
 from evalcore.jobs.evaluate import evaluate
 from evalcore.rules.windows import DAY, sundays
 from tests.support.desk import FIRST, customers, sunday, worked_example
@@ -151,6 +152,42 @@ def test_cancellations_on_billing_days_are_no_fault_of_the_feed(desk, frequency)
     done = desk.backfill([customers(week) for week in range(19)])
     assert done.labels.findings == () and len(done.labels.scored) == 19
     assert [week for week in range(19) if desk.show(week).scorecard.doubt or desk.show(week).early.doubt] == []
+
+
+def test_rows_passed_over_and_labels_in_doubt_are_reported_at_once(desk):
+    desk.events = [("C1", "2026-01-09"), ("c2", "#N/A")]
+    found = desk.backfill([customers(0)]).labels.findings
+    assert [each.code for each in found] == ["file_layout", "labels_doubted"] and "no occurred_at" in found[0].message
+
+
+def test_a_backfill_mends_imported_labels_and_an_evaluation_finds_late_ones(desk):
+    desk.backfill([worked_example()])
+    desk.events.append(("c999", "2026-01-09"))
+    desk.backfill([worked_example()])
+    desk.events.append(("c998", "2026-01-09"))
+    desk.evaluate(7)
+    assert [each.known_at for each in desk.show(0).revisions] == [
+        desk.at(0, 30, 0),
+        desk.at(0, 30, 0),
+        desk.at(7, hour=5),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "day"),
+    [("2026-02-02 03:00", 1), ("2026-02-02T20:00:00Z", 2), ("2026-02-02 23:59:59", 2), ("2026-02-02 00:00:00", 2)],
+)
+def test_part_of_a_day_is_not_a_complete_day(desk, text, day):
+    desk.set(labels={"encoding": "gb18030"}).labels(through=f"\ufeff{text}")
+    assert evaluate(desk.config, desk.at(9)).labels.complete_through == date(2026, 2, day)
+
+
+@pytest.mark.parametrize("row", ["CUST00001,2026/10/6 8:30 AM", "CUST00001", "ana@example.com,2026年1月6日"])
+def test_a_log_with_no_header_is_refused_without_quoting_a_customer(desk, row):
+    (desk.folder / "labels.csv").write_text(f"{row}\n")
+    with pytest.raises(SourceError, match="has no header") as raised:
+        evaluate(desk.config, desk.at(9))
+    assert row[:9] not in str(raised.value)
 
 
 def test_a_stalled_feed_makes_labels_overdue(desk):

@@ -63,6 +63,11 @@ def test_the_recommended_threshold_fills_the_list_in_spite_of_the_cooldown(tmp_p
     assert team.check().check.list_size > 160
 
 
+def test_a_recommendation_under_the_floor_names_the_best_that_is_not(desk):
+    desk.set(acceptance={"precision": 0.7}).backfill([worked_example()])
+    assert "meets the floor is 0.9." in threshold(desk.config, desk.at(6)).result.summary
+
+
 def test_one_lucky_customer_at_the_top_makes_no_recommendation(desk):
     frame = customers(0)
     desk.backfill([frame.assign(churned=frame["score"].rank(ascending=False).isin([1, 500, 900]))])

@@ -1,5 +1,6 @@
 """What a Sunday check records."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date, datetime
 from typing import Literal
@@ -26,6 +27,11 @@ class Finding:
     def breaks_batch(self) -> bool:
         """The data itself is at fault, and not just the list or the model's standing."""
         return self.action == "pause" and self.code not in LIST_FAULTS | VERSION_FAULTS
+
+
+def passed_over(notes: Iterable[str]) -> list[Finding]:
+    """What a reader left out of a file."""
+    return [Finding("file_layout", "note", note) for note in notes]
 
 
 @dataclass(frozen=True)

@@ -131,6 +131,7 @@ class ContactAudit(Entry):
     holdouts_contacted: int
     without_permit: int
     last_violation: date | None
+    notes: tuple[str, ...] = ()  # what was passed over in the log
 
 
 @dataclass(frozen=True)
@@ -138,6 +139,10 @@ class RunFailure(Entry):
     flow: str
     reason: str
     recovered: bool = False  # a later run of the flow finished
+
+    @property
+    def account(self) -> str:
+        return f"The {self.flow} run failed: {self.reason}"
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Self, TypeVar
 
 from evalcore.rules.records.checks import Check, Permit, Release
-from evalcore.rules.records.journal import Entry, Incident, Override, Pruning, Resume
+from evalcore.rules.records.journal import Entry, Incident, Override, Pruning, Resume, RunFailure
 from evalcore.rules.records.scorecards import EarlyScore, FeedReading, Scorecard
 
 E = TypeVar("E", bound=Entry)
@@ -68,6 +68,11 @@ class Programme:
     def open_incidents(self) -> list[Incident]:
         resumed = {resume.incident for resume in self.entries(Resume)}
         return [incident for incident in self.entries(Incident) if incident.id not in resumed]
+
+    @property
+    def failing_flows(self) -> dict[str, RunFailure]:
+        last = {failure.flow: failure for failure in self.entries(RunFailure)}
+        return {flow: failure for flow, failure in last.items() if not failure.recovered}
 
     def overrides(self, now: datetime) -> list[Override]:
         """The overrides in force. An incident's newest one replaces those before it."""
