@@ -150,9 +150,8 @@ def report(scenario: Scenario, runs: list[Run]) -> None:
     print(
         f"  true precision {fmean(r.true_precision for r in runs):.3f}, list of {fmean(r.list_size for r in runs):.0f}"
     )
-    print(
-        f"  paused: {share(sum(bool(r.paused) for r in runs), years)} {dict(Counter(p for r in runs for p in r.paused))}"
-    )
+    rules = dict(Counter(rule for r in runs for rule in r.paused))
+    print(f"  paused: {share(sum(bool(r.paused) for r in runs), years)} {rules}")
     if scenario.falls:
         print(f"  early warning within 14 days: {share(sum(r.days_to_warning <= 14 for r in runs), years)}")
         for name in ("days_to_warning", "batches_to_pause", "days_to_pause"):

@@ -173,9 +173,7 @@ def _days(low: float, high: float) -> _Scale:
 
 
 def _letters(text: str) -> float:
-    return sum(
-        2 if east_asian_width(c) in "WF" else 1.7 if c in "MWmw@%…" else 1.25 if c.isupper() else 1 for c in text
-    )
+    return sum(2 if east_asian_width(c) in "WF" else 1.7 if c in "MWmw@%" else 1.25 if c.isupper() else 1 for c in text)
 
 
 def _fitted(label: str) -> str:

@@ -92,7 +92,7 @@ def test_the_complete_day_comes_from_a_query_of_one_value(database, configure):
         return read_complete_through(configure(labels={"complete_through": {"query": query}}))
 
     assert through("SELECT max(day) FROM cancellations") == date(2026, 10, 6)
-    assert through("SELECT max(zoned) FROM cancellations") == date(2026, 10, 6)
+    assert through("SELECT max(zoned) FROM cancellations") == date(2026, 10, 5)  # a time inside the 6th
     with pytest.raises(NotDelivered):
         through("SELECT max(day) FROM cancellations WHERE 1 = 0")
     with pytest.raises(SourceError, match="several values"):
