@@ -49,9 +49,9 @@ SCENARIOS = [
     Scenario("half saved", Traits(800, log_hazard=-5.5, slope=2.5, save_rate=0.5), 0.42, 0.5),
     Scenario("half saved", replace(LARGE, save_rate=0.5), floor=0.5),
     *(Scenario("no effect", replace(base, save_rate=0)) for base in (SMALL, LARGE)),
-    Scenario("model falls to 0.3", LARGE, floor=0.5, sharpness=0.63),
-    Scenario("model falls to 0.4", LARGE, floor=0.5, sharpness=0.79),
-    Scenario("customers change, to 0.3", LARGE, floor=0.5, fidelity=0.58),
+    Scenario("model falls to 0.3", LARGE, floor=0.5, sharpness=0.67),
+    Scenario("model falls to 0.4", LARGE, floor=0.5, sharpness=0.82),
+    Scenario("customers change, to 0.3", LARGE, floor=0.5, fidelity=0.62),
 ]
 
 

@@ -34,6 +34,8 @@ threshold = 0.25
 cost = 10
 save_rate = 0.25
 value = 200
+[triggers]
+net_loss = "review"  # nobody is saved here, which would rightly pause
 [scorecard]
 slices = ["plan"]
 baseline = "usage_0"
