@@ -1,6 +1,6 @@
 """Installs the peers into environments of their own, times everything side by side, and prints the ratios.
 
-python -m benchmarks.speed [--work DIR] [--only memory check backfill bootstrap interfaces]
+python -m benchmarks.speed [--work DIR] [--only memory check drift backfill bootstrap interfaces]
 
 A whole run takes about half an hour on 2 cores and needs 25 GB of disk. Run nothing else beside it.
 """
@@ -17,6 +17,8 @@ from pathlib import Path
 from statistics import median
 
 import numpy as np
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 from benchmarks import bootstrap_speed, customers, stores
 from benchmarks.interfaces import interfaces
@@ -94,6 +96,24 @@ def check(work: Path) -> Iterator[str]:
             yield row(f"`check`, {rows:,}, {suffix} ({ours.peak_mb:,.0f} MB)", ours.seconds, name, theirs, target)
 
 
+def drifted_check(work: Path) -> Iterator[str]:
+    """The decision comes as soon as ever, but the command also makes an Evidently page."""
+    folder = stores.programme(work, MILLION, 8)
+    files = sorted(folder.glob("scores_*"))[-2:]
+    table = pq.read_table(files[-1])
+    try:
+        moved = table.set_column(table.column_names.index("usage_1"), "usage_1", pc.add(table["usage_1"], 1))
+        customers.write_batch(moved, customers.this_sunday(), folder, "parquet")
+        ours = median_of(3, folder, "check")
+        for name, target in (("NannyML", 2), ("Evidently", 6)):
+            theirs = run_peer(f"{name.lower()}-check", folder, files).seconds
+            yield row(
+                f"`check` with a drill-down, 1,000,000 ({ours.peak_mb:,.0f} MB)", ours.seconds, name, theirs, target
+            )
+    finally:
+        customers.write_batch(table, customers.this_sunday(), folder, "parquet")
+
+
 def backfill(work: Path) -> Iterator[str]:
     for suffix in ("parquet", "csv"):
         folder, files = stores.history(work, 100_000, 52, suffix)
@@ -138,6 +158,7 @@ def main() -> None:
     parts = {
         "memory": memory,
         "check": check,
+        "drift": drifted_check,
         "backfill": backfill,
         "bootstrap": bootstrap,
         "interfaces": every_interface,

@@ -1,5 +1,6 @@
 """The `churnwatch` command. Each command imports its job when it runs, so the light ones start fast."""
 
+import gc
 import logging
 import os
 import sys
@@ -65,6 +66,7 @@ def _options(
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # imports make many objects and little garbage
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("churnwatch: %(message)s"))
     logger = logging.getLogger("evalcore")
@@ -76,3 +78,5 @@ def main() -> None:
         if "--json" in sys.argv:
             print_json({"error": str(error)})
         sys.exit(error.exit_code)
+    finally:
+        gc.freeze()  # the process is ending, and need not search them again
