@@ -23,6 +23,7 @@ from typing import Any
 import numpy as np
 
 RESAMPLES = 2000
+TRIES = 6
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ CASES = (Case(399, 57, RESAMPLES, 0.3), Case(200_000, 25_000, 60), Case(2_000_00
 def measure(case: Case, peer_python: Path | None = None, *, peers: bool = True) -> list[Timing]:
     """churnwatch's timing first, then each peer's. Without `peer_python`, rapidstats is left out.
 
-    A peer that crashes is named on standard error and left out. rapidstats 0.4.2's Poisson method does at 399 rows.
+    A peer that crashes on every try is named on standard error and left out. rapidstats 0.4.2 often does at 399 rows.
     """
     pythons = {"churnwatch": sys.executable} | ({"scikit-learn loop": sys.executable} if peers else {})
     if peers and peer_python:
@@ -59,7 +60,10 @@ def measure(case: Case, peer_python: Path | None = None, *, peers: bool = True) 
         for name, python in pythons.items():
             resamples = RESAMPLES if name == "churnwatch" else case.peer_resamples
             command = [python, __file__, "--worker", name, str(file), str(resamples)]
-            done = subprocess.run(command, check=name == "churnwatch", stdout=subprocess.PIPE)
+            for _ in range(TRIES):
+                done = subprocess.run(command, check=name == "churnwatch", stdout=subprocess.PIPE)
+                if not done.returncode:
+                    break
             if done.returncode:
                 print(f"  {name} crashed with status {done.returncode}, and has no timing", file=sys.stderr)
                 continue

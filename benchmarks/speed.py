@@ -2,7 +2,7 @@
 
 python -m benchmarks.speed [--work DIR] [--only memory check drift backfill bootstrap interfaces]
 
-A whole run takes about half an hour on 2 cores and needs 25 GB of disk. Run nothing else beside it.
+A whole run takes about 20 minutes on 2 cores and needs 25 GB of disk. Run nothing else beside it.
 """
 
 import argparse
@@ -60,7 +60,7 @@ def inner_seconds(run: Timed) -> float:
 
 def row(work: str, ours: float, other: str, theirs: float, target: float) -> str:
     verdict = "met" if theirs / ours >= target else "SHORT"
-    return f"| {work} | {ours:.3g} | {other} | {theirs:.3g} | {theirs / ours:.1f} | {target:g} | {verdict} |"
+    return f"| {work} | {ours:.3g} | {other} | {theirs:.4g} | {theirs / ours:.1f} | {target:g} | {verdict} |"
 
 
 def memory(work: Path) -> Iterator[str]:
@@ -75,7 +75,7 @@ def memory(work: Path) -> Iterator[str]:
             lambda checks: list(ledger.profiles([each.id for each in checks]).values()),
             lambda last: thaw_batch(store.files, last.data_digest, head=True),
         )
-        for _ in range(5):
+        for _ in range(9):
             start = time.perf_counter()
             batch = replace(shuffled, keys=customer_keys(shuffled.ids)).in_key_order()
             known = {"programme": ledger.all_weeks(), "archive": archive, "config": config}
@@ -83,7 +83,7 @@ def memory(work: Path) -> Iterator[str]:
             seconds.append(time.perf_counter() - start)
     files = sorted(folder.glob("scores_*"))[-2:]
     for name, target in (("NannyML", 4), ("Evidently", 30)):
-        theirs = inner_seconds(run_peer(f"{name.lower()}-memory", folder, files))
+        theirs = median(inner_seconds(run_peer(f"{name.lower()}-memory", folder, files)) for _ in range(3))
         yield row("Sunday checks in memory, 1,000,000", median(seconds), name, theirs, target)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -50,21 +50,20 @@ class Batch:
         return len(self.keys)
 
     def take(self, rows: Ints) -> Self:
+        """The columns are gathered side by side, as most of the time goes into waiting for memory."""
         with ThreadPoolExecutor(pa.cpu_count()) as pool:
-            ids = pool.submit(self.ids.take, rows)
-
-            def taken(columns: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
-                return dict(zip(columns, pool.map(lambda values: values.take(rows), columns.values()), strict=True))
-
-            codes = taken({name: column.codes for name, column in self.categorical.items()})
-            return type(self)(
-                ids=ids.result(),
-                **taken({"keys": self.keys, "scores": self.scores}),
-                numeric=taken(self.numeric),
-                categorical={name: Categories(column.labels, codes[name]) for name, column in self.categorical.items()},
-                shadows=taken(self.shadows),
-                listed=None if self.listed is None else self.listed[rows],
-            )
+            ids, keys, scores = (pool.submit(column.take, rows) for column in (self.ids, self.keys, self.scores))
+            numeric = {name: pool.submit(values.take, rows) for name, values in self.numeric.items()}
+            codes = {name: pool.submit(column.codes.take, rows) for name, column in self.categorical.items()}
+        return type(self)(
+            ids.result(),
+            keys.result(),
+            scores.result(),
+            {name: values.result() for name, values in numeric.items()},
+            {name: Categories(column.labels, codes[name].result()) for name, column in self.categorical.items()},
+            {name: values[rows] for name, values in self.shadows.items()},
+            None if self.listed is None else self.listed[rows],
+        )
 
     def in_key_order(self) -> Self:
         return self.take(np.argsort(self.keys))

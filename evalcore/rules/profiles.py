@@ -1,15 +1,17 @@
 """Summarises a batch's columns, and reads bin shares back from such summaries."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pyarrow as pa
 
 from evalcore.config import Features
 from evalcore.rules.batch import Categories, Delivery
 from evalcore.rules.records.checks import ColumnProfile, Profile
 from evalcore.stats.arrays import Floats
 
-_LARGEST = 1e300  # anything beyond counts as infinite, so differences cannot overflow
+_ANY = (-1e300, 1e300)  # anything beyond counts as infinite, so differences cannot overflow
 _LABELS_KEPT = 300
 _PERCENTS = np.arange(101)
 _SAME = 1e-6  # values closer than this, relatively, are one value
@@ -17,13 +19,14 @@ _SAME = 1e-6  # values closer than this, relatively, are one value
 
 def profile(delivery: Delivery, score_column: str, features: Features) -> Profile:
     batch, unreadable = delivery.batch, {each.column: each.count for each in delivery.unreadable}
-    numeric = [
-        _numbers(name, values, unreadable.get(name, 0), *features.ranges.get(name, (-_LARGEST, _LARGEST)))
-        for name, values in batch.numeric.items()
-    ]
-    categorical = [_categories(name, column) for name, column in batch.categorical.items()]
-    score = _numbers(score_column, batch.scores, unreadable.get(score_column, 0), 0, 1)
-    return Profile(score, (*numeric, *categorical))
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        score = pool.submit(_numbers, score_column, batch.scores, unreadable.get(score_column, 0), 0, 1)
+        columns = [
+            pool.submit(_numbers, name, values, unreadable.get(name, 0), *features.ranges.get(name, _ANY))
+            for name, values in batch.numeric.items()
+        ]
+        columns += [pool.submit(_categories, name, column) for name, column in batch.categorical.items()]
+    return Profile(score.result(), tuple(column.result() for column in columns))
 
 
 def _numbers(name: str, values: Floats, unreadable: int, low: float, high: float) -> ColumnProfile:
