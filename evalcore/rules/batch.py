@@ -52,7 +52,8 @@ class Batch:
     def take(self, rows: Ints) -> Self:
         """The columns are gathered side by side, as most of the time goes into waiting for memory."""
         with ThreadPoolExecutor(pa.cpu_count()) as pool:
-            ids, keys, scores = (pool.submit(column.take, rows) for column in (self.ids, self.keys, self.scores))
+            ids, keys = pool.submit(self.ids.take, rows), pool.submit(self.keys.take, rows)
+            scores = pool.submit(self.scores.take, rows)
             numeric = {name: pool.submit(values.take, rows) for name, values in self.numeric.items()}
             codes = {name: pool.submit(column.codes.take, rows) for name, column in self.categorical.items()}
         return type(self)(
