@@ -1,7 +1,6 @@
 """Times `paired_bootstrap` beside a scikit-learn loop and rapidstats: two models, ROC-AUC and average precision.
 
-    uv venv /tmp/peer && uv pip install --python /tmp/peer/bin/python rapidstats 'polars<2' numpy pyarrow
-    python benchmarks/bootstrap_speed.py --peer-python /tmp/peer/bin/python
+`python -m benchmarks.speed --only bootstrap` sets up the peer and runs this.
 
 Each contender runs in a process of its own, on the same arrays, after a warm-up, and imports are not timed. On large
 cases a peer runs two short bootstraps and is extrapolated along the line through them, so its set-up counts once.

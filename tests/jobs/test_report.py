@@ -130,6 +130,16 @@ def test_an_override_leaves_every_page_when_it_expires(team):
     assert not [path for path in folder_of(team).glob("*.html") if "bo overrode" in path.read_text()]
 
 
+def test_an_overridden_incidents_page_names_the_one_that_holds_contact(team):
+    team.deliver(fault="blank_column")
+    team.check()
+    decisions.override(team.config, team.at(hour=7), 1, by="bo", reason="It is unused", days=1)
+    decisions.pause(team.config, team.at(hour=8), by="ana", reason="The offer is wrong")
+    render(team, hour=9)
+    said = text_of(team, "incident-1.html")
+    assert "Contact is off for another reason. Incident 2" in said and "churnwatch resume 2" in said
+
+
 def test_ids_show_only_in_error_samples_and_only_when_unmasked(team):
     with_history(team)
     render(team)

@@ -33,6 +33,16 @@ def test_json_holds_the_folds_the_verdicts_the_band_and_the_export(tmp_path):
     assert (document["band"]["by"], document["exported"]["manifest"]["challenger"]) == ("ana", "logistic")
 
 
+def test_an_estimator_that_prints_leaves_the_json_whole(tmp_path):
+    (tmp_path / "talks.py").write_text(
+        "from sklearn.linear_model import LogisticRegression\n"
+        "def make():\n    print('hello')\n    return LogisticRegression()\n"
+    )
+    team = with_history(Team.ending_today(tmp_path, 14), settings=QUICK.replace('"logistic"', '"talks:make"'))
+    done = team.command("compare", "--json")
+    assert "hello" in done.stderr and list(json.loads(done.stdout)["challengers"]) == ["talks:make"]
+
+
 def test_people_get_the_verdict_first_even_when_the_export_is_refused(tmp_path):
     settings = (
         QUICK.replace('"logistic"', '{ name = "[red]x", model = "logistic" }, "nowhere:make"') + "\nseeds = [1, 2]"
