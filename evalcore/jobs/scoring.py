@@ -74,7 +74,7 @@ def score_matured(
         else:
             arms = assigned or assignments(programme, listings)
             events = labels.events()
-            scorer = Scorer(store, programme, events, arms, now, config, accept=accept, history=history)
+            scorer = Scorer(store, programme, listings, events, arms, now, config, accept=accept, history=history)
             for sunday in progress(scorer.plan(due), "Scoring"):
                 scorer.score(sunday)
             made, damage = scorer.made, scorer.damage

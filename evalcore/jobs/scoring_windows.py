@@ -1,6 +1,6 @@
 """One scoring run's work on the mature windows: which have changed, and their new revisions."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date, datetime
 
 from evalcore.config import Config
@@ -10,7 +10,7 @@ from evalcore.rules import feed, measuring
 from evalcore.rules.batch import Batch, Events
 from evalcore.rules.holdout import Assignments
 from evalcore.rules.listing import cooling_down
-from evalcore.rules.records.checks import Check, Finding
+from evalcore.rules.records.checks import Check, Finding, Listing
 from evalcore.rules.records.programme import Programme
 from evalcore.rules.records.scorecards import Measurement
 from evalcore.rules.scorecard import method_digest, score, score_early
@@ -40,6 +40,7 @@ class Scorer:
         self,
         store: Store,
         programme: Programme,
+        released: Mapping[int, Listing],
         labels: Events,
         arms: Assignments,
         now: datetime,
@@ -50,7 +51,7 @@ class Scorer:
     ) -> None:
         self._store, self._labels, self._arms = store, labels, arms
         self._now, self._config, self._accept, self._history = now, config, accept, history
-        self._programme = programme
+        self._programme, self._released = programme, released
         self._latest: dict[bool, dict[int, Measurement]] = {
             True: {**programme.scorecards},
             False: {**programme.early_scores},
@@ -103,9 +104,6 @@ class Scorer:
         store, check, config, full = self._store, due.check, self._config, self._is_full(due.days)
         with store.read() as ledger:
             listing = ledger.listings([check.id])[check.id]
-            cooling = cooling_down(
-                self._programme, ledger.released_listings(), check.sunday, config.contact.cooldown_days
-            )
             incomplete = ledger.last_seen_incomplete(last_day(check.sunday, due.days))
         known_at = max(filter(None, [window(check.sunday, due.days, config.zone)[1], incomplete]))
         if due.previous:
@@ -117,6 +115,7 @@ class Scorer:
         if found is None:
             return
         measured, outcomes = found
+        cooling = cooling_down(self._programme, self._released, check.sunday, config.contact.cooldown_days)
         scored = (
             score(measured, check, batch, listing, outcomes, self._arms, cooling, config)
             if full

@@ -81,8 +81,7 @@ def inspect(
     if live:
         findings += _delivery_findings(delivery, sunday, now, programme, config)
         findings += _standing_findings(version, sunday, listing, programme, archive, config)
-    listed_scores = batch.scores[selection.rows]
-    expected = expected_precision(listed_scores[(listed_scores >= 0) & (listed_scores <= 1)])
+    expected = expected_precision(batch.scores[selection.rows][batch.valid_scores[selection.rows]])
     unsound = {config.batches.customer_id, config.batches.listed}
     unsound &= {*delivery.absent, *(each.column for each in delivery.unreadable)}
     check = Check(
