@@ -1,4 +1,3 @@
-import httpx
 import pytest
 from evalcore.flows.local_server import local_server
 
@@ -22,8 +21,15 @@ def local_prefect(tmp_path_factory):
 
 @pytest.fixture
 def prefect_api(local_prefect):
-    """Points flows in this process at that server, and yields a client of its API."""
+    """Points flows in this process at that server, and yields a client of its API.
+
+    The server answers 503 while its database is locked. Prefect's client tries again, and raises on other errors.
+    """
+    from prefect.client.base import PrefectHttpxSyncClient
     from prefect.settings import PREFECT_API_URL, temporary_settings
 
-    with temporary_settings({PREFECT_API_URL: local_prefect}), httpx.Client(base_url=local_prefect, timeout=60) as api:
+    with (
+        temporary_settings({PREFECT_API_URL: local_prefect}),
+        PrefectHttpxSyncClient(base_url=local_prefect, timeout=60) as api,
+    ):
         yield api

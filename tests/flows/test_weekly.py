@@ -39,7 +39,7 @@ def of_run(api, what, state):
     """What the server holds of one flow run."""
     run_id = {"any_": [str(state.state_details.flow_run_id)]}
     body = {"logs": {"flow_run_id": run_id}} if what == "logs" else {"flow_runs": {"id": run_id}}
-    return api.post(f"/{what}/filter", json=body).raise_for_status().json()
+    return api.post(f"/{what}/filter", json=body).json()
 
 
 def test_importing_any_flow_module_sets_privacy_first_and_keeps_the_users_choice():
