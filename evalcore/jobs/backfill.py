@@ -1,9 +1,6 @@
 """Freezes, checks and scores past Sundays. It only measures: no permit, incident or message."""
 
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from contextvars import copy_context
 from dataclasses import dataclass, replace
 from datetime import date, datetime
 from functools import partial
@@ -13,16 +10,14 @@ from evalcore.errors import SourceError
 from evalcore.jobs.archive import mend_outcomes
 from evalcore.jobs.arguments import require_range
 from evalcore.jobs.commit import page_address
-from evalcore.jobs.evaluate import open_feed
-from evalcore.jobs.intake import PrunedSunday, require_own_files, take_in
+from evalcore.jobs.inputs import open_feed, read_batches
+from evalcore.jobs.intake import PrunedSunday, measure_batch, require_own_files
 from evalcore.jobs.publish import publish
 from evalcore.jobs.scoring import Scored, score_matured
 from evalcore.jobs.steps import Progress, Steps, directly, silently
 from evalcore.reports.names import INDEX
-from evalcore.rules.batch import Delivery
 from evalcore.rules.records.checks import Check
-from evalcore.sources.batches import read_batch
-from evalcore.store.database import Store, open_store
+from evalcore.store.database import open_store
 
 
 @dataclass(frozen=True)
@@ -47,7 +42,7 @@ def backfill(
     unread: dict[date, str] = {}
     with ExitStack() as stack:
         store = None
-        for day, delivery in zip(progress(days, "Checking"), deliveries(days, config, steps), strict=True):
+        for day, delivery in zip(progress(days, "Checking"), read_batches(days, config, steps), strict=True):
             if isinstance(delivery, SourceError):
                 unread[day] = str(delivery)
             else:
@@ -72,25 +67,3 @@ def backfill(
             labels=scored,
             report=page_address(INDEX, store, config),
         )
-
-
-def deliveries(days: Sequence[date], config: Config, steps: Steps = directly) -> Iterator[Delivery | SourceError]:
-    """Each day's batch in turn. The next is read while the caller works on this one."""
-
-    def read(day: date) -> Delivery | SourceError:
-        try:
-            return steps("read-batch", lambda: read_batch(config, day), reads=True)
-        except SourceError as error:
-            return error
-
-    with ThreadPoolExecutor(1) as pool:
-        coming = pool.submit(copy_context().run, read, days[0])
-        for following in days[1:]:
-            ready, coming = coming, pool.submit(copy_context().run, read, following)
-            yield ready.result()
-        yield coming.result()
-
-
-def measure_batch(store: Store, delivery: Delivery, day: date, now: datetime, config: Config) -> tuple[Check, bool]:
-    with store.write() as ledger:
-        return take_in(store, ledger, delivery, day, now, config, live=False)

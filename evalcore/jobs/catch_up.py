@@ -7,9 +7,9 @@ from functools import partial
 
 from evalcore.config import Config
 from evalcore.errors import NotDelivered, SourceError
-from evalcore.jobs.backfill import deliveries, measure_batch
 from evalcore.jobs.check import CheckResult, check
-from evalcore.jobs.evaluate import open_feed
+from evalcore.jobs.inputs import open_feed, read_batches
+from evalcore.jobs.intake import measure_batch
 from evalcore.jobs.scoring import score_matured
 from evalcore.jobs.status import stored_programme
 from evalcore.jobs.steps import Steps, directly
@@ -41,7 +41,7 @@ def catch_up(config: Config, now: datetime, *, steps: Steps = directly) -> Caugh
     measured = []
     with open_store(config) as store:
         if missed and not _undated(config):
-            for day, delivery in zip(missed, deliveries(missed, config, steps), strict=True):
+            for day, delivery in zip(missed, read_batches(missed, config, steps), strict=True):
                 if isinstance(delivery, SourceError):
                     log.warning("The missed Sunday %s was skipped. %s", day, delivery)
                 else:

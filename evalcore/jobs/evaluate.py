@@ -8,13 +8,12 @@ from evalcore.errors import SourceError
 from evalcore.jobs.commit import conclude, page_address
 from evalcore.jobs.deliver import heartbeat
 from evalcore.jobs.effect import note_contacts, read_contact_log
+from evalcore.jobs.inputs import open_feed
 from evalcore.jobs.publish import publish
-from evalcore.jobs.scoring import Feed, Scored, score_matured
+from evalcore.jobs.scoring import Scored, score_matured
 from evalcore.jobs.steps import Steps, directly
 from evalcore.reports.names import INDEX
 from evalcore.rules.situation import Situation
-from evalcore.sources.events import read_labels
-from evalcore.sources.feed import labels_fingerprint, read_complete_through
 from evalcore.store.database import open_store
 from evalcore.store.frozen import DamagedFile
 
@@ -24,14 +23,6 @@ class Evaluation:
     labels: Scored
     situation: Situation
     report: str
-
-
-def open_feed(config: Config, steps: Steps) -> Feed:
-    """The day is read before the events, so the events are at least as complete as it says."""
-    through, fingerprint = steps(
-        "read-label-status", lambda: (read_complete_through(config), labels_fingerprint(config)), reads=True
-    )
-    return Feed(through, fingerprint, lambda: steps("read-labels", lambda: read_labels(config), reads=True))
 
 
 def evaluate(config: Config, now: datetime, *, accept_labels: bool = False, steps: Steps = directly) -> Evaluation:

@@ -72,6 +72,11 @@ def take_in(
     return ledger.add_check(check, found.profile, found.listing, found.ids), True
 
 
+def measure_batch(store: Store, delivery: Delivery, day: date, now: datetime, config: Config) -> tuple[Check, bool]:
+    with store.write() as ledger:
+        return take_in(store, ledger, delivery, day, now, config, live=False)
+
+
 def _cannot_be_redone(standing: Check, digest: str, pruned_before: date) -> bool:
     """The same batch again, and the week that it was compared with is pruned: a new check would know less."""
     return standing.data_digest == digest and (standing.compared_with or date.max) < pruned_before

@@ -9,11 +9,10 @@ from evalcore.config import Config
 from evalcore.errors import SourceError
 from evalcore.jobs.analysis import Reported, keep
 from evalcore.jobs.arguments import require_range
-from evalcore.jobs.backfill import deliveries
 from evalcore.jobs.commit import conclude
-from evalcore.jobs.evaluate import open_feed
+from evalcore.jobs.inputs import Feed, open_feed, read_batches
 from evalcore.jobs.intake import require_own_files, take_in
-from evalcore.jobs.scoring import Feed, score_matured
+from evalcore.jobs.scoring import score_matured
 from evalcore.jobs.steps import Progress, directly, silently
 from evalcore.reports.names import REPLAY
 from evalcore.rules.batch import Delivery
@@ -34,7 +33,7 @@ def replay(
     feed = open_feed(config, directly)
     events, arms, labels = feed.events(), _real_arms(sundays, config), config.labels
     days = {sunday + DAY * wait for sunday in sundays for wait in (0, labels.early_days, labels.horizon_days)}
-    batches, unread = deliveries(sundays, config), []
+    batches, unread = read_batches(sundays, config), []
     with scratch_store() as scratch:
         for day in progress(sorted(day for day in days if day <= local_day(now, config.zone)), "Replaying"):
             moment = local_instant(day, config.zone)

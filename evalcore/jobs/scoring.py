@@ -1,15 +1,14 @@
 """Measures every window that has matured, and again wherever its labels or weights have changed."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import date, datetime
 
 from evalcore.config import Config
 from evalcore.digest import digest
+from evalcore.jobs.inputs import Feed
 from evalcore.jobs.scoring_windows import Scorer, mature_windows, window_name
 from evalcore.jobs.steps import Progress, silently
 from evalcore.rules import feed
-from evalcore.rules.batch import Events
 from evalcore.rules.holdout import Assignments, assignments
 from evalcore.rules.records.checks import Finding, passed_over
 from evalcore.rules.records.scorecards import FeedReading, Measurement
@@ -19,13 +18,6 @@ from evalcore.store.database import Store
 from evalcore.store.frozen import DamagedFile
 
 SCORE_LOCK = "score"
-
-
-@dataclass(frozen=True)
-class Feed:
-    complete_through: date
-    fingerprint: str | None  # None when only reading the events can tell whether they changed
-    events: Callable[[], Events]
 
 
 @dataclass(frozen=True)
