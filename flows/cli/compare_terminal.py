@@ -9,7 +9,7 @@ from rich.table import Table
 
 from evalcore.jobs.compare import Compared
 from evalcore.jobs.export_model import Exported
-from evalcore.reports.words import printable
+from evalcore.reports.words import ABSENT, number, printable
 from evalcore.rules.records.comparisons import METRIC_NAMES, Comparison, Metric, ModelResult, Rival
 from evalcore.rules.records.journal import Band
 from evalcore.rules.wording import signed
@@ -17,7 +17,6 @@ from evalcore.stats.difference import Difference
 
 from .terminal_screen import bare_table
 
-_ABSENT = "-"
 _HEADINGS: dict[Metric, str] = {
     "average_precision": "Avg. prec.",
     "roc_auc": "ROC-AUC",
@@ -69,7 +68,7 @@ def _means(models: list[ModelResult]) -> Table:
 def _differences(rival: Rival, result: Comparison) -> Table:
     table = bare_table(["Challenger minus champion", "Difference", "95% interval", "Above 0"])
     for metric, delta in rival.delta.items():
-        share = _ABSENT if delta.share_positive is None else f"{delta.share_positive:.1%}"
+        share = number(delta.share_positive, "percent")
         decides = " (decides)" if metric == result.primary_metric else ""
         table.add_row(METRIC_NAMES[metric] + decides, *_difference(delta), share)
     return table
@@ -104,10 +103,10 @@ def _next_steps(exported: Exported) -> str:
 
 def _difference(delta: Difference) -> tuple[str, str]:
     if delta.value is None or delta.low is None or delta.high is None:
-        return _ABSENT if delta.value is None else signed(delta.value)[0], delta.reason or _ABSENT
+        return ABSENT if delta.value is None else signed(delta.value)[0], delta.reason or ABSENT
     value, low, high = signed(delta.value, delta.low, delta.high)
     return value, f"{low} to {high}"
 
 
 def _number(value: float | None, metric: Metric) -> str:
-    return _ABSENT if value is None else f"{value:,.0f}" if metric == "gain" else f"{value:.4f}"
+    return number(value, "whole" if metric == "gain" else "finest")
