@@ -6,14 +6,16 @@ import shutil
 import subprocess
 import tempfile
 from contextlib import suppress
+from itertools import count, pairwise
 from pathlib import Path
 from unittest.mock import Mock
 
 import pytest
 
-from benchmarks.kills import SCENARIOS, kill_repeatedly, ledger_on
+from benchmarks.kills import SCENARIOS, first_backfill, kill_repeatedly, ledger_on, overdue_evaluate
 from evalcore.errors import StoreError
 from evalcore.jobs import check as check_job
+from evalcore.jobs.status import stored_programme
 from evalcore.store.database import DATABASE_URL
 from evalcore.store.files import PARTIAL
 from tests.store.runs import Run, assert_sound, contents
@@ -77,35 +79,67 @@ def small_disk():
             subprocess.run(["umount", "--lazy", folder], check=True)
 
 
-def test_on_a_really_full_disk_every_attempt_stores_all_or_nothing(server, small_disk, tmp_path, no_pages):
-    team, ballast, space = Team(tmp_path, customers=600), small_disk / "ballast", small_disk / "tablespace"
+@pytest.fixture
+def cramped(server, small_disk, tmp_path, no_pages):
+    """A team whose files and ledger are on the small disk."""
+    team, space = Team(tmp_path / "cramped", customers=600), small_disk / "tablespace"
     team.edit('state_dir = "state"', f'state_dir = "{small_disk}/state"')
     if server:
         space.mkdir()
         server.hand_over(space)
         server.run(f"CREATE TABLESPACE small LOCATION '{space}'")
     with ledger_on(server, "TABLESPACE small"):
-        first, _ = team.history(1)
-        check_job.check(team.config, team.at(), first)
-        team.deliver()
-        before, causes = contents(team.config), set()
-        with suppress(OSError), ballast.open("wb", buffering=0) as file:
-            while True:
-                file.write(bytes(4096))
-        while True:
-            try:
-                assert team.check().open
-                break
-            except StoreError as error:
-                assert_refused_cleanly(team, before, error)
-                causes.add(str(error).split()[1])
-            assert not list(small_disk.rglob(f"*{PARTIAL}"))
-            os.truncate(ballast, ballast.stat().st_size - 16384)
-        assert causes == {"write", "ledger"}  # first the batch found no room, then the ledger
-        assert before <= contents(team.config)
-        assert assert_sound(team.config, team.at()).open
+        yield team
     if server:
         server.run("DROP TABLESPACE small")
+
+
+def refusals(disk, attempt):
+    """Fills the disk, then frees a little more after each error of `attempt`, until it succeeds."""
+    ballast = disk / "ballast"
+    with suppress(OSError), ballast.open("wb", buffering=0) as file:
+        while True:
+            file.write(bytes(4096))
+    for tries in count(1):
+        try:
+            attempt()
+            return ballast.unlink()
+        except StoreError as error:
+            yield error
+        assert not list(disk.rglob(f"*{PARTIAL}"))
+        os.truncate(ballast, ballast.stat().st_size - int(8192 * 1.2**tries))
+
+
+def test_on_a_really_full_disk_a_check_stores_all_or_nothing(cramped, small_disk):
+    first, _ = cramped.history(1)
+    check_job.check(cramped.config, cramped.at(), first)
+    cramped.deliver()
+    before, causes = contents(cramped.config), set()
+    for error in refusals(small_disk, cramped.check):
+        assert_refused_cleanly(cramped, before, error)
+        causes.add(str(error).split()[1])
+    assert causes == {"write", "ledger"}  # first the batch found no room, then the ledger
+    assert before <= contents(cramped.config)
+    assert assert_sound(cramped.config, cramped.at()).open
+
+
+@pytest.mark.parametrize("scenario", [overdue_evaluate, first_backfill])
+def test_on_a_really_full_disk_scoring_loses_nothing_and_ends_as_if_undisturbed(
+    scenario, cramped, small_disk, tmp_path
+):
+    with ledger_on(None):
+        job, config, now, *more = scenario(Team(tmp_path / "roomy", customers=600))
+        job(config, now, *more)
+        undisturbed = stored_programme(config).scorecards, assert_sound(config, now)
+    job, config, now, *more = scenario(cramped)
+    kept = [contents(config)]
+    for error in refusals(small_disk, lambda: job(config, now, *more)):
+        assert "space" in str(error)
+        assert assert_sound(config, now).open <= undisturbed[1].open
+        kept.append(contents(config))
+    assert len(kept) > 2
+    assert all(earlier <= later for earlier, later in pairwise([*kept, contents(config)]))
+    assert (stored_programme(config).scorecards, assert_sound(config, now)) == undisturbed
 
 
 def test_a_server_that_crashes_mid_decision_keeps_none_of_it_and_a_rerun_recovers(
