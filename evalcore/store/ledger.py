@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from evalcore.digest import digest
 from evalcore.rules.records.checks import Check, Listing, Permit, Profile, Release
-from evalcore.rules.records.journal import AlertChange, ContactAudit, Entry, Message, PolicyChange
+from evalcore.rules.records.journal import AlertChange, ContactAudit, Entry, Message
 from evalcore.rules.records.programme import Programme
 from evalcore.rules.records.scorecards import Curves, EarlyScore, ErrorSample, FeedReading, Scorecard
 from evalcore.store import schema
@@ -21,7 +21,7 @@ M = TypeVar("M", Scorecard, EarlyScore)
 
 # A record's class name is its `kind` in the ledger, so renaming one takes a migration.
 _ENTRY_KINDS = {kind.__name__: kind for kind in Entry.__subclasses__()}
-_ROUTINE = [kind.__name__ for kind in (AlertChange, ContactAudit, PolicyChange)]  # these bear on no permit
+_ROUTINE = [kind.__name__ for kind in (AlertChange, ContactAudit)]  # these bear on no permit
 _LIST_IDS = 0
 
 
@@ -179,13 +179,14 @@ class Ledger:
     def _journal(self, skipping: Sequence[str]) -> Programme:
         table, seals = schema.journal, schema.journal_seals
         query = sa.select(table, seals.c.digest).outerjoin(seals, seals.c.id == table.c.id)
-        rows = self._connection.execute(query.where(table.c.kind.not_in(skipping)).order_by(table.c.id)).all()
-        counts = {self._connection.scalar(sa.select(sa.func.count()).select_from(each)) for each in (table, seals)}
-        if len(counts) > 1 or any(
+        rows = self._connection.execute(query.order_by(table.c.id)).all()
+        sealed = self._connection.scalar(sa.select(sa.func.count()).select_from(seals)) or 0
+        if [row.id for row in rows] != list(range(1, sealed + 1)) or any(
             row.kind not in _ENTRY_KINDS or digest(row.kind, row.body) != row.digest for row in rows
         ):
             raise damaged("the journal is not what was written")
-        return Programme(journal=tuple(_record(_ENTRY_KINDS[row.kind], row.body) for row in rows))
+        wanted = (row for row in rows if row.kind not in skipping)
+        return Programme(journal=tuple(_record(_ENTRY_KINDS[row.kind], row.body) for row in wanted))
 
     def _records(self, kind: type[T], table: sa.Table, where: sa.ColumnElement[bool]) -> list[T]:
         bodies = self._connection.scalars(sa.select(table.c.body).where(where).order_by(table.c.id))
