@@ -71,7 +71,7 @@ class Loop:
             *(np.concatenate([getattr(w, name) for w in self._weeks]) for name in ("keys", "at", "suspended"))
         )
         kept = dict(programme.scorecards if full else programme.early_scores)
-        due = measuring.window_of(check, days, labels, list(kept.values()), config)
+        due = measuring.window_of(check, days, labels, kept, programme, config)
         held = feed.objection(due, accepted=False)
         through = sunday + DAY * (days - 1)
         self.programme = replace(programme, feed=FeedReading(now, through, through, None, (held,) if held else (), {}))

@@ -11,11 +11,15 @@ from evalcore.jobs.archive import mend_outcomes
 from evalcore.jobs.arguments import require_range
 from evalcore.jobs.commit import page_address
 from evalcore.jobs.inputs import open_feed, read_batches
-from evalcore.jobs.intake import PrunedSunday, measure_batch, require_own_files
+from evalcore.jobs.intake import BATCH_STANDS, PrunedSunday, measure_batch, require_own_files
 from evalcore.jobs.publish import publish
 from evalcore.jobs.scoring import Scored, score_matured
+from evalcore.jobs.status import stored_programme
 from evalcore.jobs.steps import Progress, Steps, directly, silently
 from evalcore.reports.names import INDEX
+from evalcore.rules.batch import Events
+from evalcore.rules.feed import objection
+from evalcore.rules.measuring import window_of
 from evalcore.rules.records.checks import Check
 from evalcore.store.database import open_store
 
@@ -24,6 +28,7 @@ from evalcore.store.database import open_store
 class Backfill:
     checked: tuple[date, ...]  # newly recorded
     unchanged: tuple[date, ...]
+    differing: dict[date, str]  # of the unchanged, those whose file is no longer what was stored
     broken: dict[date, str]  # recorded, but kept out of references and verdicts
     unread: dict[date, str]
     labels: Scored
@@ -38,6 +43,7 @@ def backfill(
     require_own_files(days[0], now, config)
     feed = open_feed(config, steps)
     events = feed.events()
+    final = _beyond_the_feed(days, events, config)
     found: list[tuple[Check, bool]] = []
     unread: dict[date, str] = {}
     with ExitStack() as stack:
@@ -48,7 +54,8 @@ def backfill(
             else:
                 store = store or stack.enter_context(open_store(config))
                 try:
-                    found.append(steps("check-batch", partial(measure_batch, store, delivery, day, now, config)))
+                    measuring = partial(measure_batch, store, delivery, day, now, config, final=day in final)
+                    found.append(steps("check-batch", measuring))
                 except PrunedSunday as error:
                     unread[day] = str(error)
         if store is None:
@@ -62,8 +69,17 @@ def backfill(
         return Backfill(
             checked=tuple(check.sunday for check, new in found if new),
             unchanged=tuple(check.sunday for check, new in found if not new),
+            differing={c.sunday: each.message for c, _ in found for each in c.findings if each.code == BATCH_STANDS},
             broken={check.sunday: check.pauses[0].message for check, _ in found if not check.clean},
             unread=unread,
             labels=scored,
             report=page_address(INDEX, store, config),
         )
+
+
+def _beyond_the_feed(days: list[date], labels: Events, config: Config) -> set[date]:
+    """The scored Sundays whose events the feed has lost since."""
+    programme = stored_programme(config)
+    cards, checks = programme.scorecards, filter(None, map(programme.batches.get, days))
+    windows = (window_of(c, cards[c.id].days, labels, cards, programme, config) for c in checks if c.id in cards)
+    return {each.check.sunday for each in windows if objection(each, accepted=False)}

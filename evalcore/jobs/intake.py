@@ -16,6 +16,8 @@ from evalcore.store.database import Store
 from evalcore.store.frozen import freeze_batch
 from evalcore.store.ledger import Ledger
 
+BATCH_STANDS = "batch_stands"
+
 
 def require_own_files(first: date, now: datetime, config: Config) -> None:
     if config.batches.path and "{date}" not in config.batches.path and first < latest_sunday(now, config.zone):
@@ -30,9 +32,20 @@ class PrunedSunday(UsageError):
 
 
 def take_in(
-    store: Store, ledger: Ledger, delivery: Delivery, sunday: date, now: datetime, config: Config, *, live: bool
+    store: Store,
+    ledger: Ledger,
+    delivery: Delivery,
+    sunday: date,
+    now: datetime,
+    config: Config,
+    *,
+    live: bool,
+    final: bool = False,
 ) -> tuple[Check, bool]:
-    """The Sunday's check, and whether it is new. What was checked live is never replaced by a measurement."""
+    """The Sunday's check, and whether it is new. What was checked live is never replaced by a measurement.
+
+    Nor is a `final` one: it has a scorecard, and the label feed could not score another.
+    """
     programme = ledger.all_weeks()
     standing, pruned_before = programme.batches.get(sunday), programme.pruned_before
     if sunday < pruned_before:
@@ -40,10 +53,13 @@ def take_in(
             raise PrunedSunday(f"The Sundays before {pruned_before} are pruned, so {sunday} cannot be added.")
         return standing, False
     digest = delivery.batch.digest()
-    if standing and not live and (standing.live or _cannot_be_redone(standing, digest, pruned_before)):
+    if standing and not live and (standing.live or final or _cannot_be_redone(standing, digest, pruned_before)):
         if digest == standing.data_digest:
             freeze_batch(store.files, delivery.batch, digest)  # mends a damaged file
-        return standing, False
+            return standing, False
+        why = "it was checked live" if standing.live else "the label feed no longer holds its events"
+        message = f"{delivery.origin} now reads differently, and is not used. The stored batch stands, as {why}."
+        return replace(standing, findings=(*standing.findings, Finding(BATCH_STANDS, "note", message))), False
     lost: list[Finding] = []
 
     def head(check: Check) -> Batch | None:
@@ -72,9 +88,11 @@ def take_in(
     return ledger.add_check(check, found.profile, found.listing, found.ids), True
 
 
-def measure_batch(store: Store, delivery: Delivery, day: date, now: datetime, config: Config) -> tuple[Check, bool]:
+def measure_batch(
+    store: Store, delivery: Delivery, day: date, now: datetime, config: Config, *, final: bool = False
+) -> tuple[Check, bool]:
     with store.write() as ledger:
-        return take_in(store, ledger, delivery, day, now, config, live=False)
+        return take_in(store, ledger, delivery, day, now, config, live=False, final=final)
 
 
 def _cannot_be_redone(standing: Check, digest: str, pruned_before: date) -> bool:

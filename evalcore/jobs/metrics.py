@@ -1,5 +1,6 @@
 """The programme in Prometheus's text format, so that something outside can notice when the monitor is dead."""
 
+from datetime import date
 from itertools import product
 from typing import get_args
 
@@ -25,7 +26,7 @@ def prometheus_text(programme: Programme, situation: Situation) -> str:
         gauge("batch_rows", "Customers in the latest batch.").set(check.rows)
         gauge("list_size", "Customers on its list, holdouts included.").set(check.list_size)
         gauge("list_cap", "The cap on that list.").set(check.cap)
-    if programme.feed:
+    if programme.feed and programme.feed.furthest > date.min:
         lag = situation.at.date() - programme.feed.furthest
         gauge("label_lag_days", "Days from the label feed's last complete day to today in UTC.").set(lag.days)
     alerts = gauge("alert", "1 for the state that each rule is in.", "rule", "state")

@@ -16,6 +16,7 @@ from evalcore.jobs.scoring import score_matured
 from evalcore.jobs.steps import Progress, directly, silently
 from evalcore.reports.names import REPLAY
 from evalcore.rules.batch import Delivery
+from evalcore.rules.feed import reach, running_ahead
 from evalcore.rules.holdout import Assignments, assignments
 from evalcore.rules.records.analyses import Replay
 from evalcore.rules.records.programme import Programme
@@ -32,12 +33,14 @@ def replay(
     require_own_files(sundays[0], now, config)
     feed = open_feed(config, directly)
     events, arms, labels = feed.events(), _real_arms(sundays, config), config.labels
+    ahead = running_ahead(feed.complete_through, local_day(now, config.zone))
+    through = reach(events, now, config.zone) if ahead else feed.complete_through
     days = {sunday + DAY * wait for sunday in sundays for wait in (0, labels.early_days, labels.horizon_days)}
     batches, unread = read_batches(sundays, config), []
     with scratch_store() as scratch:
         for day in progress(sorted(day for day in days if day <= local_day(now, config.zone)), "Replaying"):
             moment = local_instant(day, config.zone)
-            known = Feed(min(feed.complete_through, day - DAY), None, lambda: events)
+            known = Feed(min(through, day - DAY), None, lambda: events)
             score_matured(scratch, known, moment, config, assigned=arms)
             delivery = next(batches) if day in sundays else None
             if isinstance(delivery, SourceError):

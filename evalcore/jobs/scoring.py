@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from datetime import date, datetime
+from functools import cache
 
 from evalcore.config import Config
 from evalcore.digest import digest
@@ -50,29 +51,29 @@ def score_matured(
     with store.lock(SCORE_LOCK):
         with store.read() as ledger:
             programme, listings = ledger.programme(), ledger.released_listings()
-        through, today, previous = labels.complete_through, local_day(now, config.zone), programme.feed
+        declared, today, previous = labels.complete_through, local_day(now, config.zone), programme.feed
+        ahead, read_events = feed.running_ahead(declared, today), cache(labels.events)
+        through = feed.reach(read_events(), now, config.zone) if ahead else declared
         due = mature_windows(programme, through, today, config)
         names = [window_name(check, days) for check, days in due]
-        state = (names, len(listings), config.policy["labels"], method_digest(config), through > today)
+        state = (names, len(listings), config.policy["labels"], method_digest(config), bool(ahead))
         fingerprint = labels.fingerprint and digest(labels.fingerprint, state)
         seen = previous.seen if previous else {}
-        reading = FeedReading(now, through, min(through, today - DAY), fingerprint, (), seen)
+        reading = FeedReading(now, declared, min(through, today - DAY), fingerprint, (), seen)
         made: list[Measurement] = []
         damage: list[DamagedFile] = []
-        if previous and not accept and (receded := feed.receding(through, previous)):
+        if previous and not accept and (receded := feed.receding(declared, previous)):
             reading = replace(reading, furthest=previous.furthest, fingerprint=None, findings=(receded,))
         elif previous and not accept and fingerprint and fingerprint == previous.fingerprint:
             reading = replace(reading, findings=previous.findings)
         else:
             arms = assigned or assignments(programme, listings)
-            events = labels.events()
+            events = read_events()
             scorer = Scorer(store, programme, listings, events, arms, now, config, accept=accept, history=history)
             for sunday in progress(scorer.plan(due), "Scoring"):
                 scorer.score(sunday)
             made, damage = scorer.made, scorer.damage
-            findings = tuple(
-                filter(None, [feed.running_ahead(through, today), *scorer.findings, *passed_over(events.notes)])
-            )
+            findings = tuple(filter(None, [ahead, *scorer.findings, *passed_over(events.notes)]))
             reading = replace(reading, findings=findings, seen=scorer.seen, fingerprint=None if damage else fingerprint)
         if previous is None or _is_news(reading, previous, config):
             with store.write() as ledger:
@@ -81,7 +82,7 @@ def score_matured(
         raise damage[0]
     full = [each for each in made if each.days == config.labels.horizon_days]
     return Scored(
-        through,
+        declared,
         scored=tuple(each.sunday for each in full if each.revision == 1),
         revised=tuple(each.sunday for each in full if each.revision > 1),
         early=tuple(each.sunday for each in made if each not in full),

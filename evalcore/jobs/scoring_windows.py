@@ -92,8 +92,7 @@ class Scorer:
 
     def _window(self, check: Check, days: int) -> feed.Window:
         latest = self._latest[self._is_full(days)]
-        measured = [latest[each.id] for each in self._programme.batches.values() if each.id in latest]
-        return measuring.window_of(check, days, self._labels, measured, self._config)
+        return measuring.window_of(check, days, self._labels, latest, self._programme, self._config)
 
     def _objects_to(self, due: feed.Window) -> bool:
         objection = feed.objection(due, accepted=self._accept)

@@ -34,6 +34,7 @@ def show(config: Config, now: datetime, sunday: date) -> Shown:
         if (check := programme.batches.get(sunday)) is None:
             raise ChurnwatchError(f"No batch of {sunday} is stored. Run `churnwatch backfill {sunday} {sunday}`.")
         card = programme.scorecards.get(check.id)
+        card = card if card and card.days == config.labels.horizon_days else None
         errors = ledger.error_samples(card) if card else ()
         return Shown(
             check=check,

@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from evalcore.digest import digest
@@ -22,6 +23,14 @@ def customer_keys(ids: pa.Array | Sequence[str]) -> Keys:
     """SipHash-2-4 of each id. The ledger stores these keys, so the function can never change."""
     texts = ids.to_numpy(zero_copy_only=False) if isinstance(ids, pa.Array) else np.array(ids, dtype=object)
     return np.asarray(pd.util.hash_array(texts, hash_key="churnwatch-key-1", categorize=False), dtype=np.uint64)
+
+
+BLANK_KEY = customer_keys([""])[0]
+
+
+def unpadded(ids: pa.Array) -> pa.Array | None:
+    """The ids without their leading zeros, or None if none has any."""
+    return pc.ascii_ltrim(ids, "0") if pc.any(pc.starts_with(ids, "0")).as_py() else None
 
 
 @dataclass(frozen=True)
@@ -106,6 +115,8 @@ class Delivery:
     features_as_of: Instants | None = None  # in any order, blanks left out
     delivered_at: datetime | None = None  # a file's modification time
     notes: tuple[str, ...] = ()  # what was passed over, such as a title or a totals row
+    first_blank_id: str | None = None  # where it stands in the source
+    first_repeated_id: str | None = None
 
 
 @dataclass(frozen=True)
@@ -116,6 +127,8 @@ class Events:
     at: Instants
     suspended: Bools  # the row is a suspension, not an ordinary event
     notes: tuple[str, ...] = ()  # what was passed over, such as rows with no id or no time
+    unpadded_keys: Keys | None = None  # of the ids without their leading zeros; None if no id has any
+    undated: Keys = field(default_factory=lambda: NOBODY)  # of the rows passed over for having no time
 
 
 @dataclass(frozen=True)

@@ -1,21 +1,21 @@
-"""Tells a failing label feed from a failing model."""
+"""What the label feed must not do, and when a window is therefore not measured."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date
-from math import sqrt
+from datetime import UTC, date, datetime
 from statistics import median
+from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from evalcore.config import Config
-from evalcore.rules.batch import Batch, Events, Outcomes
+from evalcore.rules.batch import Events
 from evalcore.rules.holdout import as_instant
 from evalcore.rules.records.checks import Check, Finding
 from evalcore.rules.records.scorecards import FeedReading, Measurement
+from evalcore.rules.windows import DAY, local_day
 
 _ACCEPT = "If the feed is right, run `churnwatch evaluate --accept-labels`."
-_ENOUGH = 10  # events; that none come when this many are usual is no accident
+ENOUGH = 10  # events; that none come when this many are usual is no accident
 _CORRECTIONS = 3  # events that any window may lose
 _USUAL_WEEKS = 4
 _DAY = np.timedelta64(1, "D")
@@ -36,6 +36,13 @@ class Window:
     feed: Events
     previous: Measurement | None
     earlier: Sequence[Measurement]  # of the batches before it
+    replaced: Measurement | None = None  # of an earlier check of the same Sunday
+
+    @property
+    def known(self) -> Measurement | None:
+        """What the feed once held for this very window."""
+        last = self.previous or self.replaced
+        return last if last and last.days == self.days else None
 
     @property
     def usual(self) -> list[Measurement]:
@@ -51,20 +58,14 @@ class Window:
     @property
     def cut_off(self) -> bool:
         """The feed now starts inside or after this window, and once started earlier."""
-        known = [each.first_event for each in (*self.earlier, self.previous) if each and each.first_event]
+        known = [
+            each.first_event for each in (*self.earlier, self.previous or self.replaced) if each and each.first_event
+        ]
         return bool(len(self.feed.at) and known and self.feed.at[0] > max(self.start, as_instant(min(known))))
 
 
 def customers_in(events: Events) -> int:
     return len(np.unique(events.keys))
-
-
-def low_score_events(batch: Batch, outcomes: Outcomes, config: Config) -> float:
-    scores, churned = batch.scores[~outcomes.excluded], outcomes.churned[~outcomes.excluded]
-    if not len(scores):
-        return 0.0
-    share = float(churned[scores <= np.quantile(scores, 0.8)].mean())
-    return share if config.labels.churn_is == "event" else 1 - share
 
 
 def receding(complete_through: date, previous: FeedReading | None) -> Finding | None:
@@ -74,11 +75,18 @@ def receding(complete_through: date, previous: FeedReading | None) -> Finding | 
     return Finding("labels_receded", "review", f"{message} Nothing is scored until it recovers. {_ACCEPT}")
 
 
+def reach(events: Events, now: datetime, zone: ZoneInfo) -> date:
+    """How far a feed is believed if it declares a day still to come. It may have stalled, so its events must show."""
+    newest = events.at[events.at <= as_instant(now)][-1:].tolist()
+    return local_day(newest[0].replace(tzinfo=UTC), zone) - DAY if newest else date.min
+
+
 def running_ahead(complete_through: date, today: date) -> Finding | None:
     if complete_through <= today:
         return None
     message = f"The label feed claims to be complete through {complete_through}, which is still to come."
-    return Finding("labels_ahead", "review", f"{message} Have it declare the last day that it really holds.")
+    remedy = "Have it declare the last day that it really holds."
+    return Finding("labels_ahead", "review", f"{message} Only windows that end before its newest event count. {remedy}")
 
 
 def doubted(measured: Sequence[Measurement]) -> list[Finding]:
@@ -92,45 +100,20 @@ def doubted(measured: Sequence[Measurement]) -> list[Finding]:
 
 def objection(due: Window, *, accepted: bool) -> Finding | None:
     """Why the window must not be measured on this feed. A person can accept any feed that still covers it."""
-    previous, sunday = due.previous, due.check.sunday
-    if previous is None or previous.days != due.days:
-        if due.cut_off and due.feed.at[0] > due.start + _DAY * max(1, round(due.usual_silence)):
-            message = f"The label feed starts after the cutoff of {sunday}, so it is not scored. Export further back."
-            return Finding("labels_lost", "review", message)
+    known, sunday, first_time = due.known, due.check.sunday, due.known is None or due.previous is None
+    if first_time and due.cut_off and due.feed.at[0] > due.start + _DAY * max(1, round(due.usual_silence)):
+        message = f"The label feed starts after the cutoff of {sunday}, so it is not scored. Export further back."
+        return Finding("labels_lost", "review", message)
+    if known is None:
         usual = median([each.feed_events for each in due.usual] or [0])
-        if accepted or len(due.events.keys) or usual < _ENOUGH or due.usual_silence >= due.days:
+        if accepted or len(due.events.keys) or usual < ENOUGH or due.usual_silence >= due.days:
             return None
         message = f"The label feed has no event for {sunday}, where about {usual:,.0f} are usual, so it is not scored."
         return Finding("labels_empty", "review", f"{message} {_ACCEPT}")
-    lost = previous.feed_events - customers_in(due.events)
-    if lost > _CORRECTIONS and due.cut_off:
+    lost = known.feed_events - customers_in(due.events)
+    if lost > _CORRECTIONS and due.cut_off and not first_time:
         return OUTLIVED
-    if accepted or lost <= (max(_CORRECTIONS, previous.feed_events / 4) if len(due.feed.at) else 0):
+    if accepted or lost <= (max(_CORRECTIONS, known.feed_events / 4) if len(due.feed.at) else 0):
         return None
-    message = f"The label feed has lost {lost:,} of {previous.feed_events:,} events for {sunday}."
-    return Finding("labels_lost", "review", f"{message} The scorecard stands. {_ACCEPT}")
-
-
-def doubt(due: Window, batch: Batch, outcomes: Outcomes, config: Config) -> str | None:
-    """Why these labels look more like a fault of the feed than like the customers' doing."""
-    by_event, usual, days = config.labels.churn_is == "event", due.usual, due.days
-    rows, churners = int((~outcomes.excluded).sum()), int(outcomes.churned.sum())
-    matched = churners if by_event else rows - churners
-    if not matched and days == config.labels.horizon_days:
-        scored = float(batch.scores[~outcomes.excluded].sum())
-        if (scored if by_event else rows - scored) >= _ENOUGH and (len(due.events.at) or due.usual_silence < days):
-            return "no event in the label feed matches a customer of the batch: the feed is empty, or its ids differ"
-    rates = [each.positives / max(each.rows - each.excluded, 1) for each in usual]
-    expected = rows * median([rate if by_event else 1 - rate for rate in rates] or [0])
-    if expected < _ENOUGH or matched > min(0.85 * expected, expected - 2 * sqrt(expected)):
-        return None
-    # A failing feed thins out every range of scores. A failing model empties only the top.
-    if 0 < 0.9 * median(each.low_score_events for each in usual) <= low_score_events(batch, outcomes, config):
-        return None
-    said, quiet = f"{matched:,} customers have an event where about {expected:,.0f} are usual", due.usual_silence
-    if matched < expected / 4 and matched < expected - 4 * sqrt(expected) and quiet < max(days, 10):
-        return f"only {said}: part of the feed is missing, or its ids differ"
-    silence = float(np.diff(np.concatenate([[due.start], due.events.at, [due.start + days * _DAY]])).max() / _DAY)
-    if silence >= max(4, quiet) and expected * silence / days >= _ENOUGH:
-        return f"the label feed is silent for {silence:.0f} days of the window, and {said}"
-    return None
+    message = f"The label feed has lost {lost:,} of {known.feed_events:,} events for {sunday}."
+    return Finding("labels_lost", "review", f"{message} It is not scored again. {_ACCEPT}")

@@ -13,7 +13,8 @@ from evalcore.rules.windows import last_day, window
 
 def in_window(events: Events, sunday: date, days: int, config: Config) -> Events:
     rows = slice(*np.searchsorted(events.at, [as_instant(edge) for edge in window(sunday, days, config.zone)]))
-    return Events(events.keys[rows], events.at[rows], events.suspended[rows])
+    bare = None if events.unpadded_keys is None else events.unpadded_keys[rows]
+    return Events(events.keys[rows], events.at[rows], events.suspended[rows], unpadded_keys=bare)
 
 
 def basis_of(assigned: Assignments, sunday: date, days: int, config: Config) -> Basis:

@@ -1,6 +1,6 @@
 """Decides, for one window of one batch, whether the feed can be trusted and whether a new revision is due."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -8,23 +8,26 @@ import numpy as np
 
 from evalcore.config import Config
 from evalcore.digest import digest
-from evalcore.rules import feed
+from evalcore.rules import doubts, feed
 from evalcore.rules.batch import Batch, Events, Outcomes
 from evalcore.rules.feed import Window
 from evalcore.rules.holdout import Assignments, as_instant
 from evalcore.rules.labels import basis_of, in_window, outcomes_of
 from evalcore.rules.records.checks import Check
+from evalcore.rules.records.programme import Programme
 from evalcore.rules.records.scorecards import Measurement
 from evalcore.rules.scorecard import method_digest
 from evalcore.rules.windows import local_instant, window
 
 
-def window_of(check: Check, days: int, labels: Events, measured: Sequence[Measurement], config: Config) -> Window:
-    """`measured` holds the latest revisions of this kind, oldest batch first."""
-    previous = next((each for each in measured if each.check_id == check.id), None)
-    earlier = [each for each in measured if each.sunday < check.sunday]
-    start = as_instant(local_instant(check.sunday, config.zone))
-    return Window(check, days, start, in_window(labels, check.sunday, days, config), labels, previous, earlier)
+def window_of(
+    check: Check, days: int, labels: Events, measured: Mapping[int, Measurement], programme: Programme, config: Config
+) -> Window:
+    """`measured` holds the latest revisions of this kind, by check id."""
+    earlier = [measured[c.id] for c in programme.batches.values() if c.sunday < check.sunday and c.id in measured]
+    replaced = max((n for n, each in measured.items() if each.sunday == check.sunday and n != check.id), default=0)
+    start, events = as_instant(local_instant(check.sunday, config.zone)), in_window(labels, check.sunday, days, config)
+    return Window(check, days, start, events, labels, measured.get(check.id), earlier, measured.get(replaced))
 
 
 def inputs_digest(due: Window, assigned: Assignments, method: str, config: Config) -> str:
@@ -32,7 +35,8 @@ def inputs_digest(due: Window, assigned: Assignments, method: str, config: Confi
     events, sunday = due.events, due.check.sunday
     released = int((assigned.at < as_instant(window(sunday, due.days, config.zone)[1])).sum())
     keys = (np.sort(events.keys[rows]).data for rows in (events.suspended, ~events.suspended))
-    return digest(*keys, released, basis_of(assigned, sunday, due.days, config), method)[:16]
+    undated = len(due.feed.undated) if due.previous and due.previous.doubt else None  # fewer may clear it
+    return digest(*keys, released, undated, basis_of(assigned, sunday, due.days, config), method)[:16]
 
 
 def measure(
@@ -49,7 +53,7 @@ def measure(
     sunday, previous = due.check.sunday, due.previous
     outcomes = outcomes_of(batch, due.events, assigned, sunday, due.days, config)
     # Losses count from the most ever seen, so that many small ones cannot wear a window down.
-    kept = previous if previous and previous.days == due.days and not trusted else None
+    kept = None if trusted else due.known
     firsts = [at.replace(tzinfo=UTC) for at in due.events.at[:1].tolist()]
     measured = Measurement(
         check_id=due.check.id,
@@ -62,13 +66,13 @@ def measure(
         method_digest=method_digest(config),
         policy_digest=config.digest,
         basis=basis_of(assigned, sunday, due.days, config),
-        doubt=None if trusted else feed.doubt(due, batch, outcomes, config),
+        doubt=None if trusted else doubts.doubt(due, batch, outcomes, config),
         rows=len(batch),
         excluded=int(outcomes.excluded.sum()),
         positives=int(outcomes.churned.sum()),
         feed_events=max(feed.customers_in(due.events), kept.feed_events if kept else 0),
         first_event=min(filter(None, [*firsts, kept.first_event if kept else None]), default=None),
-        low_score_events=feed.low_score_events(batch, outcomes, config),
+        low_score_events=doubts.low_score_events(batch, outcomes, config),
     )
     if previous is None or previous.outcomes_digest != measured.outcomes_digest:
         return measured, outcomes

@@ -42,7 +42,8 @@ def operational_alerts(programme: Programme, effect: Effect, now: datetime, conf
     breaches = [
         each.message for each in effect.findings if (recent and each.action == "review") or each.code == "arm_ratio"
     ]
-    yield _alert("contact_log", breaches, "Contacts and arms are as planned.", known=bool(audit or effect.looks))
+    judged = audit.contacts > 0 if audit else bool(effect.looks)  # a log with no contact vouches for nothing
+    yield _alert("contact_log", breaches, "Contacts and arms are as planned.", known=judged)
 
 
 def _alert(rule: str, faults: Sequence[str], sound: str, *, known: bool = True) -> Alert:
@@ -71,7 +72,7 @@ def _overdue(programme: Programme, today: date, config: Config) -> list[str]:
     waiting = [sunday for sunday, end in ends.items() if end > reach and (today - end).days > labels.overdue_days]
     if not waiting:
         return []
-    state = f"is complete only through {reach}" if programme.feed else "has never been read"
+    state = f"is complete only through {reach}" if reach > date.min else "has shown no complete day yet"
     return [f"The labels of {waiting[0]} were due on {ends[waiting[0]] + DAY}, and the label feed {state}."]
 
 

@@ -19,13 +19,12 @@ _SCORE_CUTS = (0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 
 
 def slices(batch: Batch, scores: Floats, outcomes: Outcomes, config: Config) -> tuple[Group, ...]:
-    """`scores` may be any model's, for the rows of `batch`."""
+    """`scores` may be any model's, for the rows of `batch`. A slice that the batch was not frozen for is left out."""
     groups: list[Group] = []
     for name in config.scorecard.slices:
         if name in batch.categorical:
             groups += _groups(name, *_by_label(batch, name), scores, outcomes)
-        elif name in batch.numeric:
-            cuts = sorted(config.scorecard.cuts.get(name, ()))
+        elif name in batch.numeric and (cuts := sorted(config.scorecard.cuts.get(name, ()))):
             groups += _groups(name, *_by_cuts(batch.numeric[name], cuts), scores, outcomes)
     return tuple(groups)
 

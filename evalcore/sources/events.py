@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 
 from evalcore.config import Config, Source, Suspended
 from evalcore.errors import SourceError, UsageError
-from evalcore.rules.batch import Events, Unreadable, customer_keys
+from evalcore.rules.batch import Events, Unreadable, customer_keys, unpadded
 from evalcore.sources.cells import mask, read_categories, read_ids, spelling
 from evalcore.sources.reader import read_table
 from evalcore.sources.table import Table
@@ -48,8 +48,9 @@ def _read_events(
     rows = np.flatnonzero(~(no_id | no_time))
     rows = rows[np.argsort(at[rows].view(np.int64), kind="stable")]
     encoded = ids.dictionary_encode()  # a log names each customer many times, and hashing is the slow step
-    keys = customer_keys(encoded.dictionary)[encoded.indices.to_numpy()[rows]]
-    return Events(keys, at[rows], marked[rows], table.notes)
+    keys, index, bare = customer_keys(encoded.dictionary), encoded.indices.to_numpy(), unpadded(encoded.dictionary)
+    bare_keys = None if bare is None else customer_keys(bare)[index[rows]]
+    return Events(keys[index[rows]], at[rows], marked[rows], table.notes, bare_keys, np.sort(keys[index[no_time]]))
 
 
 def _refuse_absent(table: Table, needed: dict[str, str]) -> None:

@@ -69,6 +69,8 @@ def backfill(result: Backfill) -> None:
     screen.headline(Headline(mood, f"Backfilled {counted(len(result.checked), 'Sunday')}{said}."))
     for day, reason in result.broken.items():
         screen.item(f"  {day}  ", reason, "bad")
+    for day, reason in result.differing.items():
+        screen.item(f"  {day}  ", reason, "warn")
     parts.scored(screen, result.labels)
     screen.say("A backfill only measures: it issued no permit, opened no incident and sent nothing.")
     screen.report(result.report)

@@ -2,8 +2,9 @@ import pytest
 
 from evalcore.errors import NotDelivered, SourceError, UsageError
 from evalcore.jobs.backfill import backfill
+from evalcore.jobs.check import check
 from evalcore.jobs.history import history
-from tests.support.desk import customers, sunday
+from tests.support.desk import customers, sunday, weekly
 
 
 def test_an_interrupted_backfill_is_finished_by_repeating_it(team):
@@ -23,7 +24,8 @@ def test_an_interrupted_backfill_is_finished_by_repeating_it(team):
 
 def test_a_backfill_never_replaces_what_was_checked_live(desk):
     live = desk.check(0, customers(0)).check
-    desk.backfill([customers(5)])
+    assert desk.backfill([customers(0)]).differing == {}
+    assert "is not used" in desk.backfill([customers(5)]).differing[sunday(0)]
     assert desk.show(0).check == live
 
 
@@ -47,3 +49,28 @@ def test_nothing_is_stored_when_no_batch_or_no_label_file_can_be_read(desk):
 def test_one_file_that_is_overwritten_weekly_cannot_be_backfilled(desk):
     with pytest.raises(UsageError, match="this week's batch only"):
         backfill(desk.set(batches={"path": "scores.csv"}).config, desk.at(3), sunday(0), sunday(3))
+
+
+def test_an_edit_that_changes_no_result_redoes_no_sunday(desk):
+    desk.backfill(weekly([0.5] * 2))
+    assert backfill(desk.set(owner="bo").config, desk.at(6), sunday(0), sunday(1)).checked == ()
+
+
+@pytest.mark.parametrize("kept", [slice(1140, None), slice(None, None, 2)], ids=["its last weeks", "every other event"])
+def test_a_backfill_on_a_feed_that_has_lost_events_keeps_the_scorecards(desk, kept):
+    desk.backfill(weekly([0.5] * 8))
+    before, desk.events = desk.show(0).scorecard, desk.events[kept]
+    desk.set(contact={"cap": 100}).labels(through=sunday(12))
+    backfill(desk.config, desk.at(13), sunday(0), sunday(7))
+    assert (desk.show(0).scorecard, before.positives) == (before, 190)
+
+
+def test_a_sunday_that_is_checked_anew_is_not_scored_on_fewer_events_than_before(desk):
+    desk.backfill(weekly([0.5]))
+    check(desk.set(contact={"cap": 100}).config, desk.at(5), sunday(0))
+    whole, desk.events = desk.events, desk.events[::2]
+    assert [each.code for each in desk.evaluate(6).labels.findings] == ["labels_lost"]
+    assert desk.show(0).scorecard is None
+    desk.events = whole
+    desk.evaluate(7)
+    assert desk.show(0).scorecard.positives == 190

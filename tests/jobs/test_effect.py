@@ -94,6 +94,13 @@ def test_the_contact_log_is_reconciled_with_the_gate(desk):
     assert (desk.alerts(1)["contact_log"], desk.alerts(6)["contact_log"]) == ("firing", "ok")
 
 
+def test_a_contact_log_with_no_contact_vouches_for_nothing(desk):
+    contact(desk.set(contact_log={"path": "contacts.csv"}), 1, saved=0)
+    (desk.folder / "contacts.csv").write_text("customer_id,contacted_at\n")
+    desk.evaluate(5)
+    assert desk.alerts(5)["contact_log"] == "unknown"
+
+
 def test_a_replay_tells_when_it_would_have_warned_and_paused_and_touches_no_gate(desk):
     for week, frame in enumerate(weekly([0.6] * 6 + [0.15] * 8)):
         desk.deliver(week, frame)

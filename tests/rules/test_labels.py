@@ -5,6 +5,8 @@ import pytest
 
 from evalcore.errors import SourceError
 from evalcore.jobs.evaluate import evaluate
+from evalcore.jobs.status import stored_programme
+from evalcore.rules.versions import matured
 from evalcore.rules.windows import DAY, sundays
 from tests.support.desk import FIRST, customers, sunday, worked_example
 
@@ -194,3 +196,29 @@ def test_a_stalled_feed_makes_labels_overdue(desk):
     desk.check(0, worked_example())
     desk.evaluate(5, through=sunday(2))
     assert (desk.alerts(5)["labels_overdue"], desk.alerts(6)["labels_overdue"]) == ("ok", "firing")
+
+
+def test_under_a_declared_day_that_is_still_to_come_the_clock_matures_nothing(desk):
+    never = date(2099, 12, 31)
+    desk.check(0, few("a", "b"))
+    for events in ([], [("a", "2026-01-09")], [("a", "2026-01-09"), ("b", "2026-02-02 23:00"), ("c", "2098-01-01")]):
+        desk.events = events
+        found = desk.evaluate(6, through=never).labels
+        assert (found.scored, [each.code for each in found.findings]) == ((), ["labels_ahead"])
+        assert (desk.alerts(6)["label_feed"], desk.alerts(6)["labels_overdue"]) == ("firing", "firing")
+    desk.events.append(("d", "2026-02-03"))
+    assert desk.evaluate(6, through=never).labels.scored == (sunday(0),)
+
+
+def test_after_the_horizon_is_raised_shorter_windows_are_no_longer_mature(desk):
+    desk.backfill(map(own_customers, range(6)))
+    desk.set(labels={"horizon_days": 60}).evaluate(11)
+    cards = matured(stored_programme(desk.config), "unversioned")
+    assert [(card.sunday, card.days) for card in cards] == [(sunday(week), 60) for week in range(3)]
+    assert desk.show(3).scorecard is None
+
+
+def test_a_slice_that_a_batch_was_not_frozen_for_does_not_stop_its_scoring(desk):
+    desk.set(features={"numeric": ["code"]}).check(0, worked_example().assign(code=[1, 2] * 500))
+    desk.set(features={"numeric": [], "categorical": ["code"]}, scorecard={"slices": ["code"]}).evaluate(5)
+    assert (desk.show(0).scorecard.positives, desk.show(0).scorecard.slices) == (100, ())

@@ -85,5 +85,10 @@ class Programme:
         return [incident for incident in self.open_incidents if incident.id not in overridden]
 
     @cached_property
+    def horizon_days(self) -> int | None:
+        """That of the scorecard made last."""
+        return max(((card.at, card.days) for card in self.scorecards.values()), default=(None, None))[1]
+
+    @cached_property
     def pruned_before(self) -> date:
         return max((pruning.before for pruning in self.entries(Pruning)), default=date.min)

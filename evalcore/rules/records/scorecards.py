@@ -158,7 +158,7 @@ class FeedReading:
 
     at: datetime
     complete_through: date
-    furthest: date  # the latest past day that it has ever declared
+    furthest: date  # the latest past day that it is believed to have covered; `date.min` if none
     fingerprint: str | None  # of the file and of all else that scoring reads; None for a query
     findings: tuple[Finding, ...]
     seen: dict[str, str]  # by "check id:days", a digest of that window's events and weights
