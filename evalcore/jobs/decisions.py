@@ -9,12 +9,14 @@ from evalcore.errors import Refused, UsageError
 from evalcore.jobs.arguments import require_words
 from evalcore.jobs.commit import conclude
 from evalcore.jobs.publish import publish
+from evalcore.rules.records.checks import UNVERSIONED
 from evalcore.rules.records.journal import Approval, Entry, Incident, Override, Resume
 from evalcore.rules.records.programme import Programme
 from evalcore.rules.resuming import evidence_for
 from evalcore.rules.settlement import new_incident
 from evalcore.rules.situation import Situation
 from evalcore.rules.versions import approved_version, rollback_target, threshold_of
+from evalcore.sources.cells import spelling
 from evalcore.store.database import open_store
 
 LONGEST_OVERRIDE_DAYS = 42
@@ -76,19 +78,20 @@ def approve(
     note: str = "",
 ) -> Situation:
     """Makes `version` the only one that may be released, and closes the incidents that only asked for that."""
+    version = spelling(version)  # as in the batches, where 2.0 is 2
     require_words(by=by, version=version)
     if threshold is not None and not 0 <= threshold <= 1:
         raise UsageError(f"--threshold {threshold:g}: give a score from 0 to 1.")
 
     def decide(programme: Programme) -> list[Entry]:
-        if config.batches.model_version is None and version != approved_version(programme):
+        if config.batches.model_version is None and version not in (UNVERSIONED, approved_version(programme)):
             raise UsageError("The batches name no model version. Set batches.model_version to the column that does.")
         for sunday in reference:
             check = programme.batches.get(sunday)
             if check is None or check.version != version or not check.scoreable:
                 raise Refused(f"--reference {sunday}: no usable batch of model {version!r} is stored for that day.")
         chosen = threshold_of(programme, config, version) if threshold is None else threshold
-        pinned = tuple(sorted(set(reference)))
+        pinned = {sunday: programme.batches[sunday].id for sunday in sorted(reference)}
         waiting = [each for each in programme.open_incidents if (each.fault, each.version) == ("version", version)]
         return [
             Approval(now, "approve", version, by, chosen, config.contact.threshold, pinned, note),
@@ -106,7 +109,7 @@ def rollback(config: Config, now: datetime, *, by: str, to: str | None = None, n
     require_words(by=by)
 
     def decide(programme: Programme) -> list[Entry]:
-        version = to or rollback_target(programme)
+        version = spelling(to) if to else rollback_target(programme)
         earlier = {each.version for each in programme.entries(Approval)} - {approved_version(programme)}
         if version is None or version not in earlier:
             known = f"Give --to one of: {', '.join(sorted(earlier))}." if earlier else "No other was ever approved."

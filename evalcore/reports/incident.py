@@ -125,7 +125,8 @@ def _stakes(
     clean = [check for check in programme.batches.values() if check.clean and check.sunday <= incident.sunday]
     if not clean:
         return
-    size = clean[-1].list_size - clean[-1].holdouts
+    size = clean[-1].list_size
+    size -= clean[-1].holdouts if clean[-1].live else round(size * config.contact.holdout_share)
     cost = incident.economics.cost
     yield Stake("A week's spend", number(size * cost, "whole"), f"{counted(size, 'contact')} at {cost:g} each")
     gain, source = _weekly_gain(incident, diagnosis, clean[-1], size)

@@ -7,7 +7,7 @@ import numpy as np
 
 from evalcore.config import Config
 from evalcore.rules.batch import Events, positions
-from evalcore.rules.gate import closed_because
+from evalcore.rules.gate import closed_on_record
 from evalcore.rules.holdout import as_instant, assignments
 from evalcore.rules.records.checks import Listing
 from evalcore.rules.records.journal import ContactAudit, Override
@@ -38,7 +38,7 @@ def audit_contacts(
             permitted = np.zeros(len(keys), bool)
             moments = [start, *(at for at in changes if start < at < end)]
             release = programme.released.get(sunday_of(day))
-            if release and any(not closed_because(programme.as_of(moment), moment, config) for moment in moments):
+            if release and any(not closed_on_record(programme.as_of(moment), moment, config) for moment in moments):
                 listing = listings[release.check_id]
                 permitted = np.isin(keys, np.array(listing.keys, np.uint64)[~np.array(listing.holdout, bool)])
             contacts += len(keys)

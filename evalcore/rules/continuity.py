@@ -58,9 +58,11 @@ def copy_faults(digest: str, earlier: Sequence[Check], pairing: Pairing | None, 
         yield Finding("unchanged_scores", "review", message, score)
 
 
-def ranking_faults(found: Estimate, earlier: Sequence[Check], version: str, days: int, score: str) -> Iterator[Finding]:
-    """`earlier` holds the clean batches, and ends with the one that `found` compares with."""
-    if found.value is None or found.high is None:
+def ranking_faults(
+    found: Estimate, earlier: Sequence[Check], since: Sequence[Check], version: str, days: int, score: str
+) -> Iterator[Finding]:
+    """`earlier` holds the clean batches, and ends with the one that `found` compares with. `since` holds the later."""
+    if found.value is None or found.low is None or found.high is None:
         return
     said = f"The same customers' scores correlate at {found.value:.2f} with those of {earlier[-1].sunday}"
     continued = earlier[-1].version == version
@@ -77,9 +79,17 @@ def ranking_faults(found: Estimate, earlier: Sequence[Check], version: str, days
     elif collapsed(usual):
         message = f"{said}, against a usual {usual:.2f}. Look for scores joined to the wrong customers. {NEW_NORMAL}"
         yield Finding("misjoined_scores", "pause", message, score)
+    elif continued and _left_unmended(since) and found.value < 1.5 * (found.value - found.low):
+        # Over a long pause the expected correlation fades into noise. A mend must then show, by three standard errors.
+        message = f"{said}, too little to show that the scores follow their customers again. {NEW_NORMAL}"
+        yield Finding("misjoined_scores", "pause", message, score)
     elif usual is None and collapsed(others):
         message = f"{said}, against {others:.2f} for earlier models. They may be joined to the wrong customers."
         yield Finding("unsteady_scores", "review", message, score)
+
+
+def _left_unmended(checks: Sequence[Check]) -> bool:
+    return any(each.code in ("reversed_scores", "misjoined_scores") for check in checks for each in check.pauses)
 
 
 def _usual_correlation(checks: Sequence[Check], own: str | None = None) -> float | None:

@@ -70,7 +70,8 @@ def new_categories(column: ColumnProfile, usual: Sequence[ColumnProfile], policy
         rows = sum(new.values())
         names = ", ".join(repr(label[:40]) for label in list(new)[:_NAMES_SHOWN])
         more = f" and {len(new) - _NAMES_SHOWN:,} more" if len(new) > _NAMES_SHOWN else ""
-        message = f"{column.name} has new values in {rows:,} of {column.rows:,} rows: {names}{more}."
+        at_least = "at least " if sum(column.counts) < column.valid else ""
+        message = f"{column.name} has new values in {at_least}{rows:,} of {column.rows:,} rows: {names}{more}."
         matters = rows > policy.new_category_share * column.rows and column.rows >= policy.min_rows
         yield Finding("new_category", "review" if matters else "note", message, column.name)
 

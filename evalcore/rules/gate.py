@@ -37,7 +37,15 @@ def _terms(programme: Programme, version: str, config: Config) -> tuple[int, flo
 
 
 def closed_because(programme: Programme, now: datetime, config: Config) -> list[str]:
-    """Empty only while contact is open."""
+    """Empty only while contact is open. Costs that cannot pay close it even before a run has opened their incident."""
+    unnoticed = not any(each.rule == "economics" for each in programme.open_incidents)
+    if config.economics.break_even >= 1 and config.triggers.economics == "pause" and unnoticed:
+        return [*closed_on_record(programme, now, config), "Contact cannot pay at the values in [economics]."]
+    return closed_on_record(programme, now, config)
+
+
+def closed_on_record(programme: Programme, now: datetime, config: Config) -> list[str]:
+    """The reasons that the ledger itself holds."""
     sunday = latest_sunday(now, config.zone)
     unreleased = [] if sunday in programme.released else [f"The list of {sunday} has not been released."]
     return obstacles(programme, now, config) or unreleased

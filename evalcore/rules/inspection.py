@@ -59,13 +59,16 @@ def inspect(
 
     identity = list(quality.identity_faults(delivery, config))
     earlier = [check for check in programme.batches.values() if check.sunday < sunday]
+    since = [check for check in earlier if previous and check.sunday > previous.sunday]
     findings = [
         *identity,
         *quality.column_faults(delivery, sunday, config),
         *quality.value_faults(delivery, profile, usual, config),
         *quality.row_count_faults(len(batch), [each.rows for each in precedents.recent or precedents.usual], config),
         *continuity.copy_faults(digest, earlier, pairing, score),
-        *continuity.ranking_faults(correlation, precedents.clean, version, pairing.days if pairing else 7, score),
+        *continuity.ranking_faults(
+            correlation, precedents.clean, since, version, pairing.days if pairing else 7, score
+        ),
         *selection.findings,
     ]
     score_drift, *feature_drift = _drift(profile, precedents, pairing, archive, config)
@@ -115,9 +118,12 @@ def inspect(
 
 
 def repeats(check: Check, programme: Programme) -> Check | None:
-    """The Sunday's latest check, if this one says nothing new."""
+    """The Sunday's latest check, if this one says nothing new. A policy edit alone is no reason to redo history."""
     last = next((each for each in reversed(programme.checks) if each.sunday == check.sunday), None)
-    return last if last and replace(check, id=last.id, at=last.at) == last else None
+    if last is None:
+        return None
+    policy = check.policy_digest if check.live else last.policy_digest
+    return last if replace(check, id=last.id, at=last.at, policy_digest=policy) == last else None
 
 
 def _drift(

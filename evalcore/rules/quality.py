@@ -9,13 +9,12 @@ from statistics import median
 import numpy as np
 
 from evalcore.config import Config
-from evalcore.rules.batch import Delivery, customer_keys
+from evalcore.rules.batch import BLANK_KEY, Delivery
 from evalcore.rules.holdout import as_instant
 from evalcore.rules.profiles import percentile
 from evalcore.rules.records.checks import Action, ColumnProfile, Finding, Profile, passed_over
 from evalcore.rules.windows import local_instant
 
-_BLANK_KEY = customer_keys([""])[0]
 _NOISE = 3  # standard errors that a change must clear, beside its limit
 NEW_NORMAL = "If this is the new normal, pin this Sunday as the reference with `churnwatch approve --reference`."
 
@@ -26,12 +25,13 @@ def identity_faults(delivery: Delivery, config: Config) -> Iterator[Finding]:
     if not len(keys):
         yield Finding("empty_batch", "pause", f"{origin} has no customers. Export it again.")
     elif column not in delivery.absent:
-        if blank := int((keys == _BLANK_KEY).sum()):
-            message = f"{column} is blank in {blank:,} rows of {origin}. Give every row an id."
+        if blank := int((keys == BLANK_KEY).sum()):
+            message = f"{column} is blank in {blank:,} rows, first at {delivery.first_blank_id}. Give every row an id."
             yield Finding("blank_ids", "pause", message, column)
-        if repeats := int(((keys[1:] == keys[:-1]) & (keys[1:] != _BLANK_KEY)).sum()):
+        if repeats := int(((keys[1:] == keys[:-1]) & (keys[1:] != BLANK_KEY)).sum()):
             message = (
-                f"{repeats:,} rows of {origin} repeat another row's {column}. Look for a join that multiplies rows."
+                f"{repeats:,} rows repeat another row's {column}, first at {delivery.first_repeated_id}. "
+                "Look for a join that multiplies rows."
             )
             yield Finding("duplicate_ids", "pause", message, column)
 

@@ -41,7 +41,7 @@ def evidence_for(incident: Incident, programme: Programme, now: datetime, config
 def _better_record(incident: Incident, programme: Programme, config: Config) -> Evidence:
     needs = (
         f"{FRESH_BATCHES} matured batches scored after the incident that meet the limit, "
-        "or a rollback to a version whose own record meets it."
+        "a rollback to a version whose own record meets it, or corrected labels under which it was met."
     )
     version, first = current_version(programme), latest_sunday(incident.at, config.zone) + WEEK
     same = version == incident.version

@@ -6,7 +6,7 @@ from datetime import date
 
 from evalcore.config import Config
 from evalcore.rules.records.checks import UNVERSIONED, Check
-from evalcore.rules.records.journal import Approval, Incident, Override, Resume
+from evalcore.rules.records.journal import Approval, Incident, Override, PolicyChange, Resume
 from evalcore.rules.records.programme import Programme
 from evalcore.rules.records.scorecards import Scorecard
 
@@ -63,16 +63,17 @@ def threshold_of(programme: Programme, config: Config, version: str) -> float:
         return config.contact.threshold
     approval = approvals[-1]
     if approval is programme.latest(Approval):
-        edited = config.contact.threshold != approval.configured_threshold
+        later = [each.policy for each in programme.entries(PolicyChange) if each.at > approval.at]
+        edited = any(each["contact"]["threshold"] != approval.configured_threshold for each in (*later, config.policy))
         return config.contact.threshold if edited else approval.threshold
     released = [check for check in programme.batches.values() if check.sunday in programme.released]
     used = [check.threshold for check in released if check.version == version and check.at >= approval.at]
     return used[-1] if used else approval.threshold
 
 
-def pinned_reference(programme: Programme, version: str) -> tuple[date, ...]:
+def pinned_reference(programme: Programme, version: str) -> dict[date, int]:
     pins = [each.reference for each in programme.entries(Approval) if each.version == version and each.reference]
-    return pins[-1] if pins else ()
+    return pins[-1] if pins else {}
 
 
 def clean_batches(programme: Programme, version: str | None = None) -> list[Check]:
@@ -82,9 +83,17 @@ def clean_batches(programme: Programme, version: str | None = None) -> list[Chec
 def reference_of(programme: Programme, version: str, before: date = date.max) -> tuple[Check, ...]:
     """The pinned batches, or else the version's first four clean ones once they all lie `before`."""
     if pinned := pinned_reference(programme, version):
-        return tuple(programme.batches[sunday] for sunday in pinned)
+        return tuple(_pinned(programme, sunday, seen, before) for sunday, seen in pinned.items())
     first = [check for check in clean_batches(programme, version) if check.sunday < before][:REFERENCE_BATCHES]
     return tuple(first) if len(first) == REFERENCE_BATCHES else ()
+
+
+def _pinned(programme: Programme, sunday: date, seen: int, before: date) -> Check:
+    """A file delivered after the pin takes its place only by passing, and is never its own reference."""
+    standing = programme.batches[sunday]
+    if standing.clean and sunday != before:
+        return standing
+    return next((check for check in programme.checks if check.id == seen), standing)
 
 
 def precedents(programme: Programme, version: str, sunday: date) -> Precedents:
@@ -102,9 +111,12 @@ def judged_batches(programme: Programme, version: str) -> list[Check]:
 
 
 def matured(programme: Programme, version: str) -> list[Scorecard]:
-    """The scorecards of a version's judged batches, oldest first, doubted ones included."""
-    cards = programme.scorecards
-    return [cards[check.id] for check in judged_batches(programme, version) if check.id in cards]
+    """The scorecards of a version's judged batches, oldest first, doubted ones included.
+
+    After a change of the horizon, those that have not been scored again count no longer.
+    """
+    cards = [programme.scorecards.get(check.id) for check in judged_batches(programme, version)]
+    return [card for card in cards if card and card.days == programme.horizon_days]
 
 
 def trusted_scorecards(programme: Programme, version: str) -> list[Scorecard]:

@@ -5,15 +5,18 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 from functools import partial
+from itertools import compress
 from typing import TypeVar
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from evalcore.config import Config
 from evalcore.errors import NotDelivered
-from evalcore.rules.batch import Batch, Categories, Delivery, Unreadable, customer_keys
-from evalcore.sources.cells import read_categories, read_ids
+from evalcore.rules.batch import BLANK_KEY, Batch, Categories, Delivery, Unreadable, customer_keys
+from evalcore.sources.cells import mask, read_categories, read_ids
 from evalcore.sources.numbers import read_flags, read_numbers
 from evalcore.sources.reader import read_table
 from evalcore.sources.table import Table
@@ -21,6 +24,7 @@ from evalcore.sources.times import read_times
 from evalcore.stats.arrays import Keys
 
 _FEW_CATEGORIES = 1000
+_NO_ACCIDENT = 10  # rows whose category is their own id
 
 T = TypeVar("T")
 ColumnReader = Callable[[Table, str], tuple[T, Unreadable | None]]
@@ -61,17 +65,25 @@ def read_batch(config: Config, sunday: date) -> Delivery:
     absent = tuple(name for name in needed if name not in table.columns)
     table.columns.clear()  # the raw cells go before the rows are sorted into a second copy
     pa.default_memory_pool().release_unused()
+    ids, keys = _only(customers()) or _nobody(len(table))
+    categories = {}
+    for name, column in categorical().items():
+        categories[name], fault = _without_ids(table, name, column, ids)
+        unreadable.update({name: fault} if fault else {})
     batch = Batch(
-        *(_only(customers()) or _nobody(len(table))),
+        ids,
+        keys,
         scores().get(source.score, np.full(len(table), np.nan)),
         numeric(),
-        categorical(),
+        categories,
         shadows(),
         _only(listed()),
     )
     times, models = _only(as_of()), _only(versions())
+    ordered, blank = batch.in_key_order(), keys == BLANK_KEY
+    repeated = pd.Index(keys).duplicated() & ~blank if (ordered.keys[1:] == ordered.keys[:-1]).any() else blank[:0]
     return Delivery(
-        batch.in_key_order(),
+        ordered,
         table.request.origin,
         absent=absent,
         present=tuple(filter(None, table.header)),
@@ -80,6 +92,8 @@ def read_batch(config: Config, sunday: date) -> Delivery:
         features_as_of=None if times is None else times[~np.isnat(times)],
         delivered_at=table.modified,
         notes=(*table.notes, *_near_twins(batch)),
+        first_blank_id=table.place(blank) if blank.any() else None,
+        first_repeated_id=table.place(repeated) if repeated.any() else None,
     )
 
 
@@ -93,7 +107,22 @@ def _read_customers(table: Table, name: str) -> tuple[tuple[pa.Array, Keys], Unr
 
 
 def _nobody(count: int) -> tuple[pa.Array, Keys]:
-    return pa.repeat(pa.scalar("", pa.large_string()), count), np.repeat(customer_keys([""]), count)
+    return pa.repeat(pa.scalar("", pa.large_string()), count), np.repeat(BLANK_KEY, count)
+
+
+def _without_ids(table: Table, name: str, column: Categories, ids: pa.Array) -> tuple[Categories, Unreadable | None]:
+    """Labels are quoted in pages and messages, so ids that have slipped into a category column become blanks."""
+    if len(column.labels) < _NO_ACCIDENT:
+        return column, None
+    row_of = np.zeros(len(column.labels) + 1, np.int32)
+    row_of[column.codes] = np.arange(len(ids), dtype=np.int32)
+    slipped = np.append(mask(pc.equal(ids.take(row_of[:-1]), pa.array(column.labels, ids.type))), False)
+    if slipped.sum() < _NO_ACCIDENT:
+        return column, None
+    codes = np.where(slipped, -1, np.cumsum(~slipped) - 1).astype(np.int32)
+    codes[-1] = -1
+    kept = Categories(tuple(compress(column.labels, ~slipped)), codes[column.codes])
+    return kept, table.unreadable(name, slipped[column.codes], "It is the row's own id. Look for shifted columns.")
 
 
 def _distinct(column: Categories) -> tuple[str, ...]:

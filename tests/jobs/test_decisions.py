@@ -207,3 +207,38 @@ def test_a_new_normal_is_accepted_by_pinning_the_reference(desk):
     decisions.approve(desk.config, desk.at(9, hour=7), "unversioned", by="ana", reference=[sunday(9)])
     desk.check(9, hour=8)
     assert resume(desk, 9).open and desk.check(10, customers(10, 900)).check.findings == ()
+
+
+def test_an_edit_of_the_threshold_outranks_an_approved_one_even_once_it_is_undone(desk):
+    desk.check(0, customers(0))
+    decisions.approve(desk.config, desk.at(0, hour=7), "unversioned", by="ana", threshold=0.1)
+    used = [
+        desk.set(contact={"threshold": configured}).check(week, customers(week)).check.threshold
+        for week, configured in enumerate([0.25, 0.4, 0.25], 1)
+    ]
+    assert used == [0.1, 0.4, 0.25]
+
+
+def test_a_version_is_approved_as_its_batches_spell_it(desk):
+    desk.set(batches={"model_version": "model"}).check(0, customers(0, model="1.0"))
+    decisions.approve(desk.config, desk.at(0, hour=7), "2.0", by="ana")
+    assert desk.check(1, customers(1, model="2.0")).open
+    decisions.rollback(desk.config, desk.at(1, hour=7), by="ana", to="1.0")
+    assert desk.check(2, customers(2, model="1.0")).open
+
+
+def test_batches_that_stop_naming_a_version_can_be_approved(desk):
+    desk.set(batches={"model_version": "model"}).check(0, customers(0, model="v1"))
+    del desk.values["batches"]["model_version"]
+    assert "approve unversioned" in desk.set().check(1, customers(1)).situation.next_command
+    decisions.approve(desk.config, desk.at(1, hour=7), "unversioned", by="ana")
+    assert desk.check(1, hour=8).open
+
+
+def test_costs_that_cannot_pay_close_the_gate_before_any_run(desk):
+    desk.check(0, customers(0))
+    desk.set(economics={"cost": 50})
+    assert (desk.gate(0).customers, desk.status(0).open) == ((), False)
+    desk.check(0, hour=7)
+    decisions.override(desk.config, desk.at(0, hour=8), 1, by="ana", reason="a trial", days=1)
+    assert desk.gate(0).open

@@ -8,6 +8,7 @@ import pytest
 
 from evalcore.jobs.decisions import approve
 from evalcore.store.codec import encode
+from evalcore.store.database import existing_store
 from tests.support.desk import customers, normal, sunday
 
 
@@ -211,3 +212,52 @@ def test_a_broken_batch_joins_no_reference(desk):
     desk.set(features={"numeric": ["x"], "categorical": ["plan"]})
     desk.backfill([usual(seed, x=blank(seed == 1)) for seed in range(5)])
     assert desk.check(9, usual(9)).check.reference == tuple(map(sunday, [0, 2, 3, 4]))
+
+
+def steady(week, rows=2000):
+    """Scores whose ranking fades by 0.6 a week."""
+    risk = np.zeros(rows)
+    for each in range(week + 4):
+        risk = 0.6 * risk + 0.8 * np.random.default_rng(each).normal(size=rows)
+    return customers(week, rows).assign(score=1 / (1 + np.exp(2 - risk)))
+
+
+def test_a_misjoin_that_nobody_mends_never_starts_to_pass(desk):
+    desk.backfill(map(steady, range(4)))
+    for week in range(4, 16):
+        assert ("misjoined_scores", "score") in raised(desk.check(week, customers(week + 100)), "pause"), week
+    assert "--reference" in desk.check(16, steady(16)).check.pauses[0].message
+    approve(desk.config, desk.at(16, hour=7), "unversioned", by="ana", reference=[sunday(16)])
+    assert raised(desk.check(16, hour=8), "pause") == set()
+
+
+def test_a_mended_misjoin_passes(desk):
+    desk.backfill(map(steady, range(4)))
+    assert [bool(desk.check(week, frame).check.pauses) for week, frame in [(4, customers(99)), (5, steady(5))]] == [
+        True,
+        False,
+    ]
+
+
+def test_a_file_delivered_after_a_pin_is_held_against_the_pinned_one_every_time(desk):
+    after(desk, usual(9, 900))
+    approve(desk.config, desk.at(9, hour=7), "unversioned", by="ana", reference=[sunday(9)])
+    first, second = (desk.check(9, usual(9, 900, x=blank(0.4)), hour=hour) for hour in (8, 9))
+    assert raised(first, "pause") == {("missing_values", "x")} and second.check == first.check
+
+
+def test_ids_in_a_category_column_pause_and_are_kept_out_of_the_record(desk):
+    frame = usual(9)
+    frame.loc[1000:, "plan"] = frame["customer_id"]
+    result = after(desk, frame)
+    (fault,) = [each for each in result.check.pauses if each.code == "bad_type"]
+    assert "1,000 of the rows" in fault.message and "line 1002" in fault.message and "own id" in fault.message
+    with existing_store(desk.config) as store, store.read() as ledger:
+        assert set(ledger.profiles([result.check.id])[result.check.id].feature("plan").labels) == {"basic", "plus"}
+
+
+def test_a_blank_and_a_repeated_id_are_located(desk):
+    frame = customers(0)
+    frame.loc[[40, 70], "customer_id"] = ["", "c3"]
+    blank_id, repeated = (each.message for each in desk.check(0, frame).check.pauses)
+    assert "line 42 of scores_" in blank_id and "line 72 of scores_" in repeated and "c3" not in repeated

@@ -1,6 +1,6 @@
 """The audit trail: decisions by people and by the rules."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date, datetime
 from typing import Any, Literal
 
@@ -101,7 +101,7 @@ class Approval(Entry):
     by: str
     threshold: float
     configured_threshold: float  # the config's at the time: a later edit of the config outranks `threshold`
-    reference: tuple[date, ...] = ()  # pinned; empty means the version's first clean batches
+    reference: dict[date, int] = field(default_factory=dict)  # the pinned Sundays, and the check of each that was seen
     note: str = ""
 
 
