@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import datetime
 from functools import partial
+from itertools import islice
 
 from evalcore.config import Config
 from evalcore.digest import digest
@@ -23,6 +24,7 @@ from evalcore.store.frozen import thaw_batch
 log = logging.getLogger(__name__)
 
 _FINGERPRINTS = ".fingerprints.json"  # by page, a digest of the inputs that it was last built from
+_UNASKED_DRILLDOWNS = 3  # each takes 4 MB, and a year of lasting drift would have fifty
 
 
 def report(config: Config, now: datetime) -> str:
@@ -30,7 +32,7 @@ def report(config: Config, now: datetime) -> str:
     with existing_store(config) as store:
         render_pages(store, now, config, afresh=True)
         try:
-            render_drilldowns(store, now, config)
+            render_drilldowns(store, now, config, newest=None)
         except ChurnwatchError as error:
             log.warning("The other pages are whole. %s", error)
         return page_address(names.INDEX, store, config)
@@ -68,13 +70,14 @@ def render_pages(store: Store, now: datetime, config: Config, *, afresh: bool = 
             raise failures[0]
 
 
-def render_drilldowns(store: Store, now: datetime, config: Config) -> None:
-    """Makes the missing ones, newest first, and only then links them. It holds up no other run's pages meanwhile."""
+def render_drilldowns(store: Store, now: datetime, config: Config, newest: int | None = _UNASKED_DRILLDOWNS) -> None:
+    """Makes those missing of the `newest`, and only then links them. It holds up no other run's pages meanwhile."""
     with store.lock("drilldown"):
         with store.read() as ledger:
             programme = ledger.all_weeks()
         frame, present = Frame(config.zone, tuple(programme.overrides(now))), _present(store.files)
-        missing = {name: check for name, check in reversed(_drifted(programme).items()) if name not in present}
+        wanted = islice(reversed(_drifted(programme).items()), newest)
+        missing = {name: check for name, check in wanted if name not in present}
         failures = list(_make_drilldowns(store.files, missing, programme, frame))
     if len(failures) < len(missing):
         render_pages(store, now, config)

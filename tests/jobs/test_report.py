@@ -9,7 +9,9 @@ from evalcore.errors import StoreError
 from evalcore.jobs import decisions
 from evalcore.jobs.prune import prune
 from evalcore.jobs.report import render_drilldowns, report
+from evalcore.store.database import existing_store
 from tests.reports.pages import FIRST, assert_sound, folder_of, render, text_of, with_history, written
+from tests.support.desk import customers, normal, sunday
 
 
 def with_drift(team):
@@ -84,6 +86,19 @@ def test_a_drill_down_is_made_once_and_only_for_a_batch_that_drifted(team):
     assert render(team, work=render_drilldowns) == {"drift-2026-02-15-7.html", "batch-2026-02-15.html"}
     assert "in Evidently" in text_of(team, "batch-2026-02-15.html")
     assert render(team, work=render_drilldowns) == set()
+
+
+def test_a_run_drills_into_the_three_newest_drifted_batches_and_report_into_all(desk):
+    desk.set(features={"numeric": ["x"]}).backfill([customers(week, x=normal(week >= 4)) for week in range(8)])
+
+    def drilled():
+        return sorted(path.name[6:16] for path in (desk.folder / "state/reports").glob("drift-*"))
+
+    with existing_store(desk.config) as store:
+        render_drilldowns(store, desk.at(12), desk.config)
+    assert drilled() == [str(sunday(week)) for week in (5, 6, 7)]
+    report(desk.config, desk.at(12))
+    assert drilled() == [str(sunday(week)) for week in (4, 5, 6, 7)]
 
 
 def test_a_failed_drill_down_leaves_the_other_pages_whole_and_unlinked(team, monkeypatch, caplog):
