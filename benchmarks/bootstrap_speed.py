@@ -41,7 +41,12 @@ class Timing:
     extrapolated: bool
 
 
-CASES = (Case(399, 57, RESAMPLES, 0.3), Case(200_000, 25_000, 60), Case(2_000_000, 250_000, 8))
+CASES = (
+    Case(399, 57, RESAMPLES, 0.3),
+    Case(200_000, 25_000, 60),
+    Case(200_000, 25_000, 60, 0.5),
+    Case(2_000_000, 250_000, 8),
+)
 
 
 def measure(case: Case, peer_python: Path | None = None, *, peers: bool = True) -> list[Timing]:
@@ -146,7 +151,7 @@ def _peak_mb() -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--peer-python", type=Path, help="the Python of an environment that has rapidstats")
-    parser.add_argument("--rows", type=int, nargs="+", choices=[case.rows for case in CASES], help="only these cases")
+    parser.add_argument("--rows", type=int, nargs="+", choices={case.rows for case in CASES}, help="only these cases")
     parser.add_argument("--no-peers", action="store_true", help="time churnwatch alone")
     parser.add_argument("--worker", nargs=3, help=argparse.SUPPRESS)
     options = parser.parse_args()

@@ -76,6 +76,11 @@ def weeks(rows: int, count: int, seed: int = 0) -> Iterator[tuple[date, pa.Table
         numbers[gone], trait[gone] = numbers.max() + 1 + np.arange(len(gone)), rng.standard_normal(len(gone)) + 0.7
 
 
+def moved(batch: pa.Table) -> pa.Table:
+    """With one column shifted by about a standard deviation."""
+    return batch.set_column(batch.column_names.index("usage_1"), "usage_1", pc.add(batch["usage_1"], 1))
+
+
 def write(table: pa.Table, path: Path) -> Path:
     pq.write_table(table, path) if path.suffix == ".parquet" else pyarrow.csv.write_csv(table, path)
     return path

@@ -1,13 +1,18 @@
 """Times every command, flow and public function on one store."""
 
 import json
+import os
+import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
+from subprocess import PIPE, STDOUT
 
 from benchmarks.customers import this_sunday
 from benchmarks.timing import Timed, churnwatch, median_of, restored, timed
 from evalcore.rules.windows import WEEK
+from tests.support.receivers import free_port
 
 _IN_PROCESS = """
 import json, os, sys, time
@@ -62,8 +67,37 @@ def interfaces(folder: Path) -> dict[str, Timed]:
             # Eight weeks are too few to compare on, and saying so exits 1.
             done = churnwatch(folder, name.partition(",")[0], *arguments, codes=(0, 1) if name == "compare" else (0,))
             found[name] = done
+        found["rollback"] = _rollback(folder)
     with tempfile.TemporaryDirectory() as scratch, restored(state):
         sample = next(folder.glob(f"scores_{sunday}.*"))
         found["init"] = churnwatch(folder, "init", sample, "--config", Path(scratch) / "new.toml")
         flows = json.loads(timed([sys.executable, "-c", _IN_PROCESS, scratch, *recent], folder).output)
+        flows["serve, until it has caught up"] = _serve(folder, Path(scratch) / "serve")
     return found | {name: Timed(seconds, 0, "") for name, seconds in flows.items()}
+
+
+def demo() -> Timed:
+    with tempfile.TemporaryDirectory() as scratch:
+        return churnwatch(Path(scratch), "demo")
+
+
+def _rollback(folder: Path) -> Timed:
+    """Another version can be approved only under a config that names a version column."""
+    versioned, text = folder / "versioned.toml", (folder / "churnwatch.toml").read_text()
+    versioned.write_text(text.replace("[batches]", '[batches]\nmodel_version = "model"'))
+    churnwatch(folder, "approve", "v2", "--by", "a", "--config", versioned)
+    return churnwatch(folder, "rollback", "--by", "a", "--config", versioned)
+
+
+def _serve(folder: Path, home: Path) -> float:
+    """From a new Prefect database to the end of the first run."""
+    line, start = [sys.executable, "-m", "evalcore.flows.cli", "serve", "--port", str(free_port())], time.perf_counter()
+    env = os.environ | {"PREFECT_HOME": str(home)}
+    with subprocess.Popen(line, cwd=folder, env=env, stdout=PIPE, stderr=STDOUT, text=True) as serving:
+        ended = next(said for said in serving.stdout if "Flow run" in said and "Finished in state" in said)
+        seconds = time.perf_counter() - start
+        serving.terminate()
+        serving.communicate()
+    if "Completed" not in ended:
+        raise RuntimeError(ended)
+    return seconds

@@ -17,11 +17,10 @@ from pathlib import Path
 from statistics import median
 
 import numpy as np
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from benchmarks import bootstrap_speed, customers, stores
-from benchmarks.interfaces import interfaces
+from benchmarks.interfaces import demo, interfaces
 from benchmarks.timing import Timed, median_of, timed
 from evalcore.config_file import load_config
 from evalcore.rules.batch import customer_keys
@@ -102,8 +101,7 @@ def drifted_check(work: Path) -> Iterator[str]:
     files = sorted(folder.glob("scores_*"))[-2:]
     table = pq.read_table(files[-1])
     try:
-        moved = table.set_column(table.column_names.index("usage_1"), "usage_1", pc.add(table["usage_1"], 1))
-        customers.write_batch(moved, customers.this_sunday(), folder, "parquet")
+        customers.write_batch(customers.moved(table), customers.this_sunday(), folder, "parquet")
         ours = median_of(3, folder, "check")
         for name, target in (("NannyML", 2), ("Evidently", 6)):
             theirs = run_peer(f"{name.lower()}-check", folder, files).seconds
@@ -115,10 +113,10 @@ def drifted_check(work: Path) -> Iterator[str]:
 
 
 def backfill(work: Path) -> Iterator[str]:
-    for suffix in ("parquet", "csv"):
-        folder, files = stores.history(work, 100_000, 52, suffix)
+    for suffix, drift in (("parquet", False), ("csv", False), ("parquet", True)):
+        folder, files = stores.history(work, 100_000, 52, suffix, drift=drift)
         ours = median_of(1, folder, "backfill", files[0].stem[-10:], files[-1].stem[-10:])
-        title = f"`backfill`, 52 × 100,000, {suffix} ({ours.peak_mb:,.0f} MB)"
+        title = f"`backfill`, 52 × 100,000, {suffix}{', 48 drifted' * drift} ({ours.peak_mb:,.0f} MB)"
         yield row(title, ours.seconds, "NannyML", run_peer("nannyml-backfill", folder, files).seconds, 2)
         some = run_peer("evidently-backfill", folder, files[: EVIDENTLY_WEEKS + 1])
         scaled = some.seconds + inner_seconds(some) * (51 / EVIDENTLY_WEEKS - 1)
@@ -131,9 +129,8 @@ def bootstrap(_work: Path) -> Iterator[str]:
         for other in others:
             target = 2 if case.rows != 200_000 else 150 if "rapidstats" in other.contender else 265
             name = other.contender + (" (scaled)" if other.extrapolated else "")
-            yield row(
-                f"`paired_bootstrap`, {case.rows:,} ({ours.peak_mb:,.0f} MB)", ours.seconds, name, other.seconds, target
-            )
+            title = f"`paired_bootstrap`, {case.rows:,}, {case.churn_rate:.0%} churn ({ours.peak_mb:,.0f} MB)"
+            yield row(title, ours.seconds, name, other.seconds, target)
 
 
 def every_interface(work: Path) -> Iterator[str]:
@@ -152,6 +149,7 @@ def every_interface(work: Path) -> Iterator[str]:
         yield f"{name}, 104 weeks over 8, by size (at most 1.5): {ratios}"
     tenfold = found[MILLION, 8]["check"].seconds / found[100_000, 8]["check"].seconds
     yield f"check, ten times the rows (at most 12): {tenfold:.1f}"
+    yield f"demo: {demo().seconds:.0f} s"
 
 
 def main() -> None:

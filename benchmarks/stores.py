@@ -41,16 +41,16 @@ def programme(work: Path, rows: int, weeks: int, suffix: str = "parquet") -> Pat
     return folder
 
 
-def history(work: Path, rows: int, weeks: int, suffix: str) -> tuple[Path, list[Path]]:
-    """The files of `weeks` matured Sundays, and no store."""
-    folder, done = _fresh(work, f"history-{rows}-{weeks}-{suffix}")
+def history(work: Path, rows: int, weeks: int, suffix: str, *, drift: bool = False) -> tuple[Path, list[Path]]:
+    """The files of `weeks` matured Sundays, and no store. With `drift`, all after the reference have moved."""
+    folder, done = _fresh(work, f"history-{rows}-{weeks}-{suffix}-{drift}")
     if not done:
         customers.write_config(folder, suffix)
         cancellations = []
         for week, (sunday, batch, gone) in enumerate(customers.weeks(rows, weeks + 5, seed=1)):
             cancellations += [gone] if sunday < customers.this_sunday() else []
             if week < weeks:
-                customers.write_batch(batch, sunday, folder, suffix)
+                customers.write_batch(customers.moved(batch) if drift and week >= 4 else batch, sunday, folder, suffix)
         customers.write_labels(cancellations, folder, suffix)
         (folder / "done").touch()
     return folder, sorted(folder.glob("scores_*"))
