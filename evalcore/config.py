@@ -1,7 +1,7 @@
 """The typed, frozen policy and its digest. Each key's description is its entry in the reference."""
 
-import codecs
 import datetime as dt
+import os
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
@@ -9,6 +9,8 @@ from zoneinfo import ZoneInfo
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PrivateAttr, Strict, model_validator
 
 from evalcore.digest import digest
+
+BACKSLASHES = "a backslash between double quotes is an escape, so write a path with / or between 'single quotes'"
 
 
 def _zone(name: str) -> str:
@@ -19,16 +21,32 @@ def _zone(name: str) -> str:
     return name
 
 
-def _codec(name: str) -> str:
+def text_codec(name: str) -> str:
     try:
-        codecs.lookup(name)
-    except LookupError:
+        "".encode(name)
+    except (LookupError, ValueError):
         raise ValueError('use a Python codec name such as "utf-8", "cp1252", "utf-16" or "gb18030"') from None
     return name
 
 
+def expand_home(path: str | os.PathLike[str]) -> Path:
+    """As in a shell, `~name` stays as it is where there is no such user."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
+def _location(path: str) -> str:
+    if any(character < " " for character in path):
+        raise ValueError(BACKSLASHES)
+    if path.startswith("~") and str(expand_home(path)).startswith("~"):
+        raise ValueError(
+            "~ stands for a user's home, and this user has none here. Write the full path, or ./ before it"
+        )
+    return path
+
+
 Name = Annotated[str, Field(min_length=1)]
-Encoding = Annotated[str, AfterValidator(_codec)]
+Location = Annotated[Name, AfterValidator(_location)]
+Encoding = Annotated[str, AfterValidator(text_codec)]
 Number = Annotated[float, Strict()]
 Share = Annotated[float, Strict(), Field(ge=0, le=1)]
 Count = Annotated[int, Strict(), Field(ge=1)]
@@ -43,7 +61,7 @@ class Section(BaseModel):
 
 
 class Source(Section):
-    path: Name | None = Field(None, description="A CSV, Parquet or xlsx file, relative to the config.")
+    path: Location | None = Field(None, description="A CSV, Parquet or xlsx file, relative to the config.")
     query: Name | None = Field(None, description="A SQL query, in place of `path`.")
     url_env: Name = Field("CHURNWATCH_SOURCE_URL", description="The variable that holds the query's database URL.")
     encoding: Encoding = Field("utf-8-sig", description="A text file's encoding.")
@@ -79,10 +97,19 @@ class Features(Section):
 
 
 class CompleteThrough(Section):
-    file: Name | None = Field(None, description="A file that holds the last complete day, as an ISO date.")
+    file: Location | None = Field(None, description="A file that holds the last complete day, as an ISO date.")
     encoding: Encoding = Field("utf-8-sig", description="That file's encoding.")
     date: dt.date | None = Field(None, description="That day itself.")
     query: Name | None = Field(None, description="A query that returns that day.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _a_table(cls, value: object) -> object:
+        if not isinstance(value, dict | cls):
+            raise ValueError(
+                'write { date = 2026-09-30 }, { file = "complete_through.txt" } or { query = "SELECT ..." }'
+            )
+        return value
 
     @model_validator(mode="after")
     def _one_way(self) -> Self:
@@ -240,7 +267,7 @@ class Reports(Section):
 class Config(Section):
     owner: Name = Field(description="Who is responsible for incidents.")
     timezone: Annotated[str, AfterValidator(_zone)] = Field(description="The IANA zone of Sundays and local times.")
-    state_dir: Name = Field("state", description="The folder of the ledger, frozen batches and reports.")
+    state_dir: Location = Field("state", description="The folder of the ledger, frozen batches and reports.")
     retention_days: Days | None = Field(None, description="`prune` drops customer rows older than this.")
     batches: Batches
     features: Features = Field(default_factory=Features)
@@ -269,7 +296,7 @@ class Config(Section):
         return copy
 
     def resolve(self, path: str) -> Path:
-        return self._file.parent / Path(path).expanduser()
+        return self._file.parent / expand_home(path)
 
     @property
     def zone(self) -> ZoneInfo:

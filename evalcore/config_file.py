@@ -5,18 +5,19 @@ import os
 import re
 import tomllib
 from collections.abc import Iterator
+from datetime import date
 from pathlib import Path
 from typing import Any, get_args
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from evalcore.config import Config, Section
+from evalcore.config import BACKSLASHES, Config, Section, expand_home
 from evalcore.errors import UsageError
 
 
 def config_path(given: str | os.PathLike[str] | None = None) -> Path:
-    return Path(given or os.environ.get("CHURNWATCH_CONFIG") or "churnwatch.toml").expanduser().absolute()
+    return expand_home(given or os.environ.get("CHURNWATCH_CONFIG") or "churnwatch.toml").absolute()
 
 
 def load_config(given: str | os.PathLike[str] | None = None) -> Config:
@@ -28,7 +29,8 @@ def load_config(given: str | os.PathLike[str] | None = None) -> Config:
             f"Cannot read the config {path}: {error.strerror}. Pass --config, or write one with `churnwatch init`."
         ) from None
     except ValueError as error:
-        raise UsageError(f"{path} is not valid UTF-8 TOML: {error}.") from None
+        remedy = f" There {BACKSLASHES}." if re.match("Unescaped|Escaped|Invalid hex", str(error)) else ""
+        raise UsageError(f"{path} is not valid UTF-8 TOML: {error}.{remedy}") from None
     return parse_config(values, path)
 
 
@@ -72,9 +74,17 @@ def _explain(error: ErrorDetails) -> str:
     meaning = f" ({field.description})" if field and field.description else ""
     if error["type"] == "missing":
         return f"{key} is missing. Add it.{meaning}"
-    shown = "" if isinstance(error["input"], dict) or key.endswith("query") else f" = {error['input']!r}"
+    shown = _shown(key, error["input"])
+    if error["type"] == "model_type" and field and (inner := section_of(field.annotation)):
+        return f"{key}{shown}: it should be a table, with keys among: {', '.join(inner.model_fields)}."
     remedy = error["msg"].removeprefix("Value error, ").replace("Input should", "it should").replace("tuple", "list")
     return f"{key}{shown}: {remedy}.{meaning}"
+
+
+def _shown(key: str, value: object) -> str:
+    if isinstance(value, dict) or key.endswith("query"):
+        return ""
+    return f" = {value}" if isinstance(value, date) else f" = {value!r}"
 
 
 def _whole_date(form: str) -> bool:

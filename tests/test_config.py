@@ -13,6 +13,12 @@ from evalcore.errors import UsageError
         ({"contact": {"cap": True}}, "contact.cap = True"),
         ({"timezone": "Beijing"}, "timezone = 'Beijing': use an IANA zone name"),
         ({"batches": {"encoding": "ansi-ish"}}, "batches.encoding = 'ansi-ish': use a Python codec name"),
+        ({"batches": {"encoding": "hex"}}, "batches.encoding = 'hex': use a Python codec name"),
+        ({"batches": {"encoding": "undefined"}}, "batches.encoding = 'undefined': use a Python codec name"),
+        ({"state_dir": "~state"}, "state_dir = '~state': ~ stands for a user's home"),
+        ({"labels": {"path": "~no-such-user/c.csv"}}, "labels.path = '~no-such-user/c.csv': ~ stands for"),
+        ({"labels": {"complete_through": "2026-12-31"}}, "= '2026-12-31': write { date = 2026-09-30 }, { file ="),
+        ({"contact_log": "calls.csv"}, "contact_log = 'calls.csv': it should be a table, with keys among: path,"),
         ({"batches": {"query": "SELECT 1"}}, "batches: give exactly one of `path` and `query`"),
         ({"labels": {"churn_is": "none"}}, "labels.churn_is = 'none': it should be 'event' or 'no_event'"),
         ({"triggers": {"calibration": "pause"}}, "triggers.calibration = 'pause': it should be 'review' or 'off'"),
@@ -52,3 +58,28 @@ def test_the_digest_follows_the_policy_and_not_the_files(desk):
     before = desk.config.digest
     assert desk.set(state_dir="elsewhere", labels={"complete_through": {"date": "2026-01-01"}}).config.digest == before
     assert desk.set(contact={"cap": 199}).config.digest != before
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ('"labels.csv"', r'"C:\Users\ana\c.csv"', "with / or between 'single quotes'"),
+        ('"labels.csv"', r'"data\cancellations.csv"', "with / or between 'single quotes'"),
+        ('"labels.csv"', r'"data\new.csv"', "with / or between 'single quotes'"),
+        ('{file = "through.txt"}', "2026-12-31", "labels.complete_through = 2026-12-31: write { date ="),
+    ],
+)
+def test_a_slip_in_toml_is_told_what_to_write(desk, old, new, words):
+    desk.config.file.write_text(desk.config.file.read_text().replace(old, new))
+    with pytest.raises(UsageError) as raised:
+        load_config(desk.config.file)
+    assert words in str(raised.value)
+
+
+def test_a_tilde_is_a_home_only_where_there_is_one(desk, monkeypatch):
+    monkeypatch.setenv("HOME", "/home/ana")
+    assert str(desk.config.resolve("~/a.csv")) == "/home/ana/a.csv"
+    assert desk.set(state_dir="./~state").config.resolve("./~state") == desk.folder / "~state"
+    assert desk.config.resolve("~no-such-user/crm.db") == desk.folder / "~no-such-user/crm.db"
+    with pytest.raises(UsageError, match="Cannot read the config"):
+        load_config("~no-such-user/c.toml")
