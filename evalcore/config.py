@@ -2,15 +2,27 @@
 
 import datetime as dt
 import os
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PrivateAttr, Strict, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    PrivateAttr,
+    Strict,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from evalcore.digest import digest
 
 BACKSLASHES = "a backslash between double quotes is an escape, so write a path with / or between 'single quotes'"
+CREDENTIALS = re.compile(r"://[^/\s]*@|://[^/\s:]*:(?!\d+/).*@|\b(password|pwd)\s*=", re.IGNORECASE)
 
 
 def _zone(name: str) -> str:
@@ -34,7 +46,15 @@ def expand_home(path: str | os.PathLike[str]) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
+def _variable(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
+        raise ValueError("give only the name of an environment variable, such as MY_URL, and set the URL in that")
+    return name
+
+
 def _location(path: str) -> str:
+    if "://" in path:
+        raise ValueError("give a path, not a URL. A database's URL belongs in the environment, and is read by `query`")
     if any(character < " " for character in path):
         raise ValueError(BACKSLASHES)
     if path.startswith("~") and str(expand_home(path)).startswith("~"):
@@ -45,6 +65,7 @@ def _location(path: str) -> str:
 
 
 Name = Annotated[str, Field(min_length=1)]
+Variable = Annotated[str, AfterValidator(_variable)]
 Location = Annotated[Name, AfterValidator(_location)]
 Encoding = Annotated[str, AfterValidator(text_codec)]
 Number = Annotated[float, Strict()]
@@ -59,11 +80,19 @@ Watch = Literal["review", "off"]
 class Section(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
+    @field_validator("*")
+    @classmethod
+    def _no_credentials(cls, value: object, info: ValidationInfo) -> object:
+        """Any value but a query may be kept in the ledger or quoted in a message."""
+        if info.field_name != "query" and not isinstance(value, Section) and CREDENTIALS.search(str(value)):
+            raise ValueError("it holds a login, which would be stored and shown. Secrets belong in the environment")
+        return value
+
 
 class Source(Section):
     path: Location | None = Field(None, description="A CSV, Parquet or xlsx file, relative to the config.")
     query: Name | None = Field(None, description="A SQL query, in place of `path`.")
-    url_env: Name = Field("CHURNWATCH_SOURCE_URL", description="The variable that holds the query's database URL.")
+    url_env: Variable = Field("CHURNWATCH_SOURCE_URL", description="The variable that holds the query's database URL.")
     encoding: Encoding = Field("utf-8-sig", description="A text file's encoding.")
     decimal: Literal[".", ","] = Field(".", description="The decimal mark.")
     date_format: Name | None = Field(None, description="A strptime format, for dates that are not year-first.")
@@ -251,8 +280,10 @@ class Compare(Section):
 
 
 class Notify(Section):
-    urls_env: Name = Field("CHURNWATCH_NOTIFY_URLS", description="The variable with Apprise URLs, space-separated.")
-    heartbeat_env: Name = Field("CHURNWATCH_HEARTBEAT_URL", description="The variable with a URL to call after a run.")
+    urls_env: Variable = Field("CHURNWATCH_NOTIFY_URLS", description="The variable with Apprise URLs, space-separated.")
+    heartbeat_env: Variable = Field(
+        "CHURNWATCH_HEARTBEAT_URL", description="The variable with a URL to call after a run."
+    )
     reminder_hours: Count = Field(24, description="Hours between reminders while an incident holds contact.")
     pause_deployments: tuple[Name, ...] = Field(
         (), description="Prefect `flow/deployment` names to pause with contact."

@@ -12,7 +12,7 @@ from typing import Any, get_args
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from evalcore.config import BACKSLASHES, Config, Section, expand_home
+from evalcore.config import BACKSLASHES, CREDENTIALS, Config, Section, expand_home
 from evalcore.errors import UsageError
 
 
@@ -82,7 +82,13 @@ def _explain(error: ErrorDetails) -> str:
 
 
 def _shown(key: str, value: object) -> str:
-    if isinstance(value, dict) or key.endswith("query"):
+    """Nothing, for a value that may hold a secret."""
+    if (
+        isinstance(value, dict)
+        or key.endswith(("query", "_env"))
+        or "://" in str(value)
+        or CREDENTIALS.search(str(value))
+    ):
         return ""
     return f" = {value}" if isinstance(value, date) else f" = {value!r}"
 

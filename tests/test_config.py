@@ -83,3 +83,32 @@ def test_a_tilde_is_a_home_only_where_there_is_one(desk, monkeypatch):
     assert desk.config.resolve("~no-such-user/crm.db") == desk.folder / "~no-such-user/crm.db"
     with pytest.raises(UsageError, match="Cannot read the config"):
         load_config("~no-such-user/c.toml")
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ({"notify": {"urls_env": "json://ana:hunter2@host/hook"}}, "notify.urls_env: give only the name"),
+        ({"notify": {"urls_env": ["hunter2"]}}, "notify.urls_env: it should be a valid string"),
+        ({"notify": {"heartbeat_env": "host/ping/hunter2"}}, "notify.heartbeat_env: give only the name"),
+        ({"notify": "slack://hunter2/b/c"}, "notify: it should be a table"),
+        ({"labels": {"url_env": "postgresql://ana:hunter2@db/crm"}}, "labels.url_env: give only the name"),
+        ({"batches": {"path": "postgresql://ana:hunter2@db/crm"}}, "batches.path: give a path, not a URL"),
+        ({"batches": {"path": "host=db user=ana password=hunter2"}}, "batches.path: it holds a login"),
+        ({"labels": {"complete_through": {"file": "https://host/day?key=hunter2"}}}, "file: give a path"),
+        ({"state_dir": "postgresql://ana:hunter2@db/ledger"}, "state_dir: give a path, not a URL"),
+        ({"reports": {"url": "https://ana:a/hunter2@host/reports"}}, "reports.url: it holds a login"),
+        ({"owner": "mailto://ana:hunter2@host"}, "owner: it holds a login"),
+        ({"notify": {"pause_deployments": ["https://hunter2@host"]}}, "pause_deployments: it holds a login"),
+    ],
+)
+def test_a_secret_in_the_config_is_refused_and_not_repeated(desk, change, words):
+    with pytest.raises(UsageError) as raised:
+        desk.set(**change)
+    assert words in str(raised.value) and "hunter2" not in str(raised.value)
+
+
+def test_an_address_without_a_login_is_no_secret(desk):
+    url = "https://host:8443/@retention/reports"
+    config = desk.set(owner="ana@example.com", reports={"url": url}, notify={"urls_env": "pager_2"}).config
+    assert (config.owner, config.reports.url, config.notify.urls_env) == ("ana@example.com", url, "pager_2")
