@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from evalcore.config_file import load_config
+from evalcore.errors import UsageError
 from evalcore.reports.words import printable
 
 from . import documents
@@ -57,9 +58,15 @@ def gate(
     from evalcore.jobs import export_list
     from evalcore.jobs.gate import gate as run
 
+    try:
+        settings = load_config(config)
+    except UsageError:
+        if export:
+            export_list.withdraw_if_a_list(export)
+        raise
     if export:
-        export_list.withdraw(export)
-    answer = run(load_config(config), now())
+        export_list.withdraw(export, settings)
+    answer = run(settings, now())
     if export and answer.open:
         export_list.export(answer.customers, export)
     if as_json:
