@@ -4,11 +4,12 @@ import hashlib
 import re
 import unicodedata
 from contextlib import suppress
-from datetime import date, datetime, time
+from datetime import date, datetime, time, timezone
 
 from evalcore.config import Config
 from evalcore.errors import NotDelivered, SourceError
 from evalcore.rules.windows import DAY
+from evalcore.sources.date_forms import declared_forms, literal_offset
 from evalcore.sources.files import decoded, opened
 from evalcore.sources.sql import run_query
 
@@ -43,13 +44,8 @@ def labels_fingerprint(config: Config) -> str | None:
 
 def _day(text: str, origin: str, config: Config) -> date:
     text = unicodedata.normalize("NFKC", text).strip("\ufeff\"' \t\r\n")
-    if config.labels.date_format:
-        with suppress(ValueError, re.error):
-            return datetime.strptime(text, config.labels.date_format).date()  # noqa: DTZ007
-    with suppress(ValueError):
-        if parts := re.fullmatch(r"(\d{4})[-/.年](\d\d?)[-/.月](\d\d?)日?", text):
-            return date(*map(int, parts.groups()))
-        moment = datetime.fromisoformat(text)
+    with suppress(ValueError, OverflowError):
+        moment = _moment(text, config.labels.date_format)
         if moment.time() == time():  # midnight in any zone is a day that was cast to a time
             return moment.date()
         local = moment.astimezone(config.zone) if moment.tzinfo else moment
@@ -58,3 +54,13 @@ def _day(text: str, origin: str, config: Config) -> date:
         f"{origin} {'is not one day' if text else 'is empty'}. It should hold only the last complete day, "
         "as in 2026-09-30 or in the form that labels.date_format declares."
     )
+
+
+def _moment(text: str, date_format: str | None) -> datetime:
+    for form in declared_forms(date_format and date_format.replace("%Z", "UTC")):  # strptime forgets %Z too
+        with suppress(ValueError, re.error):
+            moment, offset = datetime.strptime(text, form), literal_offset(form)  # noqa: DTZ007
+            return moment if offset is None else moment.replace(tzinfo=timezone(offset))
+    if parts := re.fullmatch(r"(\d{4})[-/.年](\d\d?)[-/.月](\d\d?)日?", text):
+        return datetime.combine(date(*map(int, parts.groups())), time())
+    return datetime.fromisoformat(text)

@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from evalcore.errors import UsageError
 from evalcore.rules.batch import Instants, Unreadable
 from evalcore.sources.cells import NO_VALUE, blanked, is_one_of, mask, text_of, trimmed, values_of
+from evalcore.sources.date_forms import declared_forms, literal_offset
 from evalcore.sources.table import Request, Table
 from evalcore.stats.arrays import Bools, Ints
 
@@ -68,7 +69,7 @@ def _parse(text: pa.ChunkedArray, request: Request) -> Clock:
     encoded = text.fill_null("").combine_chunks().dictionary_encode()
     distinct = encoded.dictionary
     shown, zoned = np.full(len(distinct), _NEVER), np.zeros(len(distinct), bool)
-    for form in (*_declared_forms(request.source.date_format), None):
+    for form in (*declared_forms(request.source.date_format), None):
         left = np.isnat(shown)
         rest = distinct.filter(pa.array(left))
         shown[left], zoned[left] = _as_declared(rest, form, request.section) if form else _year_first(rest)
@@ -76,20 +77,14 @@ def _parse(text: pa.ChunkedArray, request: Request) -> Clock:
     return shown[rows], zoned[rows]
 
 
-def _declared_forms(form: str | None) -> tuple[str, ...]:
-    """A spreadsheet drops the seconds or the whole time of some cells, so a declared day may have either."""
-    if form is None:
-        return ()
-    day = re.split(r"[ T]%[HI]", form)[0]
-    return tuple(dict.fromkeys((form, day, f"{day} %H:%M:%S", f"{day} %H:%M")))
-
-
 def _as_declared(text: pa.Array, form: str, section: str) -> Clock:
     dated = blanked(text, is_one_of(text, ("now", "today")))  # pandas would read the clock
     with suppress(ValueError, re.error):
         if "%" in form:  # pandas takes the word "mixed" as leave to guess
             parsed = pd.to_datetime(dated.to_numpy(zero_copy_only=False), format=form, errors="coerce", utc=True)
-            return parsed.tz_localize(None).as_unit("us").to_numpy(), np.full(len(text), "%z" in form.lower())
+            offset = literal_offset(form)
+            shown = parsed.tz_localize(None).as_unit("us").to_numpy() - np.timedelta64(offset or timedelta(), "us")
+            return shown, np.full(len(text), offset is not None or "%z" in form.lower())
     raise UsageError(f'{section}.date_format = {form!r} is not a strptime format. Write one such as "%d/%m/%Y".')
 
 

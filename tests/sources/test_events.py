@@ -94,6 +94,27 @@ def test_a_declared_format_settles_day_and_month(feed, form, times, expected):
     assert utc(feed(log(*times), timezone="UTC", date_format=form)) == expected
 
 
+@pytest.mark.parametrize(
+    ("form", "time"),
+    [
+        ("%Y-%m-%dT%H:%M:%SZ", "2026-10-04T06:00:00Z"),
+        ("%d/%m/%Y %H:%M UTC", "04/10/2026 06:00 UTC"),
+        ("%a %b %d %H:%M:%S GMT %Y", "Sun Oct 04 06:00:00 GMT 2026"),
+        ("%d/%m/%Y %H:%M %Z", "04/10/2026 06:00 UTC"),
+        ("%d/%m/%Y %H:%M+00:00", "04/10/2026 06:00+00:00"),
+        ("%d/%m/%Y %H:%M -0530", "04/10/2026 00:30 -0530"),
+        ("%d/%m/%Y %H:%M GMT+2", "04/10/2026 08:00 GMT+2"),
+        ("%d/%m/%Y %H:%M GMT%z", "04/10/2026 08:00 GMT+0200"),
+        ("%d/%m/%Y %H:%M UTC", "04/10/2026 14:00"),
+        ("%d-%m-20%y %H:%M", "04-10-2026 14:00"),
+        ("%m/%d/%Y %H:%M %p", "10/04/2026 02:00 PM"),
+        ("%m/%d/%Y %H:%M %p", "10/04/2026 14:00 PM"),
+    ],
+)
+def test_a_declared_format_keeps_the_zone_and_the_half_of_the_day(feed, form, time):
+    assert utc(feed(log(time), date_format=form)) == ["2026-10-04T06:00"]
+
+
 @pytest.mark.parametrize("form", ["DD/MM/YYYY", "mixed", "%d/%d/%Y", "%Q"])
 def test_a_format_that_is_not_strptime_is_a_config_mistake(feed, form):
     with pytest.raises(UsageError, match=r"labels\.date_format"):
@@ -163,6 +184,24 @@ def test_a_contact_log_is_read_under_its_own_keys(configure, save):
 def test_the_complete_day_is_read_from_its_file(configure, tmp_path, text):
     (tmp_path / "through.txt").write_text(text, encoding="utf-8")
     assert read_complete_through(configure(labels={"date_format": "%d.%m.%Y"})) == date(2026, 9, 30)
+
+
+@pytest.mark.parametrize(
+    ("form", "text", "day"),
+    [
+        (None, "2026-11-30 03:00:00", 29),
+        ("%Y-%m-%d %H:%M:%S", "2026-11-30 03:00:00", 29),
+        ("%d/%m/%Y", "30/11/2026 03:00", 29),
+        ("%d/%m/%Y %H:%M", "30/11/2026", 30),
+        ("%d/%m/%Y %H:%M %p", "30/11/2026 11:59 PM", 30),
+        (None, "2026-11-29T16:30:00Z", 29),
+        ("%Y-%m-%dT%H:%M:%SZ", "2026-11-29T16:30:00Z", 29),
+        ("%d/%m/%Y %H:%M %Z", "29/11/2026 16:30 UTC", 29),
+    ],
+)
+def test_part_of_a_day_is_not_complete_with_or_without_a_declared_format(configure, tmp_path, form, text, day):
+    (tmp_path / "through.txt").write_text(text)
+    assert read_complete_through(configure(labels={"date_format": form})) == date(2026, 11, day)
 
 
 @pytest.mark.parametrize("text", ["", "01/09/2026", "2026-09-29\n2026-09-30", "2026-09-31"])
