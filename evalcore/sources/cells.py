@@ -18,6 +18,7 @@ from evalcore.stats.arrays import Bools
 _SPACES = " \t\r\n\0\xa0\u2007\u202f\u3000\u200b\ufeff"
 _NO_CATEGORY = ("", "n/a", "#n/a", "null", "\\n", "<na>")  # `NA` and `None` are a region and a plan
 NO_VALUE = (*_NO_CATEGORY, "na", "n.a.", "none", "nan", "nat", "-", "–", "—")
+_NO_ID = ("NULL", "null", "(null)", "\\N", "nan", "NaN", "<NA>", "N/A", "n/a")  # but `NA`, `None` and `Nan` are ids
 _SHEET_ERROR = r"#(DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!|SPILL!|CALC!|#+)"
 _MANGLED_ID = rf"^(\d([.,]\d+[eE]\+?|[eE]\+)\d+|\d{{16,}}[.,]0+|\d{{1,3}}(,\d{{3}})+|#N/A|{_SHEET_ERROR})$"
 
@@ -77,7 +78,7 @@ def text_of(table: Table, name: str, cells: pa.ChunkedArray | None = None) -> pa
 
 
 def read_ids(table: Table, name: str) -> tuple[pa.Array, Unreadable | None]:
-    """Ids as typed, with "" for a blank. One that passed through a float is flagged where digits may be lost."""
+    """Ids as typed, with "" for a blank or a null. One that passed through a float is flagged if digits may be lost."""
     cells = values_of(table, name)
     mangled = np.zeros(len(table), bool)
     if pa.types.is_floating(cells.type):
@@ -95,6 +96,8 @@ def read_ids(table: Table, name: str) -> tuple[pa.Array, Unreadable | None]:
         mangled |= mask(pc.match_substring_regex(ids, _MANGLED_ID))
         whole = pc.replace_substring_regex(ids, r"^(\d+)[.,]0+$", r"\1")  # pandas writes 17850 as 17850.0
         ids = ids if pc.any(pc.match_substring_regex(whole, r"^\d+[.,]\d+$")).as_py() else whole
+    if b"N" in written or b"n" in written:
+        ids = blanked(ids, pc.is_in(ids, pa.array(_NO_ID, ids.type))).fill_null("")
     cause = (
         "A spreadsheet or a float column has turned the id into an error or a number like 1.23457E+11 or 12,345. "
         "Export the ids as text, without opening the file in a spreadsheet."

@@ -195,3 +195,9 @@ def test_a_file_that_is_not_what_its_name_says_is_refused(configure, tmp_path, s
 def test_a_column_of_lists_is_refused_by_name(deliver):
     with pytest.raises(SourceError, match=r"'spend' of scores\.parquet has the type list"):
         deliver(pd.DataFrame({"customer_id": ["a"], "score": 0.5, "spend": [[1, 2]]}))
+
+
+@pytest.mark.parametrize("null", ["NULL", "null", "nan", "NaN", "\\N", "<NA>", " N/A "])
+def test_a_null_is_a_blank_id_while_words_like_it_are_customers(deliver, null):
+    delivery = deliver(HEADER + "".join(f"{each},0.5,1,pro\n" for each in ("NA", null, "None", "Nan", "NULL1")))
+    assert sorted(delivery.batch.ids.to_pylist()) == ["", "NA", "NULL1", "Nan", "None"]
