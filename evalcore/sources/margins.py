@@ -9,9 +9,14 @@ import pyarrow.compute as pc
 
 from evalcore.sources.cells import mask, trimmed
 from evalcore.sources.table import Table
-from evalcore.stats.arrays import Bools
+from evalcore.stats.arrays import Bools, Ints
 
-_TOTAL = r"((grand |sub)?totals?|sum|summe|gesamt|合\s*计|总\s*计|合計|總計|汇总)\s*([:：].*)?"
+_TOTAL = (
+    r"((grand |sub)?totals?|sum|average|avg|mean|median|count|minimum|maximum|summe|gesamt|durchschnitt|mittelwert"
+    r"|合\s*计|总\s*计|合計|總計|汇总|平均值?)\s*([:：].*|[(（].*[)）])?"
+)
+_ALSO_A_NAME = re.compile(r"(min|max|std|sd):?", re.IGNORECASE)  # a summary only below another
+_MOST_SUMMARIES = 8
 FOOTER = re.compile(rf"{_TOTAL}|\(?\d+ (rows?|records?)( \w+)?\)?\.?|```|\x1a", re.IGNORECASE)
 
 
@@ -25,14 +30,35 @@ def without_margins(table: Table, first_column: pa.ChunkedArray, titles: int) ->
     empty = _empty_rows(columns)
     units, total = np.zeros((2, len(table)), bool)
     if len(filled := np.flatnonzero(~empty)):
-        first, last = ([(column[row].as_py() or "").strip() for column in columns] for row in filled[[0, -1]])
+        first = _cells(columns, filled[0])
         units[filled[0]] = len(filled) > 1 and not first[0] and not re.search(r"\d", "".join(first))
-        total[filled[-1]] = any(map(FOOTER.fullmatch, last if not last[0] else last[:1]))
     headers = _repeated_headers(table, ids)
+    total[_summaries(columns, filled, int(np.count_nonzero(units | headers)))] = True
     inner = empty & (np.arange(len(table)) < (filled[-1] if len(filled) else 0))
     table = table.noting(units, "of units or remarks").noting(inner, "with nothing in the columns read")
     table = table.noting(headers, "repeating the header").noting(total, "of totals")
     return table.without(empty | units | headers | total)
+
+
+def _cells(columns: list[pa.ChunkedArray], row: int) -> list[str]:
+    return [(column[row].as_py() or "").strip() for column in columns]
+
+
+def _summaries(columns: list[pa.ChunkedArray], filled: Ints, not_data: int) -> Ints:
+    """The last of the filled rows, as far up as each sums up the table. `not_data` of the others are no customers."""
+
+    def sums_up(row: int, start: int) -> bool:
+        id_cell, label, *others = _cells(columns, row)
+        if re.sub(r"[,. ]", "", id_cell) == str(start - not_data) and FOOTER.fullmatch(label):
+            # A count stands in place of the id, unless the label is a category that rows above have too.
+            return bool(pc.index(columns[1], columns[1][row]).as_py() == row)
+        labels = [id_cell] if id_cell else [label, *others]
+        return any(FOOTER.fullmatch(each) or (_ALSO_A_NAME.fullmatch(each) and row > filled[start]) for each in labels)
+
+    for start in range(max(0, len(filled) - _MOST_SUMMARIES), len(filled)):
+        if all(sums_up(row, start) for row in filled[start:]):
+            return filled[start:]
+    return filled[:0]
 
 
 def _empty_rows(columns: list[pa.ChunkedArray]) -> Bools:

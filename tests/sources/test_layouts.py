@@ -41,6 +41,10 @@ NOTED = {
     "1 row with nothing in the columns read, at line 3": HEADER + FIRST + ",,,\n" + SECOND,
     "1 row repeating the header, at line 3": HEADER + FIRST + "\ufeff" + HEADER + SECOND,
     "1 row of totals, at line 4": CLEAN + "Total,0.75,15.5,\n\n",
+    "of totals, at line 4": CLEAN + "Average,0.375,7.75,\n",
+    "totals, at line 4": CLEAN + "Total (2),0.75,15.5,\n",
+    "3 rows of totals, the first at line 4": CLEAN + "Total,0.75,15.5,\nAverage,0.375,7.75,\nMax,0.5,12,\n",
+    "2 rows of totals, the first at line 4": f"name,{HEADER}a,{FIRST}b,{SECOND}Total,2,0.75,15.5,\nMean,,0.4,7.75,\n",
     "a footer, at line 4": CLEAN + "(2 rows)\n",
     "1 row of totals, at row 4": [*ROWS, [None, 0.75, 15.5, "合计"]],
 }
@@ -63,6 +67,19 @@ def test_what_is_passed_over_is_noted(deliver, note):
 def test_a_row_that_only_lacks_its_id_or_is_called_total_stays_in_the_batch(deliver):
     delivery = deliver(HEADER + ",0.5,1,pro\nTotal,0.5,1,pro\nC-1003,0.5,1,Total\n")
     assert sorted(delivery.batch.ids.to_pylist()) == ["", "C-1003", "Total"]
+
+
+@pytest.mark.parametrize(
+    ("content", "ids"),
+    [
+        (HEADER + FIRST + "Max,0.5,1,pro\n", ["C-1001", "Max"]),
+        (HEADER + "Max,0.5,1,pro\nTotal,0.5,1,\n", ["Max"]),
+        ("name,customer_id,score\nShell,1,0.5\nTotal,2,0.5\n", ["1", "2"]),
+        ("plan,customer_id,score\nAverage,0,0.5\npro,1,0.5\nAverage,2,0.5\n", ["0", "1", "2"]),
+    ],
+)
+def test_a_last_customer_who_only_resembles_a_summary_stays(deliver, content, ids):
+    assert sorted(deliver(content).batch.ids.to_pylist()) == ids
 
 
 def test_line_numbers_count_the_lines_that_were_passed_over(deliver):
