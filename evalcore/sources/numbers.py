@@ -49,8 +49,14 @@ def read_numbers(table: Table, name: str, *, yes_no: bool = False) -> tuple[Floa
 
 
 def read_flags(table: Table, name: str) -> tuple[Bools, Unreadable | None]:
-    """Yes or no. A blank is no."""
+    """Yes or no. A blank is no, unless all are blank: then nothing was said."""
     text = trimmed(text_of(table, name)).dictionary_encode().unify_dictionaries().combine_chunks()
+    if pc.all(is_one_of(text.dictionary, NO_VALUE), min_count=0).as_py():
+        cause = (
+            "Every cell is blank, as formulas are until a spreadsheet program has calculated and saved them. "
+            "Write the values; to list nobody, write no."
+        )
+        return np.zeros(len(table), bool), table.unreadable(name, np.ones(len(table), bool), cause)
     yes = is_one_of(text.dictionary, (*_YES, "1", "1.0", "1,0", "x", "✓"))
     known = pc.or_(yes, is_one_of(text.dictionary, (*_NO, "0", "0.0", "0,0", *NO_VALUE)))
     unknown = mask(pc.invert(known).take(text.indices))

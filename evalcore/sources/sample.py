@@ -125,7 +125,8 @@ def _assign(table: Table) -> ProposedColumns:
     score = claim(_SCORE, [column for column in rest.values() if column.probability])
     score = score or claim((r"^score$", _SCORE[0]), list(rest.values()))  # `check` will say what is amiss with it
     version = claim(_VERSION, [column for column in rest.values() if len(column.values.labels) == 1])
-    listed = claim((_LISTED,), [column for column in rest.values() if read_flags(table, column.name)[1] is None])
+    flags = [column for column in rest.values() if not column.filled or read_flags(table, column.name)[1] is None]
+    listed = claim((_LISTED,), flags)
     as_of = claim((_AS_OF,), [column for column in rest.values() if column.dated])
     reasons = {name: _reason_to_leave_out(column) for name, column in rest.items()}
     features = [column for name, column in rest.items() if not reasons[name]]

@@ -201,3 +201,21 @@ def test_a_column_of_lists_is_refused_by_name(deliver):
 def test_a_null_is_a_blank_id_while_words_like_it_are_customers(deliver, null):
     delivery = deliver(HEADER + "".join(f"{each},0.5,1,pro\n" for each in ("NA", null, "None", "Nan", "NULL1")))
     assert sorted(delivery.batch.ids.to_pylist()) == ["", "NA", "NULL1", "Nan", "None"]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        [["customer_id", "score", "listed"], ["a", 0.9, "=B2>0.5"], ["b", 0.8, "=B3>0.5"]],
+        "customer_id,score,listed\na,0.9,\nb,0.8,#N/A\n",
+        pd.DataFrame({"customer_id": ["a", "b"], "score": 0.9, "listed": None}),
+    ],
+)
+def test_a_wholly_blank_list_column_is_a_fault_and_not_an_empty_list(deliver, content):
+    (fault,) = deliver(content, listed="listed").unreadable
+    assert (fault.column, fault.count) == ("listed", 2) and "formulas" in fault.explanation
+
+
+def test_one_no_is_enough_to_list_nobody(deliver):
+    delivery = deliver("customer_id,score,listed\na,0.9,\nb,0.8,no\n", listed="listed")
+    assert (delivery.batch.listed.tolist(), delivery.unreadable) == ([False, False], ())
