@@ -26,6 +26,11 @@ _YEAR_FIRST = (
     r" ?(?P<half>[AP]M)?)?"
     r" ?(?P<zone>Z|UTC|GMT|(?:UTC|GMT)?(?P<sign>[-+])(?P<hours>[01]?\d)(?::?(?P<minutes>[0-5]\d))?)?$"
 )
+_HALF_CONVERTED = (
+    "Its day and month look swapped: every date cell has a day of 12 or less and every date left as text a later one, "
+    "as when a spreadsheet reads dates in the other order. Export them again as CSV, without opening the file in a "
+    "spreadsheet. If the date cells are right, make the others date cells too."
+)
 
 Clock = tuple[Instants, Bools]  # what a clock showed, and whether that clock was UTC rather than local
 
@@ -42,9 +47,22 @@ def read_times(table: Table, name: str, zone: ZoneInfo) -> tuple[Instants, Unrea
         shown, zoned = zip(*pool.map(lambda block: _parse(block, table.request), blocks), strict=True)
     instants = _in_utc((np.concatenate(shown), np.concatenate(zoned)), zone)
     failed = np.isnat(instants) & mask(text.is_valid())
-    if not failed.any():
-        return instants, None
-    return instants, table.unreadable(name, failed, _cause(text[failed.argmax()].as_py(), table.request))
+    if failed.any():
+        return instants, table.unreadable(name, failed, _cause(text[failed.argmax()].as_py(), table.request))
+    if table.from_sheet and re.match(r"%[dm]\W%[dm]", table.request.source.date_format or ""):
+        swapped = _swapped(text, np.concatenate(shown))
+        instants[swapped] = _NEVER
+        return instants, table.unreadable(name, swapped, _HALF_CONVERTED)
+    return instants, None
+
+
+def _swapped(text: pa.ChunkedArray, shown: Instants) -> Bools:
+    """A spreadsheet that expects the other order converts the dates that it can, wrongly, and leaves the rest."""
+    converted = mask(pc.match_substring_regex(text, r"^\d{4}-"))
+    left, times = ~converted & ~np.isnat(shown), pd.DatetimeIndex(shown)
+    either_way = np.asarray(times.day <= 12)
+    halved = left.any() and not either_way[left].any() and either_way[converted].all()
+    return converted & np.asarray(times.day != times.month) & bool(halved)
 
 
 def _clock(cells: pa.ChunkedArray) -> Clock:

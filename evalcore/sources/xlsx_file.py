@@ -41,7 +41,8 @@ def read_xlsx(file: BinaryIO, request: Request) -> Table:
         return pa.chunked_array([pa.array(cells, pa.string())])
 
     header = tuple(name.strip() for name in head[index])
-    table = Table(request, header, {name: column(at) for name, at in found.items()}, numbered(index + 2, len(body)))
+    columns = {name: column(at) for name, at in found.items()}
+    table = Table(request, header, columns, numbered(index + 2, len(body)), from_sheet=True)
     return without_margins(table, column(sheet.start[1] if sheet.start else 0), sum(map(any, head[:index])))
 
 

@@ -65,6 +65,19 @@ def test_excels_own_dates_mix_with_typed_ones(feed):
     assert utc(events) == ["2026-10-05T16:00", "2026-10-06T00:30", "2026-10-06T16:00"]
 
 
+@pytest.mark.parametrize(("form", "left"), [("%d/%m/%Y", "25/10/2026"), ("%m/%d/%Y %H:%M", "10/25/2026 08:00")])
+def test_dates_that_a_spreadsheet_half_converted_are_refused(feed, form, left):
+    cells = [left, date(2026, 10, 10), date(2026, 4, 10), None]
+    with pytest.raises(SourceError, match=r"1 unreadable cell.*row 4 of labels\.xlsx.*look swapped"):
+        feed([["customer_id", "occurred_at"], *enumerate(cells)], date_format=form)
+
+
+@pytest.mark.parametrize("cells", [[date(2026, 10, 4)], [date(2026, 10, 4), date(2026, 10, 13), "25/10/2026"]])
+def test_date_cells_stand_where_nothing_points_to_a_swap(feed, cells):
+    events = feed([["customer_id", "occurred_at"], *enumerate(cells)], timezone="UTC", date_format="%d/%m/%Y")
+    assert (len(events.at), utc(events)[0]) == (len(cells), "2026-10-04T00:00")
+
+
 @pytest.mark.parametrize(
     ("zone", "day"),
     [
