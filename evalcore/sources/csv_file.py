@@ -17,8 +17,9 @@ from evalcore.errors import SourceError
 from evalcore.sources import limits
 from evalcore.sources.cells import mask
 from evalcore.sources.files import decoded
+from evalcore.sources.header import HEAD_ROWS, find_header, header_rank
 from evalcore.sources.margins import FOOTER, without_margins
-from evalcore.sources.table import HEAD_ROWS, Request, Table, find_header, header_rank, locate, numbered
+from evalcore.sources.table import Request, Table, locate, numbered
 
 _HEAD_CHARACTERS = 2**19
 _BLOCK_BYTES = 2**22  # also the longest row
@@ -78,13 +79,13 @@ def _layout(head: str, request: Request) -> _Layout:
     heads = {separator: _first_rows(head, separator) for separator in ",;\t|"}
     separator = max(heads, key=lambda each: max((header_rank(row, request) for row, _ in heads[each]), default=(0, 0)))
     rows = [row for row, _ in heads[separator]]
-    index = find_header(rows, request)
-    header = rows[index]
-    if "\0" in "".join(header):
+    if "\0" in "".join(max(rows, key=lambda row: header_rank(row, request), default=[])):
         raise SourceError(
             f"{request.origin} is not plain text. Save it as UTF-8 CSV, or set {request.section}.encoding, "
             'such as to "utf-16-le".'
         )
+    index = find_header(rows, request)
+    header = rows[index]
     first = next((row for row in rows[index + 1 :] if any(row)), header)
     shorter, longer = sorted([header, first], key=len)
     spare = [row[len(shorter) :] for row in (rows[index + 1 :] if longer is first else [header])]

@@ -16,9 +16,6 @@ from evalcore.rules.batch import Unreadable
 from evalcore.sources import limits
 from evalcore.stats.arrays import Bools, Ints
 
-HEAD_ROWS = 100  # how far down a header is looked for
-_VALUE = re.compile(r"[-+]?[.,]?\d[-+\d.,:/ TZe%]*")  # a number or a date
-
 
 @dataclass(frozen=True)
 class Request:
@@ -77,31 +74,6 @@ def numbered(first: int, count: int) -> Ints:
 def plain_name(name: str) -> str:
     """`Customer ID`, `customerID` and `customer_id` are one name."""
     return re.sub(r"[\s_\-\ufeff\u200b]+", "", unicodedata.normalize("NFKC", name).casefold())
-
-
-def header_rank(row: Sequence[str], request: Request) -> tuple[int, int]:
-    """How much a row looks like the header: the wanted names in it, then its distinct words."""
-    names = {plain_name(cell) for cell in row if not _VALUE.fullmatch(cell.strip())} - {""}
-    return len(set(map(plain_name, row)) & set(map(plain_name, request.wanted))), len(names)
-
-
-def find_header(head: Sequence[Sequence[str]], request: Request) -> int:
-    """Which of a file's first rows names the columns. A row of data is never taken for it, nor shown as it."""
-    if not any(cell.strip() for row in head for cell in row):
-        raise SourceError(f"{request.origin} is empty: it has not even a header. Export it again.")
-    index = max(range(len(head)), key=lambda index: header_rank(head[index], request))
-    limits.check(request.origin, columns=len(head[index]))
-    if not header_rank(head[index], request)[0] and any(map(_is_data, head[index])):
-        raise SourceError(
-            f"{request.origin} has no header: none of its first {HEAD_ROWS} rows names the columns. "
-            f"Add one with the names that [{request.section}] gives, such as {request.source.customer_id}."
-        )
-    return index
-
-
-def _is_data(cell: str) -> bool:
-    """A number, a date, or something that could be an id."""
-    return bool(_VALUE.fullmatch(cell.strip())) or "@" in cell or sum(map(str.isdigit, cell)) > 2
 
 
 def locate(header: Sequence[str], request: Request) -> dict[str, int]:

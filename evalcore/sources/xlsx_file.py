@@ -11,8 +11,9 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 from evalcore.errors import SourceError
 from evalcore.sources import limits
 from evalcore.sources.cells import as_typed
+from evalcore.sources.header import HEAD_ROWS, find_header, header_rank
 from evalcore.sources.margins import without_margins
-from evalcore.sources.table import HEAD_ROWS, Request, Table, find_header, header_rank, locate, numbered
+from evalcore.sources.table import Request, Table, locate, numbered
 
 
 def read_xlsx(file: BinaryIO, request: Request) -> Table:

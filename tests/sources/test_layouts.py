@@ -166,3 +166,28 @@ def test_a_small_parquet_file_that_expands_hugely_is_refused(configure, tmp_path
     pq.write_table(pa.table({"customer_id": ids}), tmp_path / "a.parquet", store_schema=False)
     with pytest.raises(SourceError, match=r"more than the limit of .* bytes"):
         read_batch(configure(batches={"path": "a.parquet"}), sunday)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "maria.garcia,Oct 4\nmaria.lopez,Oct 5\n",
+        "maria.garcia,4 Oct\n",
+        "Account,Cancelled,,\nmaria.garcia,Oct 4,price,phone\n",
+        "maria,,moved\nbob,2026-10-05,price\n",
+        "bob,2026-10-04,price\nmaria,unknown,moved\neve,2026-10-05,price\n",
+        "maria1,unknown\nbob2,2026-10-05\n",
+        "maria,2026-10-04,occurred at\n",
+        '{"customer_id":"maria","occurred_at":"soon"}\n{"customer_id":"bob","occurred_at":"soon"}\n',
+        [["maria", "Oct 4"], ["bob", "Oct 5"]],
+    ],
+)
+def test_a_row_of_data_is_never_quoted_as_the_header(feed, content):
+    with pytest.raises(SourceError, match="no header that names 'customer_id' or 'occurred_at'") as caught:
+        feed(content)
+    assert "maria" not in str(caught.value)
+
+
+def test_a_header_of_other_names_above_values_is_offered(feed):
+    with pytest.raises(SourceError, match=r"labels\.occurred_at to one of its own: .*'Datum'"):
+        feed("Export\nKunde,Datum\nmaria,04 Oct 2026\n")
