@@ -6,13 +6,14 @@ import zlib
 from typing import Any, BinaryIO
 
 import pyarrow as pa
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
+from python_calamine import CalamineError, CalamineWorkbook
 
 from evalcore.errors import SourceError
 from evalcore.sources import limits
 from evalcore.sources.cells import as_typed
-from evalcore.sources.header import HEAD_ROWS, find_header, header_rank
+from evalcore.sources.header import find_header
 from evalcore.sources.margins import without_margins
+from evalcore.sources.sheets import choose_sheet, head_of
 from evalcore.sources.table import Request, Table, locate, numbered
 
 
@@ -21,13 +22,13 @@ def read_xlsx(file: BinaryIO, request: Request) -> Table:
         _refuse_huge(file, request.origin)
         file.seek(0)
         with CalamineWorkbook.from_filelike(file) as workbook:
-            sheet = _choose_sheet(workbook, request)
+            sheet, notes = choose_sheet(workbook, request)
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError):
         raise SourceError(
             f"{request.origin} is not a readable xlsx workbook: it is cut short, has a password or is another format. "
             "Save it again as xlsx or CSV."
         ) from None
-    head = _head(sheet)
+    head = head_of(sheet)
     index = find_header(head, request)
     found = locate(head[index], request)
     limits.check(request.origin, rows=sheet.height, cells=sheet.height * len(found))
@@ -43,32 +44,8 @@ def read_xlsx(file: BinaryIO, request: Request) -> Table:
 
     header = tuple(name.strip() for name in head[index])
     columns = {name: column(at) for name, at in found.items()}
-    table = Table(request, header, columns, numbered(index + 2, len(body)), from_sheet=True)
+    table = Table(request, header, columns, numbered(index + 2, len(body)), notes=notes, from_sheet=True)
     return without_margins(table, column(sheet.start[1] if sheet.start else 0), sum(map(any, head[:index])))
-
-
-def _head(sheet: CalamineSheet) -> list[list[str]]:
-    return [[as_typed(cell) or "" for cell in row] for row in sheet.to_python(skip_empty_area=False, nrows=HEAD_ROWS)]
-
-
-def _choose_sheet(workbook: CalamineWorkbook, request: Request) -> CalamineSheet:
-    """The declared sheet, else the one visible sheet that has the wanted columns."""
-    declared, key = request.source.sheet, f"{request.section}.sheet"
-    if declared and declared not in workbook.sheet_names:
-        raise SourceError(f"{request.origin} has no sheet {declared!r}. Set {key} to one of {workbook.sheet_names}.")
-    visible = [each.name for each in workbook.sheets_metadata if each.visible == SheetVisibleEnum.Visible]
-    sheets = [
-        workbook.get_sheet_by_name(name, load_merged_cells=True) for name in ([declared] if declared else visible)
-    ]
-    sheets = [sheet for sheet in sheets if sheet.height]
-    if not sheets:
-        raise SourceError(f"{request.origin} is empty: it has not even a header. Export it again, or correct {key}.")
-    matches = [min(2, max(header_rank(row, request)[0] for row in _head(sheet))) for sheet in sheets]
-    best = [sheet for sheet, count in zip(sheets, matches, strict=True) if count == max(matches)]
-    if len(best) > 1:
-        names = [sheet.name for sheet in best]
-        raise SourceError(f"Several sheets of {request.origin} hold data. Set {key} to one of {names}.")
-    return best[0]
 
 
 def _refuse_huge(file: BinaryIO, origin: str) -> None:

@@ -32,7 +32,6 @@ SAME = {
     "a remark over two lines": HEADER[:-1] + ",remark\n" + FIRST[:-1] + ',"a\nb, c, d, e, f"\n' + SECOND[:-1] + ",\n",
     "a sheet": ROWS,
     "a sheet away from the corner": [[], *([None, *row] for row in ROWS)],
-    "a sheet after a cover": {"Cover": [["Weekly score"]], "Data": ROWS},
 }
 NOTED = {
     "2 rows above the header": "Scores, week 36\r\n\r\nexported;today\r\n" + CLEAN,
@@ -45,6 +44,7 @@ NOTED = {
     "totals, at line 4": CLEAN + "Total (2),0.75,15.5,\n",
     "3 rows of totals, the first at line 4": CLEAN + "Total,0.75,15.5,\nAverage,0.375,7.75,\nMax,0.5,12,\n",
     "2 rows of totals, the first at line 4": f"name,{HEADER}a,{FIRST}b,{SECOND}Total,2,0.75,15.5,\nMean,,0.4,7.75,\n",
+    "'Cover' in scores.xlsx, and read only the sheet 'Data'": {"Cover": [["Weekly score"]], "Data": ROWS},
     "a footer, at line 4": CLEAN + "(2 rows)\n",
     "1 row of totals, at row 4": [*ROWS, [None, 0.75, 15.5, "合计"]],
 }
@@ -124,6 +124,39 @@ def test_a_declared_sheet_is_read_and_a_wrong_name_is_told_the_choices(deliver):
         deliver(sheets, sheet="Week 3")
 
 
+LOG = [["customer_id", "occurred_at"], ["C-1001", "2026-10-04"]]
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        [["C-1002", "2026-10-05"]],
+        [["Customer", "occurred_at"], ["C-1002", "2026-10-05"]],
+        [["South"], [], ["When", "Why", "Who"], ["05/10/2026", "price", "C-1002"]],
+    ],
+)
+def test_a_sheet_that_continues_the_table_under_another_header_or_none_is_not_dropped(feed, rest):
+    sheets = {"North": LOG, "South": rest}
+    with pytest.raises(SourceError, match=r"Set labels\.sheet to one of \['North', 'South'\]"):
+        feed(sheets)
+    events = feed(sheets, sheet="North")
+    assert (len(events.at), events.notes) == (1, ())
+
+
+@pytest.mark.parametrize("customer", ["C-1001", 1001, "maria"])
+@pytest.mark.parametrize(
+    "notes",
+    [
+        [["Column", "Meaning"], ["customer_id", "The account"], ["occurred_at", "When, as in 2026-10-04"]],
+        [["Exported", "2026-10-05"], ["Rows", 1]],
+    ],
+)
+def test_a_sheet_of_notes_is_named_and_passed_over(feed, customer, notes):
+    events = feed({"Readme": notes, "Log": [LOG[0], [customer, "2026-10-04"]]})
+    assert len(events.at) == 1
+    assert events.notes == ("Passed over 'Readme' in labels.xlsx, and read only the sheet 'Log'.",)
+
+
 @pytest.fixture
 def edited(configure, save, tmp_path, sunday):
     def read(edit):
@@ -138,6 +171,13 @@ def edited(configure, save, tmp_path, sunday):
 
 def test_a_merged_cell_gives_its_value_to_each_row(edited):
     assert edited(lambda sheet: sheet.merge_cells("C2:C3")).batch.numeric["spend"].tolist() == [12, 12]
+
+
+def test_a_hidden_copy_is_named_and_passed_over(edited):
+    def hide_a_copy(sheet):
+        sheet.parent.copy_worksheet(sheet).sheet_state = "hidden"
+
+    assert edited(hide_a_copy).notes == ("Passed over 'Scores Copy' in scores.xlsx, and read only the sheet 'Scores'.",)
 
 
 def test_one_cell_in_the_far_corner_of_a_sheet_is_refused_before_it_fills_memory(edited):
