@@ -11,7 +11,7 @@ from evalcore.sources.table import Request, plain_name
 
 HEAD_ROWS = 100  # how far down a header is looked for
 _VALUE = re.compile(r"[-+]?[.,]?\d[-+\d.,:/ TZe%]*")  # a number or a date
-_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(r?uary|ch|il|e|y|ust|t|t?ember|ober)?\.?"
 _KINDS = {
     "whole": re.compile(r"[-+]?\d+"),
     "date": re.compile(rf"(\d+[-/.年]\d\d?[-/.月]\d|(\w+,? )?(\d\d?[- ]?{_MONTH}\b|{_MONTH}[- ]\d)).*", re.IGNORECASE),

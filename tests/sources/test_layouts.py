@@ -230,4 +230,4 @@ def test_a_row_of_data_is_never_quoted_as_the_header(feed, content):
 
 def test_a_header_of_other_names_above_values_is_offered(feed):
     with pytest.raises(SourceError, match=r"labels\.occurred_at to one of its own: .*'Datum'"):
-        feed("Export\nKunde,Datum\nmaria,04 Oct 2026\n")
+        feed("Export\nKunde,Datum,Margin 2025\nmaria,04 Oct 2026,7\n")
