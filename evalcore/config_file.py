@@ -74,6 +74,8 @@ def _explain(error: ErrorDetails) -> str:
     meaning = f" ({field.description})" if field and field.description else ""
     if error["type"] == "missing":
         return f"{key} is missing. Add it.{meaning}"
+    if error["type"] == "string_too_short":
+        return f"{key} is empty. Fill it in.{meaning}"
     shown = _shown(key, error["input"])
     if error["type"] == "model_type" and field and (inner := section_of(field.annotation)):
         return f"{key}{shown}: it should be a table, with keys among: {', '.join(inner.model_fields)}."

@@ -30,7 +30,7 @@ class Proposal:
 
 
 def write_config(path: Path, sample: Path | None) -> Proposal:
-    """Write a valid, commented config to `path`, which must not exist yet."""
+    """Write a commented config to `path`, which must not exist yet. It is valid, unless the score is left to choose."""
     if path.exists():
         raise UsageError(f"{path} already exists, and is never overwritten. Move it, or pass another --config.")
     columns = _read_sample(sample) if sample else ProposedColumns()
@@ -83,8 +83,19 @@ def _to_edit(sample: Path | None, batches_path: str, zone: str, columns: Propose
     else:
         if columns.customer_id is None:
             yield "batches.customer_id: no column of the sample looks like a customer id. Name it."
-        if columns.score is None:
+        others = ", ".join(repr(name) for name in columns.scores if name != columns.score)
+        if columns.score is None and others:
+            yield (
+                "batches.score is empty, and nothing runs until you name the probability of churn (not of staying). "
+                f"The names do not settle it: {others}."
+            )
+        elif columns.score is None:
             yield "batches.score: no column of the sample looks like a churn probability, 0 to 1. Add or name it."
+        elif others:
+            yield (
+                f"batches.score: {columns.score!r} was chosen over {others}. "
+                "Confirm that it is the probability of churn."
+            )
         if "{date}" not in batches_path:
             yield (
                 "batches.path names one file, to be overwritten each week. To keep and backfill past weeks, "

@@ -15,6 +15,7 @@ from evalcore.rules.batch import Categories
 from evalcore.sources.cells import read_categories
 from evalcore.sources.numbers import read_flags, read_numbers
 from evalcore.sources.reader import read_file
+from evalcore.sources.score_names import ANY_SCORE, BARE_SCORE, churn_score
 from evalcore.sources.table import Request, Table
 from evalcore.sources.times import read_times
 from evalcore.stats.arrays import Floats
@@ -23,10 +24,6 @@ _SAMPLE_ROWS = 20_000
 # Each pattern is searched for in a name's lower-case words. In a tuple, the likeliest comes first.
 _WHO = "customer|cust|client|user|account|subscriber|member|policy"
 _ID = (rf"^({_WHO}) ?(id|no|number|key|ref)?$|(客户|用户|会员).*(id|号)", r"^id$", r"\b(id|uuid|guid|msisdn)$|编号")
-_SCORE = (
-    r"^(churn )?(score|probability|proba?|risk)$|^p churn$",
-    r"score|prob|propensity|risk|pred|churn|概率|评分|分数",
-)
 _VERSION = (r"^model ?(version|id|name)$|模型版本", r"^(model|version)$")
 _LISTED = r"^(is )?(listed|selected)$|^(on|in) list$|^to contact$|入选"
 _AS_OF = r"^(features? )?as ?of( date)?$"
@@ -56,6 +53,7 @@ class ProposedColumns:
     calendar: tuple[str, ...] = ()
     left_out: tuple[LeftOut, ...] = ()
     decimal: Literal[".", ","] = "."
+    scores: tuple[str, ...] = ()  # the columns that could be the score
 
 
 @dataclass(frozen=True)
@@ -101,7 +99,9 @@ def propose_columns(path: Path) -> ProposedColumns:
     columns = {name: cells.take(rows) for name, cells in table.columns.items() if name not in nested}
     table = replace(table, columns=columns, places=table.places[rows])
     proposal = _assign(table)
-    if proposal.score is None:  # a probability written 0,25 leaves no doubt about the decimal mark
+    if (
+        proposal.score is None and not proposal.scores
+    ):  # a probability written 0,25 leaves no doubt about the decimal mark
         with_comma = _assign(replace(table, request=replace(table.request, source=Source(path=str(path), decimal=","))))
         proposal = with_comma if with_comma.score else proposal
     return replace(proposal, left_out=(*proposal.left_out, *(LeftOut(name, "it is not one value") for name in nested)))
@@ -122,8 +122,11 @@ def _assign(table: Table) -> ProposedColumns:
         or claim(_ID[1:], keys)
         or claim(("",), [column for column in keys[:1] if column.numbers is None])
     )
-    score = claim(_SCORE, [column for column in rest.values() if column.probability])
-    score = score or claim((r"^score$", _SCORE[0]), list(rest.values()))  # `check` will say what is amiss with it
+    shares = {name: column.words for name, column in rest.items() if column.probability}
+    scores = tuple(name for name in shares if rest[name].named(ANY_SCORE))
+    # With no probability at all, `check` will say what is amiss with the column that is named like one.
+    score = churn_score(shares) if scores else claim((r"^score$", BARE_SCORE), list(rest.values()))
+    rest.pop(score or "", None)
     version = claim(_VERSION, [column for column in rest.values() if len(column.values.labels) == 1])
     flags = [column for column in rest.values() if not column.filled or read_flags(table, column.name)[1] is None]
     listed = claim((_LISTED,), flags)
@@ -143,6 +146,7 @@ def _assign(table: Table) -> ProposedColumns:
         calendar=tuple(column.name for column in numeric if column.named(_CALENDAR)),
         left_out=tuple(LeftOut(name, reason) for name, reason in reasons.items() if reason),
         decimal=table.request.source.decimal,
+        scores=tuple(shares) if scores and not score else scores,
     )
 
 
@@ -161,7 +165,7 @@ def _profile(table: Table, name: str) -> _Profile:
 def _reason_to_leave_out(column: _Profile) -> str | None:
     labels, rows = column.values.labels, len(column.values.codes)
     many = len(labels) > 1000 or len(labels) > max(10, column.filled / 2)
-    if column.probability and column.named(_SCORE[1]):
+    if column.probability and column.named(ANY_SCORE):
         return "it looks like another model's score, which [compare] can take as a challenger's `column`"
     if column.dated or (column.named(_DATE) and many):
         return "it looks like a date"

@@ -127,6 +127,58 @@ def test_an_outcome_is_never_taken_for_the_missing_score(propose):
     assert proposal.to_edit[0].startswith("batches.score")
 
 
+def with_probabilities(names):
+    return f"Account,{','.join(names)}\n" + "".join(f"A{row}{f',0.{row}' * len(names)}\n" for row in (1, 2, 3))
+
+
+@pytest.mark.parametrize("step", [1, -1])
+@pytest.mark.parametrize(
+    ("right", "other"),
+    [
+        ("prob_churn", "prob_stay"),
+        ("proba_1", "proba_0"),
+        ("p1", "p0"),
+        ("churn_pred", "credit_score"),
+        ("churnProbability", "score"),
+        ("churn_prob", "no_churn_prob"),
+        ("churn_prob_30d", "usage_score"),
+        ("score", "score_v2"),
+        ("流失概率", "留存概率"),
+    ],
+)
+def test_of_several_probabilities_that_of_churn_is_chosen_and_the_choice_is_told(propose, right, other, step):
+    proposal, config = propose(with_probabilities([right, other][::step]))
+    assert (config.batches.score, config.features.names) == (right, ())
+    assert f"{right!r} was chosen over {other!r}" in proposal.to_edit[0]
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["churn_prob", "churn_score"],
+        ["score", "churn_score_v2"],
+        ["risk", "propensity"],
+        ["usage_score", "output"],
+        ["prob_stay"],
+        ["proba_0"],
+    ],
+)
+def test_where_the_names_do_not_settle_the_score_nothing_runs_until_it_is_chosen(tmp_path, names):
+    (tmp_path / "scores.csv").write_text(with_probabilities(names))
+    proposal = write_config(tmp_path / "churnwatch.toml", tmp_path / "scores.csv")
+    assert all(repr(name) in proposal.to_edit[0] for name in names)
+    with pytest.raises(UsageError, match=r"batches\.score is empty"):
+        load_config(proposal.path)
+    proposal.path.write_text(proposal.path.read_text().replace('score = ""', f'score = "{names[0]}"'))
+    assert load_config(proposal.path).batches.score == names[0]
+
+
+@pytest.mark.parametrize("names", [["xgb_score"], ["pred_proba", "discount"]])
+def test_the_only_column_named_like_a_score_needs_no_choice(propose, names):
+    _, config = propose(with_probabilities(names))
+    assert [config.batches.score, *config.features.numeric] == names
+
+
 @pytest.mark.parametrize(("found", "zone"), [("Asia/Shanghai", "Asia/Shanghai"), (None, "UTC"), ("local", "UTC")])
 def test_the_zone_is_the_machines_where_it_has_a_name(tmp_path, monkeypatch, found, zone):
     monkeypatch.setattr(init, "get_localzone_name", lambda: found)
