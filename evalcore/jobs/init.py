@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 
 from tzlocal import get_localzone_name
 
-from evalcore.config import Economics
+from evalcore.config import Economics, text_codec
 from evalcore.errors import ChurnwatchError, NotDelivered, SourceError, UsageError
 from evalcore.reports.templating import environment
 from evalcore.sources.sample import ProposedColumns, propose_columns
@@ -27,16 +27,23 @@ class Proposal:
     timezone: str
     columns: ProposedColumns  # those chosen, and those left out with the reason
     to_edit: tuple[str, ...]  # what only the user can know, as sentences
+    encoding: str | None = None
 
 
-def write_config(path: Path, sample: Path | None) -> Proposal:
+def write_config(path: Path, sample: Path | None, encoding: str | None = None) -> Proposal:
     """Write a commented config to `path`, which must not exist yet. It is valid, unless the score is left to choose."""
     if path.exists():
         raise UsageError(f"{path} already exists, and is never overwritten. Move it, or pass another --config.")
-    columns = _read_sample(sample) if sample else ProposedColumns()
+    try:
+        encoding = None if encoding is None else text_codec(encoding)
+    except ValueError as error:
+        raise UsageError(f"--encoding {encoding}: {error}.") from None
+    columns = _read_sample(sample, encoding) if sample else ProposedColumns()
     batches_path = _path_pattern(sample, path) if sample else _DATED_PATH
     zone = _machine_zone()
-    proposal = Proposal(path, batches_path, zone, columns, tuple(_to_edit(sample, batches_path, zone, columns)))
+    proposal = Proposal(
+        path, batches_path, zone, columns, tuple(_to_edit(sample, batches_path, zone, columns)), encoding
+    )
     templates = environment(keep_trailing_newline=True)
     templates.filters["toml"] = lambda value: json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
     text = templates.get_template("churnwatch.toml.j2").render(proposal=proposal, economics=_ECONOMICS)
@@ -49,14 +56,15 @@ def write_config(path: Path, sample: Path | None) -> Proposal:
     return proposal
 
 
-def _read_sample(sample: Path) -> ProposedColumns:
+def _read_sample(sample: Path, encoding: str | None) -> ProposedColumns:
     try:
-        return propose_columns(sample)
+        return propose_columns(sample, encoding)
     except NotDelivered:
         raise SourceError(f"The sample {sample} is not there. Give the path of one week's scores.") from None
     except SourceError as error:
         hint = " To get a config in which to set that key, run `churnwatch init` with no sample."
-        raise SourceError(f"{error}{hint if 'batches.' in str(error) else ''}") from None
+        message = str(error).replace("batches.encoding", "--encoding")
+        raise SourceError(message + hint * ("batches." in message)) from None
 
 
 def _path_pattern(sample: Path, config: Path) -> str:

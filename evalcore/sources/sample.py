@@ -90,8 +90,9 @@ class _Profile:
         return bool(re.search(pattern, self.words))
 
 
-def propose_columns(path: Path) -> ProposedColumns:
-    table = read_file(path, Request(Source(path=str(path)), "batches", path.name, ("customer_id", "score"), True))
+def propose_columns(path: Path, encoding: str | None = None) -> ProposedColumns:
+    source = Source(path="sample", encoding=encoding or "utf-8-sig")
+    table = read_file(path, Request(source, "batches", path.name, ("customer_id", "score"), True))
     if not len(table):
         raise SourceError(f"{path.name} has a header but no rows. Give a sample that has some.")
     rows = np.unique(np.linspace(0, len(table) - 1, _SAMPLE_ROWS).astype(np.intp))
@@ -99,11 +100,10 @@ def propose_columns(path: Path) -> ProposedColumns:
     columns = {name: cells.take(rows) for name, cells in table.columns.items() if name not in nested}
     table = replace(table, columns=columns, places=table.places[rows])
     proposal = _assign(table)
-    if (
-        proposal.score is None and not proposal.scores
-    ):  # a probability written 0,25 leaves no doubt about the decimal mark
-        with_comma = _assign(replace(table, request=replace(table.request, source=Source(path=str(path), decimal=","))))
-        proposal = with_comma if with_comma.score else proposal
+    if not proposal.scores:  # a probability written 0,25 leaves no doubt about the decimal mark
+        request = replace(table.request, source=source.model_copy(update={"decimal": ","}))
+        with_comma = _assign(replace(table, request=request))
+        proposal = with_comma if with_comma.scores else proposal
     return replace(proposal, left_out=(*proposal.left_out, *(LeftOut(name, "it is not one value") for name in nested)))
 
 

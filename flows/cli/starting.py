@@ -30,18 +30,20 @@ def demo(
 
 def init(
     sample: Annotated[Path | None, typer.Argument(help="A batch to propose the columns from.")] = None,
+    encoding: Annotated[str | None, typer.Option(metavar="NAME", help="The batches' encoding. Default: UTF-8.")] = None,
     config: ConfigOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Write a commented config. An existing one is never overwritten.
 
     \b
-    Example:
+    Examples:
       churnwatch init data/scores_2026-11-01.csv
+      churnwatch init data/scores_2026-11-01.csv --encoding gb18030
     """
     from evalcore.jobs.init import write_config
 
     from . import terminal
 
-    proposal = write_config(config_path(config), sample)
+    proposal = write_config(config_path(config), sample, encoding)
     print_json(proposal) if as_json else terminal.proposal(proposal)

@@ -117,6 +117,24 @@ def test_a_title_decimal_commas_and_awkward_names_reach_a_config_that_reads_the_
     assert sorted(delivery.batch.numeric['a "b" \\\nc']) == [1.5, 2]
 
 
+@pytest.mark.parametrize("name", ["score", "Churn Probability"])
+def test_a_decimal_comma_is_found_whatever_the_score_is_called(propose, name):
+    _, config = propose(f"customer_id;{name};spend\na;0,25;1,5\nb;0,5;2,5\n")
+    batch = read_batch(config, SUNDAY).batch
+    assert (sorted(batch.scores), sorted(batch.numeric["spend"])) == ([0.25, 0.5], [1.5, 2.5])
+
+
+def test_a_given_encoding_reads_the_sample_and_reaches_the_config(tmp_path):
+    path, sample = tmp_path / "churnwatch.toml", tmp_path / "scores.csv"
+    sample.write_text("客户编号;流失概率\n甲1;0,25\n", encoding="gb18030")
+    with pytest.raises(SourceError, match="set --encoding"):
+        write_config(path, sample)
+    with pytest.raises(UsageError, match="--encoding hex: use a Python codec name"):
+        write_config(path, sample, "hex")
+    batch = read_batch(load_config(write_config(path, sample, "gb18030").path), SUNDAY).batch
+    assert (batch.ids.to_pylist(), batch.scores.tolist()) == (["甲1"], [0.25])
+
+
 def test_a_column_named_score_is_the_score_even_when_it_is_unreadable(propose):
     assert propose("customer_id,score\na,high\nb,low\n")[0].columns.score == "score"
 
