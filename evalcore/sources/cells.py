@@ -96,7 +96,7 @@ def read_ids(table: Table, name: str) -> tuple[pa.Array, Unreadable | None]:
         mangled |= mask(pc.match_substring_regex(ids, _MANGLED_ID))
         whole = pc.replace_substring_regex(ids, r"^(\d+)[.,]0+$", r"\1")  # pandas writes 17850 as 17850.0
         ids = ids if pc.any(pc.match_substring_regex(whole, r"^\d+[.,]\d+$")).as_py() else whole
-    if b"N" in written or b"n" in written:
+    if (b"N" in written or b"n" in written) and any(all(byte in written for byte in null.encode()) for null in _NO_ID):
         ids = blanked(ids, pc.is_in(ids, pa.array(_NO_ID, ids.type))).fill_null("")
     cause = (
         "A spreadsheet or a float column has turned the id into an error or a number like 1.23457E+11 or 12,345. "
