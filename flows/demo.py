@@ -9,7 +9,7 @@ from contextlib import chdir
 from datetime import datetime
 from pathlib import Path
 
-from evalcore.config import Config
+from evalcore.config import Config, expand_home
 from evalcore.errors import ChurnwatchError, UsageError
 from evalcore.jobs.effect import effect
 from evalcore.jobs.replay import replay
@@ -25,7 +25,7 @@ _OWN = ("data", "state", "churnwatch.toml")
 
 def run_demo(folder: Path, now: datetime) -> str:
     """Returns where the index is. It clears this process's settings, so that no real ledger or pager is reached."""
-    config = _fresh_folder(folder.expanduser().absolute())
+    config = _fresh_folder(expand_home(folder).absolute())
     for name in [name for name in os.environ if name.startswith(("CHURNWATCH_", "PREFECT_"))]:
         del os.environ[name]
     privacy.apply()

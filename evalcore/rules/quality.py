@@ -26,8 +26,8 @@ def identity_faults(delivery: Delivery, config: Config) -> Iterator[Finding]:
         yield Finding("empty_batch", "pause", f"{origin} has no customers. Export it again.")
     elif column not in delivery.absent:
         if blank := int((keys == BLANK_KEY).sum()):
-            message = f"{column} is blank in {blank:,} rows, first at {delivery.first_blank_id}. Give every row an id."
-            yield Finding("blank_ids", "pause", message, column)
+            message = f"{column} is blank or NULL in {blank:,} rows, first at {delivery.first_blank_id}."
+            yield Finding("blank_ids", "pause", f"{message} Give every row an id.", column)
         if repeats := int(((keys[1:] == keys[:-1]) & (keys[1:] != BLANK_KEY)).sum()):
             message = (
                 f"{repeats:,} rows repeat another row's {column}, first at {delivery.first_repeated_id}. "
