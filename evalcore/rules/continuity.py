@@ -2,12 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from statistics import median
 
 import numpy as np
 
 from evalcore.rules.batch import Batch, Categories, positions
-from evalcore.rules.quality import NEW_NORMAL
 from evalcore.rules.records.checks import Check, Finding
 from evalcore.stats.drift import rank_correlation
 from evalcore.stats.estimate import Estimate
@@ -56,50 +54,6 @@ def copy_faults(digest: str, earlier: Sequence[Check], pairing: Pairing | None, 
     elif same_scores:
         message = "The features have changed since the last clean batch but the scores have not. They may be stale."
         yield Finding("unchanged_scores", "review", message, score)
-
-
-def ranking_faults(
-    found: Estimate, earlier: Sequence[Check], since: Sequence[Check], version: str, days: int, score: str
-) -> Iterator[Finding]:
-    """`earlier` holds the clean batches, and ends with the one that `found` compares with. `since` holds the later."""
-    if found.value is None or found.low is None or found.high is None:
-        return
-    said = f"The same customers' scores correlate at {found.value:.2f} with those of {earlier[-1].sunday}"
-    continued = earlier[-1].version == version
-    usual = _usual_correlation(earlier, own=version) if continued else None
-    others = _usual_correlation([each for each in earlier if each.version != version]) if continued else None
-
-    def collapsed(level: float | None) -> bool:
-        # A ranking drifts a little each week, so less is expected of it over a longer gap.
-        return level is not None and level >= 0.3 and (found.high or 0) < level ** (days / 7) / 2
-
-    if found.high < -0.2 and (usual is None or usual > 0):
-        message = f"{said}: one of the two is reversed. Look for the probability of the wrong class. {NEW_NORMAL}"
-        yield Finding("reversed_scores", "pause", message, score)
-    elif collapsed(usual):
-        message = f"{said}, against a usual {usual:.2f}. Look for scores joined to the wrong customers. {NEW_NORMAL}"
-        yield Finding("misjoined_scores", "pause", message, score)
-    elif continued and _left_unmended(since) and found.value < 1.5 * (found.value - found.low):
-        # Over a long pause the expected correlation fades into noise. A mend must then show, by three standard errors.
-        message = f"{said}, too little to show that the scores follow their customers again. {NEW_NORMAL}"
-        yield Finding("misjoined_scores", "pause", message, score)
-    elif usual is None and collapsed(others):
-        message = f"{said}, against {others:.2f} for earlier models. They may be joined to the wrong customers."
-        yield Finding("unsteady_scores", "review", message, score)
-
-
-def _left_unmended(checks: Sequence[Check]) -> bool:
-    return any(each.code in ("reversed_scores", "misjoined_scores") for check in checks for each in check.pauses)
-
-
-def _usual_correlation(checks: Sequence[Check], own: str | None = None) -> float | None:
-    """Over the last few pairs of batches from one version, which `own` may name."""
-    versions = {check.sunday: check.version for check in checks}
-    alike = [
-        c for c in checks if own in (None, c.version) and c.compared_with and versions.get(c.compared_with) == c.version
-    ]
-    levels = [check.rank_correlation.value for check in alike if check.rank_correlation.value is not None]
-    return median(levels[-4:]) if levels else None
 
 
 def calendar_step(pairing: Pairing | None, name: str, known: bool) -> float | None:

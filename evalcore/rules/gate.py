@@ -3,6 +3,7 @@
 from datetime import datetime
 
 from evalcore.config import Config
+from evalcore.rules.records.checks import Check
 from evalcore.rules.records.journal import Approval
 from evalcore.rules.records.programme import Programme
 from evalcore.rules.versions import threshold_of
@@ -23,17 +24,29 @@ def obstacles(programme: Programme, now: datetime, config: Config) -> list[str]:
         reasons.append(f"The permit for {sunday} has expired.")
     elif approval is None or approval.version != check.version:
         reasons.append(f"This week's list is from model {check.version!r}, which is no longer the approved one.")
-    elif sunday not in programme.released and _terms(programme, check.version, config) != (
-        check.cap,
-        check.threshold,
-        check.holdout_share,
-    ):
-        reasons.append("The cap, threshold or holdout share has changed since this list was made. Check it again.")
+    elif sunday not in programme.released and _terms_changed(check, programme, config):
+        reasons.append(
+            "The cap, threshold, cooldown or holdout share has changed since this list was made. Check it again."
+        )
+    elif not reasons and _override_ended(check, programme, now):
+        reasons.append("This week's list failed its check, its override has ended, and it cannot be replaced.")
     return reasons
 
 
-def _terms(programme: Programme, version: str, config: Config) -> tuple[int, float, float]:
-    return config.contact.cap, threshold_of(programme, config, version), config.contact.holdout_share
+def _terms_changed(check: Check, programme: Programme, config: Config) -> bool:
+    contact, threshold = config.contact, threshold_of(programme, config, check.version)
+    then = check.cap, check.threshold, check.cooldown_days, check.holdout_share
+    return then != (contact.cap, threshold, contact.cooldown_days, contact.holdout_share)
+
+
+def _override_ended(check: Check, programme: Programme, now: datetime) -> bool:
+    """A mended file resumes the incident, but does not mend the list that is out. The same file passing does."""
+    same = [
+        each for each in programme.live_checks if (each.sunday, each.data_digest) == (check.sunday, check.data_digest)
+    ]
+    overridden = {override.incident for override in programme.overrides(now)}
+    lifted = any(each.fault == "data" and each.id in overridden for each in programme.open_incidents)
+    return bool(check.pauses and same[-1].pauses) and not lifted
 
 
 def closed_because(programme: Programme, now: datetime, config: Config) -> list[str]:

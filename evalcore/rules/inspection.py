@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import date, datetime
 
 from evalcore.config import Config
-from evalcore.rules import continuity, drift, quality, versions
+from evalcore.rules import continuity, drift, quality, steadiness, versions
 from evalcore.rules.batch import Batch, Delivery
 from evalcore.rules.holdout import assignments
 from evalcore.rules.listing import cooling_down, expected_precision, select
@@ -59,16 +59,14 @@ def inspect(
 
     identity = list(quality.identity_faults(delivery, config))
     earlier = [check for check in programme.batches.values() if check.sunday < sunday]
-    since = [check for check in earlier if previous and check.sunday > previous.sunday]
+    steady = previous and steadiness.steadiness_of(programme, version, sunday, previous)
     findings = [
         *identity,
         *quality.column_faults(delivery, sunday, config),
         *quality.value_faults(delivery, profile, usual, config),
         *quality.row_count_faults(len(batch), [each.rows for each in precedents.recent or precedents.usual], config),
         *continuity.copy_faults(digest, earlier, pairing, score),
-        *continuity.ranking_faults(
-            correlation, precedents.clean, since, version, pairing.days if pairing else 7, score
-        ),
+        *(steadiness.ranking_faults(correlation, steady, score) if steady else ()),
         *selection.findings,
     ]
     score_drift, *feature_drift = _drift(profile, precedents, pairing, archive, config)
@@ -99,6 +97,7 @@ def inspect(
         submitted=config.batches.listed is not None,
         threshold=threshold,
         cap=config.contact.cap,
+        cooldown_days=config.contact.cooldown_days,
         holdout_share=config.contact.holdout_share if live else 0,
         break_even=config.economics.break_even,
         eligible=selection.eligible,
@@ -134,7 +133,7 @@ def _drift(
     config: Config,
 ) -> Iterator[ColumnDrift]:
     reference, previous = archive.profiles(precedents.reference), precedents.previous
-    last_week = archive.profiles(precedents.recent[-1:])
+    last_week = archive.profiles([previous] if previous else [])
     rising = {each.column for each in previous.feature_drift if each.calendar} if previous else set()
     yield drift.column_drift(profile.score, [each.score for each in reference], config.drift)
     for column in profile.features:

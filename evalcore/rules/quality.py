@@ -44,9 +44,11 @@ def column_faults(delivery: Delivery, sunday: date, config: Config) -> Iterator[
         message = f"{origin} has no column {column!r}.{hint} Add the column, or correct its name in the config."
         yield Finding("absent_column", "pause", message, column)
     for each in delivery.unreadable:
-        action = (
-            _tolerance(each.count, len(delivery.batch), config) if each.column in config.features.names else "pause"
-        )
+        action: Action = "pause"
+        if each.column in config.features.names:
+            action = _tolerance(each.count, len(delivery.batch), config)
+        elif each.column in config.compare.shadow_columns and each.column != batches.score:
+            action = "note"  # it bears on no list, and a comparison has a limit of its own
         message = f"{each.column} is unreadable in {each.count:,} of the rows of {origin}. {each.explanation}"
         yield Finding("bad_type", action, message, each.column)
     if len(delivery.versions) > 1 or delivery.versions == ("",):

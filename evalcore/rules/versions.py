@@ -19,15 +19,8 @@ class Precedents:
 
     reference: tuple[Check, ...]  # for drift; empty until the version has one
     usual: tuple[Check, ...]  # for blanks and spread: the reference, or the best stand-in so far
-    clean: tuple[Check, ...]  # the earlier clean batches of any version, oldest first
-
-    @property
-    def recent(self) -> tuple[Check, ...]:
-        return self.clean[-REFERENCE_BATCHES:]
-
-    @property
-    def previous(self) -> Check | None:
-        return self.recent[-1] if self.recent else None
+    recent: tuple[Check, ...]  # the last few clean batches of any version, oldest first
+    previous: Check | None  # the last of those, and of this version if any is
 
 
 def approved_version(programme: Programme) -> str | None:
@@ -101,7 +94,9 @@ def precedents(programme: Programme, version: str, sunday: date) -> Precedents:
     earlier = [check for check in clean_batches(programme) if since <= check.sunday < sunday]
     reference = reference_of(programme, version, before=sunday)
     own = tuple(check for check in earlier if check.version == version)
-    return Precedents(reference, reference or own or tuple(earlier[-REFERENCE_BATCHES:]), tuple(earlier))
+    recent = tuple(earlier[-REFERENCE_BATCHES:])
+    previous = max(recent, key=lambda check: (check.version == version, check.sunday), default=None)
+    return Precedents(reference, reference or own or recent, recent, previous)
 
 
 def judged_batches(programme: Programme, version: str) -> list[Check]:

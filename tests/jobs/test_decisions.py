@@ -242,3 +242,26 @@ def test_costs_that_cannot_pay_close_the_gate_before_any_run(desk):
     desk.check(0, hour=7)
     decisions.override(desk.config, desk.at(0, hour=8), 1, by="ana", reason="a trial", days=1)
     assert desk.gate(0).open
+
+
+def test_a_mended_file_does_not_reopen_the_list_that_an_override_released(desk):
+    desk.check(0, broken(0))
+    assert decisions.override(desk.config, desk.at(0, hour=7), 1, by="ana", reason="r", days=0.05).open
+    desk.check(0, customers(0), hour=9)
+    assert not resume(desk, 0).open and "its override has ended" in desk.gate(0).reasons[0]
+    assert desk.check(1, customers(1)).open
+
+
+def test_an_overridden_list_stays_open_once_its_own_file_passes(desk):
+    desk.check(0, customers(0))
+    desk.check(1, customers(1, 900))
+    decisions.override(desk.config, desk.at(1, hour=7), 1, by="ana", reason="r", days=1)
+    decisions.approve(desk.config, desk.at(1, hour=8), "unversioned", by="ana", reference=[sunday(1)])
+    desk.check(1, hour=9)
+    assert resume(desk, 1).open and desk.gate(1, day=3).open
+
+
+def test_a_list_made_under_a_shorter_cooldown_is_not_released(desk):
+    decisions.pause(desk.set(contact={"cooldown_days": 0}).config, desk.at(0, hour=5), by="ana", reason="r")
+    desk.check(0, customers(0))
+    assert "Check it again" in resume(desk.set(contact={"cooldown_days": 28}), 0).reasons[0]

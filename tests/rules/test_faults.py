@@ -214,31 +214,6 @@ def test_a_broken_batch_joins_no_reference(desk):
     assert desk.check(9, usual(9)).check.reference == tuple(map(sunday, [0, 2, 3, 4]))
 
 
-def steady(week, rows=2000):
-    """Scores whose ranking fades by 0.6 a week."""
-    risk = np.zeros(rows)
-    for each in range(week + 4):
-        risk = 0.6 * risk + 0.8 * np.random.default_rng(each).normal(size=rows)
-    return customers(week, rows).assign(score=1 / (1 + np.exp(2 - risk)))
-
-
-def test_a_misjoin_that_nobody_mends_never_starts_to_pass(desk):
-    desk.backfill(map(steady, range(4)))
-    for week in range(4, 16):
-        assert ("misjoined_scores", "score") in raised(desk.check(week, customers(week + 100)), "pause"), week
-    assert "--reference" in desk.check(16, steady(16)).check.pauses[0].message
-    approve(desk.config, desk.at(16, hour=7), "unversioned", by="ana", reference=[sunday(16)])
-    assert raised(desk.check(16, hour=8), "pause") == set()
-
-
-def test_a_mended_misjoin_passes(desk):
-    desk.backfill(map(steady, range(4)))
-    assert [bool(desk.check(week, frame).check.pauses) for week, frame in [(4, customers(99)), (5, steady(5))]] == [
-        True,
-        False,
-    ]
-
-
 def test_a_file_delivered_after_a_pin_is_held_against_the_pinned_one_every_time(desk):
     after(desk, usual(9, 900))
     approve(desk.config, desk.at(9, hour=7), "unversioned", by="ana", reference=[sunday(9)])
@@ -261,3 +236,9 @@ def test_a_blank_and_a_repeated_id_are_located(desk):
     frame.loc[[40, 70], "customer_id"] = ["", "c3"]
     blank_id, repeated = (each.message for each in desk.check(0, frame).check.pauses)
     assert "line 42 of scores_" in blank_id and "line 72 of scores_" in repeated and "c3" not in repeated
+
+
+def test_a_bad_cell_in_a_shadow_score_is_only_noted(desk):
+    desk.set(compare={"challengers": [{"name": "next", "column": "next"}]})
+    result = desk.check(0, customers(0, next=["error", *[0.5] * 1999]))
+    assert result.open and raised(result, "note") == {("bad_type", "next")}

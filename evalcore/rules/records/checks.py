@@ -102,6 +102,7 @@ class Check:
     submitted: bool  # the list was audited, not built
     threshold: float
     cap: int
+    cooldown_days: int
     holdout_share: float
     break_even: float
     eligible: int  # at or above the threshold and outside the cooldown
