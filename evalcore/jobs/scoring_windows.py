@@ -68,7 +68,8 @@ class Scorer:
         for check, days in due:
             found = self._window(check, days)
             inputs = measuring.inputs_digest(found, self._arms, method, self._config)
-            if self.seen.get(window_name(check, days)) != inputs and not (found.previous and self._objects_to(found)):
+            changed = self.seen.get(window_name(check, days)) != inputs or (found.previous and not found.known)
+            if changed and not (found.previous and self._objects_to(found)):
                 self._changed.setdefault(check.sunday, {})[days] = inputs
         # A feed that has lost old events cannot be trusted for new ones.
         return [] if any(finding.action == "review" for finding in self.findings) else list(self._changed)

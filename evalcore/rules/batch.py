@@ -129,6 +129,7 @@ class Events:
     notes: tuple[str, ...] = ()  # what was passed over, such as rows with no id or no time
     unpadded_keys: Keys | None = None  # of the ids without their leading zeros; None if no id has any
     undated: Keys = field(default_factory=lambda: NOBODY)  # of the rows passed over for having no time
+    unnamed: Instants = field(default_factory=lambda: np.empty(0, "datetime64[us]"))  # of those with no id, in order
 
 
 @dataclass(frozen=True)

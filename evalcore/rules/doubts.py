@@ -20,7 +20,7 @@ def doubt(due: Window, batch: Batch, outcomes: Outcomes, config: Config) -> str 
         _lost_zeros(due, batch)
         or _too_few(due, batch, outcomes, config)
         or _late_start(due, batch)
-        or (_lost_dates(due, batch) if config.labels.churn_is == "event" else None)
+        or ((_lost_dates(due, batch) or _lost_ids(due)) if config.labels.churn_is == "event" else None)
     )
 
 
@@ -59,10 +59,10 @@ def _too_few(due: Window, batch: Batch, outcomes: Outcomes, config: Config) -> s
 def _late_start(due: Window, batch: Batch) -> str | None:
     """With no usual level yet, the window is held against the first stretch of its length that the feed does cover."""
     feed = due.feed
-    late = float((feed.at[0] - due.start) / _DAY) if len(feed.at) else 0
+    late = float((due.feed_start - due.start) / _DAY) if len(feed.at) else 0
     if due.usual or late < _SILENT_DAYS or late < due.usual_silence:
         return None
-    covered = feed.keys[: np.searchsorted(feed.at, feed.at[0] + due.days * _DAY)]
+    covered = feed.keys[slice(*np.searchsorted(feed.at, [due.feed_start, due.feed_start + due.days * _DAY]))]
     matched, expected = (int(among(batch.keys, keys).sum()) for keys in (due.events.keys, covered))
     if not _clearly_fewer(matched, expected):
         return None
@@ -94,6 +94,14 @@ def _lost_dates(due: Window, batch: Batch) -> str | None:
     if lost < max(ENOUGH, 0.1 * (lost + leavers)) or lost > (len(batch) - leavers) / 2:
         return None
     return f"{lost:,} of its customers are in the label feed with no date, so fill those in or leave their rows out"
+
+
+def _lost_ids(due: Window) -> str | None:
+    """A purchase may be a guest's, but a cancellation is always some customer's."""
+    lost = len(due.events.unnamed)
+    if lost < max(ENOUGH, 0.1 * (lost + len(due.events.keys))):
+        return None
+    return f"{lost:,} events of the window have no customer id, so fill those in or leave their rows out"
 
 
 def _clearly_fewer(matched: int, expected: float) -> bool:

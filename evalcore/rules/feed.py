@@ -51,17 +51,31 @@ class Window:
     @property
     def usual_silence(self) -> float:
         """How many days the feed may go without an event, as between billing days. One outage does not count."""
-        around = np.searchsorted(self.feed.at, [self.start - 120 * _DAY, self.start + (self.days + 35) * _DAY])
-        gaps = np.sort(np.diff(self.feed.at[slice(*around)]) / _DAY)
+        if not len(self.feed.at):
+            return 0.0
+        end = max(self.start + (self.days + 35) * _DAY, self.feed_start + 100 * _DAY)
+        gaps = np.sort(
+            np.diff(self.feed.at[slice(*np.searchsorted(self.feed.at, [self.start - 120 * _DAY, end]))]) / _DAY
+        )
         return 1.25 * float(gaps[-2]) if len(gaps) > 1 else 0.0
 
     @property
+    def feed_start(self) -> np.datetime64:
+        """When the events of a feed that has any begin, leaving aside a few that lie well before the rest."""
+        first = self.feed.at[: 1 + max(_CORRECTIONS, len(self.feed.at) // 100)]
+        after_gaps = np.flatnonzero(np.diff(first) > 7 * _DAY) + 1
+        start: np.datetime64 = first[after_gaps[-1] if len(after_gaps) else 0]
+        return start
+
+    @property
     def cut_off(self) -> bool:
-        """The feed now starts inside or after this window, and once started earlier."""
-        known = [
-            each.first_event for each in (*self.earlier, self.previous or self.replaced) if each and each.first_event
-        ]
-        return bool(len(self.feed.at) and known and self.feed.at[0] > max(self.start, as_instant(min(known))))
+        """The feed now starts inside or after this window, and has dropped an event from before its start."""
+        if not len(self.feed.at) or (start := self.feed_start) <= self.start:
+            return False
+        measured = (*self.earlier, self.previous or self.replaced)
+        once = [as_instant(each.first_event) for each in measured if each and each.first_event]
+        strays = self.feed.at[: np.searchsorted(self.feed.at, start)]
+        return any(at < start and at not in strays for at in once)
 
 
 def customers_in(events: Events) -> int:
@@ -101,9 +115,9 @@ def doubted(measured: Sequence[Measurement]) -> list[Finding]:
 def objection(due: Window, *, accepted: bool) -> Finding | None:
     """Why the window must not be measured on this feed. A person can accept any feed that still covers it."""
     known, sunday, first_time = due.known, due.check.sunday, due.known is None or due.previous is None
-    if first_time and due.cut_off and due.feed.at[0] > due.start + _DAY * max(1, round(due.usual_silence)):
+    if first_time and due.cut_off and due.feed_start > due.start + _DAY * max(1, round(due.usual_silence)):
         message = f"The label feed starts after the cutoff of {sunday}, so it is not scored. Export further back."
-        return Finding("labels_lost", "review", message)
+        return OUTLIVED if due.previous else Finding("labels_lost", "review", message)
     if known is None:
         usual = median([each.feed_events for each in due.usual] or [0])
         if accepted or len(due.events.keys) or usual < ENOUGH or due.usual_silence >= due.days:

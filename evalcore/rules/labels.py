@@ -12,9 +12,15 @@ from evalcore.rules.windows import last_day, window
 
 
 def in_window(events: Events, sunday: date, days: int, config: Config) -> Events:
-    rows = slice(*np.searchsorted(events.at, [as_instant(edge) for edge in window(sunday, days, config.zone)]))
-    bare = None if events.unpadded_keys is None else events.unpadded_keys[rows]
-    return Events(events.keys[rows], events.at[rows], events.suspended[rows], unpadded_keys=bare)
+    edges = [as_instant(edge) for edge in window(sunday, days, config.zone)]
+    rows, unnamed = (slice(*np.searchsorted(times, edges)) for times in (events.at, events.unnamed))
+    return Events(
+        events.keys[rows],
+        events.at[rows],
+        events.suspended[rows],
+        unpadded_keys=None if events.unpadded_keys is None else events.unpadded_keys[rows],
+        unnamed=events.unnamed[unnamed],
+    )
 
 
 def basis_of(assigned: Assignments, sunday: date, days: int, config: Config) -> Basis:

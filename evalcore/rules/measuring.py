@@ -35,8 +35,9 @@ def inputs_digest(due: Window, assigned: Assignments, method: str, config: Confi
     events, sunday = due.events, due.check.sunday
     released = int((assigned.at < as_instant(window(sunday, due.days, config.zone)[1])).sum())
     keys = (np.sort(events.keys[rows]).data for rows in (events.suspended, ~events.suspended))
-    undated = len(due.feed.undated) if due.previous and due.previous.doubt else None  # fewer may clear it
-    return digest(*keys, released, undated, basis_of(assigned, sunday, due.days, config), method)[:16]
+    # Leaving out the rows that were passed over may clear a doubt.
+    unusable = len(due.feed.undated) + len(events.unnamed) if due.previous and due.previous.doubt else None
+    return digest(*keys, released, unusable, basis_of(assigned, sunday, due.days, config), method)[:16]
 
 
 def measure(

@@ -14,6 +14,8 @@ from evalcore.sources.table import Table
 from evalcore.sources.times import read_times
 from evalcore.stats.arrays import Bools
 
+_REAL_TIMES = np.datetime64("1971", "us"), np.datetime64("2999", "us")  # 1900-01-01, 1970-01-01 and 9999 mean none
+
 
 def read_labels(config: Config) -> Events:
     """Cancellations, or purchases and visits where churn is their absence."""
@@ -43,14 +45,16 @@ def _read_events(
     if faults := [fault for fault in (bad_ids, bad_times, bad_marks) if fault]:
         raise SourceError("\n".join(map(_worded, faults)))
     no_id = mask(pc.equal(ids, ""))
-    no_time = np.isnat(at) & ~no_id
+    timed = (at >= _REAL_TIMES[0]) & (at < _REAL_TIMES[1])
+    no_time = ~timed & ~no_id
     table = table.noting(no_id, f"with no {source.customer_id}").noting(no_time, f"with no {time[1]}")
     rows = np.flatnonzero(~(no_id | no_time))
     rows = rows[np.argsort(at[rows].view(np.int64), kind="stable")]
     encoded = ids.dictionary_encode()  # a log names each customer many times, and hashing is the slow step
     keys, index, bare = customer_keys(encoded.dictionary), encoded.indices.to_numpy(), unpadded(encoded.dictionary)
     bare_keys = None if bare is None else customer_keys(bare)[index[rows]]
-    return Events(keys[index[rows]], at[rows], marked[rows], table.notes, bare_keys, np.sort(keys[index[no_time]]))
+    undated, unnamed = np.sort(keys[index[no_time]]), np.sort(at[no_id & timed])
+    return Events(keys[index[rows]], at[rows], marked[rows], table.notes, bare_keys, undated, unnamed)
 
 
 def _refuse_absent(table: Table, needed: dict[str, str]) -> None:

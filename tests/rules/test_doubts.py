@@ -57,3 +57,17 @@ def test_rows_with_no_date_cast_doubt_unless_few_or_all_who_stayed(desk, undated
     del desk.events[:undated]
     desk.evaluate(6)
     assert (desk.show(0).scorecard.positives, doubts(desk, 1)) == (100, [None])
+
+
+@pytest.mark.parametrize("lost", ["id", "1970-01-01", "1899-12-30"])
+def test_cancellations_with_no_id_or_a_placeholder_date_cast_doubt(desk, lost):
+    desk.deliver(0, frame := worked_example())
+    desk.events[:30] = [("", at) if lost == "id" else (who, lost) for who, at in desk.events[:30]]
+    desk.backfill([frame.drop(columns="churned")])
+    assert desk.show(0).scorecard.positives == 70 and doubts(desk, 1)[0].startswith("30 ")
+
+
+def test_a_feed_of_billing_days_with_no_earlier_history_is_no_late_start(desk):
+    desk.events = [(f"c{month * 100 + n}", f"2026-0{month}-01") for month in range(2, 6) for n in range(100)]
+    assert desk.backfill([customers(week) for week in range(10)]).labels.findings == ()
+    assert doubts(desk, 10) == [None] * 10

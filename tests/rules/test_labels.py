@@ -222,3 +222,27 @@ def test_a_slice_that_a_batch_was_not_frozen_for_does_not_stop_its_scoring(desk)
     desk.set(features={"numeric": ["code"]}).check(0, worked_example().assign(code=[1, 2] * 500))
     desk.set(features={"numeric": [], "categorical": ["code"]}, scorecard={"slices": ["code"]}).evaluate(5)
     assert (desk.show(0).scorecard.positives, desk.show(0).scorecard.slices) == (100, ())
+
+
+def test_a_horizon_that_is_changed_back_is_scored_again(desk):
+    desk.backfill([worked_example()])
+    desk.set(labels={"horizon_days": 14}).evaluate(6)
+    desk.set(labels={"horizon_days": 30}).evaluate(7)
+    assert [card.days for card in desk.show(0).revisions] == [30, 14, 30]
+
+
+@pytest.mark.parametrize("stray", ["2025-06-01", "2026-01-20"])
+def test_one_back_dated_row_does_not_hide_that_a_feed_keeps_only_its_last_months(desk, stray):
+    desk.backfill(map(own_customers, range(20)))
+    desk.events = [("somebody", stray), *(event for event in desk.events if event[1] >= str(sunday(8)))]
+    assert [each.code for each in desk.evaluate(25).labels.findings] == ["labels_outlived"]
+    assert desk.evaluate(25, accept_labels=True).labels.revised == () and desk.show(2).scorecard.positives == 100
+
+
+@pytest.mark.parametrize("change", [{"horizon_days": 28}, {"early_days": 5}])
+def test_a_new_window_length_on_a_rolling_feed_scores_what_the_feed_covers(desk, change):
+    desk.backfill(map(own_customers, range(12)))
+    desk.check(12, own_customers(12))
+    desk.events = [event for event in desk.events if event[1] >= str(sunday(8))]
+    found = desk.set(labels=change).evaluate(18).labels
+    assert (found.scored, [each.code for each in found.findings]) == ((sunday(12),), ["labels_outlived"])
