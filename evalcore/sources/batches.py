@@ -116,7 +116,10 @@ def _without_ids(table: Table, name: str, column: Categories, ids: pa.Array) -> 
         return column, None
     row_of = np.zeros(len(column.labels) + 1, np.int32)
     row_of[column.codes] = np.arange(len(ids), dtype=np.int32)
-    slipped = np.append(mask(pc.equal(ids.take(row_of[:-1]), pa.array(column.labels, ids.type))), False)
+    labels = pa.array([*column.labels, None], ids.type)
+    slipped = mask(pc.equal(ids.take(row_of), labels))  # by one row of each label, which is quick
+    if slipped.sum() >= _NO_ACCIDENT:
+        slipped[column.codes[~mask(pc.equal(ids, labels.take(column.codes % len(labels))))]] = False
     if slipped.sum() < _NO_ACCIDENT:
         return column, None
     codes = np.where(slipped, -1, np.cumsum(~slipped) - 1).astype(np.int32)

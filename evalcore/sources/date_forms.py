@@ -4,7 +4,8 @@ import re
 from datetime import timedelta
 
 _LITERAL_ZONE = re.compile(
-    r"(?P<sign>[-+])(?P<hours>0?\d|1[0-4])(:?(?P<minutes>[0-5]\d))?(?![^ )])|(?<![a-z])(Z|UTC|GMT)(?![a-z]|[-+]\d)",
+    r"(?!-00$)(?P<sign>[-+])(?P<hours>0?\d|1[0-4])(:?(?P<minutes>[0-5]\d))?(?![^ )])"
+    r"|(?<![a-z])(Z|UTC|GMT)(?![a-z]| ?[-+]\d)",
     re.IGNORECASE,
 )
 
@@ -18,8 +19,9 @@ def declared_forms(form: str | None) -> tuple[str, ...]:
     if form is None:
         return ()
     twelve_hour = form.replace("%H", "%I") if "%p" in form else form
-    day = re.split(r"[ T]%[HI]", form)[0]
-    return tuple(dict.fromkeys((twelve_hour, form, day, f"{day} %H:%M:%S", f"{day} %H:%M")))
+    day = re.split(r"[^%\w]*T?%[HIX]", form)[0]
+    shorter = (day, f"{day} %H:%M:%S", f"{day} %H:%M") if re.search("%[Yy]", day) else ()
+    return tuple(dict.fromkeys((twelve_hour, form, *shorter)))
 
 
 def literal_offset(form: str) -> timedelta | None:

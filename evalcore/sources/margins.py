@@ -47,13 +47,19 @@ def _cells(columns: list[pa.ChunkedArray], row: int) -> list[str]:
 def _summaries(columns: list[pa.ChunkedArray], filled: Ints, not_data: int) -> Ints:
     """The last of the filled rows, as far up as each sums up the table. `not_data` of the others are no customers."""
 
+    def is_new(column: pa.ChunkedArray, row: int) -> bool:
+        """A label that rows above have too is a category, such as a plan named Average."""
+        return bool(pc.index(column, column[row]).as_py() == row)
+
     def sums_up(row: int, start: int) -> bool:
-        id_cell, label, *others = _cells(columns, row)
-        if re.sub(r"[,. ]", "", id_cell) == str(start - not_data) and FOOTER.fullmatch(label):
-            # A count stands in place of the id, unless the label is a category that rows above have too.
-            return bool(pc.index(columns[1], columns[1][row]).as_py() == row)
-        labels = [id_cell] if id_cell else [label, *others]
-        return any(FOOTER.fullmatch(each) or (_ALSO_A_NAME.fullmatch(each) and row > filled[start]) for each in labels)
+        cells = _cells(columns, row)
+        if re.sub(r"[,. ]", "", cells[0]) == str(start - not_data) and FOOTER.fullmatch(cells[1]):
+            return is_new(columns[1], row)  # a count stands in place of the id
+        return any(
+            (FOOTER.fullmatch(cell) or (_ALSO_A_NAME.fullmatch(cell) and row > filled[start]))
+            and (cells[0] or is_new(column, row))
+            for cell, column in zip(cells[:1] if cells[0] else cells, columns, strict=False)
+        )
 
     for start in range(max(0, len(filled) - _MOST_SUMMARIES), len(filled)):
         if all(sums_up(row, start) for row in filled[start:]):

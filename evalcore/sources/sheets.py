@@ -58,8 +58,8 @@ def _holding_data(heads: dict[str, Rows], request: Request) -> list[str]:
 def _continues(head: Rows, pattern: Counter[str]) -> bool:
     """Whether half the rows have cells like the table's id and its time or score, under whatever header.
 
-    Where ids are words, "Exported" and a date look like a row too, so it takes a few.
+    Where ids are words or plain numbers, "Exported" or a count beside a date looks like a row too, so it takes a few.
     """
     rows = [row for row in head if sum(map(bool, row)) > 1]
     alike = sum(pattern <= Counter(map(kind_of, row)) for row in rows)
-    return alike >= max(len(rows) / 2, 3 if "words" in pattern else 1)
+    return alike >= max(len(rows) / 2, 1 if "code" in pattern else 3)

@@ -242,3 +242,9 @@ def test_a_bad_cell_in_a_shadow_score_is_only_noted(desk):
     desk.set(compare={"challengers": [{"name": "next", "column": "next"}]})
     result = desk.check(0, customers(0, next=["error", *[0.5] * 1999]))
     assert result.open and raised(result, "note") == {("bad_type", "next")}
+
+
+def test_store_numbers_that_some_customers_have_as_their_id_are_no_slip(desk):
+    numbers = np.arange(2000, 0, -1)
+    frame = customers(0).assign(customer_id=numbers, store=numbers % 50)
+    assert desk.set(features={"categorical": ["store"]}).check(0, frame).open

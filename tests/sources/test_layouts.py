@@ -75,6 +75,7 @@ def test_a_row_that_only_lacks_its_id_or_is_called_total_stays_in_the_batch(deli
         (HEADER + FIRST + "Max,0.5,1,pro\n", ["C-1001", "Max"]),
         (HEADER + "Max,0.5,1,pro\nTotal,0.5,1,\n", ["Max"]),
         ("name,customer_id,score\nShell,1,0.5\nTotal,2,0.5\n", ["1", "2"]),
+        ("plan,customer_id,score\nAverage,a,0.5\npro,b,0.5\nAverage,,0.5\n", ["", "a", "b"]),
         ("plan,customer_id,score\nAverage,0,0.5\npro,1,0.5\nAverage,2,0.5\n", ["0", "1", "2"]),
     ],
 )
@@ -231,3 +232,8 @@ def test_a_row_of_data_is_never_quoted_as_the_header(feed, content):
 def test_a_header_of_other_names_above_values_is_offered(feed):
     with pytest.raises(SourceError, match=r"labels\.occurred_at to one of its own: .*'Datum'"):
         feed("Export\nKunde,Datum,Margin 2025\nmaria,04 Oct 2026,7\n")
+
+
+def test_a_summary_sheet_beside_ids_that_are_numbers_is_no_more_of_the_table(feed):
+    log = [["customer_id", "occurred_at"], [1001, "2026-10-04"], [1002, "2026-10-05"]]
+    assert len(feed({"Log": log, "Summary": [["rows", "exported"], [2, "2026-10-06"]]}).at) == 2
