@@ -1,5 +1,6 @@
 """Decisions by a named person: pause, resume, override, approve and roll back."""
 
+import logging
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import date, datetime, timedelta
@@ -17,9 +18,15 @@ from evalcore.rules.settlement import new_incident
 from evalcore.rules.situation import Situation
 from evalcore.rules.versions import approved_version, rollback_target, threshold_of
 from evalcore.sources.cells import spelling
-from evalcore.store.database import open_store
+from evalcore.store.database import DATABASE_URL, open_store
+
+log = logging.getLogger(__name__)
 
 LONGEST_OVERRIDE_DAYS = 42
+_NO_BATCH = (
+    "The store of %s has never checked a batch. If your programme is already running, this decision has NOT reached "
+    "it: set %s, or use its config, and run the command again."
+)
 
 
 def pause(config: Config, now: datetime, *, by: str, reason: str) -> Situation:
@@ -130,6 +137,9 @@ def _incident(programme: Programme, incident_id: int) -> Incident:
 def _record(config: Config, now: datetime, decide: Callable[[Programme], Sequence[Entry]]) -> Situation:
     with open_store(config) as store:
         with store.write() as ledger:
-            situation = conclude(store, ledger, now, config, *decide(ledger.programme()))
+            programme = ledger.programme()
+            situation = conclude(store, ledger, now, config, *decide(programme))
+        if not programme.checks:
+            log.warning(_NO_BATCH, store.folder, DATABASE_URL)
         publish(store, now, config)
     return situation

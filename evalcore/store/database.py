@@ -215,15 +215,26 @@ def _upgrade(store: Store) -> None:
     from alembic import command
     from alembic.config import Config as AlembicConfig
 
-    from evalcore.store.frozen import frozen_files
-
     with store._writing() as connection:
-        # A ledger precedes every frozen batch. A new one would forget the incidents, the cooldown and this week's list.
-        if _format(connection) is None and (frozen := frozen_files(store.files)):
-            raise StoreError(
-                f"The ledger is empty, yet there are frozen files such as {store.files.location(frozen[0])}. "
-                f"Check {DATABASE_URL}, or restore the ledger from a backup. To start afresh, move those files away."
-            )
+        if _format(connection) is None:
+            _refuse_second_ledger(store)
         settings = AlembicConfig(attributes={"connection": connection})
         settings.set_main_option("script_location", "evalcore.store:migrations")
         command.upgrade(settings, "head")
+
+
+def _refuse_second_ledger(store: Store) -> None:
+    """A new one would forget the incidents, the cooldown and this week's list. A ledger precedes every frozen batch."""
+    from evalcore.store.frozen import frozen_files
+
+    sqlite = Path(engines.sqlite_url(store.folder).database or "")
+    if not store._on_sqlite and sqlite.is_file() and sqlite.stat().st_size:
+        found = f"is another at {sqlite}"
+    elif frozen := frozen_files(store.files):
+        found = f"are frozen files such as {store.files.location(frozen[0])}"
+    else:
+        return
+    raise StoreError(
+        f"The ledger is empty, yet there {found}. Check {DATABASE_URL}, or restore the ledger from a backup. "
+        "To start afresh, move the old ledger and its files away."
+    )

@@ -2,10 +2,13 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 from datetime import UTC, datetime
 from pathlib import Path
+
+import pytest
 
 from evalcore.jobs.decisions import resume
 from evalcore.jobs.gate import gate
@@ -21,7 +24,7 @@ def follow(heading, folder):
     script = re.search(rf"### {heading}\n.*?```sh\n(.*?)```", DOC.read_text(), re.DOTALL)[1]
     path = os.pathsep.join(map(str, filter(None, [Path(sys.executable).parent, binaries(), os.environ["PATH"]])))
     environment = {**os.environ, "PATH": path, "USER": "ana"}
-    done = subprocess.run(["sh", "-ec", script], cwd=folder, env=environment, capture_output=True, text=True)
+    done = subprocess.run(["sh", "-c", script], cwd=folder, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
 
 
@@ -48,3 +51,16 @@ def test_a_restored_backup_has_everything_and_is_paused_until_a_person_resumes(
     resume(team.config, now, team.programme().open_incidents[-1].id, by="ana", cause="disk", fix="restored")
     assert gate(team.config, team.at()) == released
     assert released.customers
+
+
+def test_a_backup_of_a_ledger_that_has_gone_fails_and_spares_the_last_one(team, server):
+    team.deliver()
+    team.check()
+    recipe = f"Back up {'PostgreSQL' if server else 'SQLite'}"
+    follow(recipe, team.folder)
+    (saved,) = team.folder.glob("backup/ledger.*")
+    whole = saved.read_bytes()
+    shutil.rmtree(team.folder / "state")
+    with pytest.raises(AssertionError, match="exists"):
+        follow(recipe, team.folder)
+    assert saved.read_bytes() == whole

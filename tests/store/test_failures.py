@@ -15,6 +15,7 @@ import pytest
 from benchmarks.kills import SCENARIOS, first_backfill, kill_repeatedly, ledger_on, overdue_evaluate
 from evalcore.errors import StoreError
 from evalcore.jobs import check as check_job
+from evalcore.jobs.decisions import pause
 from evalcore.jobs.status import stored_programme
 from evalcore.store.database import DATABASE_URL
 from evalcore.store.files import PARTIAL
@@ -183,3 +184,13 @@ def test_a_ledger_that_has_gone_is_not_replaced_by_an_empty_one(team, server, mo
         (team.folder / "away").replace(file)
     assert team.gate() == released
     assert released.open
+
+
+def test_no_postgresql_ledger_is_started_beside_a_sqlite_one(postgres, tmp_path, no_pages, monkeypatch, caplog):
+    team = Team(tmp_path, customers=600)
+    pause(team.config, team.at(), by="ana", reason="a drill")
+    assert "has never checked a batch" in caplog.text
+    monkeypatch.setenv(DATABASE_URL, postgres.url(postgres.create()))
+    team.deliver()
+    with pytest.raises(StoreError, match=r"there is another at .*ledger\.sqlite"):
+        team.check()
