@@ -44,6 +44,6 @@ def check(config: Config, now: datetime, sunday: date | None = None, *, steps: S
 
         result = steps("decide", decide)
         publish(store, now, config, steps, send=day == current, drill=True)
-    if day == current:
-        heartbeat(config)
+        if day == current:
+            heartbeat(store, config)
     return result

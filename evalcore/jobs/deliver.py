@@ -1,6 +1,7 @@
 """Delivers the outbox, at least once to every target, and calls the heartbeat."""
 
 import logging
+import os
 from datetime import datetime
 
 from evalcore import notify
@@ -29,6 +30,11 @@ def deliver(store: Store, now: datetime, config: Config) -> None:
                 log.warning("%s did not take its message. It stays queued for the next run.", target.label)
 
 
-def heartbeat(config: Config) -> None:
-    """Tells whatever watches the monitor that a live run has finished. It never raises."""
+def heartbeat(store: Store, config: Config) -> None:
+    """Tells whatever watches the monitor that a live run has finished, unless a pause could be told to nobody."""
+    if os.environ.get(config.notify.urls_env, "").strip():
+        with store.read() as ledger:
+            if any(message.level == "failure" for message in ledger.unheard()):
+                log.warning("A pause has reached nobody, so no heartbeat is sent. Check %s.", config.notify.urls_env)
+                return
     notify.ping(config.notify)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 
 from evalcore.config import Config
 from evalcore.errors import SourceError
@@ -26,18 +27,17 @@ class Evaluation:
 
 
 def evaluate(config: Config, now: datetime, *, accept_labels: bool = False, steps: Steps = directly) -> Evaluation:
-    feed, contacts, unread = open_feed(config, steps), None, None
+    contacts, unread = None, None
     try:
         contacts = read_contact_log(config, steps)
     except SourceError as error:
         unread = error  # the log is optional, and must not keep a bad model running
     with open_store(config) as store:
         try:
-            scored: Scored | DamagedFile = steps(
-                "score-matured", lambda: score_matured(store, feed, now, config, accept=accept_labels)
-            )
-        except DamagedFile as error:
-            scored = error  # the other batches are scored, and their evidence must still be able to stop contact
+            scoring = partial(score_matured, store, open_feed(config, steps), now, config, accept=accept_labels)
+            scored: Scored | DamagedFile | SourceError = steps("score-matured", scoring)
+        except (DamagedFile, SourceError) as error:
+            scored = error  # what is stored must still be able to stop contact, and waiting messages must go out
 
         def judge() -> Situation:
             with store.write() as ledger:
@@ -46,9 +46,9 @@ def evaluate(config: Config, now: datetime, *, accept_labels: bool = False, step
 
         situation = steps("apply-triggers", judge)
         publish(store, now, config, steps)
-        if isinstance(scored, DamagedFile):
+        if not isinstance(scored, Scored):
             raise scored
         if unread:
             raise unread
-        heartbeat(config)
+        heartbeat(store, config)
         return Evaluation(scored, situation, page_address(INDEX, store, config))

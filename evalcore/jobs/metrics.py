@@ -11,7 +11,7 @@ from evalcore.rules.records.programme import Programme
 from evalcore.rules.situation import Situation
 
 
-def prometheus_text(programme: Programme, situation: Situation) -> str:
+def prometheus_text(programme: Programme, situation: Situation, unheard: int) -> str:
     """A figure that is unknown has no sample; it is never 0."""
     registry = CollectorRegistry()
 
@@ -21,6 +21,7 @@ def prometheus_text(programme: Programme, situation: Situation) -> str:
     gauge("status_timestamp_seconds", "When these figures were read.").set(situation.at.timestamp())
     gauge("contact_open", "1 while contact is open.").set(situation.open)
     gauge("open_incidents", "Open incidents, overridden ones included.").set(len(situation.incidents))
+    gauge("undelivered_messages", "Messages that have reached no target.").set(unheard)
     for check in programme.live_checks[-1:]:
         gauge("last_check_timestamp_seconds", "When the latest live check was recorded.").set(check.at.timestamp())
         gauge("batch_rows", "Customers in the latest batch.").set(check.rows)

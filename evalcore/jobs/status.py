@@ -17,5 +17,13 @@ def stored_programme(config: Config) -> Programme:
             return ledger.programme()
 
 
+def unheard_messages(config: Config) -> int:
+    with read_store(config) as store:
+        if store is None:
+            return 0
+        with store.read() as ledger:
+            return len(ledger.unheard())
+
+
 def status(config: Config, now: datetime) -> Situation:
     return situation_of(stored_programme(config), now, config)

@@ -121,6 +121,10 @@ class Ledger:
         query = sa.select(table.c.target, sa.func.max(table.c.message_id)).group_by(table.c.target)
         return dict(self._connection.execute(query).all())
 
+    def unheard(self) -> list[Message]:
+        """The messages that have reached no target."""
+        return self.messages(max(self.delivered().values(), default=0))
+
     def add_check(self, check: Check, profile: Profile, listing: Listing, ids: Sequence[str]) -> Check:
         table = schema.checks
         check = replace(check, id=self._next_id(table))

@@ -28,7 +28,7 @@ def status(
       churnwatch status --prometheus > churnwatch.prom
     """
     settings = load_config(config)
-    from evalcore.jobs.status import stored_programme
+    from evalcore.jobs.status import stored_programme, unheard_messages
     from evalcore.rules.situation import situation_of
 
     programme = stored_programme(settings)
@@ -36,7 +36,7 @@ def status(
     if prometheus:
         from evalcore.jobs.metrics import prometheus_text
 
-        print(prometheus_text(programme, situation), end="")
+        print(prometheus_text(programme, situation, unheard_messages(settings)), end="")
     elif as_json:
         print_json(documents.of_situation(situation))
     else:

@@ -98,8 +98,10 @@ def evaluate(
     from ..deployments import follow_gate
     from . import terminal
 
-    result = run(settings, now(), accept_labels=accept_labels)
-    follow_gate(settings)
+    try:
+        result = run(settings, now(), accept_labels=accept_labels)
+    finally:
+        follow_gate(settings)  # a run that cannot read a source may still have paused contact
     if as_json:
         print_json({**vars(result.labels), **documents.of_situation(result.situation), "report": result.report})
     else:

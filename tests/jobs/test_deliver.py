@@ -4,12 +4,13 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from evalcore.errors import StoreError
+from evalcore.errors import SourceError, StoreError
 from evalcore.jobs.backfill import backfill
 from evalcore.jobs.decisions import pause, resume
 from evalcore.jobs.deliver import deliver
 from evalcore.jobs.failures import record_failure, record_recovery
 from evalcore.jobs.metrics import prometheus_text
+from evalcore.jobs.status import unheard_messages
 from evalcore.store.database import Store, existing_store
 from tests.support.receivers import PASSWORD, Mailbox, Webhook
 
@@ -142,7 +143,9 @@ def test_a_failure_is_sent_directly_when_the_ledger_is_down(team, hook, monkeypa
 
 
 def samples(team):
-    families = text_string_to_metric_families(prometheus_text(team.programme(), team.status()))
+    families = text_string_to_metric_families(
+        prometheus_text(team.programme(), team.status(), unheard_messages(team.config))
+    )
     return {(each.name, *each.labels.values()): each.value for family in families for each in family.samples}
 
 
@@ -150,7 +153,8 @@ def test_metrics_of_an_empty_store_say_closed_and_invent_no_figure(team):
     found = samples(team)
     assert found["churnwatch_contact_open",] == 0
     assert {name for name, *_ in found} == {
-        f"churnwatch_{name}" for name in ("status_timestamp_seconds", "contact_open", "open_incidents", "alert")
+        f"churnwatch_{name}"
+        for name in ("status_timestamp_seconds", "contact_open", "open_incidents", "undelivered_messages", "alert")
     }
 
 
@@ -165,3 +169,25 @@ def test_metrics_follow_the_programme(team):
     assert (found["churnwatch_batch_rows",], found["churnwatch_label_lag_days",]) == (rows, 1)
     assert found["churnwatch_run_failed", "daily-evaluation"] == 1
     assert [found["churnwatch_alert", "run_failed", state] for state in ("ok", "firing")] == [0, 1]
+
+
+def test_a_pause_that_has_reached_nobody_stops_the_heartbeat_and_is_counted(team, hook, monkeypatch):
+    team.run_weeks(1)
+    with Webhook().up() as watcher:
+        monkeypatch.setenv("CHURNWATCH_HEARTBEAT_URL", watcher.heartbeat_url)
+        break_batch(team)
+        team.evaluate()
+        assert (watcher.pings, samples(team)["churnwatch_undelivered_messages",]) == ([], 1)
+        hook.up()
+        team.evaluate(hour=8)
+        assert (len(watcher.pings), samples(team)["churnwatch_undelivered_messages",]) == (1, 0)
+
+
+def test_an_evaluation_that_cannot_read_its_labels_still_delivers(team, hook):
+    team.run_weeks(1)
+    break_batch(team)
+    (team.folder / "data/complete_through.txt").unlink()
+    hook.up()
+    with pytest.raises(SourceError, match="complete_through"):
+        team.evaluate()
+    assert hook.titles == [PAUSED]
