@@ -12,7 +12,8 @@ from typing import Any, get_args
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from evalcore.config import BACKSLASHES, CREDENTIALS, Config, Section, expand_home
+from evalcore.config import Config, Section
+from evalcore.config_values import BACKSLASHES, CREDENTIALS, expand_home
 from evalcore.errors import UsageError
 
 

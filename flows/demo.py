@@ -9,7 +9,8 @@ from contextlib import chdir
 from datetime import datetime
 from pathlib import Path
 
-from evalcore.config import Config, expand_home
+from evalcore.config import Config
+from evalcore.config_values import expand_home
 from evalcore.errors import ChurnwatchError, UsageError
 from evalcore.jobs.effect import effect
 from evalcore.jobs.replay import replay

@@ -11,7 +11,8 @@ from zoneinfo import ZoneInfo
 
 from tzlocal import get_localzone_name
 
-from evalcore.config import Economics, text_codec
+from evalcore.config import Economics
+from evalcore.config_values import text_codec
 from evalcore.errors import ChurnwatchError, NotDelivered, SourceError, UsageError
 from evalcore.reports.templating import environment
 from evalcore.sources.sample import ProposedColumns, propose_columns
