@@ -1,7 +1,7 @@
 """Freezes, checks and scores past Sundays. It only measures: no permit, incident or message."""
 
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import date, datetime
 from functools import partial
 
@@ -60,9 +60,7 @@ def backfill(
                     unread[day] = str(error)
         if store is None:
             raise SourceError(f"None of the {len(days)} Sundays could be read. {unread[days[0]]}")
-        scoring = partial(
-            score_matured, store, replace(feed, events=lambda: events), now, config, history=True, progress=progress
-        )
+        scoring = partial(score_matured, store, feed, now, config, history=True, progress=progress)
         scored = steps("score-matured", scoring)
         mend_outcomes(store, [check.sunday for check, new in found if not new], events, config)
         publish(store, now, config, steps, send=False, drill=True)

@@ -4,12 +4,16 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, datetime
+from functools import cache
+from zoneinfo import ZoneInfo
 
 from evalcore.config import Config
 from evalcore.errors import SourceError
 from evalcore.jobs.steps import Steps, directly
 from evalcore.rules.batch import Delivery, Events
+from evalcore.rules.feed import reach, running_ahead
+from evalcore.rules.windows import local_day
 from evalcore.sources.batches import read_batch
 from evalcore.sources.events import read_labels
 from evalcore.sources.feed import labels_fingerprint, read_complete_through
@@ -19,7 +23,11 @@ from evalcore.sources.feed import labels_fingerprint, read_complete_through
 class Feed:
     complete_through: date
     fingerprint: str | None  # None when only reading the events can tell whether they changed
-    events: Callable[[], Events]
+    events: Callable[[], Events]  # reads them on the first call
+
+    def believed_through(self, now: datetime, zone: ZoneInfo) -> date:
+        ahead = running_ahead(self.complete_through, local_day(now, zone))
+        return reach(self.events(), now, zone) if ahead else self.complete_through
 
 
 def open_feed(config: Config, steps: Steps) -> Feed:
@@ -27,7 +35,7 @@ def open_feed(config: Config, steps: Steps) -> Feed:
     through, fingerprint = steps(
         "read-label-status", lambda: (read_complete_through(config), labels_fingerprint(config)), reads=True
     )
-    return Feed(through, fingerprint, lambda: steps("read-labels", lambda: read_labels(config), reads=True))
+    return Feed(through, fingerprint, cache(lambda: steps("read-labels", lambda: read_labels(config), reads=True)))
 
 
 def read_batches(days: Sequence[date], config: Config, steps: Steps = directly) -> Iterator[Delivery | SourceError]:

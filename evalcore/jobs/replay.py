@@ -16,7 +16,6 @@ from evalcore.jobs.scoring import score_matured
 from evalcore.jobs.steps import Progress, directly, silently
 from evalcore.reports.names import REPLAY
 from evalcore.rules.batch import Delivery
-from evalcore.rules.feed import reach, running_ahead
 from evalcore.rules.holdout import Assignments, assignments
 from evalcore.rules.records.analyses import Replay
 from evalcore.rules.records.programme import Programme
@@ -33,8 +32,7 @@ def replay(
     require_own_files(sundays[0], now, config)
     feed = open_feed(config, directly)
     events, arms, labels = feed.events(), _real_arms(sundays, config), config.labels
-    ahead = running_ahead(feed.complete_through, local_day(now, config.zone))
-    through = reach(events, now, config.zone) if ahead else feed.complete_through
+    through = feed.believed_through(now, config.zone)
     days = {sunday + DAY * wait for sunday in sundays for wait in (0, labels.early_days, labels.horizon_days)}
     batches, unread = read_batches(sundays, config), []
     with scratch_store() as scratch:

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from datetime import date, datetime
-from functools import cache
 
 from evalcore.config import Config
 from evalcore.digest import digest
@@ -52,8 +51,7 @@ def score_matured(
         with store.read() as ledger:
             programme, listings = ledger.programme(), ledger.released_listings()
         declared, today, previous = labels.complete_through, local_day(now, config.zone), programme.feed
-        ahead, read_events = feed.running_ahead(declared, today), cache(labels.events)
-        through = feed.reach(read_events(), now, config.zone) if ahead else declared
+        ahead, through = feed.running_ahead(declared, today), labels.believed_through(now, config.zone)
         due = mature_windows(programme, through, today, config)
         names = [window_name(check, days) for check, days in due]
         state = (names, len(listings), config.policy["labels"], method_digest(config), bool(ahead))
@@ -68,7 +66,7 @@ def score_matured(
             reading = replace(reading, findings=previous.findings)
         else:
             arms = assigned or assignments(programme, listings)
-            events = read_events()
+            events = labels.events()
             scorer = Scorer(store, programme, listings, events, arms, now, config, accept=accept, history=history)
             for sunday in progress(scorer.plan(due), "Scoring"):
                 scorer.score(sunday)

@@ -7,10 +7,10 @@ import numpy as np
 
 from evalcore.config import Config
 from evalcore.rules.batch import Batch, Outcomes, among, customer_keys, positions, unpadded
+from evalcore.rules.continuity import SAMPLE_ROWS
 from evalcore.rules.feed import ENOUGH, Window
 
 _DAY = np.timedelta64(1, "D")
-_SAMPLE_ROWS = 20_000
 _SILENT_DAYS = 4
 
 
@@ -71,7 +71,7 @@ def _late_start(due: Window, batch: Batch) -> str | None:
 
 def _lost_zeros(due: Window, batch: Batch) -> str | None:
     """`007` is not `7`, but many ids that match only without their zeros have been through a spreadsheet."""
-    events, keys, ids = due.events, batch.keys[:_SAMPLE_ROWS], batch.ids[:_SAMPLE_ROWS]
+    events, keys, ids = due.events, batch.keys[:SAMPLE_ROWS], batch.ids[:SAMPLE_ROWS]
     if (bare_ids := unpadded(ids)) is None and events.unpadded_keys is None:
         return None
     bare = keys if bare_ids is None else np.sort(customer_keys(bare_ids))

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
+from functools import cached_property
 from statistics import median
 from zoneinfo import ZoneInfo
 
@@ -48,7 +49,7 @@ class Window:
     def usual(self) -> list[Measurement]:
         return [each for each in self.earlier if not each.doubt][-_USUAL_WEEKS:]
 
-    @property
+    @cached_property
     def usual_silence(self) -> float:
         """How many days the feed may go without an event, as between billing days. One outage does not count."""
         if not len(self.feed.at):
@@ -59,7 +60,7 @@ class Window:
         )
         return 1.25 * float(gaps[-2]) if len(gaps) > 1 else 0.0
 
-    @property
+    @cached_property
     def feed_start(self) -> np.datetime64:
         """When the events of a feed that has any begin, leaving aside a few that lie well before the rest."""
         first = self.feed.at[: 1 + max(_CORRECTIONS, len(self.feed.at) // 100)]
