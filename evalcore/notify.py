@@ -33,9 +33,13 @@ class Target:
         return int(self.service.body_maxlen)
 
 
+def urls_of(settings: Notify) -> list[str]:
+    return os.environ.get(settings.urls_env, "").split()
+
+
 def targets(settings: Notify) -> list[Target]:
     """One for each distinct URL in the environment. A URL that Apprise cannot use is logged by its position."""
-    urls = os.environ.get(settings.urls_env, "").split()
+    urls = urls_of(settings)
     if not urls:
         return []
     import apprise

@@ -1,7 +1,6 @@
 """Delivers the outbox, at least once to every target, and calls the heartbeat."""
 
 import logging
-import os
 from datetime import datetime
 
 from evalcore import notify
@@ -32,7 +31,7 @@ def deliver(store: Store, now: datetime, config: Config) -> None:
 
 def heartbeat(store: Store, config: Config) -> None:
     """Tells whatever watches the monitor that a live run has finished, unless a pause could be told to nobody."""
-    if os.environ.get(config.notify.urls_env, "").strip():
+    if notify.urls_of(config.notify):
         with store.read() as ledger:
             if any(message.level == "failure" for message in ledger.unheard()):
                 log.warning("A pause has reached nobody, so no heartbeat is sent. Check %s.", config.notify.urls_env)

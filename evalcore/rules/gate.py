@@ -44,9 +44,7 @@ def _override_ended(check: Check, programme: Programme, now: datetime) -> bool:
     same = [
         each for each in programme.live_checks if (each.sunday, each.data_digest) == (check.sunday, check.data_digest)
     ]
-    overridden = {override.incident for override in programme.overrides(now)}
-    lifted = any(each.fault == "data" and each.id in overridden for each in programme.open_incidents)
-    return bool(check.pauses and same[-1].pauses) and not lifted
+    return bool(check.pauses and same[-1].pauses) and not programme.overridden_data_faults(now)
 
 
 def closed_because(programme: Programme, now: datetime, config: Config) -> list[str]:

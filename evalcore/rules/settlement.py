@@ -133,8 +133,7 @@ def _earns_permit(check: Check, programme: Programme, now: datetime) -> bool:
     """A passing check does. So does one whose faults are all overridden, if its list is sound and within the cap."""
     if not check.live or any(permit.check_id == check.id for permit in programme.permits):
         return False
-    lifted = [each for each in programme.open_incidents if each not in programme.blocking(now) and each.fault == "data"]
-    overridden = [each for each in lifted if _speaks_for(each, check, programme)]
+    overridden = [each for each in programme.overridden_data_faults(now) if _speaks_for(each, check, programme)]
     sound = check.scoreable and check.list_size <= check.cap and check.version == approved_version(programme)
     return sound and _covered(check.pauses, overridden)
 

@@ -84,6 +84,10 @@ class Programme:
         overridden = {override.incident for override in self.overrides(now)}
         return [incident for incident in self.open_incidents if incident.id not in overridden]
 
+    def overridden_data_faults(self, now: datetime) -> list[Incident]:
+        blocking = self.blocking(now)
+        return [each for each in self.open_incidents if each.fault == "data" and each not in blocking]
+
     @cached_property
     def horizon_days(self) -> int | None:
         """That of the scorecard made last."""
