@@ -26,6 +26,7 @@ from evalcore.config_values import (
     Name,
     Number,
     Share,
+    Values,
     Variable,
     Watch,
     Zone,
@@ -55,6 +56,8 @@ class Source(Section):
     date_format: Name | None = Field(None, description="A strptime format, for dates that are not year-first.")
     sheet: Name | None = Field(None, description="The xlsx sheet, where several hold data.")
     customer_id: Name = Field("customer_id", description="The column of customer ids, read as text.")
+    timezone: Zone | None = Field(None, description="The zone of its times that name none. Default: the config's.")
+    where: dict[Name, Values] = Field({}, description="Keep only rows with one of these values, by column.")
 
     @model_validator(mode="after")
     def _one_place(self) -> Self:
@@ -116,6 +119,11 @@ class Labels(Source):
     horizon_days: Count = Field(30, le=730, description="The label window, in local days.")
     early_days: Count = Field(7, le=7, description="The early warning's window.")
     overdue_days: Days = Field(7, description="Labels this many days past a window's end are overdue.")
+    blind_days: Count = Field(28, le=730, description="Labels overdue or in doubt for this many days pause contact.")
+    ignore_case: bool = Field(False, description="Match ids to the batch's whatever their letter case.")
+    started_at: Name | None = Field(
+        None, description="Rows are subscriptions that start at this time. Churn is the end of a customer's last one."
+    )
     complete_through: CompleteThrough
     suspended: Suspended | None = None
 
@@ -170,6 +178,7 @@ class Triggers(Section):
     precision: Hard = Field("pause", description="Pooled precision is proven under its floor.")
     economics: Hard = Field("pause", description="Contact loses money at the configured costs.")
     net_loss: Hard = Field("pause", description="The holdout proves that contact loses money.")
+    blind: Hard = Field("pause", description="Labels have been overdue or in doubt for `labels.blind_days`.")
     recall: HardOrOff = Field("review", description="Recall is proven under its floor.")
     roc_auc: HardOrOff = Field("review", description="ROC-AUC is proven under its reference band.")
     baseline: HardOrOff = Field("review", description="The list does no better than a baseline.")
@@ -253,6 +262,7 @@ class Reports(Section):
 
 
 class Config(Section):
+    name: Name | None = Field(None, description="The programme's name, which its store records. Default: the file's.")
     owner: Name = Field(description="Who is responsible for incidents.")
     timezone: Zone = Field(description="The IANA zone of Sundays and local times.")
     state_dir: Location = Field("state", description="The folder of the ledger, frozen batches and reports.")
@@ -276,6 +286,11 @@ class Config(Section):
     @property
     def file(self) -> Path:
         return self._file
+
+    @property
+    def programme_name(self) -> str:
+        """`name`, or else the config file's name without its ending."""
+        return self.name or self._file.stem
 
     def located(self, file: Path) -> Self:
         """This config as read from `file`, which its paths are relative to."""
@@ -301,6 +316,7 @@ class Config(Section):
         return self.model_dump(
             mode="json",
             exclude={
+                "name": True,
                 "state_dir": True,
                 "batches": where,
                 "contact_log": where,

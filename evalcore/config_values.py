@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, Field, Strict
+from pydantic import AfterValidator, Field, Strict, StrictBool, StrictInt, StrictStr
 
 BACKSLASHES = "a backslash between double quotes is an escape, so write a path with / or between 'single quotes'"
 CREDENTIALS = re.compile(r"://[^/\s]*@|://[^/\s:]*:(?!\d+/).*@|\b(password|pwd)\s*=", re.IGNORECASE)
@@ -60,6 +60,7 @@ Number = Annotated[float, Strict()]
 Share = Annotated[float, Strict(), Field(ge=0, le=1)]
 Count = Annotated[int, Strict(), Field(ge=1)]
 Days = Annotated[int, Strict(), Field(ge=0, le=36500)]
+Values = Annotated[tuple[StrictStr | StrictInt | StrictBool, ...], Field(min_length=1)]  # that a column may hold
 Hard = Literal["pause", "review"]
 HardOrOff = Literal["pause", "review", "off"]
 Watch = Literal["review", "off"]

@@ -27,6 +27,10 @@ class StoreError(ChurnwatchError):
     """The ledger or a frozen file could not be read or written."""
 
 
+class NoStore(StoreError):
+    """This programme's store is not where the config points: there is none, or it is another programme's."""
+
+
 class Refused(ChurnwatchError):
     """A person's decision lacks the evidence that it needs."""
 

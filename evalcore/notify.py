@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from evalcore.config import Notify
 from evalcore.digest import digest
-from evalcore.rules.records.journal import Message
+from evalcore.rules.records.messages import Message
 
 if TYPE_CHECKING:
     from apprise import NotifyBase

@@ -8,7 +8,7 @@ import pytest
 from evalcore import notify
 from evalcore.config import Notify
 from evalcore.reports.backlog import folded
-from evalcore.rules.records.journal import Message
+from evalcore.rules.records.messages import Message
 from tests.support.receivers import PASSWORD, Mailbox, Webhook
 
 NOW = datetime(2026, 3, 1, 6, tzinfo=UTC)

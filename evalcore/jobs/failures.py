@@ -10,7 +10,8 @@ from evalcore.jobs.commit import conclude
 from evalcore.jobs.publish import publish
 from evalcore.jobs.steps import Steps, directly
 from evalcore.rules.advice import ADVICE
-from evalcore.rules.records.journal import AlertChange, Entry, Message, RunFailure
+from evalcore.rules.records.journal import AlertChange, Entry, RunFailure
+from evalcore.rules.records.messages import Message
 from evalcore.store.database import Store, open_store, read_store
 
 log = logging.getLogger(__name__)

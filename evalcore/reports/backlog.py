@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import get_args
 
-from evalcore.rules.records.journal import Level, Message
+from evalcore.rules.records.messages import Level, Message
 
 _PROMPT = timedelta(hours=1)
 _REST = "Anything left out is in `churnwatch history`."

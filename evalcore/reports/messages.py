@@ -7,7 +7,8 @@ from typing import get_args
 from evalcore.reports.names import INDEX, incident_page
 from evalcore.reports.templating import environment
 from evalcore.rules.advice import ADVICE
-from evalcore.rules.records.journal import AlertChange, Entry, Incident, Level, Message, Override, Resume
+from evalcore.rules.records.journal import AlertChange, Entry, Incident, Override, Resume
+from evalcore.rules.records.messages import Level, Message
 from evalcore.rules.situation import OpenIncident, Situation
 
 NEWS = (Incident, Resume, Override, AlertChange)

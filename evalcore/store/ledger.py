@@ -9,7 +9,8 @@ import sqlalchemy as sa
 
 from evalcore.digest import digest
 from evalcore.rules.records.checks import Check, Listing, Permit, Profile, Release
-from evalcore.rules.records.journal import AlertChange, ContactAudit, Entry, Message
+from evalcore.rules.records.journal import AlertChange, ContactAudit, Entry
+from evalcore.rules.records.messages import Message
 from evalcore.rules.records.programme import Programme
 from evalcore.rules.records.scorecards import Curves, EarlyScore, ErrorSample, FeedReading, Scorecard
 from evalcore.store import schema

@@ -10,7 +10,6 @@ from evalcore.stats.estimate import Estimate
 
 State = Literal["ok", "pending", "firing", "unknown"]  # unknown: the rule has had no verdict yet
 Fault = Literal["data", "version", "performance", "economic", "manual"]  # decides what resuming needs
-Level = Literal["failure", "warning", "success"]  # of a message, the gravest first
 
 
 @dataclass(frozen=True)
@@ -157,12 +156,3 @@ class Pruning(Entry):
     by: str
     before: date  # batches of earlier Sundays have no customer rows
     batches: int
-
-
-@dataclass(frozen=True)
-class Message:
-    at: datetime
-    title: str
-    body: str
-    level: Level
-    id: int = 0  # given by the ledger
