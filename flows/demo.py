@@ -17,6 +17,7 @@ from evalcore.jobs.replay import replay
 from evalcore.jobs.report import report
 from evalcore.jobs.threshold import threshold
 from evalcore.simulation import story
+from evalcore.store.database import create_store
 
 from . import context, privacy
 
@@ -29,6 +30,7 @@ def run_demo(folder: Path, now: datetime) -> str:
     config = _fresh_folder(expand_home(folder).absolute())
     for name in [name for name in os.environ if name.startswith(("CHURNWATCH_", "PREFECT_"))]:
         del os.environ[name]
+    create_store(config)
     privacy.apply()
     # Prefect also reads settings from the working folder, so that changes too.
     with tempfile.TemporaryDirectory(prefix="churnwatch-demo-", ignore_cleanup_errors=True) as home, chdir(home):

@@ -64,10 +64,17 @@ def no_pages(monkeypatch):
 
 
 @pytest.fixture
-def team(tmp_path, no_pages):
+def store_place(request):
+    """Settles which database a test uses before its store is made."""
+    if "database" in request.fixturenames:
+        request.getfixturevalue("database")
+
+
+@pytest.fixture
+def team(tmp_path, no_pages, store_place):
     return Team(tmp_path)
 
 
 @pytest.fixture
-def desk(tmp_path, no_pages):
+def desk(tmp_path, no_pages, store_place):
     return Desk(tmp_path)

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 import sqlalchemy as sa
 
 from evalcore.config import Config
-from evalcore.errors import StoreError
+from evalcore.errors import NoStore, StoreError
 from evalcore.store import engines
 from evalcore.store.ledger import Ledger
 from evalcore.store.schema import REVISION
@@ -122,33 +122,32 @@ class Store:
             yield
 
 
-@contextmanager
-def open_store(config: Config) -> Iterator[Store]:
-    """The store, created on first use and brought to this version's format."""
+def create_store(config: Config) -> None:
+    """Makes this config's empty store. Refuses if there is one."""
     with _store(config) as store:
+        if _stored_format(store) is not None:
+            raise StoreError("This programme already has a store. Nothing was changed.")
         with _explained(f"create state_dir {store.folder}"):
             store.folder.mkdir(parents=True, exist_ok=True)
-        if _stored_format(store) != REVISION:
-            _upgrade(store)
-        yield store
+        _upgrade(store)
 
 
 @contextmanager
-def read_store(config: Config) -> Iterator[Store | None]:
-    """The store, or None before its first use. It is never created here."""
+def open_store(config: Config) -> Iterator[Store]:
+    """This programme's store, brought to this version's format. Raises `NoStore` if there is none."""
     with _store(config) as store:
-        found = _stored_format(store)
-        if found not in (None, REVISION):
+        stored_format = _stored_format(store)
+        if stored_format is None:
+            raise NoStore(
+                f"There is no store for {config.file}. If this programme has run before, a volume may be missing: "
+                f"check state_dir and {DATABASE_URL}. If it is new, run `churnwatch create`."
+            )
+        if stored_format != REVISION:
             _upgrade(store)
-        yield store if found else None
-
-
-@contextmanager
-def existing_store(config: Config) -> Iterator[Store]:
-    with read_store(config) as store:
-        if store is None:
-            raise StoreError("Nothing is stored yet. Run `churnwatch check` or `churnwatch backfill` first.")
         yield store
+
+
+read_store = existing_store = open_store
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 from evalcore.jobs.backfill import backfill
 from evalcore.jobs.compare import compare
 from evalcore.rules.records.comparisons import Comparison
-from evalcore.store.database import existing_store
+from evalcore.store.database import open_store
 
 QUICK = '[compare]\nchallengers = ["logistic"]\nfolds = 3\nresamples = 200'
 SHADOW = '{ name = "shadow", column = "shadow" }'
@@ -35,5 +35,5 @@ def compared(team, **options):
 
 
 def stored(team):
-    with existing_store(team.config) as store, store.read() as ledger:
+    with open_store(team.config) as store, store.read() as ledger:
         return list(ledger.analyses(Comparison).values())

@@ -14,6 +14,7 @@ from evalcore.jobs.gate import gate
 from evalcore.jobs.show import show
 from evalcore.jobs.status import status
 from evalcore.rules.windows import DAY, WEEK, local_instant
+from evalcore.store.database import create_store
 
 FIRST = date(2026, 1, 4)
 
@@ -59,7 +60,7 @@ def _toml(value):
 
 
 class Desk:
-    def __init__(self, folder):
+    def __init__(self, folder, *, store=True):
         self.folder, self.events = folder, []
         self.values = {
             "owner": "ana",
@@ -71,6 +72,8 @@ class Desk:
         }
         self.set()
         self.labels(through=FIRST - DAY)
+        if store:
+            create_store(self.config)
 
     def set(self, **sections):
         for name, value in sections.items():

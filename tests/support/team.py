@@ -14,17 +14,22 @@ from evalcore.rules.batch import customer_keys
 from evalcore.rules.windows import DAY, WEEK, latest_sunday, local_instant
 from evalcore.simulation.exports import CONFIG, FAULTS, Pipeline, frame_of
 from evalcore.simulation.subscribers import Subscribers, Traits
-from evalcore.store.database import existing_store
+from evalcore.store.database import create_store, open_store
 
 
 class Team:
-    def __init__(self, folder, *, customers=2000, start=date(2026, 1, 4), timezone="Asia/Shanghai", seed=1, **traits):
+    def __init__(
+        self, folder, *, customers=2000, start=date(2026, 1, 4), timezone="Asia/Shanghai", seed=1, store=True, **traits
+    ):
+        """Makes the team's store where the environment points now, unless `store` is false."""
         self.folder, self.version = folder, "v1"
         self.path = folder / "churnwatch.toml"
         folder.mkdir(parents=True, exist_ok=True)
         self.path.write_text(CONFIG.format(timezone=timezone, threshold=0.25))
         self.base = Subscribers(Traits(customers=customers, **traits), start, ZoneInfo(timezone), seed)
         self.pipeline = Pipeline(self.base, folder, ZoneInfo(timezone))
+        if store:
+            self.create()
 
     @classmethod
     def ending_today(cls, folder, weeks_before, timezone="Asia/Shanghai", **options):
@@ -39,6 +44,9 @@ class Team:
     @property
     def sunday(self):
         return self.base.sunday
+
+    def create(self):
+        create_store(self.config)
 
     def at(self, day=0, hour=6):
         return local_instant(self.sunday + DAY * day, self.config.zone, hour)
@@ -100,7 +108,7 @@ class Team:
         return stored_programme(self.config)
 
     def messages(self):
-        with existing_store(self.config) as store, store.read() as ledger:
+        with open_store(self.config) as store, store.read() as ledger:
             return ledger.messages()
 
     def command(self, *arguments, **options):
