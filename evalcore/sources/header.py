@@ -7,7 +7,7 @@ from itertools import zip_longest
 from evalcore.errors import SourceError
 from evalcore.sources import limits
 from evalcore.sources.cells import NO_VALUE
-from evalcore.sources.table import Request, plain_name
+from evalcore.sources.table import UTC_SUFFIX, Request, plain_name
 
 HEAD_ROWS = 100  # how far down a header is looked for
 _VALUE = re.compile(r"[-+]?[.,]?\d[-+\d.,:/ TZe%]*")  # a number or a date
@@ -40,7 +40,8 @@ def usual_kinds(rows: Rows) -> list[str]:
 def header_rank(row: Sequence[str], request: Request) -> tuple[int, int]:
     """How much a row looks like the header: the wanted names in it, then its distinct words."""
     names = {plain_name(cell) for cell in row if not _VALUE.fullmatch(cell.strip())} - {""}
-    return len(set(map(plain_name, row)) & set(map(plain_name, request.wanted))), len(names)
+    spellings = {plain_name(name) for cell in row for name in (cell, UTC_SUFFIX.sub("", cell))}
+    return len(spellings & set(map(plain_name, request.wanted))), len(names)
 
 
 def find_header(head: Rows, request: Request) -> int:

@@ -20,6 +20,7 @@ from evalcore.sources.files import opened
 from evalcore.sources.parquet_file import read_parquet
 from evalcore.sources.sql import run_query
 from evalcore.sources.table import Request, Table, locate, numbered
+from evalcore.sources.where import rows_where
 from evalcore.sources.xlsx_file import read_xlsx
 
 _FETCH_ROWS = 50_000
@@ -28,11 +29,17 @@ _FETCH_ROWS = 50_000
 def read_table(
     config: Config, source: Source, section: str, wanted: Sequence[str], sunday: date | None = None
 ) -> Table:
-    names = tuple(dict.fromkeys(wanted))
+    """Those of the `wanted` columns that the source has, in the rows that its `where` keeps.
+
+    `section` is the config table that declares the source. `sunday` fills `{date}` in a path and `:date` in a query.
+    """
+    names = tuple(dict.fromkeys((*wanted, *source.where)))
     if source.path is None:
-        return _read_query(config, Request(source, section, f"the {section} query", names), sunday)
-    path = config.resolve(source.path.replace("{date}", sunday.isoformat()) if sunday else source.path)
-    return read_file(path, Request(source, section, path.name, names))
+        table = _read_query(config, Request(source, section, f"the {section} query", names), sunday)
+    else:
+        path = config.resolve(source.path.replace("{date}", sunday.isoformat()) if sunday else source.path)
+        table = read_file(path, Request(source, section, path.name, names))
+    return rows_where(table, tuple(wanted))
 
 
 def read_file(path: Path, request: Request) -> Table:

@@ -16,6 +16,8 @@ from evalcore.rules.batch import Unreadable
 from evalcore.sources import limits
 from evalcore.stats.arrays import Bools, Ints
 
+UTC_SUFFIX = re.compile(r"[\s_(（\[-]+(UTC|GMT)[)）\]]?\s*$", re.IGNORECASE)  # `Canceled At (UTC)`, `ended_utc`
+
 
 @dataclass(frozen=True)
 class Request:
@@ -39,6 +41,10 @@ class Table:
 
     def __len__(self) -> int:
         return len(self.places)
+
+    def own_name(self, name: str) -> str:
+        """A wanted column's name as the source writes it."""
+        return self.header[locate(self.header, self.request)[name]]
 
     def place(self, rows: Bools) -> str:
         """Where the first of these rows stands."""
@@ -77,16 +83,23 @@ def plain_name(name: str) -> str:
 
 
 def locate(header: Sequence[str], request: Request) -> dict[str, int]:
-    """The position of each wanted column that is there. An exact name wins over a loose one."""
+    """The position of each wanted column that is there.
+
+    An exact name wins over a loose one, and that over one with a suffix such as `(UTC)`.
+    """
     limits.check(request.origin, columns=len(header))
     names = [name.strip() for name in header]
     plain = [plain_name(name) for name in names]
+    bare = [plain_name(UTC_SUFFIX.sub("", name)) for name in names]
+    unclaimed = [index for index, name in enumerate(names) if name not in request.wanted]
     found = {}
     for wanted in filter(None, names) if request.every_column else request.wanted:
         loose = plain_name(wanted)
-        matches = [index for index, name in enumerate(names) if name == wanted] or [
-            index for index, name in enumerate(plain) if name == loose and names[index] not in request.wanted
-        ]
+        matches = (
+            [index for index, name in enumerate(names) if name == wanted]
+            or [index for index in unclaimed if plain[index] == loose]
+            or [index for index in unclaimed if bare[index] == loose]
+        )
         if len(matches) > 1:
             raise SourceError(
                 f"Columns {matches[0] + 1} and {matches[1] + 1} of {request.origin} are both named {wanted!r}. "

@@ -15,7 +15,7 @@ from evalcore.errors import UsageError
 from evalcore.rules.batch import Instants, Unreadable
 from evalcore.sources.cells import NO_VALUE, blanked, is_one_of, mask, text_of, trimmed, values_of
 from evalcore.sources.date_forms import declared_forms, literal_offset
-from evalcore.sources.table import Request, Table
+from evalcore.sources.table import UTC_SUFFIX, Request, Table
 from evalcore.stats.arrays import Bools, Ints
 
 _BLOCK_ROWS = 100_000
@@ -36,7 +36,11 @@ Clock = tuple[Instants, Bools]  # what a clock showed, and whether that clock wa
 
 
 def read_times(table: Table, name: str, zone: ZoneInfo) -> tuple[Instants, Unreadable | None]:
-    """UTC instants, with NaT for a blank or unreadable cell. A time with no zone is local, and a date is its 00:00."""
+    """UTC instants, with NaT for a blank or unreadable cell. A date is its 00:00.
+
+    A time that names no zone is in UTC if the column's header says so, else in the source's `timezone`, else in `zone`.
+    """
+    zone = _zone_of(table, name, zone)
     cells = values_of(table, name)
     if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
         return _in_utc(_clock(cells), zone), None
@@ -54,6 +58,13 @@ def read_times(table: Table, name: str, zone: ZoneInfo) -> tuple[Instants, Unrea
         instants[swapped] = _NEVER
         return instants, table.unreadable(name, swapped, _HALF_CONVERTED)
     return instants, None
+
+
+def _zone_of(table: Table, name: str, default: ZoneInfo) -> ZoneInfo:
+    if UTC_SUFFIX.search(table.own_name(name)):
+        return ZoneInfo("UTC")
+    declared = table.request.source.timezone
+    return ZoneInfo(declared) if declared else default
 
 
 def _swapped(text: pa.ChunkedArray, shown: Instants) -> Bools:

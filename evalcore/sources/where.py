@@ -1,0 +1,47 @@
+"""Keeps the rows that a source's `where` asks for."""
+
+import difflib
+from dataclasses import replace
+
+import numpy as np
+
+from evalcore.errors import SourceError
+from evalcore.sources.cells import read_categories, spelling
+from evalcore.sources.table import Table
+from evalcore.stats.arrays import Bools
+
+
+def rows_where(table: Table, wanted: tuple[str, ...]) -> Table:
+    """The `wanted` columns of the rows that have one of the declared values in every `where` column.
+
+    Values compare as categories are spelt, whatever their letter case, and "" stands for a blank cell.
+    """
+    request = table.request
+    if not request.source.where:
+        return table
+    kept = np.ones(len(table), bool)
+    for name in request.source.where:
+        kept &= _matching_rows(table, name)
+        if len(table) and not kept.any():
+            raise SourceError(
+                f"{request.section}.where keeps none of the {len(table):,} rows of {request.origin}. "
+                f"Compare its values for {name!r} with those in that column."
+            )
+    columns = {name: cells for name, cells in table.columns.items() if name in wanted}
+    return replace(table, columns=columns).without(~kept)
+
+
+def _matching_rows(table: Table, name: str) -> Bools:
+    request = table.request
+    if name not in table.columns:
+        closest = difflib.get_close_matches(name, list(filter(None, table.header)), n=12, cutoff=0)
+        raise SourceError(
+            f"There is no column {name!r} in {request.origin}. "
+            f"In {request.section}.where, name one of its own: {', '.join(map(repr, closest))}."
+        )
+    column, fault = read_categories(table, name)
+    if fault:
+        raise SourceError(f"{request.section}.where cannot read every cell of {name!r}. {fault.explanation}")
+    values = {spelling(str(value)).casefold() for value in request.source.where[name]}
+    matches = [label.casefold() in values for label in (*column.labels, "")]  # a blank's code is -1
+    return np.array(matches)[column.codes]
