@@ -13,6 +13,8 @@ from evalcore.rules.records.checks import Listing
 from evalcore.rules.records.programme import Programme
 from evalcore.stats.arrays import Bools, Floats, Ints, Keys
 
+_NO_CHECK = 0
+
 
 def draw(keys: Keys, purpose: str) -> Floats:
     """A stable uniform number for each customer, independent between purposes (SplitMix64's finaliser)."""
@@ -27,14 +29,29 @@ def as_instant(moment: datetime) -> np.datetime64:
 
 
 @dataclass(frozen=True)
+class _Cohort:
+    """Customers who were handed out together."""
+
+    at: datetime
+    check_id: int
+    share: float
+    listing: Listing
+
+
+@dataclass(frozen=True)
 class Assignments:
-    """Each customer's first appearance on a list released with a holdout, in key order."""
+    """Each customer's first appearance on a released list, in key order."""
 
     keys: Keys
     check_ids: Ints
     at: Instants
     weights: Floats  # 1 / share for a holdout, 0 in the contact arm
+    randomised: Bools  # the list had a holdout
     unrandomised: frozenset[date]  # Sundays on which people were contacted with no holdout
+
+    def randomised_before(self, moment: datetime) -> bool:
+        """Whether any list with a holdout had been released by then."""
+        return bool((self.randomised & (self.at < as_instant(moment))).any())
 
     def held_out(self, keys: Keys, contact: Contact) -> Bools:
         """A customer keeps the arm of their first release, even if the share or the salt changes."""
@@ -53,26 +70,29 @@ class Assignments:
 
 
 def assignments(programme: Programme, listings: Mapping[int, Listing]) -> Assignments:
-    """`listings` holds the list of every release, by check id."""
-    keys: list[int] = []
-    held: list[bool] = []
-    shares, releases = [], []
+    """Everybody's arm, from their first contact or release. `listings` holds the list of every release, by check id."""
     unrandomised = {day for day, check in programme.batches.items() if check.submitted and day < programme.live_from}
+    cohorts = []
     for release in programme.releases:
         share, listing = programme.batches[release.sunday].holdout_share, listings[release.check_id]
-        if share:
-            keys += listing.keys
-            held += listing.holdout
-            shares.append(share)
-            releases.append(release)
-        elif listing.keys:
+        cohorts.append(_Cohort(release.at, release.check_id, share, listing))
+        if listing.keys and not share:
             unrandomised.add(release.sunday)
-    distinct, first = np.unique(np.array(keys, np.uint64), return_index=True)
-    source = np.repeat(np.arange(len(releases)), [len(listings[each.check_id].keys) for each in releases])[first]
+    for lost in programme.lost_contacts:
+        cohorts.append(_Cohort(lost.at, _NO_CHECK, 0, Listing(lost.keys, (False,) * len(lost.keys))))
+        unrandomised.add(lost.sunday)
+    cohorts.sort(key=lambda cohort: cohort.at)
+
+    keys = np.array([key for cohort in cohorts for key in cohort.listing.keys], np.uint64)
+    held = np.array([flag for cohort in cohorts for flag in cohort.listing.holdout], bool)
+    distinct, first = np.unique(keys, return_index=True)
+    source = np.repeat(np.arange(len(cohorts)), [len(cohort.listing.keys) for cohort in cohorts])[first]
+    shares = np.array([cohort.share for cohort in cohorts], np.float64)[source]
     return Assignments(
-        distinct,
-        np.array([each.check_id for each in releases], np.intp)[source],
-        np.array([as_instant(each.at) for each in releases], "datetime64[us]")[source],
-        np.array(held, np.float64)[first] / np.array(shares, np.float64)[source],
-        frozenset(unrandomised),
+        keys=distinct,
+        check_ids=np.array([cohort.check_id for cohort in cohorts], np.intp)[source],
+        at=np.array([as_instant(cohort.at) for cohort in cohorts], "datetime64[us]")[source],
+        weights=np.divide(held[first], shares, out=np.zeros(len(distinct)), where=shares > 0),
+        randomised=shares > 0,
+        unrandomised=frozenset(unrandomised),
     )

@@ -9,7 +9,8 @@ from evalcore.rules.records.checks import Finding, Verdict
 from evalcore.stats.estimate import Estimate
 
 State = Literal["ok", "pending", "firing", "unknown"]  # unknown: the rule has had no verdict yet
-Fault = Literal["data", "version", "performance", "economic", "manual"]  # decides what resuming needs
+# The kind of an incident's cause, which decides what resuming needs.
+Fault = Literal["data", "version", "performance", "economic", "labels", "restore", "manual"]
 
 
 @dataclass(frozen=True)
@@ -131,6 +132,24 @@ class ContactAudit(Entry):
     without_permit: int
     last_violation: date | None
     notes: tuple[str, ...] = ()  # what was passed over in the log
+
+
+@dataclass(frozen=True)
+class LostContacts:
+    """Customers who were handed out on one day, by a release that a restored ledger does not hold."""
+
+    at: datetime
+    sunday: date  # the week that the day falls in
+    keys: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Recovery(Entry):
+    """What a person established about the releases that a restore lost."""
+
+    by: str
+    contacts: tuple[LostContacts, ...]
+    waiver: str = ""  # why contact may go on without knowing them
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,16 @@ from functools import cached_property
 from typing import Self, TypeVar
 
 from evalcore.rules.records.checks import Check, Permit, Release
-from evalcore.rules.records.journal import Entry, Incident, Override, Pruning, Resume, RunFailure
+from evalcore.rules.records.journal import (
+    Entry,
+    Incident,
+    LostContacts,
+    Override,
+    Pruning,
+    Recovery,
+    Resume,
+    RunFailure,
+)
 from evalcore.rules.records.scorecards import EarlyScore, FeedReading, Scorecard
 
 E = TypeVar("E", bound=Entry)
@@ -68,6 +77,10 @@ class Programme:
     def open_incidents(self) -> list[Incident]:
         resumed = {resume.incident for resume in self.entries(Resume)}
         return [incident for incident in self.entries(Incident) if incident.id not in resumed]
+
+    @cached_property
+    def lost_contacts(self) -> list[LostContacts]:
+        return [lost for recovery in self.entries(Recovery) for lost in recovery.contacts]
 
     @property
     def failing_flows(self) -> dict[str, RunFailure]:
