@@ -27,7 +27,9 @@ def local_server(port: int) -> Iterator[str]:
         )
     # In a session of its own, Ctrl-C leaves it up until the runs that report to it have ended.
     line = [sys.executable, "-P", "-m", __name__, str(port)]
-    with subprocess.Popen(line, stdin=subprocess.PIPE, start_new_session=True) as server:
+    # Prefect tells its dashboard where the API is from these two.
+    environment = os.environ | {"PREFECT_SERVER_API_HOST": HOST, "PREFECT_SERVER_API_PORT": str(port)}
+    with subprocess.Popen(line, env=environment, stdin=subprocess.PIPE, start_new_session=True) as server:
         try:
             deadline = time.monotonic() + _START_SECONDS
             while not _listening(port):

@@ -18,10 +18,10 @@ from prefect.client.orchestration import get_client
 from prefect.client.schemas.objects import FlowRun
 from prefect.context import FlowRunContext
 
-from evalcore.config import Config, Notify
-from evalcore.config_file import load_config
+from evalcore.config import Config
+from evalcore.config_file import config_path, load_config
 from evalcore.errors import ChurnwatchError, UsageError
-from evalcore.jobs.failures import page_directly, record_failure, record_recovery
+from evalcore.jobs.failures import page_directly, record_failure, record_recovery, require_store, resolve_direct_page
 
 from . import context
 from .deployments import follow_gate
@@ -64,10 +64,13 @@ def supervise(config: str | None, work: Callable[[Config, datetime], Summary]) -
     """The body of a monitored flow."""
     with reduced():
         settings, name = load_config(config), _flow().name
+        require_store(settings)
         summary = work(settings, context.now())
         text = "\n".join([*summary.lines, *([f"Report: {summary.report}"] if summary.report else [])])
         create_markdown_artifact(f"## {summary.headline}\n\n{textwrap.indent(text, '    ')}", key=name)
-        if name != MANUAL_BACKFILL:
+        if name == MANUAL_BACKFILL:
+            resolve_direct_page(settings, context.now(), name)
+        else:
             _require_zone(settings)
             if summary.done:
                 record_recovery(settings, context.now(), name, steps=as_tasks)
@@ -111,13 +114,14 @@ def _page(flow: Flow[..., Any], flow_run: FlowRun, state: State[Any]) -> None:
         return
     reason = _CRASHED if state.is_crashed() else _reason(state)
     with reduced():
+        given = flow_run.parameters.get("config")
         try:
-            config = load_config(flow_run.parameters.get("config"))
+            config = load_config(given)
         except ChurnwatchError:
-            page_directly(Notify(), context.now(), flow.name, reason)
+            page_directly(config_path(given), context.now(), flow.name, reason)
             return
         if flow.name == MANUAL_BACKFILL:  # recording it would apply the triggers, and a backfill only measures
-            page_directly(config.notify, context.now(), flow.name, reason)
+            page_directly(config, context.now(), flow.name, reason)
         else:
             record_failure(config, context.now(), flow.name, reason, steps=_outside_tasks)
             follow_gate(config)

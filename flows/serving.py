@@ -1,10 +1,13 @@
 """Runs the four deployments from one process, each run in a child of its own."""
 
 import asyncio
+import os
 import signal
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from prefect.client.orchestration import get_client
@@ -16,7 +19,7 @@ from prefect.types.entrypoint import EntrypointType
 from evalcore import notify
 from evalcore.config import Config
 from evalcore.errors import ChurnwatchError, UsageError
-from evalcore.jobs.failures import page_directly
+from evalcore.jobs.failures import page_directly, require_store, resolve_direct_page
 from evalcore.rules.windows import latest_sunday, local_day, local_instant
 
 from . import context
@@ -28,8 +31,14 @@ from .tasks import reduced
 from .weekly import daily_evaluation, manual_backfill, sunday_check
 
 _RUNS_AT_ONCE = 2  # so that a long comparison or backfill does not hold up a check
-_MISSED_POLLS = 12  # after which the server counts as lost
+_SILENT_POLLS = 12  # polling intervals with no answer, after which the server counts as lost: two minutes by default
+_WIND_DOWN_SECONDS = 45  # how long the runner may take to end its runs without a server
+_SERVE = "serve"  # stands for a flow in messages
 _LOST = "The Prefect server stopped answering, so nothing is scheduled. Start `churnwatch serve` again."
+
+
+class _ServerLost(ChurnwatchError):
+    """Raised once people have been paged about it."""
 
 
 class _Runner(Runner):
@@ -39,32 +48,63 @@ class _Runner(Runner):
 
 
 def serve(config: Config, *, port: int, name: str) -> None:
-    """Returns after SIGINT or SIGTERM, with runs in progress cancelled and the schedules left active."""
+    """Returns after SIGINT or SIGTERM, with runs in progress cancelled and the schedules left active.
+
+    It pages and raises if the store or the Prefect server is not there, or the server falls silent.
+    """
     if not name.strip() or set(name) & set("/%&><"):
         raise UsageError(f"--name {name!r}: use letters, digits and dashes.")
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: sys.exit(0))
     if not notify.targets(config.notify):
         _say(f"{config.notify.urls_env} names no target, so nobody will be told of a pause or a failure.")
-    with _server(port), reduced():
-        asyncio.run(_run(config, name))
+    try:
+        with reduced():
+            require_store(config)
+            with _server(port) as stop_server:
+                asyncio.run(_run(config, name, stop_server))
+    except (UsageError, _ServerLost):
+        raise
+    except ChurnwatchError as error:
+        page_directly(config, context.now(), _SERVE, str(error))
+        raise
 
 
 @contextmanager
-def _server(port: int) -> Iterator[None]:
-    if PREFECT_API_URL.value():
-        yield
-        return
-    _say("Starting a Prefect server.")
-    with local_server(port) as url, temporary_settings({PREFECT_API_URL: url}):
-        _say(f"To reach it from another shell: export PREFECT_API_URL={url}")
-        yield
+def _server(port: int) -> Iterator[Callable[[], None]]:
+    """Starts a server unless one is configured. Yields a function that stops a server which was started here."""
+    with ExitStack() as own_server:
+        if PREFECT_API_URL.value():
+            yield own_server.close
+            return
+        _say("Starting a Prefect server.")
+        url = own_server.enter_context(local_server(port))
+        with temporary_settings({PREFECT_API_URL: url}):
+            _say(f"To reach it from another shell: export PREFECT_API_URL={url}")
+            yield own_server.close
 
 
-async def _run(config: Config, name: str) -> None:
+async def _run(config: Config, name: str, stop_server: Callable[[], None]) -> None:
     runner = _Runner(name, limit=_RUNS_AT_ONCE, pause_on_shutdown=False)
-    if not await _answers():
+    patience = _SILENT_POLLS * runner.query_seconds
+    if not await _answers(within=patience):
         raise ChurnwatchError("The Prefect server does not answer. Start it, or unset PREFECT_API_URL.")
+    running = asyncio.create_task(_schedule_and_run(runner, config, name))
+    watching = asyncio.create_task(_until_silent(patience, every=runner.query_seconds))
+    await asyncio.wait([running, watching], return_when=asyncio.FIRST_COMPLETED)
+    if stopping.is_set():
+        await running
+        return
+    if running.done():
+        running.result()  # raises what ended it
+    page_directly(config, context.now(), _SERVE, _LOST)
+    stopping.set()
+    stop_server()
+    _exit_soon()
+    raise _ServerLost(_LOST)
+
+
+async def _schedule_and_run(runner: Runner, config: Config, name: str) -> None:
     async with get_client() as client:
         for flow in (daily_evaluation, sunday_check, monthly_comparison, manual_backfill):
             cron = CRONS[flow.name]
@@ -78,28 +118,40 @@ async def _run(config: Config, name: str) -> None:
             if flow.name in _due_at_start(config):
                 await client.create_flow_run_from_deployment(deployment_id, name="catch-up")
             _say(f"{flow.name}/{name}: {f'{cron} in {config.timezone}' if cron else 'on demand'}")
+    await asyncio.to_thread(resolve_direct_page, config, context.now(), _SERVE)
     signal.signal(signal.SIGINT, runner.handle_sigterm)  # `start` does the same for SIGTERM
     _say("Serving. Stop with Ctrl-C.")
-    running, watching = asyncio.create_task(runner.start()), asyncio.create_task(_until_lost(runner.query_seconds))
-    await asyncio.wait([running, watching], return_when=asyncio.FIRST_COMPLETED)
-    if not stopping.is_set():
-        page_directly(config.notify, context.now(), "serve", _LOST)
-        stopping.set()
-        raise ChurnwatchError(_LOST)
-    await running
+    await runner.start()
 
 
-async def _answers() -> bool:
-    async with get_client() as client:
-        return await client.api_healthcheck() is None
+async def _answers(*, within: float) -> bool:
+    """Prefect's client would retry a hung server for minutes, so the limit in seconds covers the whole call."""
+    try:
+        async with asyncio.timeout(within), get_client() as client:
+            return await client.api_healthcheck() is None
+    except TimeoutError:
+        return False
 
 
-async def _until_lost(seconds: float) -> None:
-    """The runner alone would go on polling a dead server, and nobody would know."""
-    missed = 0
-    while missed < _MISSED_POLLS:
-        await asyncio.sleep(seconds)
-        missed = 0 if await _answers() else missed + 1
+async def _until_silent(patience: float, *, every: float) -> None:
+    """Returns once the server has not answered for `patience` seconds. The runner alone would poll it for ever."""
+    deadline = time.monotonic() + patience
+    while time.monotonic() < deadline:
+        if await _answers(within=deadline - time.monotonic()):
+            deadline = time.monotonic() + patience
+        await asyncio.sleep(min(every, deadline - time.monotonic()))
+
+
+def _exit_soon() -> None:
+    """The runner reports to the server as it stops, and a hung one would keep this process from being restarted."""
+
+    def give_up() -> None:
+        _say(_LOST)
+        os._exit(_ServerLost.exit_code)
+
+    timer = threading.Timer(_WIND_DOWN_SECONDS, give_up)
+    timer.daemon = True
+    timer.start()
 
 
 def _due_at_start(config: Config) -> set[str]:

@@ -13,7 +13,7 @@ from evalcore.jobs.failures import record_recovery
 from evalcore.jobs.status import stored_programme
 from evalcore.rules.situation import Situation
 from evalcore.rules.windows import latest_sunday, local_day, local_instant
-from evalcore.store.database import read_store
+from evalcore.store.database import open_store
 
 from . import context
 from .runs import Summary, monitored, on_schedule, supervise
@@ -102,9 +102,8 @@ def _evaluate(config: Config, now: datetime) -> Summary:
 
 
 def _retry_messages(config: Config, now: datetime) -> None:
-    with read_store(config) as store:
-        if store is not None:
-            as_tasks("deliver-messages", lambda: deliver(store, now, config))
+    with open_store(config) as store:
+        as_tasks("deliver-messages", lambda: deliver(store, now, config))
 
 
 def _standing(situation: Situation, lines: tuple[str, ...], report: str) -> Summary:

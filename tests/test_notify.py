@@ -1,6 +1,8 @@
+import html
 import logging
 import subprocess
 import sys
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -8,8 +10,9 @@ import pytest
 from evalcore import notify
 from evalcore.config import Notify
 from evalcore.reports.backlog import folded
-from evalcore.rules.records.messages import Message
+from evalcore.rules.records.messages import Message, Notice
 from tests.support.receivers import PASSWORD, Mailbox, Webhook
+from tests.support.services import CHECK_ID, REVOKED, standing_in
 
 NOW = datetime(2026, 3, 1, 6, tzinfo=UTC)
 MARKUP = "<b>套餐</b> & *stars* :fire: \\n {{ 1 + 1 }}"
@@ -41,9 +44,9 @@ def test_users_text_arrives_as_text_by_webhook_and_by_mail(aimed_at):
         targets = aimed_at(hook.url, mailbox.url, f"{mailbox.url}&format=html")
         assert notify.send([(target, message(MARKUP, "暂停", "failure")) for target in targets]) == [True] * 3
     assert [(each["title"], each["message"], each["type"]) for each in hook.received] == [("暂停", MARKUP, "failure")]
-    plain, html = sorted(mailbox.received, key=lambda mail: mail.is_multipart())
+    plain, rich = sorted(mailbox.received, key=lambda mail: mail.is_multipart())
     assert (plain["Subject"], plain.get_content_type(), plain.get_content().strip()) == ("暂停", "text/plain", MARKUP)
-    assert "&lt;b&gt;套餐&lt;/b&gt;" in html.get_body("html").get_content()
+    assert "&lt;b&gt;套餐&lt;/b&gt;" in rich.get_body("html").get_content()
 
 
 def test_an_unusable_url_is_named_by_position_and_a_repeated_one_counts_once(aimed_at, caplog):
@@ -77,13 +80,12 @@ def test_the_heartbeat_is_one_get(monkeypatch):
 
 
 @pytest.mark.parametrize("fault", ["down", "refusing", "not a URL"])
-def test_a_failed_heartbeat_is_logged_without_its_url(fault, monkeypatch, caplog):
+def test_a_failed_heartbeat_is_reported_and_its_url_is_not_logged(fault, monkeypatch, caplog):
     with Webhook() as hook, caplog.at_level(logging.DEBUG):
         if fault == "refusing":
             hook.up().status = 503
         monkeypatch.setenv("CHURNWATCH_HEARTBEAT_URL", PASSWORD if fault == "not a URL" else hook.heartbeat_url)
-        notify.ping(Notify())
-    assert "The heartbeat failed" in caplog.text
+        assert not notify.ping(Notify())
     assert PASSWORD not in caplog.text
 
 
@@ -117,3 +119,50 @@ def test_a_backlog_too_long_for_the_service_keeps_the_newest_whole_and_accounts_
     assert body.count("] news") == titles
     assert ("And 22 older." in body) == (titles < 30)
     assert body.endswith("`churnwatch history`.")
+
+
+@pytest.fixture
+def services():
+    with standing_in() as services:
+        yield services
+
+
+def test_a_redirect_is_not_followed_and_is_no_delivery(services, aimed_at):
+    (target,) = aimed_at(services.url("moved"))
+    assert (notify.send([(target, message())]), services.logins) == ([False], 0)
+
+
+@pytest.mark.parametrize("service", ["slack", "discord", "feishu", "pagerduty"])
+def test_a_service_takes_a_very_long_message_and_a_refused_token_is_no_delivery(service, services, aimed_at):
+    text = "暂停 @all " * 9000
+    long = replace(message(text), notices=(Notice("key", "failure", text),))
+    targets = aimed_at(services.url(service), services.url(service, REVOKED))
+    assert notify.send([(target, long) for target in targets]) == [True, False]
+    (shown,) = services.texts.get(service) or [alert["summary"] for alert in services.alerts]
+    assert "暂停" in shown
+
+
+@pytest.mark.parametrize("service", ["slack", "discord", "feishu", "mattermost", "rocketchat"])
+def test_users_text_mentions_nobody_in_a_chat(service, services, aimed_at):
+    mentions = ["@everyone", "@here", "@all", "@channel", "<@&123>", "<!channel>", '<at user_id="all">']
+    text = f"{' '.join(mentions)} v2@everyone ana@example.com"
+    (target,) = aimed_at(services.url(service))
+    assert notify.send([(target, message(text, "Model '@everyone'"))]) == [True]
+    shown = services.texts[service][0].replace("\\", "")
+    assert [mention for mention in mentions if mention in shown] == []
+    assert "ana@example.com" in shown
+    assert text in html.unescape(shown).replace("\u200b", "")
+
+
+def test_a_plain_webhook_gets_a_mention_unchanged(aimed_at):
+    with Webhook().up() as hook:
+        notify.send([(aimed_at(hook.url)[0], message("@everyone"))])
+    assert hook.received[0]["message"] == "@everyone"
+
+
+def test_only_a_ping_that_healthchecks_counted_is_accepted(services, monkeypatch):
+    accepted = []
+    for url in (*map(services.heartbeat_url, (CHECK_ID, "mistyped", "busy")), f"{services.address}/moved"):
+        monkeypatch.setenv("CHURNWATCH_HEARTBEAT_URL", url)
+        accepted.append(notify.ping(Notify()))
+    assert (accepted, services.pings) == ([True, False, False, False], 1)

@@ -8,7 +8,7 @@ from typing import Protocol
 
 from evalcore.config import Config
 from evalcore.rules.records.journal import DeploymentHold
-from evalcore.store.database import Store, read_store
+from evalcore.store.database import Store, open_store
 
 log = logging.getLogger(__name__)
 
@@ -22,8 +22,8 @@ class Scheduler(Protocol):
 
 def align_holds(config: Config, now: datetime, connect: Callable[[], AbstractContextManager[Scheduler]]) -> None:
     """`connect` is called only when something is to be paused or is held."""
-    with read_store(config) as store:
-        if store is None or not any(_wanted_and_held(store, now, config)):
+    with open_store(config) as store:
+        if not any(_wanted_and_held(store, now, config)):
             return
         with store.lock("deployments"), connect() as scheduler:
             wanted, held = _wanted_and_held(store, now, config)

@@ -11,29 +11,33 @@ from evalcore.rules.records.programme import Programme
 from evalcore.rules.situation import Situation
 
 
-def prometheus_text(programme: Programme, situation: Situation, unheard: int) -> str:
-    """A figure that is unknown has no sample; it is never 0."""
+def prometheus_text(programme: Programme, situation: Situation, unheard: int, *, name: str) -> str:
+    """Every sample has the label `programme`, set to `name`. A figure that is unknown has no sample; it is never 0."""
     registry = CollectorRegistry()
 
-    def gauge(name: str, meaning: str, *labels: str) -> Gauge:
-        return Gauge(name, meaning, labels, namespace="churnwatch", registry=registry)
+    def family(metric: str, meaning: str, *labels: str) -> Gauge:
+        return Gauge(metric, meaning, ("programme", *labels), namespace="churnwatch", registry=registry)
 
-    gauge("status_timestamp_seconds", "When these figures were read.").set(situation.at.timestamp())
-    gauge("contact_open", "1 while contact is open.").set(situation.open)
-    gauge("open_incidents", "Open incidents, overridden ones included.").set(len(situation.incidents))
-    gauge("undelivered_messages", "Messages that have reached no target.").set(unheard)
-    for check in programme.live_checks[-1:]:
-        gauge("last_check_timestamp_seconds", "When the latest live check was recorded.").set(check.at.timestamp())
-        gauge("batch_rows", "Customers in the latest batch.").set(check.rows)
-        gauge("list_size", "Customers on its list, holdouts included.").set(check.list_size)
-        gauge("list_cap", "The cap on that list.").set(check.cap)
+    def gauge(metric: str, meaning: str, value: float) -> None:
+        family(metric, meaning).labels(name).set(value)
+
+    gauge("status_timestamp_seconds", "When these figures were read.", situation.at.timestamp())
+    gauge("contact_open", "1 while contact is open.", situation.open)
+    gauge("open_incidents", "Open incidents, overridden ones included.", len(situation.incidents))
+    gauge("undelivered_messages", "Messages that have reached no target.", unheard)
+    if programme.live_checks:
+        check = programme.live_checks[-1]
+        gauge("last_check_timestamp_seconds", "When the latest live check was recorded.", check.at.timestamp())
+        gauge("batch_rows", "Customers in the latest batch.", check.rows)
+        gauge("list_size", "Customers on its list, holdouts included.", check.list_size)
+        gauge("list_cap", "The cap on that list.", check.cap)
     if programme.feed and programme.feed.furthest > date.min:
         lag = situation.at.date() - programme.feed.furthest
-        gauge("label_lag_days", "Days from the label feed's last complete day to today in UTC.").set(lag.days)
-    alerts = gauge("alert", "1 for the state that each rule is in.", "rule", "state")
+        gauge("label_lag_days", "Days from the label feed's last complete day to today in UTC.", lag.days)
+    alerts = family("alert", "1 for the state that each rule is in.", "rule", "state")
     for alert, state in product(situation.alerts, get_args(State)):
-        alerts.labels(alert.rule, state).set(alert.state == state)
-    failed = gauge("run_failed", "1 while a flow's latest run has failed.", "flow")
+        alerts.labels(name, alert.rule, state).set(alert.state == state)
+    failed = family("run_failed", "1 while a flow's latest run has failed.", "flow")
     for failure in programme.entries(RunFailure):
-        failed.labels(failure.flow).set(not failure.recovered)
+        failed.labels(name, failure.flow).set(not failure.recovered)
     return generate_latest(registry).decode()

@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import get_args
 
-from evalcore.rules.records.messages import Level, Message
+from evalcore.rules.records.messages import Level, Message, Notice
 
 _PROMPT = timedelta(hours=1)
 _REST = "Anything left out is in `churnwatch history`."
@@ -38,7 +38,14 @@ def folded(waiting: Sequence[Message], now: datetime, room: int) -> Message:
         parts.pop()
         close = f"And {sum(map(len, list(repeats.values())[len(parts) :]))} older. {_REST}"
     level = min((message.level for message in waiting), key=get_args(Level).index)
-    return replace(newest, title=f"{newest.title} (and {len(waiting) - 1} earlier)", body=text(), level=level)
+    title = f"{newest.title} (and {len(waiting) - 1} earlier)"
+    return replace(newest, title=title, body=text(), level=level, notices=latest_notices(waiting))
+
+
+def latest_notices(messages: Sequence[Message]) -> tuple[Notice, ...]:
+    """The last word on each matter, in `messages` that are oldest first."""
+    latest = {notice.key: notice for message in messages for notice in message.notices}
+    return tuple(latest.values())
 
 
 def _title_line(same: Sequence[Message]) -> str:

@@ -20,12 +20,12 @@ def status(
 ) -> None:
     """Show whether contact is open, why, and what to do next.
 
-    Exits 0 if contact is open and 3 if it is closed.
+    Exits 0 if contact is open and 3 if it is closed. With --prometheus it exits 0 either way.
 
     \b
     Examples:
       churnwatch status
-      churnwatch status --prometheus > churnwatch.prom
+      churnwatch status --prometheus > tmp && mv tmp churnwatch.prom
     """
     settings = load_config(config)
     from evalcore.jobs.status import stored_programme, unheard_messages
@@ -36,8 +36,9 @@ def status(
     if prometheus:
         from evalcore.jobs.metrics import prometheus_text
 
-        print(prometheus_text(programme, situation, unheard_messages(settings)), end="")
-    elif as_json:
+        print(prometheus_text(programme, situation, unheard_messages(settings), name=settings.programme_name), end="")
+        return
+    if as_json:
         print_json(documents.of_situation(situation))
     else:
         from . import terminal

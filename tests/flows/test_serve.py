@@ -1,5 +1,6 @@
 """`churnwatch serve` as a user starts it, on the real clock and under the connection guard."""
 
+import shutil
 import signal
 import sqlite3
 import subprocess
@@ -8,14 +9,15 @@ from contextlib import closing
 from datetime import UTC, datetime
 from urllib.parse import urlsplit
 
+import httpx
 import psutil
 import pytest
 from evalcore.flows.schedules import CRONS
 
 from evalcore.jobs.gate import gate
 from evalcore.rules.windows import WEEK
-from evalcore.store.database import existing_store
-from tests.support.receivers import Webhook
+from evalcore.store.database import open_store
+from tests.support.receivers import Webhook, eventually
 from tests.support.site import Site, gone, waking_zone
 from tests.support.team import Team
 
@@ -53,7 +55,7 @@ def test_serve_catches_up_keeps_to_itself_and_stops_cleanly_in_the_middle_of_a_r
     assert site.webhook.pings
 
     told = len(site.webhook.received)
-    with existing_store(team.config) as store, store.write():  # which keeps the run from finishing
+    with open_store(team.config) as store, store.write():  # which keeps the run from finishing
         run = site.launch("manual-backfill", first=str(first), last=str(first))
         assert site.running(run, serving)
         children = psutil.Process(serving.pid).children(recursive=True)
@@ -101,6 +103,32 @@ def test_serve_pages_and_exits_when_its_server_dies(site):
     assert serving.wait(240) == 1, site.output()
     assert site.webhook.titles.count("churnwatch: The serve run failed") == 1
     assert "churnwatch: The Prefect server stopped answering" in site.output()
+
+
+def test_serve_points_the_dashboard_at_its_port_and_pages_and_exits_when_its_server_hangs(site):
+    site.team.history(2)
+    dashboard = {"PREFECT_SERVER_UI_ENABLED": "true", "PREFECT_UI_STATIC_DIRECTORY": str(site.folder / "ui")}
+    serving = site.start(CLI, "serve", "--port", site.port, **dashboard)
+    children = psutil.Process(serving.pid).children
+    site.until(lambda: "Beginning flow run" in site.output() and len(children()) == 1)
+    settings = httpx.get(f"http://127.0.0.1:{site.port}/ui-settings", timeout=60, trust_env=False).json()
+    assert settings["api_url"] == site.api
+
+    (server,) = children()
+    server.suspend()
+    # Twelve polls take 12 seconds here, while a single call to a hung server times out after 60.
+    eventually(lambda: "churnwatch: The serve run failed" in site.webhook.titles, seconds=45, explain=site.output)
+    assert (serving.wait(240), gone([server])) == (1, True), site.output()
+    assert site.webhook.titles.count("churnwatch: The serve run failed") == 1
+
+
+def test_serve_with_no_store_pages_and_exits_before_it_starts_anything(site):
+    shutil.rmtree(site.team.folder / "state")
+    assert site.start(CLI, "serve", "--port", site.port).wait(240) == 1
+    (page,) = site.webhook.received
+    assert (page["type"], "churnwatch create" in page["message"], site.webhook.pings) == ("failure", True, [])
+    assert "Starting a Prefect server" not in site.output()
+    assert not (site.team.folder / "state").exists()
 
 
 def test_the_server_does_not_outlive_a_serve_that_is_killed(site):

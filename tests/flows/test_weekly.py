@@ -2,11 +2,13 @@
 
 import logging
 import os
+import shutil
 import subprocess
 import sys
 from datetime import UTC, date, datetime
 
 import pytest
+from evalcore.flows.compare import monthly_comparison
 from evalcore.flows.context import simulated
 from evalcore.flows.schedules import CRONS
 from evalcore.flows.weekly import daily_evaluation, manual_backfill, sunday_check
@@ -139,9 +141,18 @@ def test_ctrl_c_pages_nobody(team, hook, monkeypatch):
     assert hook.received == []
 
 
+def test_every_flow_fails_and_pages_when_the_store_is_gone(team, hook):
+    team.deliver()
+    shutil.rmtree(team.folder / "state")
+    flows = {sunday_check: (), daily_evaluation: (), monthly_comparison: (), manual_backfill: (team.sunday,) * 2}
+    assert [run(flow, team, team.at(), *days).is_failed() for flow, days in flows.items()] == [True] * 4
+    assert hook.titles == [f"churnwatch: The {flow.name} run failed" for flow in flows]
+    assert all(page["type"] == "failure" and "churnwatch create" in page["message"] for page in hook.received)
+    assert (hook.pings, (team.folder / "state").exists()) == ([], False)
+
+
 def test_a_broken_config_and_a_broken_ledger_both_page(team, hook):
     team.deliver()
-    (team.folder / "state").mkdir()
     (team.folder / "state" / "ledger.sqlite").write_text("This is no database. " * 100)
     assert run(sunday_check, team, team.at()).is_failed()
     now = team.at()

@@ -11,7 +11,7 @@ from evalcore.jobs.deliver import deliver
 from evalcore.jobs.failures import record_failure, record_recovery
 from evalcore.jobs.metrics import prometheus_text
 from evalcore.jobs.status import unheard_messages
-from evalcore.store.database import Store, existing_store
+from evalcore.store.database import Store, open_store
 from tests.support.receivers import PASSWORD, Mailbox, Webhook
 
 PAUSED = "churnwatch: Contact paused, incident 1: The batch is broken"
@@ -31,7 +31,7 @@ def break_batch(team):
 
 
 def deliver_now(team):
-    with existing_store(team.config) as store:
+    with open_store(team.config) as store:
         deliver(store, team.at(), team.config)
 
 
@@ -63,7 +63,7 @@ def test_a_refusal_is_no_delivery_and_leaves_no_url_in_a_log_or_the_ledger(team,
     assert not [secret for secret in (PASSWORD, f"127.0.0.1:{hook.port}") if secret.encode() in seen]
 
 
-def test_a_target_added_later_gets_the_past_as_one_message_and_then_each_as_it_comes(team, hook, monkeypatch):
+def test_a_target_added_later_gets_what_is_open_as_one_message_and_then_each_as_it_comes(team, hook, monkeypatch):
     hook.up()
     for number in range(1, 5):
         pause(team.config, team.at(hour=number), by="ana", reason=f"reason {number}")
@@ -72,8 +72,8 @@ def test_a_target_added_later_gets_the_past_as_one_message_and_then_each_as_it_c
         deliver_now(team)
         resume(team.config, team.at(), 1, by="ana", cause="a drill", fix="none")
     assert len(hook.received) == 5
-    assert added.titles == [f"{hook.titles[3]} (and 3 earlier)", "churnwatch: Incident 1 is closed"]
-    assert all(each["message"].strip() in added.received[0]["message"] for each in hook.received[:4])
+    assert added.titles == [f"{hook.titles[0]} (and 3 more)", "churnwatch: Incident 1 is closed"]
+    assert all(f"reason {number}" in added.received[0]["message"] for number in range(1, 5))
 
 
 def test_runs_that_deliver_at_once_send_one_message(team, hook):
@@ -125,7 +125,7 @@ def test_a_second_flows_failure_is_not_hidden_by_the_first(team, hook):
     record_failure(team.config, team.at(), "monthly-comparison", "No memory.")
     record_failure(team.config, team.at(), "sunday-check", "No batch.")
     record_recovery(team.config, team.at(), "sunday-check")
-    assert hook.titles == [FAILED, FAILED]
+    assert hook.titles == [FAILED, FAILED, FAILED.replace("Review", "Cleared")]
     assert "sunday-check run failed: No batch." in hook.received[1]["message"]
     assert team.alerts()["run_failed"] == "firing"
 
@@ -144,9 +144,18 @@ def test_a_failure_is_sent_directly_when_the_ledger_is_down(team, hook, monkeypa
 
 def samples(team):
     families = text_string_to_metric_families(
-        prometheus_text(team.programme(), team.status(), unheard_messages(team.config))
+        prometheus_text(team.programme(), team.status(), unheard_messages(team.config), name="retail")
     )
-    return {(each.name, *each.labels.values()): each.value for family in families for each in family.samples}
+    every = [sample for family in families for sample in family.samples]
+    assert {sample.labels.pop("programme") for sample in every} == {"retail"}
+    return {(sample.name, *sample.labels.values()): sample.value for sample in every}
+
+
+def test_the_gauges_of_a_paused_programme_are_printed_with_exit_code_0(team):
+    pause(team.config, team.at(), by="ana", reason="a drill")
+    printed = team.command("status", "--prometheus")
+    assert printed.returncode == 0
+    assert f'churnwatch_contact_open{{programme="{team.config.programme_name}"}} 0.0' in printed.stdout
 
 
 def test_metrics_of_an_empty_store_say_closed_and_invent_no_figure(team):
