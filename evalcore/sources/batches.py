@@ -3,28 +3,29 @@
 import unicodedata
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from datetime import date
 from functools import partial
-from itertools import compress
 from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from evalcore.config import Config
 from evalcore.errors import NotDelivered
 from evalcore.rules.batch import BLANK_KEY, Batch, Categories, Delivery, Unreadable, customer_keys
-from evalcore.sources.cells import mask, read_categories, read_ids
+from evalcore.sources.cells import read_categories, read_ids
 from evalcore.sources.numbers import read_flags, read_numbers
 from evalcore.sources.reader import read_table
+from evalcore.sources.slipped_ids import Customers, slipped_labels, without_labels
 from evalcore.sources.table import Table
 from evalcore.sources.times import read_times
-from evalcore.stats.arrays import Keys
+from evalcore.stats.arrays import Bools, Keys
 
 _FEW_CATEGORIES = 1000
-_NO_ACCIDENT = 10  # rows whose category is their own id
+_MOST_VERSIONS = 5
+_SLIPPED = "It looks like the row's own id or another customer's. Look for shifted columns."
 
 T = TypeVar("T")
 ColumnReader = Callable[[Table, str], tuple[T, Unreadable | None]]
@@ -66,32 +67,44 @@ def read_batch(config: Config, sunday: date) -> Delivery:
     table.columns.clear()  # the raw cells go before the rows are sorted into a second copy
     pa.default_memory_pool().release_unused()
     ids, keys = _only(customers()) or _nobody(len(table))
-    categories = {}
-    for name, column in categorical().items():
-        categories[name], fault = _without_ids(table, name, column, ids)
-        unreadable.update({name: fault} if fault else {})
     batch = Batch(
         ids,
         keys,
         scores().get(source.score, np.full(len(table), np.nan)),
         numeric(),
-        categories,
+        categorical(),
         shadows(),
         _only(listed()),
     )
     times, models = _only(as_of()), _only(versions())
     ordered, blank = batch.in_key_order(), keys == BLANK_KEY
     repeated = pd.Index(keys).duplicated() & ~blank if (ordered.keys[1:] == ordered.keys[:-1]).any() else blank[:0]
+    known = Customers(keys, ordered.keys, _unidentified(keys, repeated), ~batch.valid_scores)
+
+    def ids_among(name: str, column: Categories) -> Bools:
+        slipped = slipped_labels(column, known)
+        if slipped.any():
+            fault = table.unreadable(name, np.append(slipped, False)[column.codes], _SLIPPED)
+            unreadable.update({name: fault} if fault else {})
+        return slipped
+
+    categories = {
+        name: without_labels(ordered.categorical[name], ids_among(name, column))
+        for name, column in batch.categorical.items()
+    }
+    ordered = replace(ordered, categorical=categories)
+    if models and source.model_version:
+        models = without_labels(models, ids_among(source.model_version, models))
     return Delivery(
         ordered,
         table.request.origin,
         absent=absent,
         present=tuple(filter(None, table.header)),
         unreadable=tuple(unreadable.values()),
-        versions=_distinct(models) if models else (),
+        versions=_versions(models) if models else (),
         features_as_of=None if times is None else times[~np.isnat(times)],
         delivered_at=table.modified,
-        notes=(*table.notes, *_near_twins(batch)),
+        notes=(*table.notes, *_near_twins(ordered)),
         first_blank_id=table.place(blank) if blank.any() else None,
         first_repeated_id=table.place(repeated) if repeated.any() else None,
     )
@@ -110,25 +123,17 @@ def _nobody(count: int) -> tuple[pa.Array, Keys]:
     return pa.repeat(pa.scalar("", pa.large_string()), count), np.repeat(BLANK_KEY, count)
 
 
-def _without_ids(table: Table, name: str, column: Categories, ids: pa.Array) -> tuple[Categories, Unreadable | None]:
-    """Labels are quoted in pages and messages, so ids that have slipped into a category column become blanks."""
-    if len(column.labels) < _NO_ACCIDENT:
-        return column, None
-    row_of = np.zeros(len(column.labels) + 1, np.int32)
-    row_of[column.codes] = np.arange(len(ids), dtype=np.int32)
-    labels = pa.array([*column.labels, None], ids.type)
-    slipped = mask(pc.equal(ids.take(row_of), labels))  # by one row of each label, which is quick
-    if slipped.sum() >= _NO_ACCIDENT:
-        slipped[column.codes[~mask(pc.equal(ids, labels.take(column.codes % len(labels))))]] = False
-    if slipped.sum() < _NO_ACCIDENT:
-        return column, None
-    codes = np.where(slipped, -1, np.cumsum(~slipped) - 1).astype(np.int32)
-    codes[-1] = -1
-    kept = Categories(tuple(compress(column.labels, ~slipped)), codes[column.codes])
-    return kept, table.unreadable(name, slipped[column.codes], "It is the row's own id. Look for shifted columns.")
+def _unidentified(keys: Keys, repeated: Bools) -> Bools:
+    """The rows whose id is blank or is in another row too."""
+    blank: Bools = keys == BLANK_KEY
+    return blank | pd.Index(keys).isin(keys[repeated]) if repeated.any() else blank
 
 
-def _distinct(column: Categories) -> tuple[str, ...]:
+def _versions(column: Categories) -> tuple[str, ...]:
+    """The distinct versions. A stray value may be anything that a shifted row put there, so it counts as a blank."""
+    counts = np.bincount(column.codes + 1, minlength=len(column.labels) + 1)[1:]
+    stray = (counts * _MOST_VERSIONS < len(column.codes)) | (len(column.labels) > _MOST_VERSIONS)
+    column = without_labels(column, stray)
     return ("", *column.labels) if (column.codes < 0).any() else column.labels
 
 

@@ -10,7 +10,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from python_calamine import CellError
 
-from evalcore.errors import SourceError
 from evalcore.rules.batch import Categories, Unreadable
 from evalcore.sources.table import Table
 from evalcore.stats.arrays import Bools
@@ -65,16 +64,11 @@ def values_of(table: Table, name: str) -> pa.ChunkedArray:
 
 def text_of(table: Table, name: str, cells: pa.ChunkedArray | None = None) -> pa.ChunkedArray:
     cells = values_of(table, name) if cells is None else cells
-    if isinstance(cells.type, pa.BaseExtensionType):  # such as a UUID
+    if isinstance(cells.type, pa.BaseExtensionType):  # a UUID
         return pa.chunked_array([pa.array(map(as_typed, cells.to_pylist()), pa.large_string())])
     if pa.types.is_floating(cells.type):
         cells = blanked(cells, pc.is_nan(cells))
-    try:
-        return cells if cells.type == pa.string() else cells.cast(pa.large_string())
-    except pa.ArrowException:
-        raise SourceError(
-            f"Column {name!r} of {table.request.origin} has the type {cells.type}. Export it as text or numbers."
-        ) from None
+    return cells if cells.type == pa.string() else cells.cast(pa.large_string())
 
 
 def read_ids(table: Table, name: str) -> tuple[pa.Array, Unreadable | None]:

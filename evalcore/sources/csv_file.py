@@ -22,7 +22,7 @@ from evalcore.sources.margins import FOOTER, without_margins
 from evalcore.sources.table import Request, Table, locate, numbered
 
 _HEAD_CHARACTERS = 2**19
-_BLOCK_BYTES = 2**22  # also the longest row
+_BLOCK_BYTES = limits.LINE_BYTES  # pyarrow reads no row that is longer than a block
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ def read_csv(data: bytes, request: Request) -> Table:
     if not data.endswith((b"\n", b"\r")):
         data += b"\n"  # nor a header that ends the file
     found = {name: index for name, index in locate(layout.header, request).items() if index < layout.width}
-    lines = (_count_newlines(data) or data.count(b"\r")) - layout.header_line
+    lines = count_lines(data) - layout.header_line
     limits.check(request.origin, rows=lines, cells=lines * len(found))
     cells, skipped = _parse(data, layout, sorted({0, *found.values()}), request)
     places = numbered(layout.header_line + 1, len(cells) + len(skipped))
@@ -69,10 +69,10 @@ def _as_utf8(data: bytes, request: Request) -> tuple[str, bytes]:
     return text[:_HEAD_CHARACTERS].removeprefix("\ufeff"), data if already else text.encode()
 
 
-def _count_newlines(data: bytes) -> int:
-    """Several times quicker than `bytes.count`, and in blocks, so that it needs no second copy of the file."""
+def count_lines(data: bytes) -> int:
+    """The number of line ends. Several times quicker than `bytes.count`, and in blocks, so it needs no second copy."""
     blocks = np.array_split(np.frombuffer(data, np.uint8), 1 + len(data) // 2**18)
-    return sum(int(np.count_nonzero(block == ord("\n"))) for block in blocks)
+    return sum(int(np.count_nonzero(block == ord("\n"))) for block in blocks) or data.count(b"\r")
 
 
 def _layout(head: str, request: Request) -> _Layout:

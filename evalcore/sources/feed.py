@@ -5,6 +5,7 @@ import re
 import unicodedata
 from contextlib import suppress
 from datetime import date, datetime, time, timezone
+from zoneinfo import ZoneInfo
 
 from evalcore.config import Config
 from evalcore.errors import NotDelivered, SourceError
@@ -26,12 +27,12 @@ def read_complete_through(config: Config) -> date:
         with opened(path, f"{_KEY}.file") as file:
             return _day(decoded(file.read(), declared.encoding, path.name, _KEY), path.name, config)
     with run_query(config, declared.query or "", labels.url_env, f"{_KEY}.query") as result:
-        rows = result.fetchmany(2)
-    if not rows or rows[0][0] is None:
+        columns = result.next_columns(2)
+        if len(columns) > 1 or (columns and len(columns[0]) > 1):
+            raise SourceError(f"{_KEY}.query returns several values. Make it return one: the last complete day.")
+    if not columns or columns[0][0] is None:
         raise NotDelivered(f"{_KEY}.query returns no day yet. Load the label feed, or correct the query.")
-    if len(rows) > 1 or len(rows[0]) > 1:
-        raise SourceError(f"{_KEY}.query returns several values. Make it return one: the last complete day.")
-    return _day(str(rows[0][0]), f"The result of {_KEY}.query", config)
+    return _day(str(columns[0][0]), f"The result of {_KEY}.query", config)
 
 
 def labels_fingerprint(config: Config) -> str | None:
@@ -43,12 +44,17 @@ def labels_fingerprint(config: Config) -> str | None:
 
 
 def _day(text: str, origin: str, config: Config) -> date:
+    """A day stands as it is. A time is moved to the config's zone, where it gives the last day that has ended."""
     text = unicodedata.normalize("NFKC", text).strip("\ufeff\"' \t\r\n")
     with suppress(ValueError, OverflowError):
         moment = _moment(text, config.labels.date_format)
-        if moment.time() == time():  # midnight in any zone is a day that was cast to a time
-            return moment.date()
-        local = moment.astimezone(config.zone) if moment.tzinfo else moment
+        if moment.tzinfo is None:
+            zone = config.labels.timezone or config.timezone
+            # Midnight is how a local day is written where there is no type for days.
+            if moment.time() == time() and (":" not in text or zone == config.timezone):
+                return moment.date()
+            moment = moment.replace(tzinfo=ZoneInfo(zone))
+        local = moment.astimezone(config.zone)
         return local.date() if local.time() >= time(23, 59) else local.date() - DAY  # part of a day is not the day
     raise SourceError(
         f"{origin} {'is not one day' if text else 'is empty'}. It should hold only the last complete day, "

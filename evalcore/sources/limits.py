@@ -6,6 +6,7 @@ ROWS = 50_000_000
 COLUMNS = 5_000
 CELLS = 500_000_000  # rows × the columns that are read
 BYTES = 4 * 2**30  # on disk, and again once decompressed
+LINE_BYTES = 2**22
 WORKBOOK_BYTES = 2**30  # decompressed
 SHEET_CELLS = 50_000_000  # the rectangle from A1 to a sheet's farthest cell
 

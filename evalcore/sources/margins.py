@@ -8,6 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from evalcore.sources.cells import mask, trimmed
+from evalcore.sources.header import kind_of
+from evalcore.sources.numbers import read_numbers
 from evalcore.sources.table import Table
 from evalcore.stats.arrays import Bools, Ints
 
@@ -16,6 +18,8 @@ _TOTAL = (
     r"|合\s*计|总\s*计|合計|總計|汇总|平均值?)\s*([:：].*|[(（].*[)）])?"
 )
 _ALSO_A_NAME = re.compile(r"(min|max|std|sd):?", re.IGNORECASE)  # a summary only below another
+_WORDS_AFTER = re.compile(r"[:：(（]\s*[^\W\d]\D*$")  # `Total (France)` can be a name, and `Total (12)` cannot
+_ROWS_COMPARED = 1000
 _MOST_SUMMARIES = 8
 FOOTER = re.compile(rf"{_TOTAL}|\(?\d+ (rows?|records?)( \w+)?\)?\.?|```|\x1a", re.IGNORECASE)
 
@@ -34,6 +38,9 @@ def without_margins(table: Table, first_column: pa.ChunkedArray, titles: int) ->
         units[filled[0]] = len(filled) > 1 and not first[0] and not re.search(r"\d", "".join(first))
     headers = _repeated_headers(table, ids)
     total[_summaries(columns, filled, int(np.count_nonzero(units | headers)))] = True
+    for row in np.flatnonzero(total).tolist():
+        if _is_customer(table, ids, row, above=filled[~total[filled]]):
+            total[: row + 1] = False
     inner = empty & (np.arange(len(table)) < (filled[-1] if len(filled) else 0))
     table = table.noting(units, "of units or remarks").noting(inner, "with nothing in the columns read")
     table = table.noting(headers, "repeating the header").noting(total, "of totals")
@@ -65,6 +72,41 @@ def _summaries(columns: list[pa.ChunkedArray], filled: Ints, not_data: int) -> I
         if all(sums_up(row, start) for row in filled[start:]):
             return filled[start:]
     return filled[:0]
+
+
+def _is_customer(table: Table, ids: pa.ChunkedArray, row: int, *, above: Ints) -> bool:
+    """Whether a row with an id such as `Total (France)` is filled in like the rows `above`, and is not their sum."""
+    label = (ids[row].as_py() or "").strip()
+    others = {name: cells for name, cells in table.columns.items() if name != table.request.source.customer_id}
+    looks = {name: _look(cells[row].as_py()) for name, cells in others.items()}
+    dated_total = label.lower() == "total" and "date" in looks.values()
+    if not (_WORDS_AFTER.search(label) or dated_total):
+        return False
+    if not len(above):
+        return "blank" not in looks.values()
+    for name, cells in others.items():
+        if looks[name] not in map(_look, cells.take(above[-_ROWS_COMPARED:]).to_pylist()):
+            return False
+        if looks[name] == "number" and _is_sum_or_mean(table, name, row, above=above):
+            return False
+    return True
+
+
+def _look(cell: str | None) -> str:
+    kind = kind_of(cell or "")
+    return {"whole": "number", "code": "words"}.get(kind, kind)
+
+
+def _is_sum_or_mean(table: Table, name: str, row: int, *, above: Ints) -> bool:
+    """Only a figure that the customers do not share tells: in a constant column, every row is the mean."""
+    numbers, _ = read_numbers(table, name)
+    figure, others = numbers[row], numbers[above]
+    others = others[np.isfinite(others)]
+    if not len(others) or not np.isfinite(figure) or (others == figure).all():
+        return False
+    decimals = len(np.format_float_positional(figure).partition(".")[2])
+    rounding = 0.5 * 10.0 ** -max(decimals, 2) + 1e-9 * abs(figure)
+    return bool(min(abs(figure - others.sum()), abs(figure - others.mean())) <= rounding)
 
 
 def _empty_rows(columns: list[pa.ChunkedArray]) -> Bools:

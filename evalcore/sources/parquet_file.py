@@ -24,14 +24,43 @@ def read_parquet(path: Path, request: Request) -> Table:
             repeated = {
                 chunk.path_in_schema for chunk in chunks if chunk.total_uncompressed_size < 4 * chunk.num_values
             }
-            cells = pq.ParquetFile(file, metadata=metadata, read_dictionary=repeated).read(sorted(set(found.values())))
+            # In nanoseconds, an INT96 placeholder such as 9999-12-31 would wrap round to a real date.
+            reader = pq.ParquetFile(file, metadata=metadata, read_dictionary=repeated, coerce_int96_timestamp_unit="us")
+            cells = reader.read(sorted(set(found.values())))
     except (pa.ArrowException, OSError):
         raise SourceError(
             f"{request.origin} is not a readable Parquet file: it is cut short or is another format. Export it again."
         ) from None
     limits.check(request.origin, size=sum(_full_size(chunk) for column in cells.columns for chunk in column.chunks))
     columns = {name: _without_views(cells[own]) for name, own in found.items()}
+    int96 = {chunk.path_in_schema for chunk in chunks if chunk.physical_type == "INT96"}
+    for name, own in found.items():
+        if not request.every_column:
+            _refuse_other_types(own, columns[name].type, request)
+        if own in int96 and request.source.timezone is None:  # the type names no zone, and Spark writes it in UTC
+            columns[name] = columns[name].cast(pa.timestamp("us", "UTC"))
     return Table(request, tuple(header), columns, numbered(1, metadata.num_rows))
+
+
+def is_plain(kind: pa.DataType) -> bool:
+    """Whether a column of this type holds text, numbers, dates or UUIDs, which have one agreed spelling."""
+    if pa.types.is_dictionary(kind):
+        return is_plain(kind.value_type)
+    text = kind in (pa.string(), pa.large_string(), pa.string_view(), pa.uuid(), pa.null())
+    number = pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind) or kind == pa.bool_()
+    return bool(text or number or pa.types.is_date(kind) or pa.types.is_timestamp(kind))
+
+
+def _refuse_other_types(column: str, kind: pa.DataType, request: Request) -> None:
+    if is_plain(kind):
+        return
+    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    remedy = f"CAST({column} AS string)"
+    if "binary" in str(kind):
+        remedy = f"hex({column}), or {remedy} if its bytes are text"
+    raise SourceError(
+        f"Column {column!r} of {request.origin} has the type {kind}. Export it as text or numbers, as in {remedy}."
+    )
 
 
 def _chunks(metadata: pq.FileMetaData, names: set[str]) -> list[pq.ColumnChunkMetaData]:

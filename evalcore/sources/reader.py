@@ -9,21 +9,19 @@ from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import BinaryIO
 
-import pyarrow as pa
-
 from evalcore.config import Config, Source
 from evalcore.errors import SourceError
 from evalcore.sources import limits
-from evalcore.sources.cells import as_typed
-from evalcore.sources.csv_file import read_csv
+from evalcore.sources.csv_file import count_lines, read_csv
 from evalcore.sources.files import opened
+from evalcore.sources.header import HEAD_ROWS
 from evalcore.sources.parquet_file import read_parquet
-from evalcore.sources.sql import run_query
-from evalcore.sources.table import Request, Table, locate, numbered
+from evalcore.sources.query_rows import read_query
+from evalcore.sources.table import Request, Table
 from evalcore.sources.where import rows_where
 from evalcore.sources.xlsx_file import read_xlsx
 
-_FETCH_ROWS = 50_000
+_UNMEASURED_BYTES = 2**28
 
 
 def read_table(
@@ -35,7 +33,7 @@ def read_table(
     """
     names = tuple(dict.fromkeys((*wanted, *source.where)))
     if source.path is None:
-        table = _read_query(config, Request(source, section, f"the {section} query", names), sunday)
+        table = read_query(config, Request(source, section, f"the {section} query", names), sunday)
     else:
         path = config.resolve(source.path.replace("{date}", sunday.isoformat()) if sunday else source.path)
         table = read_file(path, Request(source, section, path.name, names))
@@ -43,6 +41,7 @@ def read_table(
 
 
 def read_file(path: Path, request: Request) -> Table:
+    """The requested columns of one file, read in the format that its name ends in."""
     with opened(path, f"{request.section}.path") as file:
         modified = datetime.fromtimestamp(os.fstat(file.fileno()).st_mtime, UTC)
         match path.suffix.lower():
@@ -55,42 +54,34 @@ def read_file(path: Path, request: Request) -> Table:
             case ".gz":
                 table = read_csv(_gunzip(file, request), request)
             case _:
-                table = read_csv(file.read(), request)
+                table = read_csv(_text_within_limits(file, request), request)
     return replace(table, modified=modified)
 
 
 def _gunzip(file: BinaryIO, request: Request) -> bytes:
-    data = bytearray()
     try:
-        with gzip.open(file) as stream:
-            while block := stream.read(2**24):
-                data += block
-                limits.check(request.origin, size=len(data))
+        with gzip.GzipFile(fileobj=file) as stream:
+            return _text_within_limits(stream, request)
     except (EOFError, zlib.error, gzip.BadGzipFile):
         raise SourceError(f"{request.origin} is cut short or is not gzip. Deliver it again.") from None
-    return bytes(data)
 
 
-def _read_query(config: Config, request: Request, sunday: date | None) -> Table:
-    source = request.source
-    with run_query(config, source.query or "", source.url_env, f"{request.section}.query", sunday) as result:
-        header = tuple(result.keys())
-        found = locate(header, request)
-        parts: dict[str, list[pa.Array]] = {name: [] for name in found}
-        count = 0
-        for rows in result.partitions(_FETCH_ROWS):
-            count += len(rows)
-            limits.check(request.origin, rows=count, cells=count * len(found))
-            values = list(zip(*rows, strict=True))
-            for name, index in found.items():
-                parts[name].append(_as_text(values[index], source.decimal))
-    columns = {name: pa.chunked_array(chunks, pa.string()) for name, chunks in parts.items()}
-    return Table(request, header, columns, numbered(1, count))
-
-
-def _as_text(values: Sequence[object], decimal: str) -> pa.Array:
-    """SQLite lets one column mix types, and text is the one form that holds them all exactly."""
-    kinds = set(map(type, values)) - {type(None)}
-    if kinds in ({str}, {int}, {date}):
-        return pa.array(values).cast(pa.string())
-    return pa.array([as_typed(value, decimal, exact_below=2**53) for value in values], pa.string())
+def _text_within_limits(stream: BinaryIO | gzip.GzipFile, request: Request) -> bytes:
+    """All of a text file. A large one is measured first, a block at a time, so that refusing it takes little memory."""
+    data = stream.read(_UNMEASURED_BYTES)
+    if len(data) < _UNMEASURED_BYTES:
+        return data
+    size = lines = 0
+    while data:
+        size += len(data)
+        line_ends = count_lines(data)
+        if not line_ends and len(data) > limits.LINE_BYTES:
+            raise SourceError(
+                f"{request.origin} has a row of over {limits.LINE_BYTES:,} bytes. Export it again as CSV."
+            )
+        lines += line_ends
+        rows = lines - HEAD_ROWS  # some of the first lines may stand above the header
+        limits.check(request.origin, size=size, rows=rows, cells=rows * len(request.wanted))
+        data = stream.read(2 * limits.LINE_BYTES)
+    stream.seek(0)
+    return stream.read(size)

@@ -14,6 +14,7 @@ from evalcore.errors import SourceError
 from evalcore.rules.batch import Categories
 from evalcore.sources.cells import read_categories
 from evalcore.sources.numbers import read_flags, read_numbers
+from evalcore.sources.parquet_file import is_plain
 from evalcore.sources.reader import read_file
 from evalcore.sources.score_names import ANY_SCORE, BARE_SCORE, churn_score
 from evalcore.sources.table import Request, Table
@@ -31,6 +32,10 @@ _CODE = r"\b(id|uuid|guid|key|no|code|zip|postcode|phone|msisdn|email|index)$|^u
 _DATE = r"\b(date|timestamp|at|on)$|^date\b|日期"
 _OUTCOME = r"churn|cancel|attrition|terminat|\b(label|target|outcome|exited|lapsed|surrender(ed)?)\b|^y$|流失|标签|退订"
 _CALENDAR = r"tenure|account (age|length)|(days|weeks|months) (as customer|since (signup|sign up|join))|在网"
+_CONFIDENCE = (
+    "it is never under 0.5, so it may be the confidence in the predicted class, which is high for the safest "
+    "customers too, and not the probability of churn"
+)
 
 
 @dataclass(frozen=True)
@@ -54,6 +59,7 @@ class ProposedColumns:
     left_out: tuple[LeftOut, ...] = ()
     decimal: Literal[".", ","] = "."
     scores: tuple[str, ...] = ()  # the columns that could be the score
+    confidence: str | None = None  # named like the score but never under 0.5, so the user must choose
 
 
 @dataclass(frozen=True)
@@ -79,6 +85,11 @@ class _Profile:
         return numbers is not None and bool(np.mean((numbers >= 0) & (numbers <= 1)) > 0.95 and (numbers % 1).any())
 
     @property
+    def never_under_half(self) -> bool:
+        """As a classifier's confidence in the class that it predicts is. A handful of rows cannot show that."""
+        return self.numbers is not None and len(self.numbers) >= 10 and bool(self.numbers.min() >= 0.5)
+
+    @property
     def counts_rows(self) -> bool:
         """Whole numbers that rise in even steps, allowing for the rows that sampling skips."""
         if self.numbers is None or len(self.numbers) < 20 or (self.numbers % 1).any():
@@ -96,15 +107,19 @@ def propose_columns(path: Path, encoding: str | None = None) -> ProposedColumns:
     if not len(table):
         raise SourceError(f"{path.name} has a header but no rows. Give a sample that has some.")
     rows = np.unique(np.linspace(0, len(table) - 1, _SAMPLE_ROWS).astype(np.intp))
-    nested = [name for name, cells in table.columns.items() if pa.types.is_nested(cells.type)]
-    columns = {name: cells.take(rows) for name, cells in table.columns.items() if name not in nested}
+    unread = {name: cells.type for name, cells in table.columns.items() if not is_plain(cells.type)}
+    columns = {name: cells.take(rows) for name, cells in table.columns.items() if name not in unread}
     table = replace(table, columns=columns, places=table.places[rows])
     proposal = _assign(table)
     if not proposal.scores:  # a probability written 0,25 leaves no doubt about the decimal mark
         request = replace(table.request, source=source.model_copy(update={"decimal": ","}))
         with_comma = _assign(replace(table, request=request))
         proposal = with_comma if with_comma.scores else proposal
-    return replace(proposal, left_out=(*proposal.left_out, *(LeftOut(name, "it is not one value") for name in nested)))
+    left_out = list(proposal.left_out)
+    for name, kind in unread.items():
+        reason = "it is not one value" if pa.types.is_nested(kind) else "it is not text, a number, a date or a UUID"
+        left_out.append(LeftOut(name, reason))
+    return replace(proposal, left_out=tuple(left_out))
 
 
 def _assign(table: Table) -> ProposedColumns:
@@ -126,12 +141,17 @@ def _assign(table: Table) -> ProposedColumns:
     scores = tuple(name for name in shares if rest[name].named(ANY_SCORE))
     # With no probability at all, `check` will say what is amiss with the column that is named like one.
     score = churn_score(shares) if scores else claim((r"^score$", BARE_SCORE), list(rest.values()))
+    confidence = score if score in shares and rest[score].never_under_half else None
+    if confidence:
+        score = None
     rest.pop(score or "", None)
     version = claim(_VERSION, [column for column in rest.values() if len(column.values.labels) == 1])
     flags = [column for column in rest.values() if not column.filled or read_flags(table, column.name)[1] is None]
     listed = claim((_LISTED,), flags)
     as_of = claim((_AS_OF,), [column for column in rest.values() if column.dated])
     reasons = {name: _reason_to_leave_out(column) for name, column in rest.items()}
+    if confidence:
+        reasons[confidence] = _CONFIDENCE
     features = [column for name, column in rest.items() if not reasons[name]]
     numeric = [column for column in features if column.numbers is not None and not column.named(_CODE)]
     names = tuple(column.name for column in numeric)
@@ -147,6 +167,7 @@ def _assign(table: Table) -> ProposedColumns:
         left_out=tuple(LeftOut(name, reason) for name, reason in reasons.items() if reason),
         decimal=table.request.source.decimal,
         scores=tuple(shares) if scores and not score else scores,
+        confidence=confidence,
     )
 
 

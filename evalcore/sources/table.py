@@ -37,7 +37,6 @@ class Table:
     unit: str = "row"
     notes: tuple[str, ...] = ()
     modified: datetime | None = None
-    from_sheet: bool = False
 
     def __len__(self) -> int:
         return len(self.places)

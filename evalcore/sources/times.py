@@ -20,6 +20,7 @@ from evalcore.stats.arrays import Bools, Ints
 
 _BLOCK_ROWS = 100_000
 _NEVER = np.datetime64("NaT", "us")
+_NO_TIME = (*NO_VALUE, "infinity", "-infinity", "0000-00-00", "0000-00-00 00:00:00")  # as databases write none
 _YEAR_FIRST = (
     r"(?i)^(?P<year>\d{4})[-/.年] ?(?P<month>\d\d?)[-/.月] ?(?P<day>\d\d?)日?"
     r"(?:[T ]*?[T ]?(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d{1,6})\d*)?)?"
@@ -27,9 +28,9 @@ _YEAR_FIRST = (
     r" ?(?P<zone>Z|UTC|GMT|(?:UTC|GMT)?(?P<sign>[-+])(?P<hours>[01]?\d)(?::?(?P<minutes>[0-5]\d))?)?$"
 )
 _HALF_CONVERTED = (
-    "Its day and month look swapped: every date cell has a day of 12 or less and every date left as text a later one, "
-    "as when a spreadsheet reads dates in the other order. Export them again as CSV, without opening the file in a "
-    "spreadsheet. If the date cells are right, make the others date cells too."
+    "Its day and month look swapped: every date cell or year-first date has a day of 12 or less and every other date "
+    "a later one, as when a spreadsheet reads dates in the other order. Export them again as CSV, without opening the "
+    "file in a spreadsheet. If all are right, write them all in one form."
 )
 
 Clock = tuple[Instants, Bools]  # what a clock showed, and whether that clock was UTC rather than local
@@ -45,7 +46,7 @@ def read_times(table: Table, name: str, zone: ZoneInfo) -> tuple[Instants, Unrea
     if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
         return _in_utc(_clock(cells), zone), None
     text = trimmed(text_of(table, name, cells))
-    text = blanked(text, is_one_of(text, NO_VALUE))
+    text = blanked(text, is_one_of(text, _NO_TIME))
     blocks = [text[start : start + _BLOCK_ROWS] for start in range(0, max(1, len(text)), _BLOCK_ROWS)]
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
         shown, zoned = zip(*pool.map(lambda block: _parse(block, table.request), blocks), strict=True)
@@ -53,7 +54,7 @@ def read_times(table: Table, name: str, zone: ZoneInfo) -> tuple[Instants, Unrea
     failed = np.isnat(instants) & mask(text.is_valid())
     if failed.any():
         return instants, table.unreadable(name, failed, _cause(text[failed.argmax()].as_py(), table.request))
-    if table.from_sheet and re.match(r"%[dm]\W%[dm]", table.request.source.date_format or ""):
+    if re.match(r"%[dm]\W%[dm]", table.request.source.date_format or ""):
         swapped = _swapped(text, np.concatenate(shown))
         instants[swapped] = _NEVER
         return instants, table.unreadable(name, swapped, _HALF_CONVERTED)

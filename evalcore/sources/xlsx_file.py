@@ -44,7 +44,7 @@ def read_xlsx(file: BinaryIO, request: Request) -> Table:
 
     header = tuple(name.strip() for name in head[index])
     columns = {name: column(at) for name, at in found.items()}
-    table = Table(request, header, columns, numbered(index + 2, len(body)), notes=notes, from_sheet=True)
+    table = Table(request, header, columns, numbered(index + 2, len(body)), notes=notes)
     return without_margins(table, column(sheet.start[1] if sheet.start else 0), sum(map(any, head[:index])))
 
 

@@ -1,3 +1,4 @@
+import os
 import socket
 import traceback
 from datetime import date
@@ -7,9 +8,11 @@ import sqlalchemy as sa
 
 from evalcore.errors import NotDelivered, SourceError, UsageError
 from evalcore.rules.batch import customer_keys
+from evalcore.sources import limits, query_rows
 from evalcore.sources.batches import read_batch
 from evalcore.sources.events import read_labels
 from evalcore.sources.feed import read_complete_through
+from tests.support.mariadb import LACKING, PROGRAM, running_mariadb
 
 URL = "CHURNWATCH_SOURCE_URL"
 WEEK = "SELECT * FROM scores WHERE scored_on = :date"
@@ -24,23 +27,45 @@ INSERT INTO scores VALUES
 CREATE TABLE cancellations (customer_id BIGINT, zoned TIMESTAMPTZ, plain TIMESTAMP, day DATE);
 INSERT INTO cancellations VALUES (123456789012345678, '2026-10-05 16:00:00+00', '2026-10-06 00:00:00', '2026-10-06')
 """
+MYSQL_SCHEMA = SCHEMA.replace("plain TIMESTAMP", "plain DATETIME").replace("TIMESTAMPTZ", "TIMESTAMP NULL")
+MYSQL_SCHEMA = "SET time_zone = '+00:00';" + MYSQL_SCHEMA.replace("16:00:00+00", "16:00:00")
+NEW_YORK = "America/New_York"
 
 
-@pytest.fixture(params=["sqlite", "postgresql"])
+@pytest.fixture(scope="module")
+def mariadb(lacking, tmp_path_factory):
+    if not PROGRAM:
+        lacking(LACKING)
+    with running_mariadb(tmp_path_factory.mktemp("mariadb")) as url:
+        yield url
+
+
+@pytest.fixture(params=["sqlite", "postgresql", "mysql"])
 def database(request, tmp_path, monkeypatch):
+    """Fills a database and names it in the environment. Returns a function that runs statements as its owner."""
+    schema = SCHEMA
     if request.param == "sqlite":
-        url = sa.make_url(f"sqlite:///{tmp_path}/source.db")
+        url = f"sqlite:///{tmp_path}/source.db"
         monkeypatch.setenv(URL, "sqlite:///source.db")  # relative to the config
-    else:
+    elif request.param == "postgresql":
         server = request.getfixturevalue("postgres")
-        url = sa.make_url(server.url(server.create())).set(drivername="postgresql+psycopg")
-        monkeypatch.setenv(URL, url.set(drivername="postgresql").render_as_string(hide_password=False))
+        monkeypatch.setenv(URL, server.url(server.create()))
+        url = os.environ[URL].replace("postgresql:", "postgresql+psycopg:")
+    else:
+        url = request.getfixturevalue("mariadb")
+        monkeypatch.setenv(URL, f"{url}/crm")
+        schema = "DROP DATABASE IF EXISTS crm; CREATE DATABASE crm; USE crm;" + MYSQL_SCHEMA
     engine = sa.create_engine(url)
-    with engine.begin() as connection:
-        for statement in SCHEMA.split(";"):
-            connection.execute(sa.text(statement))
+
+    def run(*statements):
+        with engine.begin() as connection:
+            for statement in statements:
+                result = connection.execute(sa.text(statement))
+            return result.all() if result.returns_rows else None
+
+    run(*schema.split(";"))
+    yield run
     engine.dispose()
-    return request.param
 
 
 @pytest.fixture
@@ -49,6 +74,17 @@ def ask(configure, sunday):
         return read_batch(configure(batches={"path": None, "query": query}, **changes), day)
 
     return read
+
+
+@pytest.fixture
+def attempt(configure):
+    """Runs a statement as a source's query, and asserts that the database refuses it."""
+
+    def run(query):
+        with pytest.raises(SourceError, match=r"labels\.query failed"):
+            read_labels(configure(labels={"path": None, "query": query}))
+
+    return run
 
 
 def shown(caught):
@@ -106,10 +142,120 @@ def test_a_mistake_in_the_query_is_named(database, ask):
         ask(WEEK + " OR scored_on = :sunday")
 
 
-def test_a_query_cannot_change_the_source(database, ask):
-    with pytest.raises(SourceError):
-        ask("DELETE FROM scores WHERE scored_on = :date RETURNING *")
-    assert len(ask(WEEK).batch) == 2
+WRITES = [
+    "DELETE FROM scores RETURNING *",
+    "DROP TABLE scores",
+    "SELECT 1; COMMIT; DROP TABLE scores; COMMIT",
+    "COMMIT; SET SESSION TRANSACTION READ WRITE; DELETE FROM scores; COMMIT",
+    "SELECT 1) AS a; SET SESSION TRANSACTION READ WRITE; COMMIT; DROP TABLE scores; SELECT * FROM (SELECT 1",
+    "PRAGMA query_only = OFF; DELETE FROM scores",
+    "SET STATEMENT tx_read_only = 0 FOR DROP TABLE scores",
+    "BEGIN NOT ATOMIC COMMIT; SET SESSION TRANSACTION READ WRITE; DROP TABLE scores; END",
+    "WITH gone AS (DELETE FROM scores RETURNING *) SELECT * FROM gone",
+]
+
+
+def test_a_query_cannot_change_the_source(database, ask, attempt):
+    for query in WRITES:
+        attempt(query)
+        assert len(ask(WEEK).batch) == 2
+
+
+@pytest.mark.parametrize(
+    ("database", "driver", "options"),
+    [
+        ("postgresql", "postgresql+psycopg2", "?autocommit=true"),
+        ("postgresql", "postgresql+pg8000", ""),
+        ("mysql", "mariadb+mysqldb", "?client_flag=65536&autocommit=true"),
+    ],
+    indirect=["database"],
+)
+def test_no_driver_or_option_in_the_url_lets_a_query_write(database, ask, attempt, monkeypatch, driver, options):
+    monkeypatch.setenv(URL, f"{driver}://{os.environ[URL].partition('://')[2]}{options}")
+    database("CREATE SEQUENCE tickets")
+    ticket = "nextval('tickets')" if driver.startswith("postgresql") else "nextval(tickets)"
+    switched = f"SELECT set_config('transaction_read_only', 'off', true), {ticket}"
+    for query in (f"SELECT {ticket}", switched, *WRITES):
+        attempt(query)
+    assert (database(f"SELECT {ticket}"), len(ask(WEEK).batch)) == ([(1,)], 2)
+
+
+@pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+def test_a_sqlite_query_writes_no_file(database, attempt, tmp_path):
+    before = (tmp_path / "source.db").read_bytes()
+    for query in (f"VACUUM INTO '{tmp_path}/a.db'", f"ATTACH '{tmp_path}/b.db' AS b", "PRAGMA journal_mode = WAL"):
+        attempt(query)
+    assert [file.read_bytes() for file in tmp_path.iterdir()] == [before]
+
+
+def test_a_database_that_cannot_be_made_read_only_is_refused(ask, monkeypatch):
+    monkeypatch.setenv(URL, "mssql+pyodbc://")
+    with pytest.raises(UsageError, match="cannot be opened read-only"):
+        ask(WEEK)
+
+
+@pytest.mark.parametrize("session", ["UTC", NEW_YORK, "Asia/Tokyo"])
+@pytest.mark.parametrize("database", ["postgresql"], indirect=True)
+def test_the_configs_zone_decides_whatever_the_sessions(database, configure, ask, monkeypatch, session):
+    monkeypatch.setenv("PGTZ", session)
+    labels = {"complete_through": {"query": "SELECT timestamptz '2026-12-27 00:00+00'"}}
+    assert read_complete_through(configure(labels=labels, timezone=NEW_YORK)) == date(2026, 12, 25)
+    at_the_cutoff = WEEK + " AND timestamptz '2026-09-06 04:00+00' = :date"
+    assert len(ask(at_the_cutoff, timezone=NEW_YORK).batch) == 2
+
+
+@pytest.mark.parametrize("database", ["postgresql", "mysql"], indirect=True)
+def test_the_date_begins_at_the_configs_midnight(database, ask):
+    query = "SELECT customer_id, 0.5 AS score FROM cancellations WHERE zoned = :date"
+    assert len(ask(query, date(2026, 10, 6)).batch) == 1
+
+
+@pytest.mark.parametrize("kind", ["date", "timestamp", "timestamptz"])
+@pytest.mark.parametrize("database", ["postgresql"], indirect=True)
+def test_infinity_is_no_date(database, configure, kind):
+    rows = "('a', 'infinity'), ('b', '-infinity'), ('c', '2026-10-06')"
+    query = f"SELECT id AS customer_id, day::{kind} AS occurred_at FROM (VALUES {rows}) AS log (id, day)"
+    events = read_labels(configure(labels={"path": None, "query": query}))
+    assert events.keys.tolist() == customer_keys(["c"]).tolist()
+    assert events.at.astype(str).tolist() == ["2026-10-05T16:00:00.000000"]
+    with pytest.raises(NotDelivered):
+        read_complete_through(configure(labels={"complete_through": {"query": f"SELECT 'infinity'::{kind}"}}))
+
+
+@pytest.mark.parametrize(
+    ("database", "value", "cast"),
+    [
+        ("sqlite", "x'0b41'", "hex({})"),
+        ("mysql", "UNHEX('0b41')", "HEX({})"),
+        ("postgresql", "decode('0b41', 'hex')", "encode({}, 'hex')"),
+        ("postgresql", "ARRAY[1, 2]", "CAST({} AS text)"),
+        ("postgresql", "interval '3 days'", "CAST({} AS text)"),
+        ("postgresql", "jsonb_build_object('a', 1)", "CAST({} AS text)"),
+    ],
+    indirect=["database"],
+)
+def test_a_value_with_no_agreed_spelling_is_refused_with_a_cast_that_works(database, ask, value, cast):
+    for column, other in (("customer_id", "plan"), ("plan", "customer_id")):
+        with pytest.raises(SourceError) as caught:
+            ask(f"SELECT {value} AS {column}, 'a' AS {other}, 0.5 AS score, :date AS day")
+        assert f"{cast.format(column)} AS {column}" in str(caught.value)
+    assert (
+        len(ask(f"SELECT {cast.format(value)} AS customer_id, {value} AS unread, 0.5 AS score, :date AS day").batch)
+        == 1
+    )
+
+
+@pytest.mark.parametrize("ending", ["", "; -- weekly; all plans\n", " -- weekly"])
+def test_a_long_result_is_counted_before_the_rest_is_fetched(database, ask, monkeypatch, ending):
+    monkeypatch.setattr(query_rows, "_FETCH_ROWS", 1)
+    monkeypatch.setattr(query_rows, "_UNCOUNTED_ROWS", 0)
+    query = f"WITH past AS (SELECT * FROM scores WHERE scored_on <= :date) SELECT * FROM past{ending}"
+    monkeypatch.setattr(limits, "ROWS", 3)
+    assert len(ask(query).batch) == 3
+    monkeypatch.setattr(limits, "ROWS", 2)
+    monkeypatch.setattr(query_rows, "_as_text", lambda *_: pytest.fail("a row was converted"))
+    with pytest.raises(SourceError, match="limit of 2 rows"):
+        ask(query)
 
 
 @pytest.mark.parametrize("database", ["postgresql"], indirect=True)

@@ -1,0 +1,89 @@
+"""Finds customer ids that shifted columns have put among a batch's categories, which pages and messages quote."""
+
+from dataclasses import dataclass
+from itertools import compress
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from evalcore.rules.batch import Categories, customer_keys
+from evalcore.sources.cells import mask
+from evalcore.stats.arrays import Bools, Ints, Keys
+
+_RARE = 2  # rows: a category recurs, and an id does not
+_NO_ACCIDENT = 10  # labels
+_SHORT_NUMBER = 3  # digits: such a number is as likely a code as an id
+_NEARLY_ALL = 0.8
+_UNLIKE_A_CATEGORY = r"@|\pL.*\d.*\d.*\d|\d.*\d.*\d.*\pL"
+
+
+@dataclass(frozen=True)
+class Customers:
+    """What a batch's rows say about its ids. All but `sorted_keys` are in the order of the source."""
+
+    keys: Keys
+    sorted_keys: Keys
+    unidentified: Bools  # the id is blank or repeats another row's
+    unscored: Bools  # the score is no probability
+
+
+def slipped_labels(column: Categories, customers: Customers) -> Bools:
+    """Which of a column's labels are taken for customer ids.
+
+    An id has been copied if the id column has it too, and moved if it stands alone in a row that is broken. Codes can
+    be spelt like ids, as tiers 1 to 3 are beside customers 1 to 5,000, and those are told by how they recur.
+    """
+    if not column.labels:
+        return np.zeros(0, bool)
+    labels = pa.array(column.labels, pa.large_string())
+    label_keys = customer_keys(labels)
+    counts = np.bincount(column.codes + 1, minlength=len(labels) + 1)[1:]
+    rare, number = counts <= _RARE, mask(pc.ascii_is_decimal(labels))
+    nearest = np.searchsorted(customers.sorted_keys, label_keys).clip(max=len(customers.keys) - 1)
+    copied = customers.sorted_keys[nearest] == label_keys
+    coded = mask(pc.match_substring_regex(labels, r"[\d@]"))
+    lengths = pc.binary_length(labels).to_numpy()
+
+    moved, own = np.zeros((2, len(labels)), bool)
+    if rare.any():
+        row = np.zeros(len(labels) + 1, np.intp)
+        row[column.codes] = np.arange(len(column.codes))
+        row = row[:-1]  # one row of each label
+        swapped = np.isin(customers.keys[row], label_keys[counts > 1])
+        moved = (counts == 1) & (customers.unidentified[row] | swapped | (customers.unscored[row] & coded))
+        own = rare & (customers.keys[row] == label_keys)
+
+    slipped = _numbers_that_are_ids(np.where(number, lengths, 0), counts, number & rare & (copied | moved))
+    unlike_a_category = mask(pc.match_substring_regex(labels, _UNLIKE_A_CATEGORY))
+    suspect = ~number & (moved | (copied & (rare | unlike_a_category)))
+    shared_codes = copied & coded & ~rare & ~number  # stores S001 to S050, beside customers S001 to S999
+    if np.count_nonzero(shared_codes) > 1:
+        suspect &= ~np.isin(lengths, lengths[shared_codes])
+    slipped |= suspect
+    if np.count_nonzero(own) >= _NO_ACCIDENT:
+        slipped |= own
+    return slipped
+
+
+def _numbers_that_are_ids(digits: Ints, counts: Ints, suspect: Bools) -> Bools:
+    """The suspect numbers, where nearly all of the column's numbers that are as long are suspect and occur once.
+
+    `digits` is 0 for a label that is no number.
+    """
+    lengths = np.where(digits > 0, np.maximum(digits, _SHORT_NUMBER), 0)
+    ids = np.zeros(len(digits), bool)
+    for length in np.unique(lengths[suspect]):
+        as_long = lengths >= length
+        fewest = _NO_ACCIDENT if length == _SHORT_NUMBER else 1
+        if np.count_nonzero(as_long & suspect & (counts == 1)) >= max(fewest, _NEARLY_ALL * np.count_nonzero(as_long)):
+            ids |= suspect & as_long
+    return ids
+
+
+def without_labels(column: Categories, dropped: Bools) -> Categories:
+    """The column with a blank in place of each of the `dropped` labels."""
+    if not dropped.any():
+        return column
+    new_codes = np.append(np.where(dropped, -1, np.cumsum(~dropped) - 1), -1).astype(np.int32)
+    return Categories(tuple(compress(column.labels, ~dropped)), new_codes[column.codes])
