@@ -6,10 +6,12 @@ from datetime import date, datetime
 import numpy as np
 
 from evalcore.config import Config
-from evalcore.rules import feed, measuring
+from evalcore.rules import measuring, trust
 from evalcore.rules.batch import Batch, Delivery, Events
+from evalcore.rules.doubts import Evidence, later_check
 from evalcore.rules.holdout import assignments
 from evalcore.rules.inspection import Archive, inspect
+from evalcore.rules.labels import Roster, outcomes_of
 from evalcore.rules.listing import cooling_down
 from evalcore.rules.records.checks import Listing, Profile
 from evalcore.rules.records.journal import AlertChange, Entry, Incident
@@ -63,22 +65,30 @@ class Loop:
         if self._measure(sunday - 4 * WEEK, self.config.labels.horizon_days, tuesday):
             self._settle(tuesday)
 
+    def feed(self) -> Events:
+        """Every cancellation so far. A subclass can break it."""
+        return Events(
+            *(np.concatenate([getattr(week, name) for week in self._weeks]) for name in ("keys", "at", "suspended"))
+        )
+
     def _measure(self, sunday: date, days: int, now: datetime) -> bool:
         programme, config, full = self.programme, self.config, days == self.config.labels.horizon_days
         if (check := programme.batches.get(sunday)) is None:
             return False
-        labels = Events(
-            *(np.concatenate([getattr(w, name) for w in self._weeks]) for name in ("keys", "at", "suspended"))
-        )
+        labels, arms = self.feed(), assignments(programme, self.listings)
         kept = dict(programme.scorecards if full else programme.early_scores)
-        due = measuring.window_of(check, days, labels, kept, programme, config)
-        held = feed.objection(due, accepted=False)
+        due = measuring.window_of(check, days, labels, programme, config)
+        objection = trust.objection(due)
+        findings = (trust.finding(objection),) if objection else ()
         through = sunday + DAY * (days - 1)
-        self.programme = replace(programme, feed=FeedReading(now, through, through, None, (held,) if held else (), {}))
-        if not held:
-            batch, arms = self._batches[check.id], assignments(programme, self.listings)
-            found = measuring.measure(due, batch, arms, now=now, known_at=now, trusted=False, config=config)
-            measured, outcomes = found
+        self.programme = replace(programme, feed=FeedReading(now, through, through, None, findings, {}))
+        if not objection:
+            batch, later = self._batches[check.id], later_check(due, programme)
+            outcomes = outcomes_of(batch, due.events, arms, sunday, days, config)
+            evidence = Evidence(
+                due, Roster(batch, config), outcomes, config, lambda: later and (later, self._batches[later.id])
+            )
+            measured = measuring.measure(evidence, arms, now=now, known_at=now)
             if full:
                 cooling = cooling_down(programme, self.listings, sunday, config.contact.cooldown_days)
                 kept[check.id] = score(

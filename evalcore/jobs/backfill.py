@@ -18,9 +18,9 @@ from evalcore.jobs.status import stored_programme
 from evalcore.jobs.steps import Progress, Steps, directly, silently
 from evalcore.reports.names import INDEX
 from evalcore.rules.batch import Events
-from evalcore.rules.feed import objection
 from evalcore.rules.measuring import window_of
 from evalcore.rules.records.checks import Check
+from evalcore.rules.trust import objection
 from evalcore.store.database import open_store
 
 
@@ -60,7 +60,7 @@ def backfill(
                     unread[day] = str(error)
         if store is None:
             raise SourceError(f"None of the {len(days)} Sundays could be read. {unread[days[0]]}")
-        scoring = partial(score_matured, store, feed, now, config, history=True, progress=progress)
+        scoring = partial(score_matured, store, feed, now, config, importing=True, progress=progress)
         scored = steps("score-matured", scoring)
         mend_outcomes(store, [check.sunday for check, new in found if not new], events, config)
         publish(store, now, config, steps, send=False, drill=True)
@@ -79,5 +79,5 @@ def _beyond_the_feed(days: list[date], labels: Events, config: Config) -> set[da
     """The scored Sundays whose events the feed has lost since."""
     programme = stored_programme(config)
     cards, checks = programme.scorecards, filter(None, map(programme.batches.get, days))
-    windows = (window_of(c, cards[c.id].days, labels, cards, programme, config) for c in checks if c.id in cards)
-    return {each.check.sunday for each in windows if objection(each, accepted=False)}
+    windows = (window_of(c, cards[c.id].days, labels, programme, config) for c in checks if c.id in cards)
+    return {window.check.sunday for window in windows if objection(window)}

@@ -12,7 +12,7 @@ from evalcore.config import Config
 from evalcore.errors import SourceError
 from evalcore.jobs.steps import Steps, directly
 from evalcore.rules.batch import Delivery, Events
-from evalcore.rules.feed import reach, running_ahead
+from evalcore.rules.feed import reach
 from evalcore.rules.windows import local_day
 from evalcore.sources.batches import read_batch
 from evalcore.sources.events import read_labels
@@ -26,8 +26,10 @@ class Feed:
     events: Callable[[], Events]  # reads them on the first call
 
     def believed_through(self, now: datetime, zone: ZoneInfo) -> date:
-        ahead = running_ahead(self.complete_through, local_day(now, zone))
-        return reach(self.events(), now, zone) if ahead else self.complete_through
+        """The declared day, unless that is still to come."""
+        if self.complete_through > local_day(now, zone):
+            return reach(self.events(), now, zone)
+        return self.complete_through
 
 
 def open_feed(config: Config, steps: Steps) -> Feed:

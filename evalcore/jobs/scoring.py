@@ -8,7 +8,7 @@ from evalcore.digest import digest
 from evalcore.jobs.inputs import Feed
 from evalcore.jobs.scoring_windows import Scorer, mature_windows, window_name
 from evalcore.jobs.steps import Progress, silently
-from evalcore.rules import feed
+from evalcore.rules import feed, trust
 from evalcore.rules.holdout import Assignments, assignments
 from evalcore.rules.records.checks import Finding, passed_over
 from evalcore.rules.records.scorecards import FeedReading, Measurement
@@ -36,13 +36,13 @@ def score_matured(
     config: Config,
     *,
     accept: bool = False,
-    history: bool = False,
+    importing: bool = False,
     assigned: Assignments | None = None,
     progress: Progress = silently,
 ) -> Scored:
     """Each window commits by itself. `accept` takes the feed at its word; `assigned` replaces the store's own arms.
 
-    With `history`, new labels for a backfilled Sunday mend the import, and are not taken to have come late.
+    When `importing`, new labels for a backfilled Sunday mend the import, and are not taken to have come late.
 
     Raises:
         DamagedFile: for a frozen batch that cannot be read, once all the others are scored.
@@ -51,7 +51,9 @@ def score_matured(
         with store.read() as ledger:
             programme, listings = ledger.programme(), ledger.released_listings()
         declared, today, previous = labels.complete_through, local_day(now, config.zone), programme.feed
-        ahead, through = feed.running_ahead(declared, today), labels.believed_through(now, config.zone)
+        claim = feed.Claim(declared, previous.furthest if previous else date.min, today)
+        ahead, receded = feed.AHEAD.detect(claim), feed.RECEDED.detect(claim)
+        through = labels.believed_through(now, config.zone)
         due = mature_windows(programme, through, today, config)
         names = [window_name(check, days) for check, days in due]
         state = (names, len(listings), config.policy["labels"], method_digest(config), bool(ahead))
@@ -60,18 +62,19 @@ def score_matured(
         reading = FeedReading(now, declared, min(through, today - DAY), fingerprint, (), seen)
         made: list[Measurement] = []
         damage: list[DamagedFile] = []
-        if previous and not accept and (receded := feed.receding(declared, previous)):
-            reading = replace(reading, furthest=previous.furthest, fingerprint=None, findings=(receded,))
+        if receded and not accept:
+            reading = replace(reading, furthest=claim.furthest, fingerprint=None, findings=(trust.finding(receded),))
         elif previous and not accept and fingerprint and fingerprint == previous.fingerprint:
             reading = replace(reading, findings=previous.findings)
         else:
             arms = assigned or assignments(programme, listings)
             events = labels.events()
-            scorer = Scorer(store, programme, listings, events, arms, now, config, accept=accept, history=history)
+            scorer = Scorer(store, programme, listings, events, arms, now, config, accept=accept, importing=importing)
             for sunday in progress(scorer.plan(due), "Scoring"):
                 scorer.score(sunday)
             made, damage = scorer.made, scorer.damage
-            findings = tuple(filter(None, [ahead, *scorer.findings, *passed_over(events.notes)]))
+            suspicions = [ahead, *scorer.suspicions] if ahead else scorer.suspicions
+            findings = (*map(trust.finding, suspicions), *passed_over(events.notes))
             reading = replace(reading, findings=findings, seen=scorer.seen, fingerprint=None if damage else fingerprint)
         if previous is None or _is_news(reading, previous, config):
             with store.write() as ledger:
@@ -84,7 +87,7 @@ def score_matured(
         scored=tuple(each.sunday for each in full if each.revision == 1),
         revised=tuple(each.sunday for each in full if each.revision > 1),
         early=tuple(each.sunday for each in made if each not in full),
-        findings=(*reading.findings, *feed.doubted(full)),
+        findings=(*reading.findings, *trust.doubted(full)),
     )
 
 

@@ -1,25 +1,33 @@
 """One scoring run's work on the mature windows: which have changed, and their new revisions."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from datetime import date, datetime
+from functools import partial
 
 from evalcore.config import Config
 from evalcore.jobs.archive import stored_batch
 from evalcore.jobs.commit import note_policy
-from evalcore.rules import feed, measuring
+from evalcore.rules import measuring, trust
 from evalcore.rules.batch import Batch, Events
+from evalcore.rules.doubts import Evidence, later_check
+from evalcore.rules.feed import OUTLIVED, Window
 from evalcore.rules.holdout import Assignments
+from evalcore.rules.labels import Roster, outcomes_of
 from evalcore.rules.listing import cooling_down
-from evalcore.rules.records.checks import Check, Finding, Listing
+from evalcore.rules.records.checks import Check, Listing
 from evalcore.rules.records.programme import Programme
 from evalcore.rules.records.scorecards import Measurement
 from evalcore.rules.scorecard import method_digest, score, score_early
+from evalcore.rules.suspicion import Suspicion
 from evalcore.rules.windows import is_mature, last_day, window
+from evalcore.stats.arrays import Bools
 from evalcore.store.database import Store
-from evalcore.store.frozen import DamagedFile, freeze_outcomes
+from evalcore.store.frozen import DamagedFile, freeze_outcomes, thaw_outcomes
 
 
 def mature_windows(programme: Programme, through: date, today: date, config: Config) -> list[tuple[Check, int]]:
+    """Each batch and window length that the feed covers, oldest first."""
     horizon, early = config.labels.horizon_days, config.labels.early_days
     return [
         (check, days)
@@ -30,6 +38,7 @@ def mature_windows(programme: Programme, through: date, today: date, config: Con
 
 
 def window_name(check: Check, days: int) -> str:
+    """The window's key in `FeedReading.seen`."""
     return f"{check.id}:{days}"
 
 
@@ -47,84 +56,119 @@ class Scorer:
         config: Config,
         *,
         accept: bool,
-        history: bool,
+        importing: bool,
     ) -> None:
         self._store, self._labels, self._arms = store, labels, arms
-        self._now, self._config, self._accept, self._history = now, config, accept, history
-        self._programme, self._released = programme, released
-        self._latest: dict[bool, dict[int, Measurement]] = {
-            True: {**programme.scorecards},
-            False: {**programme.early_scores},
-        }
+        self._now, self._config, self._accept, self._importing = now, config, accept, importing
+        self._programme, self._released = programme, released  # the programme gains each new revision
         self._changed: dict[date, dict[int, str]] = {}  # each window's days, and the digest of its inputs
         self.seen = dict(programme.feed.seen) if programme.feed and not accept else {}
         self.made: list[Measurement] = []
-        self.findings: list[Finding] = []
+        self.suspicions: list[Suspicion] = []  # why windows were left as they were
         self.damage: list[DamagedFile] = []
 
     def plan(self, due: Sequence[tuple[Check, int]]) -> list[date]:
         """The Sundays with a window whose events or weights have changed. It reads no batch."""
         method = method_digest(self._config)
         for check, days in due:
-            found = self._window(check, days)
-            inputs = measuring.inputs_digest(found, self._arms, method, self._config)
-            changed = self.seen.get(window_name(check, days)) != inputs or (found.previous and not found.known)
-            if changed and not (found.previous and self._objects_to(found)):
+            mature = self._window(check, days)
+            inputs = measuring.inputs_digest(mature, self._arms, method, self._config)
+            changed = self.seen.get(window_name(check, days)) != inputs or (mature.previous and not mature.known)
+            if changed and not (mature.previous and self._objects_to(mature)):
                 self._changed.setdefault(check.sunday, {})[days] = inputs
         # A feed that has lost old events cannot be trusted for new ones.
-        return [] if any(finding.action == "review" for finding in self.findings) else list(self._changed)
+        if any(suspicion.code != OUTLIVED.code for suspicion in self.suspicions):
+            return []
+        return list(self._changed)
 
     def score(self, sunday: date) -> None:
+        """Measures the Sunday's changed windows, the full one first."""
         check, changed = self._programme.batches[sunday], self._changed[sunday]
-        trusted = [found for days in changed if not self._objects_to(found := self._window(check, days))]
-        columns = None if any(self._is_full(found.days) for found in trusted) else ()
+        windows = [self._window(check, days) for days in changed]
+        windows = [due for due in windows if not self._objects_to(due)]
+        if not windows:
+            return
         try:
-            batch = stored_batch(self._store.files, check, columns) if trusted else None
+            batch = stored_batch(self._store.files, check, None if self._is_full(windows[0]) else ())
         except DamagedFile as error:
             self.damage.append(error)
             return
-        if batch is not None:
-            for found in trusted:
-                self._measure(found, batch)
-                self.seen[window_name(check, found.days)] = changed[found.days]
+        if batch is None:
+            return
+        roster = Roster(batch, self._config)
+        for due in windows:
+            suspicion = self._measure(due, roster)
+            if suspicion:
+                self.suspicions.append(suspicion)
+                return  # the early window lies inside the full one, and stays with it
+            self.seen[window_name(check, due.days)] = changed[due.days]
 
-    def _is_full(self, days: int) -> bool:
-        return days == self._config.labels.horizon_days
+    def _is_full(self, due: Window) -> bool:
+        return due.days == self._config.labels.horizon_days
 
-    def _window(self, check: Check, days: int) -> feed.Window:
-        latest = self._latest[self._is_full(days)]
-        return measuring.window_of(check, days, self._labels, latest, self._programme, self._config)
+    def _window(self, check: Check, days: int) -> Window:
+        return measuring.window_of(check, days, self._labels, self._programme, self._config)
 
-    def _objects_to(self, due: feed.Window) -> bool:
-        objection = feed.objection(due, accepted=self._accept)
-        self.findings += [objection] if objection and objection not in self.findings else []
+    def _objects_to(self, due: Window) -> bool:
+        objection = trust.objection(due, accept=self._accept)
+        if objection and objection not in self.suspicions:
+            self.suspicions.append(objection)
         return objection is not None
 
-    def _measure(self, due: feed.Window, batch: Batch) -> None:
-        store, check, config, full = self._store, due.check, self._config, self._is_full(due.days)
+    def _measure(self, due: Window, roster: Roster) -> Suspicion | None:
+        """Records a revision if one is due. Returns the suspicion for which the trusted one stays instead."""
+        store, check, config, batch = self._store, due.check, self._config, roster.batch
         with store.read() as ledger:
             listing = ledger.listings([check.id])[check.id]
             incomplete = ledger.last_seen_incomplete(last_day(check.sunday, due.days))
         known_at = max(filter(None, [window(check.sunday, due.days, config.zone)[1], incomplete]))
         if due.previous:
-            mends_import = not check.live and (self._history or due.previous.doubt)
+            mends_import = not check.live and (self._importing or due.previous.doubt)
             known_at = due.previous.known_at if mends_import else self._now
-        found = measuring.measure(
-            due, batch, self._arms, now=self._now, known_at=known_at, trusted=self._accept, config=config
+        outcomes = outcomes_of(batch, due.events, self._arms, check.sunday, due.days, config)
+        evidence = Evidence(
+            window=due,
+            roster=roster,
+            outcomes=outcomes,
+            config=config,
+            later_batch=partial(self._later_batch, due),
+            churned_before=partial(self._churned_before, due),
         )
-        if found is None:
-            return
-        measured, outcomes = found
-        cooling = cooling_down(self._programme, self._released, check.sunday, config.contact.cooldown_days)
-        scored = (
-            score(measured, check, batch, listing, outcomes, self._arms, cooling, config)
-            if full
-            else (score_early(measured, batch, outcomes),)
-        )
-        with store.write() as ledger:
-            if full:
+        measured = measuring.measure(evidence, self._arms, now=self._now, known_at=known_at, accept=self._accept)
+        if not isinstance(measured, Measurement):
+            return measured
+        programme = self._programme
+        if self._is_full(due):
+            cooling = cooling_down(programme, self._released, check.sunday, config.contact.cooldown_days)
+            card, curves, errors = score(measured, check, batch, listing, outcomes, self._arms, cooling, config)
+            with store.write() as ledger:
                 freeze_outcomes(store.files, outcomes, measured.outcomes_digest)
-            note_policy(ledger, ledger.journal(), self._now, config)
-            ledger.add_measurement(*scored)
-        self._latest[full][check.id] = measured
+                note_policy(ledger, ledger.journal(), self._now, config)
+                ledger.add_measurement(card, curves, errors)
+            self._programme = replace(programme, scorecards={**programme.scorecards, check.id: card})
+        else:
+            early = score_early(measured, batch, outcomes)
+            with store.write() as ledger:
+                note_policy(ledger, ledger.journal(), self._now, config)
+                ledger.add_measurement(early)
+            self._programme = replace(programme, early_scores={**programme.early_scores, check.id: early})
         self.made.append(measured)
+        return None
+
+    def _later_batch(self, due: Window) -> tuple[Check, Batch] | None:
+        check = later_check(due, self._programme)
+        if check is None:
+            return None
+        try:
+            batch = stored_batch(self._store.files, check, (), head=True)
+        except DamagedFile:
+            return None  # it is reported when its own window is scored
+        return None if batch is None else (check, batch)
+
+    def _churned_before(self, due: Window) -> Bools | None:
+        if due.previous is None or not self._is_full(due):
+            return None  # only a full window's labels are frozen
+        try:
+            return thaw_outcomes(self._store.files, due.previous.outcomes_digest).churned
+        except DamagedFile:
+            return None

@@ -9,7 +9,6 @@ from typing import Self
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from evalcore.digest import digest
@@ -26,11 +25,6 @@ def customer_keys(ids: pa.Array | Sequence[str]) -> Keys:
 
 
 BLANK_KEY = customer_keys([""])[0]
-
-
-def unpadded(ids: pa.Array) -> pa.Array | None:
-    """The ids without their leading zeros, or None if none has any."""
-    return pc.ascii_ltrim(ids, "0") if pc.any(pc.starts_with(ids, "0")).as_py() else None
 
 
 @dataclass(frozen=True)
@@ -127,7 +121,7 @@ class Events:
     at: Instants
     suspended: Bools  # the row is a suspension, not an ordinary event
     notes: tuple[str, ...] = ()  # what was passed over, such as rows with no id or no time
-    unpadded_keys: Keys | None = None  # of the ids without their leading zeros; None if no id has any
+    ids: pa.DictionaryArray | None = None  # each event's id as text, to recognise one that has changed its form
     undated: Keys = field(default_factory=lambda: NOBODY)  # of the rows passed over for having no time
     unnamed: Instants = field(default_factory=lambda: np.empty(0, "datetime64[us]"))  # of those with no id, in order
 

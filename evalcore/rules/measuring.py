@@ -1,4 +1,4 @@
-"""Decides, for one window of one batch, whether the feed can be trusted and whether a new revision is due."""
+"""Decides, for one window of one batch, whether a new revision is due. Suspect labels never replace trusted ones."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -8,26 +8,40 @@ import numpy as np
 
 from evalcore.config import Config
 from evalcore.digest import digest
-from evalcore.rules import doubts, feed
-from evalcore.rules.batch import Batch, Events, Outcomes
+from evalcore.rules import trust
+from evalcore.rules.batch import Events
+from evalcore.rules.doubts import Evidence
 from evalcore.rules.feed import Window
 from evalcore.rules.holdout import Assignments, as_instant
-from evalcore.rules.labels import basis_of, in_window, outcomes_of
+from evalcore.rules.labels import basis_of, in_window, reading_digest
 from evalcore.rules.records.checks import Check
 from evalcore.rules.records.programme import Programme
 from evalcore.rules.records.scorecards import Measurement
 from evalcore.rules.scorecard import method_digest
+from evalcore.rules.suspicion import Suspicion
 from evalcore.rules.windows import local_instant, window
 
 
-def window_of(
-    check: Check, days: int, labels: Events, measured: Mapping[int, Measurement], programme: Programme, config: Config
-) -> Window:
-    """`measured` holds the latest revisions of this kind, by check id."""
-    earlier = [measured[c.id] for c in programme.batches.values() if c.sunday < check.sunday and c.id in measured]
-    replaced = max((n for n, each in measured.items() if each.sunday == check.sunday and n != check.id), default=0)
-    start, events = as_instant(local_instant(check.sunday, config.zone)), in_window(labels, check.sunday, days, config)
-    return Window(check, days, start, events, labels, measured.get(check.id), earlier, measured.get(replaced))
+def window_of(check: Check, days: int, labels: Events, programme: Programme, config: Config) -> Window:
+    """A batch's window of `days`: the early one if that is `labels.early_days`, and otherwise the full one."""
+    early = days == config.labels.early_days < config.labels.horizon_days
+    latest: Mapping[int, Measurement] = programme.early_scores if early else programme.scorecards
+    earlier_checks = [other for other in programme.batches.values() if other.sunday < check.sunday]
+    same_sunday = [n for n, measured in latest.items() if measured.sunday == check.sunday and n != check.id]
+    everything: list[Measurement] = [*programme.scorecards.values(), *programme.early_scores.values()]
+    reading = reading_digest(config)
+    return Window(
+        check=check,
+        days=days,
+        start=as_instant(local_instant(check.sunday, config.zone)),
+        events=in_window(labels, check.sunday, days, config),
+        feed=labels,
+        reading=reading,
+        previous=latest.get(check.id),
+        replaced=latest[max(same_sunday)] if same_sunday else None,
+        before=[latest[other.id] for other in earlier_checks if other.id in latest],
+        accepted=[measured for measured in everything if measured.accepted and measured.reading_digest == reading],
+    )
 
 
 def inputs_digest(due: Window, assigned: Assignments, method: str, config: Config) -> str:
@@ -41,21 +55,26 @@ def inputs_digest(due: Window, assigned: Assignments, method: str, config: Confi
 
 
 def measure(
-    due: Window,
-    batch: Batch,
-    assigned: Assignments,
-    *,
-    now: datetime,
-    known_at: datetime,
-    trusted: bool,
-    config: Config,
-) -> tuple[Measurement, Outcomes] | None:
-    """The next revision, or None if it would repeat the last. `known_at` is from when new labels count as known."""
-    sunday, previous = due.check.sunday, due.previous
-    outcomes = outcomes_of(batch, due.events, assigned, sunday, due.days, config)
+    evidence: Evidence, assigned: Assignments, *, now: datetime, known_at: datetime, accept: bool = False
+) -> Measurement | Suspicion | None:
+    """The next revision; or the suspicion for which the trusted one stays; or None if it would repeat the last.
+
+    `known_at` is from when new labels count as known. With `accept`, a person vouches for the feed as it is.
+    """
+    due, outcomes, config = evidence.window, evidence.outcomes, evidence.config
+    sunday, previous, outcomes_digest = due.check.sunday, due.previous, outcomes.digest()
+    suspicion, accepted = trust.judge(evidence, accept=accept)
+    if suspicion and previous and not previous.doubt and previous.days == due.days:
+        if previous.outcomes_digest != outcomes_digest:
+            return replace(suspicion, values={**suspicion.values, "sunday": sunday})
+        suspicion = None  # labels that were trusted stay so
+
     # Losses count from the most ever seen, so that many small ones cannot wear a window down.
-    kept = None if trusted else due.known
-    firsts = [at.replace(tzinfo=UTC) for at in due.events.at[:1].tolist()]
+    feed_events = due.customers
+    first_events = [at.replace(tzinfo=UTC) for at in due.events.at[:1].tolist()]
+    if due.known and not accept:
+        feed_events = max(feed_events, due.known.feed_events)
+        first_events += filter(None, [due.known.first_event])
     measured = Measurement(
         check_id=due.check.id,
         sunday=sunday,
@@ -63,21 +82,29 @@ def measure(
         revision=previous.revision + 1 if previous else 1,
         at=now,
         known_at=known_at,
-        outcomes_digest=outcomes.digest(),
+        outcomes_digest=outcomes_digest,
         method_digest=method_digest(config),
         policy_digest=config.digest,
         basis=basis_of(assigned, sunday, due.days, config),
-        doubt=None if trusted else doubts.doubt(due, batch, outcomes, config),
-        rows=len(batch),
+        doubt=trust.words(suspicion) if suspicion else None,
+        rows=len(evidence.batch),
         excluded=int(outcomes.excluded.sum()),
         positives=int(outcomes.churned.sum()),
-        feed_events=max(feed.customers_in(due.events), kept.feed_events if kept else 0),
-        first_event=min(filter(None, [*firsts, kept.first_event if kept else None]), default=None),
-        low_score_events=doubts.low_score_events(batch, outcomes, config),
+        feed_events=feed_events,
+        first_event=min(first_events, default=None),
+        low_score_events=evidence.low_score_events,
+        doubt_code=suspicion.code if suspicion else None,
+        accepted=accepted,
+        reading_digest=due.reading,
+        counts=evidence.counts,
     )
-    if previous is None or previous.outcomes_digest != measured.outcomes_digest:
-        return measured, outcomes
-    # The same labels keep their standing: no new doubt falls on them.
-    measured = replace(measured, known_at=previous.known_at, doubt=previous.doubt and measured.doubt)
-    old, new = ((m.method_digest, m.basis, bool(m.doubt), trusted and m.feed_events) for m in (previous, measured))
-    return None if old == new else (measured, outcomes)
+    if previous is None or previous.outcomes_digest != outcomes_digest:
+        return measured
+    if _standing(previous) == _standing(measured) and not (accept and previous.feed_events != feed_events):
+        return None
+    return replace(measured, known_at=previous.known_at)
+
+
+def _standing(measured: Measurement) -> tuple[object, ...]:
+    """What makes a revision of the same labels worth keeping."""
+    return measured.method_digest, measured.basis, bool(measured.doubt), measured.accepted

@@ -9,6 +9,7 @@ from evalcore.config import Config, Economics
 from evalcore.digest import digest
 from evalcore.rules.batch import Batch, Outcomes, among, positions
 from evalcore.rules.holdout import Assignments
+from evalcore.rules.labels import reading_keys
 from evalcore.rules.listing import best_first
 from evalcore.rules.records.checks import Check, Listing
 from evalcore.rules.records.scorecards import (
@@ -39,6 +40,7 @@ def method_digest(config: Config) -> str:
     """Names the policy values that shape a scorecard. Batches are scored again when it changes."""
     policy = config.policy
     labels = {key: policy["labels"][key] for key in ("churn_is", "horizon_days", "early_days", "suspended")}
+    labels |= reading_keys(config)
     return digest(policy["timezone"], policy["economics"], policy["scorecard"], labels)
 
 

@@ -1,13 +1,16 @@
 """Reads the label feed and the contact log. A misread event is a wrong label, so any doubt here stops the run."""
 
 import difflib
+from dataclasses import dataclass, replace
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from evalcore.config import Config, Source, Suspended
 from evalcore.errors import SourceError, UsageError
-from evalcore.rules.batch import Events, Unreadable, customer_keys, unpadded
+from evalcore.rules.batch import Events, Instants, Unreadable, customer_keys
+from evalcore.rules.subscriptions import last_ends
 from evalcore.sources.cells import mask, read_categories, read_ids, spelling
 from evalcore.sources.reader import read_table
 from evalcore.sources.table import Table
@@ -18,43 +21,105 @@ _REAL_TIMES = np.datetime64("1971", "us"), np.datetime64("2999", "us")  # 1900-0
 
 
 def read_labels(config: Config) -> Events:
-    """Cancellations, or purchases and visits where churn is their absence."""
+    """Cancellations, or purchases and visits where churn is their absence.
+
+    Under `labels.ignore_case` the keys are those of the ids in lower case.
+    """
     labels = config.labels
-    return _read_events(config, labels, "labels", ("occurred_at", labels.occurred_at), labels.suspended)
+    if labels.started_at and labels.churn_is != "event":
+        raise UsageError(
+            'labels.started_at makes churn the end of a subscription. Remove it, or churn_is = "no_event".'
+        )
+    rows = _read_rows(
+        config,
+        labels,
+        "labels",
+        time=("occurred_at", labels.occurred_at),
+        suspended=labels.suspended,
+        started_at=labels.started_at,
+    )
+    if labels.ignore_case:
+        rows = replace(rows, ids=pc.utf8_lower(rows.ids))
+    return _events(rows)
 
 
 def read_contacts(config: Config) -> Events:
-    """The contacts that the sender says it made."""
-    if config.contact_log is None:
+    """The contacts that the sender says it made. Its ids are those that the gate handed out, so their case counts."""
+    log = config.contact_log
+    if log is None:
         raise UsageError("The config has no contact log. Add a [contact_log] table with `path` or `query`.")
-    return _read_events(config, config.contact_log, "contact_log", ("contacted_at", config.contact_log.contacted_at))
+    return _events(_read_rows(config, log, "contact_log", time=("contacted_at", log.contacted_at)))
 
 
-def _read_events(
-    config: Config, source: Source, section: str, time: tuple[str, str], suspended: Suspended | None = None
-) -> Events:
+@dataclass(frozen=True)
+class _Rows:
+    """A source's rows, typed. NaT is a blank time or a placeholder."""
+
+    ids: pa.Array
+    at: Instants
+    starts: Instants | None  # if rows are subscriptions, which end `at`
+    suspended: Bools
+    notes: tuple[str, ...]
+
+
+def _read_rows(
+    config: Config,
+    source: Source,
+    section: str,
+    *,
+    time: tuple[str, str],
+    suspended: Suspended | None = None,
+    started_at: str | None = None,
+) -> _Rows:
     """`time` is the time column's config key and its name."""
     needed = dict([("customer_id", source.customer_id), time])
     if suspended:
         needed["suspended.column"] = suspended.column
+    if started_at:
+        needed["started_at"] = started_at
     table = read_table(config, source, section, list(needed.values()))
     _refuse_absent(table, needed)
     ids, bad_ids = read_ids(table, source.customer_id)
-    at, bad_times = read_times(table, time[1], config.zone)
+    at, bad_times = _real_times(table, time[1], config)
+    starts, bad_starts = _real_times(table, started_at, config) if started_at else (None, None)
     marked, bad_marks = _suspensions(table, suspended) if suspended else (np.zeros(len(table), bool), None)
-    if faults := [fault for fault in (bad_ids, bad_times, bad_marks) if fault]:
+    faults = [fault for fault in (bad_ids, bad_times, bad_starts, bad_marks) if fault]
+    if faults:
         raise SourceError("\n".join(map(_worded, faults)))
     no_id = mask(pc.equal(ids, ""))
-    timed = (at >= _REAL_TIMES[0]) & (at < _REAL_TIMES[1])
-    no_time = ~timed & ~no_id
+    no_time = np.isnat(at) & ~no_id
+    if starts is not None:
+        no_time &= np.isnat(starts)  # a subscription with a start and no end is running
     table = table.noting(no_id, f"with no {source.customer_id}").noting(no_time, f"with no {time[1]}")
-    rows = np.flatnonzero(~(no_id | no_time))
-    rows = rows[np.argsort(at[rows].view(np.int64), kind="stable")]
-    encoded = ids.dictionary_encode()  # a log names each customer many times, and hashing is the slow step
-    keys, index, bare = customer_keys(encoded.dictionary), encoded.indices.to_numpy(), unpadded(encoded.dictionary)
-    bare_keys = None if bare is None else customer_keys(bare)[index[rows]]
-    undated, unnamed = np.sort(keys[index[no_time]]), np.sort(at[no_id & timed])
-    return Events(keys[index[rows]], at[rows], marked[rows], table.notes, bare_keys, undated, unnamed)
+    return _Rows(ids, at, starts, marked, table.notes)
+
+
+def _real_times(table: Table, name: str, config: Config) -> tuple[Instants, Unreadable | None]:
+    at, fault = read_times(table, name, config.zone)
+    return np.where((at >= _REAL_TIMES[0]) & (at < _REAL_TIMES[1]), at, np.datetime64("NaT", "us")), fault
+
+
+def _events(rows: _Rows) -> Events:
+    ids = rows.ids.dictionary_encode()  # a log names each customer many times, and hashing is the slow step
+    keys = customer_keys(ids.dictionary)[ids.indices.to_numpy()]
+    named, timed = mask(pc.not_equal(rows.ids, "")), ~np.isnat(rows.at)
+    happened, undated = timed, keys[named & ~timed]
+    if rows.starts is not None:
+        subscriptions = named & ~(rows.suspended & timed)
+        happened = timed.copy()
+        happened[subscriptions] = last_ends(keys[subscriptions], rows.starts[subscriptions], rows.at[subscriptions])
+        undated = undated[~np.isin(undated, keys[timed])]  # a running row beside an ended one has lost no date
+    order = np.flatnonzero(named & happened)
+    order = order[np.argsort(rows.at[order].view(np.int64), kind="stable")]
+    return Events(
+        keys=keys[order],
+        at=rows.at[order],
+        suspended=rows.suspended[order],
+        notes=rows.notes,
+        ids=ids.take(order),
+        undated=np.sort(undated),
+        unnamed=np.sort(rows.at[~named & timed]),
+    )
 
 
 def _refuse_absent(table: Table, needed: dict[str, str]) -> None:

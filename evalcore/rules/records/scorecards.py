@@ -1,6 +1,6 @@
 """What is recorded when a batch's labels mature."""
 
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from datetime import date, datetime
 from typing import Literal, Self
 
@@ -77,6 +77,16 @@ class ListOutcomes:
 
 
 @dataclass(frozen=True)
+class EventCounts:
+    """The events of a batch's customers in one window. Later windows are held against these."""
+
+    by_part: tuple[int, ...]  # in equal stretches of the window, oldest first
+    by_range: tuple[int, ...]  # by the customer's score, lowest first
+    busiest_day: int
+    customers: int
+
+
+@dataclass(frozen=True)
 class Measurement:
     """One revision of a batch's labels over one window."""
 
@@ -97,6 +107,11 @@ class Measurement:
     feed_events: int  # the most customers seen with an event in the window, in or out of the batch
     first_event: datetime | None  # the earliest seen in the window
     low_score_events: float  # the share of the lower-scored four fifths with one
+    _: KW_ONLY
+    doubt_code: str | None = None  # of the suspicion that `doubt` words
+    accepted: dict[str, float] = field(default_factory=dict)  # suspicions that a person set aside: code, and share
+    reading_digest: str = ""  # names the keys by which the feed's rows became events; empty if none was set
+    counts: EventCounts | None = None
 
 
 @dataclass(frozen=True)
