@@ -6,7 +6,7 @@ level from before the first of them. So neither the windows that straddle a step
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import log, sqrt
+from math import exp, log, sqrt
 
 import numpy as np
 
@@ -22,12 +22,16 @@ _SCORE_CUTS = (0.5, 0.8)  # the ranges are the lower half, the next three tenths
 _PARTS = 4  # of a window that is longer than a fortnight
 _STEP = log(1.6)  # the least change that starts a doubt
 _BACK = log(1.33)  # a doubt ends once the rate is this near the usual one
-_Z = 3.0
+_PROOF, _PROOF_WINDOWS = log(1.6), 3  # the change that the next windows' new weeks must show
+_Z, _EARLY_Z = 3.0, 3.7
+_FEW = 3
 _USUAL_WINDOWS = 6
 _FEWEST_USUAL = 3  # with fewer that do not overlap this one, the earliest windows are taken
 _HISTORY = 52  # windows from which the feed's own swings are learned
 _RANGE_WINDOWS = 8  # windows of one doubt that are pooled to see whether every range has moved
 _SEASON = 0.1  # the least standard deviation of the log rate between a window and its usual level
+_UNEVEN = 1.0
+_MARGIN = 1.5
 _SHOCK, _SHOCK_WEEKS = 0.25, 3  # the weekly swing that is assumed, and how many weeks of history that counts for
 
 
@@ -88,9 +92,10 @@ def step(window: Window, counts: EventCounts, *, events_are_churn: bool) -> Valu
     level = _Level(past[: max(apart, _FEWEST_USUAL)][-_USUAL_WINDOWS:], window.days)
 
     stepped = [measured for measured in doubted if measured.doubt_code == CODE]
-    parts = _new_step(counts, level, past, previous=_counts([*trusted, *doubted])[-1])
-    if parts is None and stepped and _still_off(counts, level, stepped=_counts(stepped)):
-        parts = len(counts.by_part)
+    if stepped:
+        parts = len(counts.by_part) if _still_off(counts, level, _counts(stepped)) else None
+    else:
+        parts = _new_step(counts, level, past, previous=_counts([*trusted, *doubted])[-1])
     if parts is None:
         return None
     run = [*_counts(stepped), counts][:_RANGE_WINDOWS]
@@ -142,15 +147,29 @@ def _new_step(counts: EventCounts, level: _Level, past: Sequence[EventCounts], p
         days = level.days * parts / all_parts
         chance = 2 / (seen + expected) + level.days / level.covered_days / expected
         weeks = shock * (7 / max(days, 7) + 7 / max(level.covered_days, 7))
-        if abs(change) >= _Z * sqrt(chance + max(weeks + _SEASON**2, swing)):
+        if abs(change) >= (_Z if all_parts > 1 else _EARLY_Z) * sqrt(chance + max(weeks + _SEASON**2, swing)):
             return parts
     return None
 
 
 def _still_off(counts: EventCounts, level: _Level, stepped: Sequence[EventCounts]) -> bool:
-    """Whether the rate is still far from the usual one, on the side to which it stepped."""
+    """Whether a step that the earlier windows `stepped` showed goes on in this one."""
     side = np.sign(sum(level.change(earlier) for earlier in stepped))
-    return bool(side * level.change(counts) >= _BACK)
+    off = side * level.change(counts)
+    if len(stepped) >= _PROOF_WINDOWS:
+        # A proven step ends with a step back. The season alone must bring the rate all the way.
+        recovery = side * level.change(stepped[-_PROOF_WINDOWS:][0]) - off
+        return bool(off >= _BACK or (off >= _BACK / 3 and recovery < _BACK))
+    # Chance may have raised the doubt, so the weeks that have come since must bear it out.
+    since = [*stepped[1:], counts]
+    if _has_billing_days([*level.windows, counts], level.days):
+        return bool(off >= _STEP)
+    seen = sum(later.by_part[-1] for later in since)
+    expected = sum(level.by_part(later.customers)[-1] for later in since)
+    if expected < _FEW:
+        return bool(off >= _STEP)
+    needed = _PROOF * len(since) / _PROOF_WINDOWS if len(since) < _PROOF_WINDOWS else _PROOF
+    return bool(side * _log_ratio(seen, expected) >= needed)
 
 
 def _in_every_range(run: Sequence[EventCounts], level: _Level, *, events_are_churn: bool) -> bool:
@@ -164,11 +183,22 @@ def _in_every_range(run: Sequence[EventCounts], level: _Level, *, events_are_chu
         ranges.append(slice(2, 3))
     independent = _Level(run, level.days).covered_days / level.days
     for rows in ranges:
-        # Poisson's log likelihood ratio of "this range is as it was" to "it moved with the rest".
-        evidence = expected[rows].sum() * np.expm1(change) - seen[rows].sum() * change
-        if independent * evidence > 1.5:
+        part_seen, part_expected = seen[rows].sum(), expected[rows].sum()
+        if change * (_log_ratio(part_seen, part_expected) - change) >= 0:
+            continue  # it has moved at least as far as the whole
+        rest_seen, rest_expected = seen.sum() - part_seen, expected.sum() - part_expected
+        all_moved = _fit(part_seen, part_expected, change) + _fit(rest_seen, rest_expected, change)
+        only_the_rest = _fit(part_seen, part_expected, 0) + _fit(
+            rest_seen, rest_expected, _log_ratio(rest_seen, rest_expected)
+        )
+        if independent * (only_the_rest - all_moved) > _UNEVEN:
             return False
     return True
+
+
+def _fit(seen: float, expected: float, change: float) -> float:
+    """Poisson's log likelihood, up to a constant, that the rate has changed by this much."""
+    return seen * change - expected * exp(change)
 
 
 def _has_billing_days(windows: Sequence[EventCounts], days: int) -> bool:
@@ -182,7 +212,9 @@ def _weekly_shock(past: Sequence[EventCounts]) -> float:
     weekly = events[:, events.sum(axis=0).argmax()]
     rates = np.log(weekly / [counts.customers for counts in past])
     excess = (np.diff(rates) ** 2 - 1 / weekly[1:] - 1 / weekly[:-1]) / 2
-    return float((max(excess.sum(), 0) + _SHOCK_WEEKS * _SHOCK**2) / (len(excess) + _SHOCK_WEEKS))
+    weeks = len(excess) + _SHOCK_WEEKS
+    variance = (max(excess.sum(), 0) + _SHOCK_WEEKS * _SHOCK**2) / weeks
+    return float(variance * (1 + _MARGIN / sqrt(weeks)))  # an estimate from few weeks may be well too low
 
 
 def _swing(past: Sequence[EventCounts], days: int) -> float:

@@ -72,7 +72,7 @@ def basis_of(assigned: Assignments, sunday: date, days: int, config: Config) -> 
     """How contact bears on the window's labels."""
     if any(sunday <= day <= last_day(sunday, days) for day in assigned.unrandomised):
         return "after_contact"
-    return "holdout" if (assigned.at < as_instant(window(sunday, days, config.zone)[1])).any() else "no_contact"
+    return "holdout" if assigned.randomised_before(window(sunday, days, config.zone)[1]) else "no_contact"
 
 
 def outcomes_of(

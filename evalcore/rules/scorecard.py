@@ -168,7 +168,7 @@ def _baselines(
 
 def _arms(check: Check, batch: Batch, outcomes: Outcomes, assigned: Assignments) -> Arms | None:
     first = assigned.check_ids == check.id
-    if not first.any():
+    if not check.holdout_share or not first.any():
         return None
     rows, found = positions(batch.keys, assigned.keys[first])
     held, kept, churned = assigned.weights[first][found] > 0, ~outcomes.excluded[rows], outcomes.churned[rows]

@@ -4,6 +4,7 @@ from evalcore.errors import NotDelivered, SourceError, UsageError
 from evalcore.jobs.backfill import backfill
 from evalcore.jobs.check import check
 from evalcore.jobs.history import history
+from evalcore.jobs.status import stored_programme
 from tests.support.desk import customers, sunday, weekly
 
 
@@ -43,7 +44,7 @@ def test_nothing_is_stored_when_no_batch_or_no_label_file_can_be_read(desk):
     (desk.folder / "labels.csv").unlink()
     with pytest.raises(NotDelivered, match=r"labels\.csv"):
         backfill(desk.config, desk.at(3), sunday(0), sunday(0))
-    assert not (desk.folder / "state").exists()
+    assert stored_programme(desk.config).checks == ()
 
 
 def test_one_file_that_is_overwritten_weekly_cannot_be_backfilled(desk):
