@@ -1,6 +1,5 @@
 """Decisions by a named person: pause, resume, override, approve and roll back."""
 
-import logging
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import date, datetime, timedelta
@@ -18,15 +17,9 @@ from evalcore.rules.settlement import new_incident
 from evalcore.rules.situation import Situation
 from evalcore.rules.versions import approved_version, rollback_target, threshold_of
 from evalcore.sources.cells import spelling
-from evalcore.store.database import DATABASE_URL, open_store
-
-log = logging.getLogger(__name__)
+from evalcore.store.database import open_store
 
 LONGEST_OVERRIDE_DAYS = 42
-_NO_BATCH = (
-    "The store of %s has never checked a batch. If your programme is already running, this decision has NOT reached "
-    "it: set %s, or use its config, and run the command again."
-)
 
 
 def pause(config: Config, now: datetime, *, by: str, reason: str) -> Situation:
@@ -37,7 +30,7 @@ def pause(config: Config, now: datetime, *, by: str, reason: str) -> Situation:
             return []
         return [replace(new_incident(programme, "manual", "manual", reason, now, config), by=by)]
 
-    return _record(config, now, decide)
+    return record(config, now, decide)
 
 
 def resume(config: Config, now: datetime, incident_id: int, *, by: str, cause: str, fix: str) -> Situation:
@@ -54,7 +47,7 @@ def resume(config: Config, now: datetime, incident_id: int, *, by: str, cause: s
             )
         return [Resume(now, incident_id, by, cause, fix, evidence.found, evidence.judge_from)]
 
-    return _record(config, now, decide)
+    return record(config, now, decide)
 
 
 def override(config: Config, now: datetime, incident_id: int, *, by: str, reason: str, days: float) -> Situation:
@@ -69,9 +62,11 @@ def override(config: Config, now: datetime, incident_id: int, *, by: str, reason
             raise Refused(f"Incident {incident_id} is closed, so there is nothing to override.")
         if incident.fault == "version":
             raise Refused("An unapproved model cannot be overridden. Approve it with `churnwatch approve`.")
+        if incident.fault == "restore":
+            raise Refused("A restore cannot be overridden. Give `churnwatch restored` the lost lists, or --waive.")
         return [Override(now, incident_id, by, reason, now + timedelta(days=days))]
 
-    return _record(config, now, decide)
+    return record(config, now, decide)
 
 
 def approve(
@@ -108,7 +103,7 @@ def approve(
             ),
         ]
 
-    return _record(config, now, decide)
+    return record(config, now, decide)
 
 
 def rollback(config: Config, now: datetime, *, by: str, to: str | None = None, note: str = "") -> Situation:
@@ -124,7 +119,7 @@ def rollback(config: Config, now: datetime, *, by: str, to: str | None = None, n
         threshold = threshold_of(programme, config, version)
         return [Approval(now, "rollback", version, by, threshold, config.contact.threshold, note=note)]
 
-    return _record(config, now, decide)
+    return record(config, now, decide)
 
 
 def _incident(programme: Programme, incident_id: int) -> Incident:
@@ -134,12 +129,11 @@ def _incident(programme: Programme, incident_id: int) -> Incident:
     raise UsageError(f"There is no incident {incident_id}. `churnwatch status` lists the open ones.")
 
 
-def _record(config: Config, now: datetime, decide: Callable[[Programme], Sequence[Entry]]) -> Situation:
+def record(config: Config, now: datetime, decide: Callable[[Programme], Sequence[Entry]]) -> Situation:
+    """Commits what `decide` makes of the ledger, with all that follows from it, and then tells people."""
     with open_store(config) as store:
         with store.write() as ledger:
             programme = ledger.programme()
             situation = conclude(store, ledger, now, config, *decide(programme))
-        if not programme.checks:
-            log.warning(_NO_BATCH, store.folder, DATABASE_URL)
         publish(store, now, config)
     return situation

@@ -6,11 +6,11 @@ from datetime import UTC, date, datetime
 
 from evalcore.config import Config
 from evalcore.config_file import load_config
-from evalcore.errors import ChurnwatchError, ContactClosed
-from evalcore.rules.gate import closed_because
-from evalcore.rules.records.programme import Programme
+from evalcore.errors import ChurnwatchError, ContactClosed, NoStore
+from evalcore.rules.cooldown import releases_in_cooldown
+from evalcore.rules.gate import handout
 from evalcore.rules.windows import latest_sunday
-from evalcore.store.database import read_store
+from evalcore.store.database import open_store
 from evalcore.store.engines import damaged
 
 
@@ -20,19 +20,26 @@ class Gate:
     batch: date
     reasons: tuple[str, ...]
     customers: tuple[str, ...] = ()  # best first, never a holdout
+    withheld: int = 0  # listed for contact, but past the cap or inside the cooldown as they are now
 
 
 def gate(config: Config, now: datetime) -> Gate:
+    """The answer to a sender. A store that cannot be read is a closed gate.
+
+    Raises:
+        NoStore: if this programme has no store here.
+    """
     sunday = latest_sunday(now, config.zone)
     try:
         return _read(config, now, sunday)
+    except NoStore:
+        raise
     except ChurnwatchError as error:
         return Gate(False, sunday, (str(error),))
-    except (ValueError, LookupError, TypeError):
-        return Gate(False, sunday, (str(damaged("this week's list is incomplete")),))
 
 
 def contact_list(path: str | os.PathLike[str] | None) -> list[str]:
+    """The gate's customers on the real clock. Anything else is `ContactClosed`."""
     try:
         answer = gate(load_config(path), datetime.now(UTC))
     except ChurnwatchError as error:
@@ -43,15 +50,17 @@ def contact_list(path: str | os.PathLike[str] | None) -> list[str]:
 
 
 def _read(config: Config, now: datetime, sunday: date) -> Gate:
-    with read_store(config) as store:
-        if store is None:
-            return Gate(False, sunday, tuple(closed_because(Programme(), now, config)))
-        with store.read() as ledger:
-            week = ledger.week(sunday)
-            if reasons := closed_because(week, now, config):
-                return Gate(False, sunday, tuple(reasons))
-            check_id = week.released[sunday].check_id
-            ids, listing = ledger.list_ids(check_id), ledger.listings([check_id])[check_id]
-    return Gate(
-        True, sunday, (), tuple(each for each, held in zip(ids or (), listing.holdout, strict=True) if not held)
-    )
+    with open_store(config) as store, store.read() as ledger:
+        week = ledger.week(sunday)
+        release = week.released.get(sunday)
+        needed = [release, *releases_in_cooldown(week, sunday, config)] if release else []
+        listings = ledger.listings([each.check_id for each in needed])
+        if len(listings) < len(needed):
+            raise damaged("a released list is missing")
+        answer = handout(week, listings, now, config)
+        if release is None or answer.reasons:
+            return Gate(False, sunday, answer.reasons)
+        ids = ledger.list_ids(release.check_id)
+    if ids is None or len(ids) != len(listings[release.check_id].keys):
+        raise damaged("this week's list is incomplete")
+    return Gate(True, sunday, (), tuple(ids[place] for place in answer.places), answer.withheld)

@@ -9,6 +9,7 @@ from evalcore.errors import UsageError
 from evalcore.jobs.archive import stored_batch
 from evalcore.jobs.commit import note_policy
 from evalcore.rules.batch import Batch, Delivery
+from evalcore.rules.cooldown import rehearsed_lists
 from evalcore.rules.inspection import Archive, inspect, repeats
 from evalcore.rules.records.checks import Check, Finding
 from evalcore.rules.windows import latest_sunday
@@ -60,18 +61,13 @@ def take_in(
         why = "it was checked live" if standing.live else "the label feed no longer holds its events"
         message = f"{delivery.origin} now reads differently, and is not used. The stored batch stands, as {why}."
         return replace(standing, findings=(*standing.findings, Finding(BATCH_STANDS, "note", message))), False
-    lost: list[Finding] = []
 
     def head(check: Check) -> Batch | None:
-        if check.sunday < pruned_before:
-            return None
-        if (batch := stored_batch(store.files, check, head=True)) is None:
-            message = f"The batch of {check.sunday} is lost, so reversed or mis-joined scores would go unnoticed."
-            lost.append(Finding("previous_batch_lost", "review", message))
-        return batch
+        return None if check.sunday < pruned_before else stored_batch(store.files, check, head=True)
 
+    rehearsed = [check.id for check in rehearsed_lists(programme, sunday, config)]
     archive = Archive(
-        listings=ledger.released_listings(),
+        listings=ledger.released_listings() | ledger.listings(rehearsed),
         profiles=lambda checks: [ledger.profiles([check.id])[check.id] for check in checks],
         head=head,
     )
@@ -81,11 +77,10 @@ def take_in(
             delivery, digest, sunday, live=live, now=now, programme=programme, archive=archive, config=config
         )
         frozen.result()
-    check = replace(found.check, findings=(*found.check.findings, *lost))
-    if earlier := repeats(check, programme):
+    if earlier := repeats(found.check, programme):
         return earlier, False
     note_policy(ledger, programme, now, config)
-    return ledger.add_check(check, found.profile, found.listing, found.ids), True
+    return ledger.add_check(found.check, found.profile, found.listing, found.ids), True
 
 
 def measure_batch(

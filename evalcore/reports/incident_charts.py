@@ -46,16 +46,16 @@ def evidence(
                 trends.roc_auc(trends.Weeks(weeks.checks, known, weeks.incidents), programme, config) if known else None
             )
         return
-    if not weeks.checks:
+    if not weeks.checks or incident.fault == "labels":
         return
     codes = {finding.code for finding in incident.findings}
     blank = [each.column for each in incident.findings if each.code == "missing_values" and each.column]
     yield from (trends.blanks_in(weeks, column) for column in blank[:2])
     if codes & {"reversed_scores", "misjoined_scores", "copied_batch"}:
         yield trends.continuity(weeks)
-    if incident.rule in ("bad_list", "manual"):
+    if incident.rule in ("bad_list", "manual", "restored"):
         yield trends.list_size(weeks)
-    elif codes & {"row_count", "empty_batch", "duplicate_ids", "blank_ids"}:
+    elif codes & {"row_count", "empty_batch", "duplicate_ids", "blank_ids", "ids_changed"}:
         yield trends.rows(weeks)
     yield batch_charts.distribution(check, profiles) if check and profiles else None
 

@@ -16,11 +16,18 @@ ADVICE = {
     "broken_batch": Advice(
         "The batch is broken", "Have the scoring job's owner fix the file, check it again, then resume."
     ),
-    "bad_list": Advice("The submitted list breaks the rules", "Have the list corrected, check it again, then resume."),
+    "bad_list": Advice("The list breaks the rules", "Have the list corrected, check it again, then resume."),
     "unapproved_model": Advice(
         "The model is not approved", "Approve it if the change was meant; otherwise restore the approved model."
     ),
     "manual": Advice("Paused by hand", "Ask who paused it, and resume when their reason is gone."),
+    "restored": Advice(
+        "The store was restored from a backup",
+        "Give `churnwatch restored` the lists that went out since the backup, then resume.",
+    ),
+    "blind": Advice(
+        "No trusted labels", "Have the label feed repaired, run `churnwatch evaluate`, then resume if it has paused."
+    ),
     "precision": Advice(
         "Precision is under its floor",
         "Roll back to a version with a good record, or fix the model and wait for labels.",
@@ -83,4 +90,6 @@ def next_command(incident: Incident, evidence_met: bool, can_roll_back: bool) ->
         "data": "churnwatch check",
         "performance": "churnwatch rollback --by NAME" if can_roll_back else "churnwatch compare",
         "economic": "churnwatch threshold",
+        "labels": "churnwatch evaluate",
+        "restore": "churnwatch restored --by NAME --list FILE",
     }[incident.fault]

@@ -6,6 +6,7 @@ from datetime import datetime
 
 from evalcore.config import Config
 from evalcore.rules import operations, performance
+from evalcore.rules.blindness import blind_alert
 from evalcore.rules.early import early_readings
 from evalcore.rules.effect import effect_of
 from evalcore.rules.performance import Pool, Standards
@@ -15,6 +16,7 @@ from evalcore.rules.records.journal import Alert, Incident, Reading, State
 from evalcore.rules.records.programme import Programme
 from evalcore.rules.records.scorecards import Scorecard
 from evalcore.rules.versions import current_version, judged_batches, judged_from, matured
+from evalcore.rules.windows import local_day
 
 _SAME_EVIDENCE = ("precision", "economics")
 
@@ -56,6 +58,7 @@ def alerts_of(programme: Programme, now: datetime, config: Config) -> list[Alert
     found.append(
         _alert("drift", operations.drift_readings(programme, version), "Needs a reference.", config, clear_after=2)
     )
+    found.append(blind_alert(programme, local_day(now, config.zone), config))
     found += _across_versions(programme, version, precision, config)
     return found + list(operations.operational_alerts(programme, effect, now, config))
 

@@ -49,8 +49,13 @@ def diagnose(incident: Incident, programme: Programme, config: Config) -> Diagno
     check = next((each for each in programme.checks if each.id == incident.check_id), None)
     if check:
         suspects = _of_batch(incident, check, then)
-    elif incident.fault == "manual":
+    elif incident.fault in ("manual", "restore"):
         suspects = []
+    elif incident.fault == "labels":
+        suspects = [
+            Suspect("label_feed", "likely", "Its labels are overdue or in doubt."),
+            Suspect("model", "unknown", "Without trusted labels, nothing shows whether it works."),
+        ]
     else:
         suspects = _of_record(pool, cards, incident.version or "", then, config)
         if incident.fault == "economic":
@@ -76,7 +81,7 @@ def _of_batch(incident: Incident, check: Check, then: Programme) -> list[Suspect
     codes = {finding.code for finding in check.pauses}
     before = then.batches.get(check.compared_with) if check.compared_with else None
     if incident.rule == "bad_list":
-        data = Suspect("data", "likely", "The list that was submitted with the batch breaks the cap or the threshold.")
+        data = Suspect("data", "likely", "The list breaks the cap, the threshold or the cooldown.")
     elif check.clean:
         data = Suspect("data", "ruled_out", "The batch passed every check of its data.")
     else:

@@ -32,9 +32,12 @@ def column_drift(column: ColumnProfile, reference: Sequence[ColumnProfile], poli
     if min(column.rows, reference_rows) < policy.min_rows:
         return replace(unknown, reason="too few rows to tell")
     *counts, actual = _binned([*weeks, column], weeks)
+    variation = _variation(counts)
+    odd = _odd_week(counts, policy) if variation > policy.psi else None
+    if odd is not None:
+        return column_drift(column, weeks[:odd] + weeks[odd + 1 :], policy)
     total = np.sum(counts, axis=0)
     bins = int(np.count_nonzero(total))
-    variation = max((_excess(total - week, week, bins) for week in counts if len(counts) > 1), default=0)
     limit = policy.psi + psi_by_chance(bins, column.rows, reference_rows)
     limit += min(_OWN_VARIATION * variation, _MOST_VARIATION)
     value = _psi(total, actual)
@@ -90,6 +93,22 @@ def _binned(columns: Sequence[ColumnProfile], reference: Sequence[ColumnProfile]
 
 def _psi(expected: Floats, actual: Floats) -> float:
     return psi(expected / expected.sum(), actual / actual.sum(), round(min(expected.sum(), actual.sum())))
+
+
+def _odd_week(counts: list[Floats], policy: Drift) -> int | None:
+    """The reference forms before drift can be judged, so a week that stands out from steady others is left out."""
+    if len(counts) < 3:
+        return None
+    without = [_variation(counts[:week] + counts[week + 1 :]) for week in range(len(counts))]
+    return int(np.argmin(without)) if min(without) < policy.psi / 4 else None
+
+
+def _variation(counts: Sequence[Floats]) -> float:
+    """The farthest that one of these weeks is from the others."""
+    if len(counts) < 2:
+        return 0.0
+    total = np.sum(counts, axis=0)
+    return max(_excess(total - week, week, int(np.count_nonzero(total))) for week in counts)
 
 
 def _excess(others: Floats, week: Floats, bins: int) -> float:

@@ -1,13 +1,41 @@
 """Whether contact may go ahead. The gate is derived from the ledger, and every doubt closes it."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass
 from datetime import datetime
 
 from evalcore.config import Config
-from evalcore.rules.records.checks import Check
+from evalcore.rules.cooldown import customers_in_cooldown
+from evalcore.rules.records.checks import Check, Listing
 from evalcore.rules.records.journal import Approval
 from evalcore.rules.records.programme import Programme
 from evalcore.rules.versions import threshold_of
 from evalcore.rules.windows import latest_sunday
+
+
+@dataclass(frozen=True)
+class Handout:
+    """Who may be handed out now."""
+
+    reasons: tuple[str, ...]  # why contact is closed; empty while it is open
+    places: tuple[int, ...] = ()  # their places on this week's released list, best first
+    withheld: int = 0  # customers of the contact arm whom a lower cap or a longer cooldown now keeps back
+
+
+def handout(programme: Programme, listings: Mapping[int, Listing], now: datetime, config: Config) -> Handout:
+    """The one answer to every sender. It holds the released list to the cap and the cooldown as they are now.
+
+    `listings` holds the lists of this week's release and of those in the cooldown, by check id.
+    """
+    reasons = closed_because(programme, now, config)
+    if reasons:
+        return Handout(tuple(reasons))
+    sunday = latest_sunday(now, config.zone)
+    listing = listings[programme.released[sunday].check_id]
+    cooling = customers_in_cooldown(programme, listings, sunday, config)
+    contact_arm = [place for place, held in enumerate(listing.holdout) if not held]
+    places = [place for place in contact_arm if place < config.contact.cap and listing.keys[place] not in cooling]
+    return Handout((), tuple(places), withheld=len(contact_arm) - len(places))
 
 
 def obstacles(programme: Programme, now: datetime, config: Config) -> list[str]:
@@ -16,7 +44,12 @@ def obstacles(programme: Programme, now: datetime, config: Config) -> list[str]:
     reasons = [f"Incident {each.id} ({each.rule}) is open: {each.summary}" for each in programme.blocking(now)]
     check, approval = programme.batches.get(sunday), programme.latest(Approval)
     permit = next((each for each in programme.permits if check and each.check_id == check.id), None)
-    if check is None or not check.live:
+    newest = max((check.sunday for check in programme.live_checks), default=sunday)
+    if newest > sunday:
+        reasons.append(f"It is the week of {sunday}, yet {newest} has been checked. Look at the clock and `timezone`.")
+    elif sunday not in programme.released and any(lost.sunday >= sunday for lost in programme.lost_contacts):
+        reasons.append("This week's list went out before the restore, so there is no second one.")
+    elif check is None or not check.live:
         reasons.append(f"The batch of {sunday} has not been checked, so there is no permit for this week.")
     elif permit is None:
         reasons.append(f"The batch of {sunday} has no permit: it needs a passing check.")

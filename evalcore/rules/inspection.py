@@ -4,11 +4,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime
 
+import numpy as np
+
 from evalcore.config import Config
-from evalcore.rules import continuity, drift, quality, steadiness, versions
+from evalcore.rules import continuity, drift, quality, roster, steadiness, versions
 from evalcore.rules.batch import Batch, Delivery
+from evalcore.rules.cooldown import customers_in_cooldown, rehearsed_lists
 from evalcore.rules.holdout import assignments
-from evalcore.rules.listing import cooling_down, expected_precision, select
+from evalcore.rules.listing import expected_precision, select
 from evalcore.rules.profiles import profile as profile_of
 from evalcore.rules.records.checks import UNVERSIONED, Check, ColumnDrift, Finding, Listing, Profile
 from evalcore.rules.records.programme import Programme
@@ -16,14 +19,16 @@ from evalcore.rules.scorecard import gain
 
 _ORDER = ("pause", "review", "note")
 
+Head = Callable[[Check], Batch | None]
+
 
 @dataclass(frozen=True)
 class Archive:
     """What a check needs of earlier weeks, beside the programme."""
 
-    listings: Mapping[int, Listing]  # of every release, by check id
+    listings: Mapping[int, Listing]  # of every release and every rehearsed list, by check id
     profiles: Callable[[Sequence[Check]], Sequence[Profile]]
-    head: Callable[[Check], Batch | None]  # a batch's first rows, unless pruned
+    head: Head  # a batch's first rows, unless pruned or lost
 
 
 @dataclass(frozen=True)
@@ -48,28 +53,41 @@ def inspect(
     batch, score = delivery.batch, config.batches.score
     version = next(filter(None, delivery.versions), UNVERSIONED)
     precedents = versions.precedents(programme, version, sunday)
-    previous, usual = precedents.previous, archive.profiles(precedents.usual)
+    usual, head_of = archive.profiles(precedents.usual), _remembering(archive.head)
     profile = profile_of(delivery, score, config.features)
-    head = previous and archive.head(previous)
+    previous, head = _first_readable(precedents.rankings, head_of)
+    if previous and (previous.sunday, previous.data_digest) == (sunday, digest):
+        previous = None  # this very file, which a person has pinned
     pairing = continuity.pair(batch, head, (sunday - previous.sunday).days) if previous and head else None
     correlation = continuity.correlation(pairing)
     threshold = versions.threshold_of(programme, config, version)
-    cooling = cooling_down(programme, archive.listings, sunday, config.contact.cooldown_days)
-    selection = select(batch, sunday, threshold, cooling, config)
+    cooling = customers_in_cooldown(programme, archive.listings, sunday, config)
+    if live and batch.listed is None:
+        for rehearsed in rehearsed_lists(programme, sunday, config):
+            cooling.update(archive.listings[rehearsed.id].keys)
+    selection = select(batch, sunday, threshold, np.fromiter(cooling, np.uint64), config)
 
     identity = list(quality.identity_faults(delivery, config))
     earlier = [check for check in programme.batches.values() if check.sunday < sunday]
     steady = previous and steadiness.steadiness_of(programme, version, sunday, previous)
+    unsound = {config.batches.customer_id, config.batches.listed}
+    unsound &= {*delivery.absent, *(each.column for each in delivery.unreadable)}
+    overlap: float | None = None
+    id_findings: list[Finding] = []
+    if not identity and config.batches.customer_id not in unsound:
+        overlap, id_findings = _id_check(batch, sunday, precedents.rosters, head_of, programme, config, live=live)
     findings = [
         *identity,
         *quality.column_faults(delivery, sunday, config),
         *quality.value_faults(delivery, profile, usual, config),
+        *quality.confidence_faults(profile.score, archive.profiles(versions.pinned_checks(programme))),
         *quality.row_count_faults(len(batch), [each.rows for each in precedents.recent or precedents.usual], config),
-        *continuity.copy_faults(digest, earlier, pairing, score),
+        *id_findings,
+        *continuity.copy_faults(digest, earlier, pairing if pairing and pairing.days else None, score),
         *(steadiness.ranking_faults(correlation, steady, score) if steady else ()),
         *selection.findings,
     ]
-    score_drift, *feature_drift = _drift(profile, precedents, pairing, archive, config)
+    score_drift, *feature_drift = _drift(profile, precedents, previous, pairing, archive, config)
     explained = {finding.column for finding in findings if finding.action == "pause"}
     moved = list(drift.drift_findings(score_drift, feature_drift))
     for column in profile.features:
@@ -81,10 +99,9 @@ def inspect(
     listing = Listing(tuple(keys.tolist()), tuple(held.tolist()))
     if live:
         findings += _delivery_findings(delivery, sunday, now, programme, config)
+        findings += roster.cooldown_faults(batch, programme, sunday, config)
         findings += _standing_findings(version, sunday, listing, programme, archive, config)
     expected = expected_precision(batch.scores[selection.rows][batch.valid_scores[selection.rows]])
-    unsound = {config.batches.customer_id, config.batches.listed}
-    unsound &= {*delivery.absent, *(each.column for each in delivery.unreadable)}
     check = Check(
         sunday=sunday,
         at=now,
@@ -112,6 +129,7 @@ def inspect(
         reference=tuple(each.sunday for each in precedents.reference),
         compared_with=previous.sunday if previous else None,
         rank_correlation=correlation,
+        overlap=overlap,
     )
     return Inspection(check, profile, listing, tuple(batch.ids.take(selection.rows).to_pylist()))
 
@@ -125,14 +143,63 @@ def repeats(check: Check, programme: Programme) -> Check | None:
     return last if replace(check, id=last.id, at=last.at, policy_digest=policy) == last else None
 
 
+def _remembering(head: Head) -> Head:
+    heads: dict[int, Batch | None] = {}
+
+    def head_of(check: Check) -> Batch | None:
+        if check.id not in heads:
+            heads[check.id] = head(check)
+        return heads[check.id]
+
+    return head_of
+
+
+def _first_readable(checks: Sequence[Check], head_of: Head) -> tuple[Check | None, Batch | None]:
+    for check in checks:
+        head = head_of(check)
+        if head is not None:
+            return check, head
+    return None, None
+
+
+def _id_check(
+    batch: Batch,
+    sunday: date,
+    rosters: Sequence[Check],
+    head_of: Head,
+    programme: Programme,
+    config: Config,
+    *,
+    live: bool,
+) -> tuple[float | None, list[Finding]]:
+    """The overlap with the newest trusted batch that can be read, and what is amiss with the ids."""
+    earlier, head = _first_readable(rosters, head_of)
+    if earlier is None or head is None:
+        if not rosters or not live:
+            return None, []
+        message = (
+            f"The batch of {rosters[0].sunday} and those before it are lost or pruned, so changed ids and reversed "
+            "or mis-joined scores would go unnoticed. Restore it, or look this batch over and pin it with "
+            "`churnwatch approve --reference`."
+        )
+        return None, [Finding("previous_batch_lost", "pause", message)]
+    compared, weeks = roster.roster_of(batch, earlier, head), (sunday - earlier.sunday).days / 7
+    findings = list(roster.id_faults(compared, batch, weeks, programme, config))
+    if earlier is not rosters[0] and rosters[0].sunday >= programme.pruned_before:
+        message = f"The batch of {rosters[0].sunday} is lost, so this one was compared with that of {earlier.sunday}."
+        findings.append(Finding("previous_batch_lost", "review", message))
+    return compared.overlap ** (1 / weeks) if weeks else None, findings
+
+
 def _drift(
     profile: Profile,
     precedents: versions.Precedents,
+    previous: Check | None,
     pairing: continuity.Pairing | None,
     archive: Archive,
     config: Config,
 ) -> Iterator[ColumnDrift]:
-    reference, previous = archive.profiles(precedents.reference), precedents.previous
+    reference = archive.profiles(precedents.reference)
     last_week = archive.profiles([previous] if previous else [])
     rising = {each.column for each in previous.feature_drift if each.calendar} if previous else set()
     yield drift.column_drift(profile.score, [each.score for each in reference], config.drift)

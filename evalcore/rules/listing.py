@@ -59,7 +59,7 @@ def _audit(size: int, under: int, resting: int, threshold: float, config: Config
         yield Finding("listed_under_threshold", "pause", message, column)
     if resting:
         message = f"{resting:,} of the listed customers were on a list within the last {contact.cooldown_days} days."
-        yield Finding("listed_in_cooldown", "review", message, column)
+        yield Finding("listed_in_cooldown", "pause", f"{message} Take them off.", column)
 
 
 def expected_precision(scores: Floats) -> Estimate:

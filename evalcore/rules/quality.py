@@ -3,6 +3,7 @@
 import difflib
 from collections.abc import Iterator, Sequence
 from datetime import date, datetime
+from itertools import pairwise
 from math import sqrt
 from statistics import median
 
@@ -16,6 +17,9 @@ from evalcore.rules.records.checks import Action, ColumnProfile, Finding, Profil
 from evalcore.rules.windows import local_instant
 
 _NOISE = 3  # standard errors that a change must clear, beside its limit
+_LEAST_STEP, _FIRST_STEP = 0.1, 0.25  # a change in rows that asks for a review; the same with no usual step yet
+_STEPS_OVER_USUAL = 4
+_FEWEST_SCORES = 20
 NEW_NORMAL = "If this is the new normal, pin this Sunday as the reference with `churnwatch approve --reference`."
 
 
@@ -93,6 +97,23 @@ def row_count_faults(rows: int, usual_rows: Sequence[int], config: Config) -> It
         if smaller < (1 - config.quality.row_change) * larger and larger - smaller > _NOISE * sqrt(larger):
             message = f"The batch has {rows:,} rows against a usual {usual:,.0f}. Look for a partial or doubled export."
             yield Finding("row_count", "pause", f"{message} {NEW_NORMAL}")
+        elif _unusual_step(rows, usual_rows):
+            message = f"The batch has {rows:,} rows after {usual_rows[-1]:,}, a far larger step than usual."
+            yield Finding("row_count", "review", f"{message} Look for a partial export, or a filter that changed.")
+
+
+def confidence_faults(score: ColumnProfile, pinned: Sequence[Profile]) -> Iterator[Finding]:
+    """Some libraries write the confidence in the predicted class. It is never under 0.5, and is highest for the safest.
+
+    A batch of high risks alone looks the same, so a person confirms the column by pinning such a batch once.
+    """
+    if _never_under_half(score) and not any(_never_under_half(profile.score) for profile in pinned):
+        message = (
+            f"{score.name} is never under 0.5, like the confidence in the predicted class, which ranks the safest "
+            "customers first. Export the probability of churn. If this column is that, confirm it by pinning this "
+            "Sunday with `churnwatch approve --reference`."
+        )
+        yield Finding("score_is_confidence", "pause", message, score.name)
 
 
 def lateness(delivered_at: datetime, sunday: date, config: Config) -> Iterator[Finding]:
@@ -110,6 +131,18 @@ def usual_blank_share(before: Sequence[ColumnProfile]) -> float | None:
     """The lower median, so that one blank week does not move it."""
     shares = sorted(column.blank / column.rows for column in before if column.rows)
     return shares[(len(shares) - 1) // 2] if shares else None
+
+
+def _never_under_half(score: ColumnProfile) -> bool:
+    return score.valid >= _FEWEST_SCORES and len(score.knots) > 2 and score.knots[0] >= 0.5
+
+
+def _unusual_step(rows: int, usual_rows: Sequence[int]) -> bool:
+    """Whether the change from the last batch is far larger than the changes between those before it."""
+    last = usual_rows[-1]
+    steps = [abs(after - before) / before for before, after in pairwise(usual_rows)]
+    limit = max(_LEAST_STEP, _STEPS_OVER_USUAL * max(steps)) if steps else _FIRST_STEP
+    return abs(rows - last) > max(limit * last, _NOISE * sqrt(last))
 
 
 def _tolerance(invalid: int, rows: int, config: Config) -> Action:

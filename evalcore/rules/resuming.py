@@ -6,10 +6,11 @@ from datetime import date, datetime
 from evalcore.config import Config
 from evalcore.rules import performance
 from evalcore.rules.alerts import alerts_of
-from evalcore.rules.records.journal import Alert, Incident, Reading
+from evalcore.rules.blindness import blind_since
+from evalcore.rules.records.journal import Alert, Incident, Reading, Recovery
 from evalcore.rules.records.programme import Programme
 from evalcore.rules.versions import current_version, trusted_scorecards
-from evalcore.rules.windows import WEEK, last_day, latest_sunday
+from evalcore.rules.windows import WEEK, last_day, latest_sunday, local_day
 
 FRESH_BATCHES = 2
 
@@ -29,6 +30,10 @@ def evidence_for(incident: Incident, programme: Programme, now: datetime, config
         return _corrected_labels(incident, programme, now, config) or _better_record(incident, programme, config)
     if incident.fault == "economic":
         return _new_costs(incident, programme, now, config)
+    if incident.fault == "labels":
+        return _trusted_labels(incident, programme, now, config)
+    if incident.fault == "restore":
+        return _recovered(incident, programme)
     needs = "A passing check of the current batch, newer than the incident."
     latest = programme.live_checks[-1]
     if latest.id <= (incident.check_id or 0):
@@ -38,9 +43,32 @@ def evidence_for(incident: Incident, programme: Programme, now: datetime, config
     return Evidence(True, needs, f"The check of {latest.sunday} passed.")
 
 
+def _trusted_labels(incident: Incident, programme: Programme, now: datetime, config: Config) -> Evidence:
+    needs = "Trusted labels, newer than the incident, for the newest batch whose labels are due."
+    since = blind_since(programme, local_day(now, config.zone), config)
+    if since:
+        return Evidence(False, needs, f"Labels have been overdue or in doubt since {since}.")
+    fresh = [card.sunday for card in programme.scorecards.values() if not card.doubt and card.at >= incident.at]
+    if not fresh:
+        return Evidence(False, needs, "No batch has been scored on trusted labels since it opened.")
+    return Evidence(True, needs, f"The labels of {max(fresh)} are trusted.")
+
+
+def _recovered(incident: Incident, programme: Programme) -> Evidence:
+    needs = "The contacts made since the backup, from the contact log or the exported lists, or a person's waiver."
+    since = programme.journal[programme.journal.index(incident) :]
+    recoveries = [entry for entry in since if isinstance(entry, Recovery)]
+    if not recoveries:
+        return Evidence(False, needs, "None has been given.")
+    if recoveries[-1].waiver:
+        return Evidence(True, needs, f"{recoveries[-1].by} waived them: {recoveries[-1].waiver}")
+    count = sum(len(lost.keys) for recovery in recoveries for lost in recovery.contacts)
+    return Evidence(True, needs, f"{count:,} contacts that the ledger had lost are back in the cooldown.")
+
+
 def _better_record(incident: Incident, programme: Programme, config: Config) -> Evidence:
     needs = (
-        f"{FRESH_BATCHES} matured batches scored after the incident that meet the limit, "
+        f"{FRESH_BATCHES} matured batches scored after the incident that clear the limit, "
         "a rollback to a version whose own record meets it, or corrected labels under which it was met."
     )
     version, first = current_version(programme), latest_sunday(incident.at, config.zone) + WEEK
@@ -54,8 +82,16 @@ def _better_record(incident: Incident, programme: Programme, config: Config) -> 
     reading = performance.JUDGES[incident.rule](
         performance.Pool(pool), performance.standards(programme, version, config)
     )
-    met = _meets(reading, reading.limit)
-    return Evidence(met, needs, f"Model {version!r}: {reading.text}", pool[0].sunday if same else None)
+    met, found = _meets(reading, reading.limit), f"Model {version!r}: {reading.text}"
+    if met and same and incident.rule == "precision" and not _clears(reading):
+        met, found = False, f"{found} That is within chance of the floor."
+    return Evidence(met, needs, found, pool[0].sunday if same else None)
+
+
+def _clears(reading: Reading) -> bool:
+    """Looked at every week, the estimate of a model just under its floor would sooner or later stray over it."""
+    lowest = reading.estimate.low if reading.estimate else None
+    return lowest is not None and lowest >= (reading.limit or 0)
 
 
 def _corrected_labels(incident: Incident, programme: Programme, now: datetime, config: Config) -> Evidence | None:

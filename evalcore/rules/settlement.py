@@ -8,7 +8,7 @@ from typing import Any
 from evalcore.config import Config
 from evalcore.rules.alerts import alerts_of
 from evalcore.rules.gate import obstacles
-from evalcore.rules.records.checks import LIST_FAULTS, VERSION_FAULTS, Check, Finding, Permit, Release
+from evalcore.rules.records.checks import ID_FAULTS, LIST_FAULTS, VERSION_FAULTS, Check, Finding, Permit, Release
 from evalcore.rules.records.journal import (
     Alert,
     AlertChange,
@@ -22,10 +22,11 @@ from evalcore.rules.records.journal import (
 )
 from evalcore.rules.records.programme import Programme
 from evalcore.rules.versions import approved_version, current_version
-from evalcore.rules.windows import WEEK, latest_sunday, local_instant
+from evalcore.rules.windows import WEEK, latest_sunday, local_day, local_instant
 from evalcore.rules.wording import first_few
 
 _READINGS_KEPT = 26
+_FAULTS: dict[str, Fault] = {"economics": "economic", "net_loss": "economic", "blind": "labels"}
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ def settle(programme: Programme, now: datetime, config: Config) -> Settlement:
         programme = _with_batch_incidents(programme, latest, now, config)
     alerts = alerts_of(programme, now, config)
     programme = _with_trigger_incidents(programme, alerts, now, config)
-    programme = programme.noting(*_alert_changes(programme, alerts, now))
+    programme = programme.noting(*_alert_changes(programme, alerts, now, config))
 
     grants: list[Permit | Release] = []
     check = programme.batches.get(sunday)
@@ -98,21 +99,31 @@ def _with_batch_incidents(programme: Programme, check: Check, now: datetime, con
 def _with_trigger_incidents(programme: Programme, alerts: Sequence[Alert], now: datetime, config: Config) -> Programme:
     for alert in alerts:
         if alert.state == "firing" and alert.action == "pause":
-            fault: Fault = "economic" if alert.rule in ("economics", "net_loss") else "performance"
+            fault = _FAULTS.get(alert.rule, "performance")
             incident = new_incident(programme, alert.rule, fault, alert.message, now, config)
             alike = [each for each in programme.open_incidents if each.rule == alert.rule]
-            if not any(fault == "economic" or each.version == incident.version for each in alike):
+            if not any(fault != "performance" or each.version == incident.version for each in alike):
                 programme = programme.noting(replace(incident, readings=alert.readings[-_READINGS_KEPT:]))
     return programme
 
 
-def _alert_changes(programme: Programme, alerts: Sequence[Alert], now: datetime) -> Iterator[AlertChange]:
-    """Review alerts that began or ended. A hard limit speaks through its incident, and unknown ends nothing."""
-    announced = {change.rule: change.firing for change in programme.entries(AlertChange)}
+def _alert_changes(
+    programme: Programme, alerts: Sequence[Alert], now: datetime, config: Config
+) -> Iterator[AlertChange]:
+    """Reviews that began or ended, and warnings that are due. A hard limit speaks through its incident."""
+    announced = {change.rule: change for change in programme.entries(AlertChange)}
     for alert in alerts:
-        firing = alert.state == "firing"
-        if alert.action == "review" and alert.state != "unknown" and firing != announced.get(alert.rule, False):
-            yield AlertChange(now, alert.rule, firing, alert.message)
+        last = announced.get(alert.rule)
+        was_firing = last is not None and last.firing
+        if alert.state == "pending" and alert.remind_days:
+            waited = (local_day(now, config.zone) - local_day(last.at, config.zone)).days if last else 0
+            if not was_firing or waited >= alert.remind_days:
+                yield AlertChange(now, alert.rule, True, alert.message)
+        elif alert.state == "firing":
+            if alert.action == "review" and not was_firing:
+                yield AlertChange(now, alert.rule, True, alert.message)
+        elif alert.state != "unknown" and was_firing:
+            yield AlertChange(now, alert.rule, False, alert.message)
 
 
 def _speaks_for(incident: Incident, check: Check, programme: Programme) -> bool:
@@ -135,7 +146,7 @@ def _earns_permit(check: Check, programme: Programme, now: datetime) -> bool:
         return False
     overridden = [each for each in programme.overridden_data_faults(now) if _speaks_for(each, check, programme)]
     sound = check.scoreable and check.list_size <= check.cap and check.version == approved_version(programme)
-    return sound and _covered(check.pauses, overridden)
+    return sound and not check.has(*ID_FAULTS) and _covered(check.pauses, overridden)
 
 
 def _changes(old: Any, new: Any, key: str = "") -> Iterator[Change]:

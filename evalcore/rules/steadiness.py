@@ -33,7 +33,7 @@ class Steadiness:
 
 
 def steadiness_of(programme: Programme, version: str, sunday: date, previous: Check) -> Steadiness:
-    weeks = (sunday - previous.sunday).days / 7
+    weeks = max(1, (sunday - previous.sunday).days / 7)
     if previous.version != version:
         return Steadiness(previous.sunday, weeks)
     clean, pins = (
@@ -81,5 +81,6 @@ def _usual_correlation(checks: Sequence[Check]) -> float | None:
     """Over the last few pairs of these batches that share a version."""
     versions = {check.sunday: check.version for check in checks}
     alike = [each for each in checks if each.compared_with and versions.get(each.compared_with) == each.version]
+    alike = [each for each in alike if each.compared_with != each.sunday]
     levels = [check.rank_correlation.value for check in alike if check.rank_correlation.value is not None]
     return median(levels[-4:]) if levels else None

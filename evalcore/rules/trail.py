@@ -70,6 +70,10 @@ def told(entry: journal.Entry) -> Event:
             return Event(
                 at, "run", f"The {entry.flow} run " + ("works again." if entry.recovered else f"failed: {entry.reason}")
             )
+        case journal.Recovery():
+            count = sum(len(lost.keys) for lost in entry.contacts)
+            text = f"Waived the lost releases: {entry.waiver}" if entry.waiver else f"Recovered {count:,} contacts."
+            return Event(at, "recovery", text, entry.by)
         case journal.DeploymentHold(names=names):
             return Event(
                 at, "deployments", f"Holding {', '.join(names)}." if names else "Restored the held deployments."

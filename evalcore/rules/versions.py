@@ -11,6 +11,7 @@ from evalcore.rules.records.programme import Programme
 from evalcore.rules.records.scorecards import Scorecard
 
 REFERENCE_BATCHES = 4
+_FEWEST_CLEAN = 2
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,8 @@ class Precedents:
     reference: tuple[Check, ...]  # for drift; empty until the version has one
     usual: tuple[Check, ...]  # for blanks and spread: the reference, or the best stand-in so far
     recent: tuple[Check, ...]  # the last few clean batches of any version, oldest first
-    previous: Check | None  # the last of those, and of this version if any is
+    rankings: tuple[Check, ...]  # to compare the same customers' scores with: the first whose rows can be read
+    rosters: tuple[Check, ...]  # the same for the ids
 
 
 def approved_version(programme: Programme) -> str | None:
@@ -73,12 +75,27 @@ def clean_batches(programme: Programme, version: str | None = None) -> list[Chec
     return [check for check in programme.batches.values() if check.clean and version in (None, check.version)]
 
 
+def pinned_checks(programme: Programme) -> list[Check]:
+    """Every check that a person has pinned, and so vouched for, whatever its findings."""
+    pinned = {check_id for approval in programme.entries(Approval) for check_id in approval.reference.values()}
+    return [check for check in programme.checks if check.id in pinned]
+
+
 def reference_of(programme: Programme, version: str, before: date = date.max) -> tuple[Check, ...]:
-    """The pinned batches, or else the version's first four clean ones once they all lie `before`."""
+    """The pinned batches, or else the clean ones among the version's first four, once those all lie `before`.
+
+    A broken week does not keep the reference open, or the next week would join it unchecked. It takes two clean ones.
+    """
     if pinned := pinned_reference(programme, version):
         return tuple(_pinned(programme, sunday, seen, before) for sunday, seen in pinned.items())
-    first = [check for check in clean_batches(programme, version) if check.sunday < before][:REFERENCE_BATCHES]
-    return tuple(first) if len(first) == REFERENCE_BATCHES else ()
+    own = [check for check in programme.batches.values() if check.version == version and check.sunday < before]
+    clean: list[Check] = []
+    for count, check in enumerate(own, 1):
+        if check.clean:
+            clean.append(check)
+        if count >= REFERENCE_BATCHES and len(clean) >= _FEWEST_CLEAN:
+            return tuple(clean)
+    return ()
 
 
 def _pinned(programme: Programme, sunday: date, seen: int, before: date) -> Check:
@@ -90,13 +107,26 @@ def _pinned(programme: Programme, sunday: date, seen: int, before: date) -> Chec
 
 
 def precedents(programme: Programme, version: str, sunday: date) -> Precedents:
-    since = min(pinned_reference(programme, version), default=date.min)  # a pin says that earlier weeks are past
+    """What the batch of `sunday` is held against."""
+    pins = pinned_reference(programme, version)
+    since = min(pins, default=date.min)  # a pin says that earlier weeks are past
     earlier = [check for check in clean_batches(programme) if since <= check.sunday < sunday]
     reference = reference_of(programme, version, before=sunday)
     own = tuple(check for check in earlier if check.version == version)
     recent = tuple(earlier[-REFERENCE_BATCHES:])
-    previous = max(recent, key=lambda check: (check.version == version, check.sunday), default=None)
-    return Precedents(reference, reference or own or recent, recent, previous)
+    vouched = [check for check in reference if pins and check.sunday <= sunday and check not in recent]
+    rankings = sorted([*vouched, *recent], key=lambda check: (check.version == version, check.sunday), reverse=True)
+    return Precedents(reference, reference or own or recent, recent, tuple(rankings), _rosters(programme, sunday))
+
+
+def _rosters(programme: Programme, sunday: date) -> tuple[Check, ...]:
+    """The last few batches whose ids are trusted, newest first: the clean, the released and the pinned."""
+    trusted = [check for check in pinned_checks(programme) if check.sunday <= sunday]
+    for day, check in programme.batches.items():
+        if day < sunday and (check.clean or day in programme.released):
+            trusted.append(check)
+    trusted.sort(key=lambda check: (check.sunday, check.id), reverse=True)
+    return tuple(trusted[:REFERENCE_BATCHES])
 
 
 def judged_batches(programme: Programme, version: str) -> list[Check]:

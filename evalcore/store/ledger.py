@@ -51,19 +51,19 @@ class Ledger:
         return self.week(None)
 
     def week(self, sunday: date | None) -> Programme:
-        """What the gate needs: one Sunday's checks, permits and release, and the journal less its routine entries.
+        """What the gate needs: checks and permits from `sunday` on, all releases, and the journal less its routine.
 
         None gives those of every Sunday, and the whole journal.
         """
 
-        def that_week(kind: type[T], table: sa.Table) -> tuple[T, ...]:
-            return tuple(self._records(kind, table, sa.true() if sunday is None else table.c.sunday == sunday))
+        def from_that_week(kind: type[T], table: sa.Table) -> tuple[T, ...]:
+            return tuple(self._records(kind, table, table.c.sunday >= (sunday or date.min)))
 
         return replace(
             self._journal(skipping=() if sunday is None else _ROUTINE),
-            checks=that_week(Check, schema.checks),
-            permits=that_week(Permit, schema.permits),
-            releases=that_week(Release, schema.releases),
+            checks=from_that_week(Check, schema.checks),
+            permits=from_that_week(Permit, schema.permits),
+            releases=tuple(self._records(Release, schema.releases, sa.true())),
         )
 
     def journal(self) -> Programme:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from datetime import date
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -123,6 +124,33 @@ def rollback(
 
     settings = load_config(config)
     _report(decisions.rollback(settings, now(), by=by, to=to, note=reason), settings, as_json)
+
+
+def restored(
+    by: ByOption,
+    lists: Annotated[
+        list[Path] | None, typer.Option("--list", metavar="FILE", help="A list exported since the backup. Repeatable.")
+    ] = None,
+    contact_log: Annotated[bool, typer.Option("--contact-log", help="Take them from [contact_log].")] = False,
+    waive: Annotated[str | None, typer.Option(metavar="TEXT", help="Why contact may go on without them.")] = None,
+    config: ConfigOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Pause after a restore, and take in the contacts made since the backup.
+
+    A list counts from the date in its file's name, or else from when the file was last written.
+
+    \b
+    Examples:
+      churnwatch restored --by ana --contact-log
+      churnwatch restored --by ana --list sent/list_2026-11-01.csv
+      churnwatch restored --by ana --waive "The sender ran no list since the backup"
+    """
+    from evalcore.jobs.restored import restored as run
+
+    settings = load_config(config)
+    situation = run(settings, now(), by=by, lists=lists or (), contact_log=contact_log, waiver=waive)
+    _report(situation, settings, as_json)
 
 
 def _report(situation: Situation, config: Config, as_json: bool) -> None:

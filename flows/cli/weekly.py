@@ -74,6 +74,8 @@ def gate(
     elif answer.open:
         where = f"They are in {export}." if export else "Get them with --export FILE or --json."
         print(f"Contact is open: {len(answer.customers):,} customers from the batch of {answer.batch}. {where}")
+        if answer.withheld:
+            print(f"{answer.withheld:,} more are on the list, but past the cap or inside the cooldown as they are now.")
     else:
         print("Contact is CLOSED.", *map(printable, answer.reasons), sep="\n  ")
     exit_by_gate(answer.open)

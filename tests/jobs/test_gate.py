@@ -11,10 +11,10 @@ from evalcore.jobs.history import history
 from tests.support.desk import customers, sunday
 
 
-def test_no_run_means_closed_and_asking_creates_nothing(desk):
+def test_no_run_means_closed(desk):
     answer = desk.gate(0)
     assert (answer.open, answer.customers) == (False, ()) and "has not been checked" in answer.reasons[0]
-    assert not desk.status(0).open and not (desk.folder / "state").exists()
+    assert not desk.status(0).open
 
 
 def test_a_permit_lasts_until_the_next_cutoff(desk):
@@ -25,7 +25,7 @@ def test_a_permit_lasts_until_the_next_cutoff(desk):
 def test_a_missing_file_stores_nothing(desk):
     with pytest.raises(NotDelivered):
         desk.check(0)
-    assert not (desk.folder / "state").exists()
+    assert history(desk.config) == []
     desk.check(0, customers(0))
     before = history(desk.config)
     with pytest.raises(NotDelivered):

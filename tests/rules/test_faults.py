@@ -211,7 +211,7 @@ def test_scores_that_no_longer_follow_their_customers_pause(team, fault):
 def test_a_broken_batch_joins_no_reference(desk):
     desk.set(features={"numeric": ["x"], "categorical": ["plan"]})
     desk.backfill([usual(seed, x=blank(seed == 1)) for seed in range(5)])
-    assert desk.check(9, usual(9)).check.reference == tuple(map(sunday, [0, 2, 3, 4]))
+    assert desk.check(9, usual(9)).check.reference == tuple(map(sunday, [0, 2, 3]))
 
 
 def test_a_file_delivered_after_a_pin_is_held_against_the_pinned_one_every_time(desk):
@@ -248,3 +248,27 @@ def test_store_numbers_that_some_customers_have_as_their_id_are_no_slip(desk):
     numbers = np.arange(2000, 0, -1)
     frame = customers(0).assign(customer_id=numbers, store=numbers % 50)
     assert desk.set(features={"categorical": ["store"]}).check(0, frame).open
+
+
+@pytest.mark.parametrize(("rows", "expected"), [(1300, {("row_count", None)}), (1950, set())])
+def test_a_step_in_rows_far_larger_than_usual_asks_for_a_review(desk, rows, expected):
+    result = after(desk, usual(9, rows))
+    assert raised(result, "review") - {("late_delivery", None)} == expected and result.open
+
+
+@pytest.mark.parametrize("odd", [blank(1), normal(1)])
+def test_an_odd_week_among_the_first_four_neither_joins_the_reference_nor_hides_a_shift(desk, odd):
+    desk.set(features={"numeric": ["x"], "categorical": ["plan"]})
+    desk.backfill([usual(0), usual(1), usual(2, x=odd), usual(3)])
+    for week in (4, 5):
+        found = drift_of(desk.check(week, usual(week, x=normal(1))))
+        assert found.verdict == "breach" and found.limit < 0.15
+
+
+def test_a_score_that_is_never_under_a_half_pauses_until_a_person_confirms_it(desk):
+    def confidence(seed):
+        return customers(seed).assign(score=lambda frame: np.maximum(frame["score"], 1 - frame["score"]))
+
+    assert raised(desk.check(0, confidence(0)), "pause") == {("score_is_confidence", "score")}
+    approve(desk.config, desk.at(0, hour=7), "unversioned", by="ana", reference=[sunday(0)])
+    assert raised(desk.check(0, hour=8), "pause") == raised(desk.check(1, confidence(1)), "pause") == set()

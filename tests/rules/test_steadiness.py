@@ -54,7 +54,7 @@ def test_a_misjoin_does_not_pass_once_the_last_sound_batch_is_pruned(desk):
     desk.backfill(map(steady, range(4)))
     desk.check(4, customers(99))
     prune(desk.config, desk.at(12), by="ana", days=42, unscored=True)
-    assert "cannot be compared with those of 2026-01-25" in desk.check(12, customers(98)).check.pauses[0].message
+    assert desk.check(12, customers(98)).check.has("previous_batch_lost")
 
 
 def test_one_batch_of_another_version_hides_no_misjoin(desk):

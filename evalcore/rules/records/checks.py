@@ -12,7 +12,8 @@ Verdict = Literal["ok", "breach", "unknown"]
 
 UNVERSIONED = "unversioned"  # the model version of batches that name none
 
-LIST_FAULTS = frozenset({"list_over_cap", "listed_under_threshold"})
+LIST_FAULTS = frozenset({"list_over_cap", "listed_under_threshold", "listed_in_cooldown", "cooldown_unknown"})
+ID_FAULTS = frozenset({"ids_changed", "previous_batch_lost", "cooldown_unknown"})  # no override releases these
 VERSION_FAULTS = frozenset({"unapproved_model"})
 
 
@@ -117,7 +118,12 @@ class Check:
     reference: tuple[date, ...]  # empty until the version has one
     compared_with: date | None  # the last clean week
     rank_correlation: Estimate  # of the same customers' scores in that week and this
+    overlap: float | None = None  # the share of customers who carry over from the last trusted batch, for one week
     id: int = 0  # given by the ledger
+
+    def has(self, *codes: str) -> bool:
+        """Whether a finding with one of these codes pauses it."""
+        return any(finding.code in codes for finding in self.pauses)
 
     @property
     def clean(self) -> bool:

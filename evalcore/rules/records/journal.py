@@ -31,6 +31,7 @@ class Alert:
     action: Literal["pause", "review"]
     message: str
     readings: tuple[Reading, ...] = ()  # oldest first
+    remind_days: int | None = None  # if set, people are warned while it is pending, and again after this many days
 
 
 @dataclass(frozen=True)
