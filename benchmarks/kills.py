@@ -74,9 +74,9 @@ def ledger_on(server, options=""):
 
 def kill_repeatedly(scenario, folder, server, kills, rng):
     """Until `kills` have landed mid-run. Counts them by how much of the run's work was stored."""
-    team, state, saved = Team(folder, customers=1000), folder / "state", folder / "saved"
+    team, state, saved = Team(folder, customers=1000, store=False), folder / "state", folder / "saved"
     with ledger_on(server) as template:
-        state.mkdir()
+        team.create()
         job, config, now, *more = scenario(team)
         before = contents(config)
         shutil.copytree(state, saved)

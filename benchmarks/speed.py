@@ -26,7 +26,7 @@ from evalcore.config_file import load_config
 from evalcore.rules.batch import customer_keys
 from evalcore.rules.inspection import Archive, inspect
 from evalcore.sources.batches import read_batch
-from evalcore.store.database import existing_store
+from evalcore.store.database import open_store
 from evalcore.store.frozen import thaw_batch
 
 ROOT = Path(__file__).parents[1]
@@ -68,7 +68,7 @@ def memory(work: Path) -> Iterator[str]:
     config, seconds = load_config(folder / "churnwatch.toml"), []
     delivery = read_batch(config, sunday)
     shuffled = delivery.batch.take(np.random.default_rng(0).permutation(MILLION))
-    with existing_store(config) as store, store.read() as ledger:
+    with open_store(config) as store, store.read() as ledger:
         archive = Archive(
             ledger.released_listings(),
             lambda checks: list(ledger.profiles([each.id for each in checks]).values()),

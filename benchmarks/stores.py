@@ -5,6 +5,7 @@ from pathlib import Path
 
 from benchmarks import customers
 from evalcore.config_file import load_config
+from evalcore.store.database import create_store
 from evalcore.jobs.check import check
 from evalcore.jobs.evaluate import evaluate
 from evalcore.rules.windows import local_instant
@@ -28,6 +29,7 @@ def programme(work: Path, rows: int, weeks: int, suffix: str = "parquet") -> Pat
     folder, done = _fresh(work, f"programme-{rows}-{weeks}-{suffix}")
     if not done:
         config, cancellations, files = load_config(customers.write_config(folder, suffix)), [], []
+        create_store(config)
         for sunday, batch, gone in customers.weeks(rows, weeks + 1):
             files.append(customers.write_batch(batch, sunday, folder, suffix))
             if len(files) > FILES_KEPT:
@@ -42,10 +44,10 @@ def programme(work: Path, rows: int, weeks: int, suffix: str = "parquet") -> Pat
 
 
 def history(work: Path, rows: int, weeks: int, suffix: str, *, drift: bool = False) -> tuple[Path, list[Path]]:
-    """The files of `weeks` matured Sundays, and no store. With `drift`, all after the reference have moved."""
+    """The files of `weeks` matured Sundays, and an empty store. With `drift`, all after the reference have moved."""
     folder, done = _fresh(work, f"history-{rows}-{weeks}-{suffix}-{drift}")
     if not done:
-        customers.write_config(folder, suffix)
+        create_store(load_config(customers.write_config(folder, suffix)))
         cancellations = []
         for week, (sunday, batch, gone) in enumerate(customers.weeks(rows, weeks + 5, seed=1)):
             cancellations += [gone] if sunday < customers.this_sunday() else []

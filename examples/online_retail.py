@@ -24,6 +24,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
+from evalcore.config_file import load_config
+from evalcore.errors import ChurnwatchError
+from evalcore.store.database import create_store
+
 ZONE = "UTC"  # the shop's clock times are kept as written, which shifted dates and summer time would not allow
 ACTIVE = timedelta(days=90)
 HORIZON = timedelta(days=30)
@@ -161,6 +165,10 @@ def main(arguments: list[str] | None = None) -> None:
         sys.exit(f"Cannot use {error.filename or options.source}: {error.strerror or error}.")
     except (ValueError, CalamineError) as error:
         sys.exit(f"{options.source} is not the Online Retail file: {str(error).splitlines()[0]}")
+    try:
+        create_store(load_config(options.folder / "churnwatch.toml"))
+    except ChurnwatchError as error:
+        sys.exit(f"The files are written, but their store could not be made. {error}")
     print(f"Wrote {len(sundays)} weekly batches, {sundays[0]} to {sundays[-1]}. Next:")
     print(f"  cd {shlex.quote(str(options.folder))}")
     print(f"  churnwatch backfill {sundays[0]} {sundays[-1] - timedelta(weeks=1)}")

@@ -67,7 +67,11 @@ def _stop_embedded_server() -> None:
 
     APILogWorker.drain_all()
     EventsWorker.drain_all()
-    SubprocessASGIServer().stop()
+    server = SubprocessASGIServer()
+    if server.server_process:
+        # Its database is thrown away, and a polite stop prints a traceback for each task that it has to cancel.
+        server.server_process.kill()
+    server.stop()
 
 
 def _fresh_folder(folder: Path) -> Config:

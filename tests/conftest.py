@@ -52,7 +52,9 @@ def server(request):
 def database(server, monkeypatch):
     """Puts the ledger on each database in turn. Emptying one is much quicker than creating one."""
     if server:
-        server.run("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
+        for (schema,) in server.run("SELECT nspname FROM pg_namespace WHERE nspname ~ '^(public$|churnwatch_)'"):
+            server.run(f"DROP SCHEMA {schema} CASCADE")
+        server.run("CREATE SCHEMA public")
         monkeypatch.setenv(DATABASE_URL, server.url("postgres"))
 
 

@@ -22,7 +22,7 @@ from evalcore.rules.comparison_models import Week
 from evalcore.rules.records.comparisons import Comparison, Fold
 from evalcore.rules.records.journal import Band
 from evalcore.rules.records.programme import Programme
-from evalcore.store.database import Store, existing_store, read_store
+from evalcore.store.database import Store, open_store
 from evalcore.store.frozen import thaw_batch, thaw_outcomes
 from evalcore.store.ledger import Ledger
 
@@ -52,7 +52,7 @@ def on_threads(config: Config, planned: Sequence[Fold]) -> list[FoldPredictions]
 def compare(config: Config, now: datetime, *, run_folds: FoldRunner = on_threads, steps: Steps = directly) -> Compared:
     """Compares on the latest matured weeks. Too little history is a stored result, with `failure` set."""
     require_known_models(config)
-    with existing_store(config) as store, store.lock("compare"):
+    with open_store(config) as store, store.lock("compare"):
         programme, revisions, seen = steps("read-history", partial(_history, store))
         split = folds.split(programme, revisions, config)
         return _run(store, programme, split, seen, now, config, run_folds, steps)
@@ -65,15 +65,12 @@ def compare_if_due(
     require_known_models(config)
     if not config.features.names and not config.compare.shadow_columns:
         return NotDue("There is no challenger to compare: the config names no feature and no shadow column.")
-    with read_store(config) as store:
-        if store is None:
-            return NotDue("Nothing is stored yet.")
-        with store.lock("compare"):
-            programme, revisions, seen = steps("read-history", partial(_history, store))
-            split = folds.split(programme, revisions, config, after=max(seen, default=date.min))
-            if split.failure:
-                return NotDue(split.failure)
-            return _run(store, programme, split, seen, now, config, run_folds, steps)
+    with open_store(config) as store, store.lock("compare"):
+        programme, revisions, seen = steps("read-history", partial(_history, store))
+        split = folds.split(programme, revisions, config, after=max(seen, default=date.min))
+        if split.failure:
+            return NotDue(split.failure)
+        return _run(store, programme, split, seen, now, config, run_folds, steps)
 
 
 def pin_band(config: Config, now: datetime, compared: Compared, *, by: str) -> Band:
@@ -84,7 +81,7 @@ def pin_band(config: Config, now: datetime, compared: Compared, *, by: str) -> B
     if champion is None or area is None or area.mean.value is None or area.spread is None:
         raise Refused("No band was pinned: a spread takes two folds with a ROC-AUC. Compare on more history.")
     band = Band(now, champion.name, by, area.mean.value, area.spread, compared.id)
-    with existing_store(config) as store:
+    with open_store(config) as store:
         with store.write() as ledger:
             ledger.note(band)
         publish(store, now, config, send=False)

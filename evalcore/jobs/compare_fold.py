@@ -20,7 +20,7 @@ from evalcore.rules.challengers_training import Examples, Fitted
 from evalcore.rules.comparison import FoldPredictions, seeds_of
 from evalcore.rules.comparison_models import Prediction
 from evalcore.rules.records.comparisons import Fold, LabelledBatch
-from evalcore.store.database import existing_store
+from evalcore.store.database import open_store
 from evalcore.store.files import Files
 from evalcore.store.frozen import thaw_batch, thaw_outcomes
 
@@ -44,7 +44,7 @@ def train_fold(config: Config, fold: Fold) -> FoldPredictions:
     entries = [entry for entry in config.compare.entries if entry.model]
     if not entries:
         return {}
-    with existing_store(config) as store, one_thread():
+    with open_store(config) as store, one_thread():
         examples = read_examples(store.files, fold.train_batches, config)
         test = thaw_batch(store.files, fold.test_batch.data_digest, config.features.names)
 

@@ -13,7 +13,7 @@ from evalcore.rules.effect import effect_of
 from evalcore.rules.records.analyses import Effect
 from evalcore.rules.records.journal import ContactAudit
 from evalcore.sources.events import read_contacts
-from evalcore.store.database import existing_store
+from evalcore.store.database import open_store
 from evalcore.store.ledger import Ledger
 
 
@@ -34,7 +34,7 @@ def note_contacts(ledger: Ledger, log: Events | None, now: datetime, config: Con
 
 def effect(config: Config, now: datetime) -> Reported[Effect]:
     log = read_contact_log(config)
-    with existing_store(config) as store:
+    with open_store(config) as store:
         with store.write() as ledger:
             note_contacts(ledger, log, now, config)
             programme = ledger.programme()

@@ -13,7 +13,7 @@ from evalcore.rules.folds import training_set
 from evalcore.rules.records.comparisons import LabelledBatch, Metric, RivalVerdict
 from evalcore.stats.difference import Difference
 from evalcore.store.codec import plain
-from evalcore.store.database import existing_store
+from evalcore.store.database import open_store
 from evalcore.store.files import Files
 
 
@@ -70,7 +70,7 @@ def export_model(
 
     require_exportable(config, path, challenger)
     entry, result = _chosen(config, compared, challenger), compared.result
-    with existing_store(config) as store, one_thread():
+    with open_store(config) as store, one_thread():
         with store.read() as ledger:
             batches = training_set(*labelled_history(ledger), now, config)
         if not batches:

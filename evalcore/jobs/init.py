@@ -1,7 +1,9 @@
-"""Writes a first config, with its columns proposed from a sample batch."""
+"""Writes a first config, with its columns proposed from a sample batch, and makes its store."""
 
 import json
 import re
+import secrets
+import tomllib
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,10 +14,13 @@ from zoneinfo import ZoneInfo
 from tzlocal import get_localzone_name
 
 from evalcore.config import Economics
+from evalcore.config_file import parse_config
 from evalcore.config_values import text_codec
 from evalcore.errors import ChurnwatchError, NotDelivered, SourceError, UsageError
 from evalcore.reports.templating import environment
 from evalcore.sources.sample import ProposedColumns, propose_columns
+from evalcore.store.database import create_store
+from evalcore.store.identity import slug
 
 _ECONOMICS = Economics(cost=10, save_rate=0.25, value=200)
 _DATED_PATH = "data/scores_{date}.csv"
@@ -28,7 +33,25 @@ class Proposal:
     timezone: str
     columns: ProposedColumns  # those chosen, and those left out with the reason
     to_edit: tuple[str, ...]  # what only the user can know, as sentences
-    encoding: str | None = None
+    encoding: str | None
+    name: str
+    state_dir: str
+
+
+def init(path: Path, sample: Path | None, encoding: str | None = None) -> Proposal:
+    """Writes a config and makes its store. If the store cannot be made, the config stays and the error says so."""
+    proposal = write_config(path, sample, encoding)
+    values = tomllib.loads(path.read_text(encoding="utf-8"))
+    # The store depends on the name and state_dir alone, so a score that is left to choose does not hold it up.
+    values["batches"] = {"path": proposal.batches_path}
+    del values["features"]
+    try:
+        create_store(parse_config(values, path))
+    except ChurnwatchError as error:
+        raise ChurnwatchError(
+            f"Wrote {path}, but could not make its store. {error} Once that is mended, run `churnwatch create`."
+        ) from None
+    return proposal
 
 
 def write_config(path: Path, sample: Path | None, encoding: str | None = None) -> Proposal:
@@ -42,8 +65,23 @@ def write_config(path: Path, sample: Path | None, encoding: str | None = None) -
     columns = _read_sample(sample, encoding) if sample else ProposedColumns()
     batches_path = _path_pattern(sample, path) if sample else _DATED_PATH
     zone = _machine_zone()
+    name = _new_name(path)
+    state_dir = _free_state_dir(path, name)
+    to_edit = list(_to_edit(sample, batches_path, zone, columns))
+    if path.stem == "churnwatch" and state_dir != "state":
+        to_edit.append(
+            f"state/ is in use, so this programme starts afresh in {state_dir}/. If this config replaces the one "
+            "that used state/, set state_dir and name back to what that one had."
+        )
     proposal = Proposal(
-        path, batches_path, zone, columns, tuple(_to_edit(sample, batches_path, zone, columns)), encoding
+        path=path,
+        batches_path=batches_path,
+        timezone=zone,
+        columns=columns,
+        to_edit=tuple(to_edit),
+        encoding=encoding,
+        name=name,
+        state_dir=state_dir,
     )
     templates = environment(keep_trailing_newline=True)
     templates.filters["toml"] = lambda value: json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
@@ -55,6 +93,25 @@ def write_config(path: Path, sample: Path | None, encoding: str | None = None) -
     except OSError as error:
         raise ChurnwatchError(f"Cannot write {path}: {error.strerror}. Pass another --config.") from None
     return proposal
+
+
+def _new_name(path: Path) -> str:
+    """The file's or folder's name, with a random ending: programmes that later share a database must differ."""
+    stem = path.resolve().parent.name if path.stem == "churnwatch" else path.stem
+    return f"{slug(stem).replace('_', '-')}-{secrets.token_hex(3)}"
+
+
+def _free_state_dir(path: Path, name: str) -> str:
+    """`state`, unless something is in it already or another config of the folder points at it."""
+    folder = path.parent / "state"
+    if any(entry.name != "lost+found" for entry in folder.glob("*")):
+        return f"state-{name}"
+    for other in path.parent.glob("*.toml"):
+        with suppress(OSError, ValueError):
+            values = tomllib.loads(other.read_text(encoding="utf-8-sig"))
+            if "batches" in values and values.get("state_dir", "state") == "state":
+                return f"state-{name}"
+    return "state"
 
 
 def _read_sample(sample: Path, encoding: str | None) -> ProposedColumns:

@@ -13,7 +13,7 @@ from evalcore.reports.names import FOLDER, batch_page, drilldown_page
 from evalcore.rules.records.journal import Pruning
 from evalcore.rules.records.programme import Programme
 from evalcore.rules.windows import WEEK, local_day
-from evalcore.store.database import Store, existing_store
+from evalcore.store.database import Store, open_store
 from evalcore.store.files import PARTIAL, Files
 from evalcore.store.frozen import batch_file, frozen_files, lost_marker, outcomes_file
 from evalcore.store.ledger import Ledger
@@ -35,7 +35,7 @@ def prune(config: Config, now: datetime, *, by: str, days: int | None = None, un
     require_words(by=by)
     retention = _retention(days, config)
     today = local_day(now, config.zone)
-    with existing_store(config) as store:
+    with open_store(config) as store:
         with ExitStack() as locks:
             for name in _LOCKS:
                 locks.enter_context(store.lock(name))

@@ -17,7 +17,7 @@ from evalcore.reports import drilldown, names
 from evalcore.reports.rendering import Frame, design, render, same_content
 from evalcore.rules.records.checks import Check
 from evalcore.rules.records.programme import Programme
-from evalcore.store.database import Store, existing_store
+from evalcore.store.database import Store, open_store
 from evalcore.store.files import Files
 from evalcore.store.frozen import thaw_batch
 
@@ -29,7 +29,7 @@ _UNASKED_DRILLDOWNS = 3  # each takes 4 MB, and a year of lasting drift would ha
 
 def report(config: Config, now: datetime) -> str:
     """Builds every page afresh, which repairs those that were deleted or damaged."""
-    with existing_store(config) as store:
+    with open_store(config) as store:
         render_pages(store, now, config, afresh=True)
         try:
             render_drilldowns(store, now, config, newest=None)

@@ -11,7 +11,7 @@ from evalcore.reports.names import batch_page
 from evalcore.rules.records.checks import Check
 from evalcore.rules.records.scorecards import Curves, EarlyScore, ErrorSample, Scorecard
 from evalcore.rules.windows import DAY
-from evalcore.store.database import existing_store
+from evalcore.store.database import open_store
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Shown:
 
 def show(config: Config, now: datetime, sunday: date) -> Shown:
     require_sunday(sunday, now, config)
-    with existing_store(config) as store, store.read() as ledger:
+    with open_store(config) as store, store.read() as ledger:
         programme = ledger.programme()
         if (check := programme.batches.get(sunday)) is None:
             raise ChurnwatchError(f"No batch of {sunday} is stored. Run `churnwatch backfill {sunday} {sunday}`.")

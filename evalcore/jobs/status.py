@@ -5,24 +5,19 @@ from datetime import datetime
 from evalcore.config import Config
 from evalcore.rules.records.programme import Programme
 from evalcore.rules.situation import Situation, situation_of
-from evalcore.store.database import read_store
+from evalcore.store.database import open_store
 
 
 def stored_programme(config: Config) -> Programme:
-    """What the ledger knows; empty before its first use."""
-    with read_store(config) as store:
-        if store is None:
-            return Programme()
-        with store.read() as ledger:
-            return ledger.programme()
+    """What the ledger knows."""
+    with open_store(config) as store, store.read() as ledger:
+        return ledger.programme()
 
 
 def unheard_messages(config: Config) -> int:
-    with read_store(config) as store:
-        if store is None:
-            return 0
-        with store.read() as ledger:
-            return len(ledger.unheard())
+    """How many messages have reached no target."""
+    with open_store(config) as store, store.read() as ledger:
+        return len(ledger.unheard())
 
 
 def status(config: Config, now: datetime) -> Situation:

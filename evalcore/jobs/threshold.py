@@ -10,14 +10,14 @@ from evalcore.rules.listing import cooling_down
 from evalcore.rules.records.analyses import ThresholdAdvice
 from evalcore.rules.thresholds import advise, top_of
 from evalcore.rules.versions import current_version, threshold_of, trusted_scorecards
-from evalcore.store.database import existing_store
+from evalcore.store.database import open_store
 from evalcore.store.frozen import thaw_batch, thaw_outcomes
 
 RECENT_BATCHES = 8
 
 
 def threshold(config: Config, now: datetime, *, batches: int = RECENT_BATCHES) -> Reported[ThresholdAdvice]:
-    with existing_store(config) as store:
+    with open_store(config) as store:
         with store.read() as ledger:
             programme, listings = ledger.programme(), ledger.released_listings()
         version = current_version(programme)

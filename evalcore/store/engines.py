@@ -43,11 +43,20 @@ def engine_for(address: str | sa.URL) -> sa.Engine:
         raise UsageError(f"{DATABASE_URL} names neither a PostgreSQL database nor a SQLite file. {_FORM}")
     url = url.set(drivername="postgresql+psycopg", query={**_PATIENCE, **url.query})
     try:
-        return sa.create_engine(url, hide_parameters=True, pool_pre_ping=True)
+        # A pooler in transaction mode gives each transaction any session, which lacks our prepared statements.
+        return sa.create_engine(url, connect_args={"prepare_threshold": None}, hide_parameters=True, pool_pre_ping=True)
     except ImportError:
         raise UsageError("A PostgreSQL ledger needs the `postgres` extra: pip install '.[postgres]'.") from None
     except sa.exc.ArgumentError:
         raise UsageError(f"{DATABASE_URL} is not a database URL. {_FORM}") from None
+
+
+def in_schema(engine: sa.Engine, schema: str) -> sa.Engine:
+    """The engine with every transaction confined to a PostgreSQL schema. It leaves no setting in the session."""
+    confined = engine.execution_options()
+    choose = sa.select(sa.func.set_config("search_path", sa.func.quote_ident(schema), True))
+    sa.event.listen(confined, "begin", lambda connection: connection.execute(choose))
+    return confined
 
 
 def connect(engine: sa.Engine) -> sa.Connection:
@@ -83,4 +92,5 @@ def explained(error: sa.exc.DBAPIError) -> StoreError:
 def _configure_sqlite(connection: Any, _record: object) -> None:
     connection.execute("PRAGMA foreign_keys = ON")
     connection.execute("PRAGMA synchronous = EXTRA")  # a commit outlasts a power cut that follows it closely
+    connection.execute("PRAGMA cache_spill = OFF")  # a spill would lock readers out until the writer commits
     connection.execute("PRAGMA secure_delete = ON")  # pruned ids leave the file, not just the table

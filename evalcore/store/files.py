@@ -1,5 +1,6 @@
 """The store's files, on a local or shared folder or any pyarrow filesystem."""
 
+import copy
 import os
 import uuid
 from collections.abc import Iterator
@@ -12,6 +13,7 @@ import pyarrow.fs
 from evalcore.errors import StoreError, UsageError
 
 PARTIAL = ".partial"  # ends the name of a file that is being written, or whose writer was killed
+_PAGE = {"Content-Type": "text/html; charset=utf-8"}  # without it, a browser downloads a page from an object store
 
 
 class Files:
@@ -29,6 +31,12 @@ class Files:
                 ) from None
         self._local = isinstance(self._system, pyarrow.fs.LocalFileSystem)
 
+    def under(self, folder: str) -> "Files":
+        """The files in a subfolder."""
+        inner = copy.copy(self)
+        inner._root = self._path(folder)
+        return inner
+
     def location(self, name: str) -> str:
         """Where a person finds the file. It holds no credentials."""
         return self._path(name) if self._local else f"{self._system.type_name}://{self._path(name)}"
@@ -44,8 +52,9 @@ class Files:
 
     @contextmanager
     def reading(self, name: str) -> Iterator[pa.NativeFile]:
+        """A remote file is fetched whole first, so that a failure to fetch it is never taken for damage in it."""
         with self._explained("read", name), self._system.open_input_file(self._path(name)) as source:
-            yield source
+            yield source if self._local else pa.BufferReader(source.read_buffer())
 
     @contextmanager
     def writing(self, name: str, *, durable: bool = False) -> Iterator[pa.NativeFile]:
@@ -53,10 +62,11 @@ class Files:
         path = self._path(name)
         folder = path.rpartition("/")[0]
         partial = f"{name}.{uuid.uuid4().hex}{PARTIAL}"
+        metadata = _PAGE if name.endswith(".html") else None
         with self._explained("write", name):
             self._system.create_dir(folder)
             try:
-                with self._system.open_output_stream(self._path(partial), compression=None) as sink:
+                with self._system.open_output_stream(self._path(partial), compression=None, metadata=metadata) as sink:
                     yield sink
                 if durable:
                     self._sync(self._path(partial))
@@ -93,5 +103,5 @@ class Files:
             number = getattr(error, "errno", None)
             cause = os.strerror(number) if number else str(error).rstrip(".")
             raise StoreError(
-                f"Cannot {verb} {self.location(name)}: {cause}. Restore the file, access or space, then run again."
+                f"Cannot {verb} {self.location(name)}: {cause}. Restore access or space, then run again."
             ) from None

@@ -132,7 +132,9 @@ def _opened(files: Files, name: str) -> Iterator[pq.ParquetFile]:
             if (schema.metadata or {}).get(_SEAL) != _seal(name, schema, parquet.metadata.num_rows):
                 raise fault("damaged")
             yield parquet
-        except (OSError, ValueError, LookupError, pa.ArrowException):
+        except (OSError, ValueError, LookupError, pa.ArrowException) as error:
+            if isinstance(error, OSError) and error.errno:
+                raise  # the system's failure to read, where Parquet's own complaints have no number
             raise fault("damaged") from None
 
 

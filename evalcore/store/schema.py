@@ -4,9 +4,15 @@ from datetime import date
 
 import sqlalchemy as sa
 
-REVISION = "0001"  # the newest migration
+REVISION = "0002"  # the newest migration
+MARKER_ENDING = ".store"
 
 metadata = sa.MetaData()
+
+
+def marker_file(store_id: str) -> str:
+    """The file that says whose the files around it are."""
+    return f"batches/{store_id}{MARKER_ENDING}"
 
 
 def _table(name: str, *parts: sa.schema.SchemaItem) -> sa.Table:
@@ -29,6 +35,12 @@ def _check_id() -> sa.Column[int]:
     return _number("check_id", sa.ForeignKey("checks.id"))
 
 
+# Whose store this is: the columns of `identity.Owner`. The newest row holds.
+owners = _table(
+    "owners",
+    sa.Column("named", sa.Boolean, nullable=False),
+    *map(_text, ["store_id", "subfolder", "name", "host", "config_file", "from_state_dir", "source", "data"]),
+)
 checks = _table(
     "checks",
     _sunday(),

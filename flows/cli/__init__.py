@@ -1,6 +1,7 @@
 """The `churnwatch` command. Each command imports its job when it runs, so the light ones start fast."""
 
 import gc
+import io
 import logging
 import os
 import sys
@@ -25,6 +26,8 @@ app = typer.Typer(
 for command in (
     starting.demo,
     starting.init,
+    starting.create,
+    starting.claim,
     weekly.check,
     weekly.gate,
     weekly.evaluate,
@@ -67,6 +70,8 @@ def _options(
 
 def main() -> None:
     gc.set_threshold(50_000)  # imports make many objects and little garbage
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a pipe's encoding may lack a character, as stderr's may
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("churnwatch: %(message)s"))
     logger = logging.getLogger("evalcore")

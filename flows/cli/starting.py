@@ -1,13 +1,16 @@
 """The commands that a new user runs first."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from evalcore.config_file import config_path
+from evalcore.config_file import config_path, load_config
 
 from .common import ConfigOption, JsonOption, now, print_json
+
+if TYPE_CHECKING:
+    from evalcore.jobs.create import StorePlace
 
 
 def demo(
@@ -34,16 +37,55 @@ def init(
     config: ConfigOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Write a commented config. An existing one is never overwritten.
+    """Write a commented config, and make its store. An existing config is never overwritten.
 
     \b
     Examples:
       churnwatch init data/scores_2026-11-01.csv
       churnwatch init data/scores_2026-11-01.csv --encoding gb18030
     """
-    from evalcore.jobs.init import write_config
+    from evalcore.jobs.init import init as start_programme
 
     from . import terminal
 
-    proposal = write_config(config_path(config), sample, encoding)
+    proposal = start_programme(config_path(config), sample, encoding)
     print_json(proposal) if as_json else terminal.proposal(proposal)
+
+
+def create(config: ConfigOption = None, as_json: JsonOption = False) -> None:
+    """Make this config's empty store. It refuses if there is one.
+
+    Run it once, by hand. In a scheduled script it would hide a lost volume, and with it a pause.
+
+    \b
+    Example:
+      churnwatch create --config retail-de.toml
+    """
+    from evalcore.jobs import create as job
+
+    _print_place("Made the store of", job.create(load_config(config)), as_json=as_json)
+
+
+def claim(
+    former_name: Annotated[
+        str | None, typer.Option("--from", metavar="NAME", help="The store's name, if the config now has another.")
+    ] = None,
+    config: ConfigOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Say that an existing store is this config's, after a move or a change of name that it cannot follow.
+
+    \b
+    Example:
+      churnwatch claim --from retail
+    """
+    from evalcore.jobs import create as job
+
+    _print_place("This config now owns the store of", job.claim(load_config(config), former_name), as_json=as_json)
+
+
+def _print_place(done: str, place: "StorePlace", *, as_json: bool) -> None:
+    if as_json:
+        print_json(place)
+    else:
+        print(f"{done} {place.name}.\nLedger: {place.ledger}\nFiles:  {place.files}")

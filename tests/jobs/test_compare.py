@@ -18,7 +18,7 @@ from evalcore.rules.records.comparisons import METRIC_NAMES
 from evalcore.rules.records.journal import Band, Incident
 from evalcore.rules.windows import WEEK
 from evalcore.stats import paired_bootstrap
-from evalcore.store.database import existing_store
+from evalcore.store.database import open_store
 from evalcore.store.frozen import thaw_batch, thaw_outcomes
 from examples import online_retail
 from tests.support.comparing import QUICK, SHADOW, challengers, compared, stored, weak_champion, with_history
@@ -58,7 +58,7 @@ def test_figures_equal_scikit_learn_on_holdout_weighted_labels(team):
     team.frame = lambda: (found := frame()).assign(shadow=1 / (1 + np.exp(3 - 5 * found["usage_drop"])))
     team.run_weeks(8)
     result, weekly, rows = compared(team), [], []
-    with existing_store(team.config) as store:
+    with open_store(team.config) as store:
         for fold, score in zip(result.folds, result.champion.folds, strict=True):
             batch = thaw_batch(store.files, fold.test_batch.data_digest)
             known = thaw_outcomes(store.files, fold.test_batch.outcomes_digest)

@@ -19,7 +19,7 @@ from evalcore.jobs.threshold import threshold
 from evalcore.reports.names import batch_page, drilldown_page
 from evalcore.rules.records.journal import Pruning
 from evalcore.rules.windows import WEEK
-from evalcore.store.database import Store, existing_store, open_store
+from evalcore.store.database import Store, open_store
 from evalcore.store.files import Files
 from evalcore.store.frozen import batch_file
 from tests.store.runs import PATIENCE, assert_sound, contents
@@ -66,7 +66,7 @@ def test_afterwards_no_pruned_customers_id_is_anywhere_under_the_store(team, ser
         kept |= set(team.frame()["customer_id"])
         team.run_weeks(1)
     monkeypatch.setattr(publish, "render_pages", render_pages)
-    with existing_store(team.config) as store:
+    with open_store(team.config) as store:
         render_pages(store, team.at(), team.config)
     gone = ids_under(state / "batches") - kept
     assert gone & ids_under(state / "reports")
@@ -222,8 +222,8 @@ def test_a_period_that_is_absent_or_too_short_is_refused(tmp_path, old, new, day
 
 
 def test_prune_creates_no_store(tmp_path):
-    with pytest.raises(StoreError, match="Nothing is stored yet"):
-        pruned(Team(tmp_path, customers=10))
+    with pytest.raises(StoreError, match="churnwatch create"):
+        pruned(Team(tmp_path, customers=10, store=False))
 
 
 def test_the_command_takes_its_period_from_the_config(tmp_path, no_pages):

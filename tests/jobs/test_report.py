@@ -9,7 +9,7 @@ from evalcore.errors import StoreError
 from evalcore.jobs import decisions
 from evalcore.jobs.prune import prune
 from evalcore.jobs.report import render_drilldowns, report
-from evalcore.store.database import existing_store
+from evalcore.store.database import open_store
 from tests.reports.pages import FIRST, assert_sound, folder_of, render, text_of, with_history, written
 from tests.support.desk import customers, normal, sunday
 
@@ -52,9 +52,9 @@ def test_a_new_day_with_no_new_chart_imports_neither_matplotlib_nor_evidently(te
 import datetime, sys
 from evalcore.config_file import load_config
 from evalcore.jobs.report import render_drilldowns, render_pages
-from evalcore.store.database import existing_store
+from evalcore.store.database import open_store
 config = load_config({str(team.path)!r})
-with existing_store(config) as store:
+with open_store(config) as store:
     for work in (render_pages, render_drilldowns):
         work(store, {team.at(day=1)!r}, config)
 assert not {{"matplotlib", "evidently"}} & set(sys.modules)
@@ -94,7 +94,7 @@ def test_a_run_drills_into_the_three_newest_drifted_batches_and_report_into_all(
     def drilled():
         return sorted(path.name[6:16] for path in (desk.folder / "state/reports").glob("drift-*"))
 
-    with existing_store(desk.config) as store:
+    with open_store(desk.config) as store:
         render_drilldowns(store, desk.at(12), desk.config)
     assert drilled() == [str(sunday(week)) for week in (5, 6, 7)]
     report(desk.config, desk.at(12))

@@ -5,7 +5,7 @@ from html.parser import HTMLParser
 
 from evalcore.jobs.backfill import backfill
 from evalcore.jobs.report import render_pages
-from evalcore.store.database import existing_store
+from evalcore.store.database import open_store
 
 FIRST = "batch-2026-01-04.html"
 MARKUP = "</script><b>x"
@@ -64,7 +64,7 @@ def written(team):
 def render(team, day=0, hour=12, work=render_pages):
     """Returns the names of the pages that were written."""
     before = written(team)
-    with existing_store(team.config) as store:
+    with open_store(team.config) as store:
         work(store, team.at(day, hour), team.config)
     assert_sound(folder_of(team))
     return {name for name, stamp in written(team).items() if before.get(name) != stamp}

@@ -12,7 +12,7 @@ from evalcore.errors import ChurnwatchError
 from evalcore.jobs import publish
 from evalcore.jobs.gate import gate
 from evalcore.store import schema
-from evalcore.store.database import open_store, read_store
+from evalcore.store.database import open_store
 from evalcore.store.files import PARTIAL
 from evalcore.store.frozen import frozen_files, is_whole, thaw_batch, thaw_outcomes
 
@@ -105,9 +105,7 @@ class Contents:
 
 
 def contents(config):
-    with read_store(config) as store:
-        if store is None:
-            return Contents(frozenset(), frozenset())
+    with open_store(config) as store:
         with store.engine.connect() as connection:
             tables = schema.metadata.tables.values()
             rows = frozenset((table.name, *row) for table in tables for row in connection.execute(sa.select(table)))
@@ -117,10 +115,7 @@ def contents(config):
 def assert_sound(config, now):
     """What must hold after any failure. Returns the gate."""
     answer = gate(config, now)
-    with read_store(config) as store:
-        if store is None:
-            assert not answer.open
-            return answer
+    with open_store(config) as store:
         with store.read() as ledger:
             programme = ledger.programme()
             assert len(programme.releases) == len(programme.released), "a second list"

@@ -83,13 +83,14 @@ def small_disk():
 @pytest.fixture
 def cramped(server, small_disk, tmp_path, no_pages):
     """A team whose files and ledger are on the small disk."""
-    team, space = Team(tmp_path / "cramped", customers=600), small_disk / "tablespace"
+    team, space = Team(tmp_path / "cramped", customers=600, store=False), small_disk / "tablespace"
     team.edit('state_dir = "state"', f'state_dir = "{small_disk}/state"')
     if server:
         space.mkdir()
         server.hand_over(space)
         server.run(f"CREATE TABLESPACE small LOCATION '{space}'")
     with ledger_on(server, "TABLESPACE small"):
+        team.create()
         yield team
     if server:
         server.run("DROP TABLESPACE small")
@@ -177,8 +178,8 @@ def test_a_ledger_that_has_gone_is_not_replaced_by_an_empty_one(team, server, mo
     with monkeypatch.context() as patch:
         patch.setenv(DATABASE_URL, server.url(server.create())) if server else file.rename(team.folder / "away")
         assert not team.gate().open
-        with pytest.raises(StoreError, match="The ledger is empty, yet there are frozen files"):
-            team.check()
+        with pytest.raises(StoreError, match="no ledger here, yet there are frozen files"):
+            team.create()
         assert not team.gate().open
     if not server:
         (team.folder / "away").replace(file)
@@ -186,11 +187,10 @@ def test_a_ledger_that_has_gone_is_not_replaced_by_an_empty_one(team, server, mo
     assert released.open
 
 
-def test_no_postgresql_ledger_is_started_beside_a_sqlite_one(postgres, tmp_path, no_pages, monkeypatch, caplog):
+def test_no_postgresql_ledger_is_started_beside_a_sqlite_one(postgres, tmp_path, no_pages, monkeypatch):
     team = Team(tmp_path, customers=600)
     pause(team.config, team.at(), by="ana", reason="a drill")
-    assert "has never checked a batch" in caplog.text
     monkeypatch.setenv(DATABASE_URL, postgres.url(postgres.create()))
     team.deliver()
     with pytest.raises(StoreError, match=r"there is another at .*ledger\.sqlite"):
-        team.check()
+        team.create()

@@ -9,6 +9,8 @@ from evalcore.rules.batch import Batch, Categories, customer_keys
 from evalcore.store.database import FILES_URL, open_store
 from evalcore.store.files import Files
 from evalcore.store.frozen import HEAD_ROWS, DamagedFile, batch_file, freeze_batch, thaw_batch
+from evalcore.store.frozen import frozen_files
+from tests.support.team import Team
 from tests.store.runs import assert_sound, contents
 
 
@@ -81,10 +83,11 @@ def test_a_write_that_fails_leaves_the_old_file_and_nothing_else(url):
     assert files.names("reports") == ["reports/index.html"]
 
 
-def test_the_weekly_loop_and_prune_work_with_the_files_at_a_url(team, url, monkeypatch):
+def test_the_weekly_loop_and_prune_work_with_the_files_at_a_url(tmp_path, no_pages, database, url, monkeypatch):
     monkeypatch.setenv(FILES_URL, url)
+    team = Team(tmp_path, customers=600)
     team.run_weeks(6)
-    assert len(Files(url).names("batches")) == 6
+    assert len(frozen_files(Files(url))) == 8
     assert len(prune(team.config, team.at(), by="ana", days=37).sundays) == 1
     assert sorted(name.split("/")[0] for name in contents(team.config).files) == ["batches"] * 5 + ["outcomes"]
     assert len(threshold(team.config, team.at()).result.sundays) == 1
@@ -94,6 +97,6 @@ def test_the_weekly_loop_and_prune_work_with_the_files_at_a_url(team, url, monke
 
 def test_a_files_url_that_cannot_be_opened_is_not_quoted(team, monkeypatch):
     monkeypatch.setenv(FILES_URL, "nosuch://ana:hunter2@bucket/folder")
-    with pytest.raises(UsageError, match=FILES_URL) as failure, open_store(team.config):
-        pass
+    with pytest.raises(UsageError, match=FILES_URL) as failure, open_store(team.config) as store:
+        store.files.names("batches")
     assert "hunter2" not in str(failure.value)

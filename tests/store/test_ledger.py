@@ -15,7 +15,7 @@ from evalcore.rules.records.journal import AlertChange, ContactAudit
 from evalcore.rules.windows import WEEK
 from evalcore.store import ledger as ledger_module
 from evalcore.store import schema
-from evalcore.store.database import existing_store, open_store, read_store
+from evalcore.store.database import open_store
 from tests.store.runs import contents
 from tests.support.team import Team
 
@@ -107,16 +107,7 @@ def test_a_reader_sees_nothing_of_a_transaction_until_it_commits(team):
             assert len(reader.journal().journal) == 1
 
 
-def test_reading_creates_no_store(team):
-    assert not team.gate().open
-    with pytest.raises(StoreError, match="Nothing is stored yet"), existing_store(team.config):
-        pass
-    with read_store(team.config) as store:
-        assert store is None
-    assert not (team.folder / "state").exists()
-
-
-@pytest.mark.parametrize(("found", "said"), [("0002", "newer .* Upgrade churnwatch"), ("junk", "damaged")])
+@pytest.mark.parametrize(("found", "said"), [("0003", "newer .* Upgrade churnwatch"), ("junk", "damaged")])
 def test_an_unknown_format_is_refused_and_closes_the_gate(team, found, said):
     team.deliver()
     assert team.check().open

@@ -49,6 +49,8 @@ def test_a_wrong_url_is_explained_without_its_password(postgres, tmp_path, monke
 def test_a_sender_needs_only_select_and_no_password_is_stored(postgres, tmp_path, no_pages, monkeypatch):
     name, team = postgres.create(), Team(tmp_path, customers=600)
     monkeypatch.setenv(DATABASE_URL, postgres.url(name))
+    team.create()  # the unused SQLite store makes way
+    assert not (tmp_path / "state/ledger.sqlite").exists()
     team.deliver()
     team.check()
     released = team.gate()
@@ -62,7 +64,7 @@ def test_a_sender_needs_only_select_and_no_password_is_stored(postgres, tmp_path
 
 
 def test_batches_and_labels_by_query_give_what_the_same_files_give(postgres, tmp_path, no_pages, monkeypatch):
-    by_file, by_query = (Team(tmp_path / name, customers=600) for name in ("files", "queries"))
+    by_file, by_query = (Team(tmp_path / name, customers=600, store=False) for name in ("files", "queries"))
     first, last = by_file.history(6)
     by_file.deliver()
     data, warehouse = tmp_path / "files/data", postgres.create()
@@ -89,6 +91,7 @@ def test_batches_and_labels_by_query_give_what_the_same_files_give(postgres, tmp
     now, results = by_file.at(), []
     for team, ledger in [(by_file, ""), (by_query, postgres.url(postgres.create()))]:
         monkeypatch.setenv(DATABASE_URL, ledger)
+        team.create()
         backfill(team.config, now, first, last)
         live = check(team.config, now).check
         assert evaluate(team.config, now).labels.complete_through == by_file.sunday - DAY

@@ -1,0 +1,186 @@
+"""Whose a store is. A `name` settles it. Without one, a config is known by where it lies and what it reads."""
+
+import glob
+import json
+import os
+import re
+import socket
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, fields
+from enum import Enum
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+
+from evalcore.config import Config
+from evalcore.config_file import load_config
+from evalcore.digest import digest
+from evalcore.errors import UsageError
+from evalcore.store import schema
+from evalcore.store.engines import damaged
+
+Policy = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Owner:
+    """The config that a store belongs to, as it was last seen."""
+
+    store_id: str
+    subfolder: str  # where its files lie, if another programme has the top of the files location
+    name: str
+    named: bool  # False while the name is only the config file's stem
+    host: str
+    config_file: str
+    from_state_dir: str  # the path from state_dir to the config, which survives a move of both
+    source: str  # a digest of how the config words its batches, and of its time zone
+    data: str  # a digest of where those words lead
+
+
+class Standing(Enum):
+    """What a config is to a store."""
+
+    OWNER = "the programme's own config; the store follows its moves and edits"
+    WORKER = "the same programme, run from another place"
+    SENDER = "a copy that may read, and cannot show that it should write"
+    STRANGER = "another programme, or one that cannot be told from it"
+
+
+def owner_for(config: Config, store_id: str, subfolder: str) -> Owner:
+    """The record that would make `config` the owner of that store."""
+    file = config.file.parent.resolve() / config.file.name
+    state_dir = config.resolve(config.state_dir).resolve()
+    return Owner(
+        store_id=store_id,
+        subfolder=subfolder,
+        name=config.programme_name,
+        named=config.name is not None,
+        host=socket.gethostname(),
+        config_file=str(file),
+        from_state_dir=Path(os.path.relpath(file, state_dir)).as_posix()
+        if file.drive == state_dir.drive
+        else str(file),
+        source=digest(config.batches.path, config.batches.query, config.batches.where, config.timezone),
+        data=_data_place(config),
+    )
+
+
+def slug(name: str) -> str:
+    """A short form of a name that is safe in a path and in SQL. Different names can share one."""
+    return re.sub(r"[^a-z0-9]+", "_", name.lower()).strip("_")[:30] or "programme"
+
+
+def read_owners(connection: sa.Connection) -> list[Owner]:
+    """Every owner record, oldest first."""
+    columns = [schema.owners.c[field.name] for field in fields(Owner)]
+    owners = [Owner(*row) for row in connection.execute(sa.select(*columns).order_by(schema.owners.c.id))]
+    if not owners:
+        raise damaged("it does not say whose it is")
+    return owners
+
+
+def record_owner(connection: sa.Connection, owner: Owner) -> None:
+    """Appends the record. The caller holds the ledger's lock."""
+    last_id = connection.scalar(sa.select(sa.func.max(schema.owners.c.id))) or 0
+    connection.execute(schema.owners.insert(), {"id": last_id + 1, **asdict(owner)})
+
+
+def read_policies(connection: sa.Connection) -> list[Policy]:
+    """The policies that the programme has run under, oldest first. Formats 1 and 2 both answer this."""
+    query = sa.select(schema.journal.c.body).filter_by(kind="PolicyChange").order_by(schema.journal.c.id)
+    try:
+        return [json.loads(body)["policy"] for body in connection.scalars(query)]
+    except (ValueError, LookupError, TypeError):
+        raise damaged("the journal is not what was written") from None
+
+
+def standing_of(config: Config, owners: Sequence[Owner], connection: sa.Connection, *, in_state_dir: bool) -> Standing:
+    """`in_state_dir` says that the store's ledger or files lie in this config's state_dir."""
+    owner = owners[-1]
+    asker = owner_for(config, owner.store_id, owner.subfolder)
+    if owner.named and asker.named:
+        if asker.name == owner.name:
+            return Standing.OWNER
+        had_that_name = any(past.named and past.name == asker.name for past in owners)
+        return Standing.SENDER if had_that_name else Standing.STRANGER
+
+    same_path = asker.config_file == owner.config_file
+    moved_together = in_state_dir and asker.from_state_dir == owner.from_state_dir
+    if moved_together or (same_path and asker.host == owner.host):
+        keeps_its_name = not owner.named or asker.name == owner.name
+        return Standing.OWNER if keeps_its_name else Standing.STRANGER
+    if asker.named or not any(past.name == asker.name and past.source == asker.source for past in owners):
+        return Standing.STRANGER
+
+    same_data = asker.data == owner.data
+    if same_path and same_data:
+        return Standing.WORKER
+    policies = read_policies(connection)
+    if policies and not any(_agrees(policy, config.policy) for policy in policies):
+        return Standing.STRANGER
+    if same_data:
+        return Standing.WORKER
+    return Standing.STRANGER if _has_batches(config) else Standing.SENDER
+
+
+def owns_unrecorded(config: Config, policies: Sequence[Policy], *, in_state_dir: bool, has_files: bool) -> bool:
+    """Whether a store of format 1, which records no owner, is this config's.
+
+    `has_files` says that the batches which the ledger names lie where this config looks for them.
+    """
+
+    def ran_last(candidate: Config) -> bool:
+        return bool(policies) and _agrees(policies[-1], candidate.policy)
+
+    rivals = _rivals(config)
+    if any(ran_last(rival) for rival in rivals):
+        return False
+    state_dir = config.resolve(config.state_dir).resolve()
+    if in_state_dir and state_dir.is_relative_to(config.file.parent.resolve()):
+        return ran_last(config) or not rivals
+    # The store may be shared from anywhere. Format 1 had no `name`, so a config with one is not the one that wrote it.
+    if config.name is not None or not has_files:
+        return False
+    return (ran_last(config) or not policies) and (in_state_dir or _has_batches(config))
+
+
+def _rivals(config: Config) -> list[Config]:
+    """The configs beside this one that read other batches and point at the same state_dir."""
+    rivals = []
+    for file in config.file.parent.glob("*.toml"):
+        try:
+            other = load_config(file)
+        except UsageError:
+            continue
+        same_state_dir = other.resolve(other.state_dir).resolve() == config.resolve(config.state_dir).resolve()
+        if file.name != config.file.name and same_state_dir and _data_place(other) != _data_place(config):
+            rivals.append(other)
+    return rivals
+
+
+def _agrees(recorded: Any, current: Any) -> bool:
+    """Whether two policies are equal, but for keys that only one version of churnwatch knows."""
+    if isinstance(recorded, dict) and isinstance(current, dict):
+        return all(_agrees(recorded[key], current[key]) for key in recorded.keys() & current.keys())
+    return bool(recorded == current)
+
+
+def _data_place(config: Config) -> str:
+    batches = config.batches
+    if batches.path is not None:
+        return digest(str(config.resolve(batches.path).resolve()), batches.where)
+    # The login is left out: it is a secret, and it changes.
+    address = re.sub(r"//.*@|\?.*", "", os.environ.get(batches.url_env, ""))
+    return digest(batches.query, address, batches.where)
+
+
+def _has_batches(config: Config) -> bool:
+    """Whether the config's source of batches is set up here, as it is not on a host that only sends."""
+    batches = config.batches
+    if batches.path is None:
+        return bool(os.environ.get(batches.url_env))
+    folder = config.resolve(batches.path.partition("{date}")[0] + "_").parent
+    if folder != config.file.parent:
+        return folder.is_dir()
+    return any(folder.glob(glob.escape(batches.path).replace("{date}", "*")))

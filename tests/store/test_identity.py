@@ -1,0 +1,260 @@
+"""One programme, one store, made on purpose."""
+
+import shutil
+import socket
+
+import pytest
+import sqlalchemy as sa
+
+from evalcore.config_file import load_config
+from evalcore.errors import ChurnwatchError, NoStore, StoreError
+from evalcore.jobs.create import claim, create
+from evalcore.jobs.decisions import pause
+from evalcore.jobs.gate import gate
+from evalcore.jobs.init import init
+from evalcore.jobs.prune import prune
+from evalcore.rules.records.journal import AlertChange
+from evalcore.store import schema
+from evalcore.store.database import DATABASE_URL, FILES_URL, open_store
+from tests.store.runs import contents
+from tests.support.postgres import PASSWORD
+from tests.support.team import Team
+
+
+def released(team):
+    team.deliver()
+    team.check()
+    answer = team.gate()
+    assert answer.customers
+    return answer
+
+
+def copy_of(team, folder):
+    folder.mkdir()
+    return load_config(shutil.copy(team.path, folder))
+
+
+def named(folder, name, seed=1):
+    team = Team(folder / name, customers=600, seed=seed, store=False)
+    team.edit("", f'name = "{name}"\n')
+    team.create()
+    return team
+
+
+def assert_shut_out(stranger, owner):
+    before = contents(owner.config)
+    stranger.deliver()
+    assert (stranger.gate().open, stranger.gate().customers) == (False, ())
+    for act in (stranger.check, stranger.create, lambda: pause(stranger.config, owner.at(), by="bo", reason="why")):
+        with pytest.raises(NoStore, match="`name`|churnwatch claim"):
+            act()
+    assert contents(owner.config) == before
+
+
+def back_to_format_1(team):
+    with open_store(team.config) as store, store.writing() as connection:
+        connection.execute(sa.text("DROP TABLE owners"))
+        connection.execute(sa.text("UPDATE churnwatch_format SET version_num = '0001'"))
+        store.files.delete(schema.marker_file(store.owner.store_id))
+
+
+def test_no_command_but_create_makes_a_store_and_create_makes_only_one(tmp_path, no_pages, database):
+    team = Team(tmp_path, customers=600, store=False)
+    team.deliver()
+    for act in (team.check, team.evaluate, team.status, lambda: pause(team.config, team.at(), by="a", reason="b")):
+        with pytest.raises(NoStore, match=r"volume may be missing.*churnwatch create") as refusal:
+            act()
+        assert refusal.value.exit_code == 1
+    assert not team.gate().open
+    assert not (tmp_path / "state").exists()
+    assert create(team.config).name == "churnwatch"
+    with pytest.raises(StoreError, match="already has a store"):
+        create(team.config)
+    assert team.check().open
+
+
+def test_a_lost_folder_does_not_reopen_a_paused_gate(team):
+    released(team)
+    pause(team.config, team.at(), by="ana", reason="wrong offer")
+    shutil.rmtree(team.folder / "state")
+    with pytest.raises(NoStore, match="volume may be missing"):
+        team.check()
+    assert not team.gate().open
+    assert not (team.folder / "state").exists()
+
+
+def test_a_pause_beside_a_copy_of_the_config_is_refused(team, tmp_path):
+    answer = released(team)
+    with pytest.raises(NoStore):
+        pause(copy_of(team, tmp_path / "laptop"), team.at(), by="ana", reason="wrong offer")
+    assert team.gate() == answer
+
+
+def test_two_unnamed_configs_with_the_same_text_never_share_a_store(tmp_path, no_pages, database, server):
+    de, fr = (Team(tmp_path / name, customers=600, seed=n, store=False) for n, name in enumerate(["de", "fr"]))
+    for team in (de, fr):
+        team.edit('"state"', '"../state"')
+    de.create()
+    answer = released(de)
+    assert_shut_out(fr, de)
+    fr.edit("", 'name = "fr"\n')
+    if not server:
+        assert_shut_out(fr, de)
+        fr.edit("../state", "state")
+    fr.create()
+    assert released(fr).customers != answer.customers
+    assert de.gate() == answer
+
+
+def test_programmes_share_a_database_and_a_files_location_unseen(tmp_path, no_pages, database, monkeypatch):
+    monkeypatch.setenv(FILES_URL, str(tmp_path / "shared"))
+    de, fr = named(tmp_path, "de", 1), named(tmp_path, "fr", 2)
+    assert released(de).customers != released(fr).customers
+    for team, other in [(de, fr), (fr, de)]:
+        before = contents(other.config)
+        with open_store(other.config) as store, store.write():  # which is no lock of the first team's
+            assert prune(team.config, team.at(), by="ana", days=37).files == 0
+        assert contents(other.config) == before
+    before = contents(de.config)
+    assert prune(fr.config, fr.at(day=50), by="ana", days=37, unscored=True).files == 1
+    assert contents(de.config) == before
+
+
+def test_files_that_have_vanished_or_are_anothers_are_noticed(tmp_path, no_pages, monkeypatch):
+    de, fr = named(tmp_path, "de", 1), named(tmp_path, "fr", 2)
+    released(de), released(fr)
+    for location in (fr.folder / "state", tmp_path / "unmounted"):
+        before = sorted(location.rglob("*"))
+        monkeypatch.setenv(FILES_URL, str(location))
+        with pytest.raises(NoStore, match="files of programme 'de'"):
+            prune(de.config, de.at(), by="ana", days=37)
+        assert sorted(location.rglob("*")) == before
+    claim(de.config)
+    assert de.check().open
+
+
+def test_a_folder_can_be_moved_edited_and_then_named(tmp_path, no_pages, database):
+    team = Team(tmp_path / "old", customers=600)
+    answer = released(team)
+    team.path = team.folder.rename(tmp_path / "new") / "churnwatch.toml"
+    team.edit("retention-oncall", "bo")
+    team.edit("data/scores_", "data/./scores_")
+    assert team.check().open
+    team.edit("", 'name = "retail"\n')
+    assert team.gate() == answer
+    team.edit('"retail"', '"shops"')
+    assert not team.gate().open
+    claim(team.config, "retail")
+    assert team.gate() == answer
+
+
+def test_a_senders_copy_reads_and_a_copy_with_another_policy_does_not(postgres, tmp_path, no_pages, monkeypatch):
+    monkeypatch.setenv(DATABASE_URL, postgres.url(postgres.create()))
+    team = Team(tmp_path / "de", customers=600)
+    answer, sender = released(team), copy_of(team, tmp_path / "sender")
+    team.edit("retention-oncall", "bo")
+    team.check(hour=7)
+    monkeypatch.setattr(socket, "gethostname", lambda: "elsewhere")
+    assert gate(sender, team.at(hour=12)) == answer
+    assert team.check(hour=8).open  # a worker on another host
+    sender.file.write_text(sender.file.read_text().replace("cost = 10", "cost = 9"))
+    assert not gate(load_config(sender.file), team.at(hour=12)).open
+
+
+def test_a_later_programme_leaves_nothing_in_the_session_and_has_readers_of_its_own(
+    postgres, tmp_path, no_pages, monkeypatch
+):
+    database = postgres.create()
+    monkeypatch.setenv(DATABASE_URL, postgres.url(database))
+    de, fr = named(tmp_path, "de", 1), named(tmp_path, "fr", 2)
+    released(de)
+    answer = released(fr)
+    with open_store(fr.config) as store:
+        for _ in range(7):
+            with store.write() as ledger:
+                ledger.journal()
+        session = store.engine.raw_connection()
+        cursor = session.cursor()
+        assert cursor.execute("SELECT current_schema(), count(*) FROM pg_prepared_statements").fetchall() == [
+            ("public", 0)
+        ]
+        session.close()
+    grants = f"GRANT USAGE ON SCHEMA {store.schema} TO fr; GRANT SELECT ON ALL TABLES IN SCHEMA {store.schema} TO fr"
+    postgres.run(f"CREATE ROLE fr LOGIN PASSWORD '{PASSWORD}'; {grants}", database)
+    monkeypatch.setenv(DATABASE_URL, postgres.url(database).replace("//churnwatch:", "//fr:"))
+    assert (fr.gate(), de.gate().open) == (answer, False)
+
+
+def test_a_store_of_format_1_goes_to_its_own_config_and_to_no_other(tmp_path, no_pages, database):
+    de, fr = Team(tmp_path / "de", customers=600), Team(tmp_path / "fr", customers=600, seed=2, store=False)
+    answer = released(de)
+    back_to_format_1(de)
+    fr.edit('"state"', '"../de/state"')
+    fr.edit("cap = 200", "cap = 50")
+    fr.deliver()
+    with pytest.raises(NoStore, match="format 1"):
+        fr.check()
+    de.edit("retention-oncall", "bo")
+    assert de.gate() == answer
+    assert de.check().open
+    assert_shut_out(fr, de)
+
+
+def test_a_store_of_format_1_that_two_configs_fit_waits_for_a_claim(team):
+    answer = released(team)
+    back_to_format_1(team)
+    other = team.folder / "FR.toml"
+    other.write_text(team.path.read_text().replace("data/scores_", "fr/scores_"))
+    assert not gate(load_config(other), team.at(hour=12)).open
+    assert "churnwatch claim" in team.gate().reasons[0]
+    claim(team.config)
+    assert team.gate() == answer
+    assert not gate(load_config(other), team.at(hour=12)).open
+
+
+def test_a_read_only_sender_is_closed_until_the_upgrade_and_keeps_its_grant(postgres, tmp_path, no_pages, monkeypatch):
+    database = postgres.create()
+    monkeypatch.setenv(DATABASE_URL, postgres.url(database))
+    team = Team(tmp_path / "de", customers=600)
+    answer, sender = released(team), copy_of(team, tmp_path / "sender")
+    back_to_format_1(team)
+    role = f"CREATE ROLE dialler LOGIN PASSWORD '{PASSWORD}'; GRANT SELECT ON ALL TABLES IN SCHEMA public TO dialler"
+    postgres.run(role, database)
+
+    def asked(config):
+        with monkeypatch.context() as patch:
+            patch.setenv(DATABASE_URL, postgres.url(database).replace("//churnwatch:", "//dialler:"))
+            return gate(config, team.at(hour=12))
+
+    for config in (sender, team.config):
+        assert not asked(config).open
+        assert "format 1" in asked(config).reasons[0]
+    team.status()
+    assert asked(sender) == answer
+
+
+def test_init_gives_each_config_in_a_folder_a_store_of_its_own(tmp_path, database):
+    proposals = [init(tmp_path / file, None) for file in ("DE.toml", "FR.toml", "churnwatch.toml")]
+    places = set()
+    for proposal in proposals:
+        proposal.path.write_text(proposal.path.read_text().replace("data/scores_", "exports/").replace("200", "90"))
+        with open_store(load_config(proposal.path)) as store:
+            places |= {store.ledger_place, store.files.location("")}
+    assert len(places) == 6
+
+
+def test_init_keeps_its_config_when_the_database_is_away(tmp_path, monkeypatch):
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        monkeypatch.setenv(DATABASE_URL, f"postgresql://ana@127.0.0.1:{unheard.getsockname()[1]}/ledger")
+        with pytest.raises(ChurnwatchError, match=r"Wrote .*does not answer.*churnwatch create"):
+            init(tmp_path / "churnwatch.toml", None)
+    assert load_config(tmp_path / "churnwatch.toml").name
+
+
+def test_the_gate_does_not_wait_behind_a_large_write(team, monkeypatch):
+    answer = released(team)
+    monkeypatch.setattr("evalcore.store.engines.WAIT_SECONDS", 1)
+    with open_store(team.config) as store, store.write() as ledger:
+        ledger.note(AlertChange(team.at(), "rule", True, "x" * 8_000_000))  # four times SQLite's cache
+        assert team.gate() == answer
