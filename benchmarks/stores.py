@@ -5,10 +5,10 @@ from pathlib import Path
 
 from benchmarks import customers
 from evalcore.config_file import load_config
-from evalcore.store.database import create_store
 from evalcore.jobs.check import check
 from evalcore.jobs.evaluate import evaluate
 from evalcore.rules.windows import local_instant
+from evalcore.store.database import create_store
 
 FILES_KEPT = 9
 

@@ -21,4 +21,3 @@ def test_a_flow_with_no_store_fails_pages_and_makes_none(prefect_api, team, monk
             assert "a volume may be missing" in hook.received[-1]["message"]
     assert hook.pings == []
     assert not (team.folder / "state").exists()
-    assert not team.gate().open

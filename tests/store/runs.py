@@ -4,11 +4,12 @@ import multiprocessing
 import os
 import resource
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from evalcore.errors import ChurnwatchError
+from evalcore.errors import ChurnwatchError, NoStore
 from evalcore.jobs import publish
 from evalcore.jobs.gate import gate
 from evalcore.store import schema
@@ -115,19 +116,25 @@ def contents(config):
 def assert_sound(config, now):
     """What must hold after any failure. Returns the gate."""
     answer = gate(config, now)
-    with open_store(config) as store:
-        with store.read() as ledger:
-            programme = ledger.programme()
-            assert len(programme.releases) == len(programme.released), "a second list"
-            for check in programme.checks:
-                if check.sunday >= programme.pruned_before:
-                    assert len(ledger.list_ids(check.id)) == check.list_size, "a partial list"
-                    assert is_whole(thaw_batch, store.files, check.data_digest), "a torn batch"
-                    for card in ledger.revisions(check.id):
-                        assert is_whole(thaw_outcomes, store.files, card.outcomes_digest), "torn outcomes"
+    with open_store(config) as store, store.read() as ledger:
+        programme = ledger.programme()
+        assert len(programme.releases) == len(programme.released), "a second list"
+        for check in programme.checks:
+            if check.sunday >= programme.pruned_before:
+                assert len(ledger.list_ids(check.id)) == check.list_size, "a partial list"
+                assert is_whole(thaw_batch, store.files, check.data_digest), "a torn batch"
+                for card in ledger.revisions(check.id):
+                    assert is_whole(thaw_outcomes, store.files, card.outcomes_digest), "torn outcomes"
     if answer.open:
         check = programme.batches[answer.batch]
         assert [each for each in programme.permits if each.check_id == check.id], "open without a permit"
         assert not programme.blocking(now), "open during an incident"
         assert len(answer.customers) == check.list_size - check.holdouts, "a partial list"
     return answer
+
+
+def assert_closed(config, now):
+    """The gate hands out nobody, whether it finds a store or not."""
+    with suppress(NoStore):
+        answer = gate(config, now)
+        assert (answer.open, answer.customers) == (False, ())

@@ -13,7 +13,7 @@ from unittest.mock import Mock
 import pytest
 
 from benchmarks.kills import SCENARIOS, first_backfill, kill_repeatedly, ledger_on, overdue_evaluate
-from evalcore.errors import StoreError
+from evalcore.errors import NoStore, StoreError
 from evalcore.jobs import check as check_job
 from evalcore.jobs.decisions import pause
 from evalcore.jobs.status import stored_programme
@@ -177,10 +177,10 @@ def test_a_ledger_that_has_gone_is_not_replaced_by_an_empty_one(team, server, mo
     released, file = team.gate(), team.folder / "state/ledger.sqlite"
     with monkeypatch.context() as patch:
         patch.setenv(DATABASE_URL, server.url(server.create())) if server else file.rename(team.folder / "away")
-        assert not team.gate().open
         with pytest.raises(StoreError, match="no ledger here, yet there are frozen files"):
             team.create()
-        assert not team.gate().open
+        with pytest.raises(NoStore):
+            team.gate()
     if not server:
         (team.folder / "away").replace(file)
     assert team.gate() == released

@@ -8,10 +8,9 @@ from evalcore.jobs.threshold import threshold
 from evalcore.rules.batch import Batch, Categories, customer_keys
 from evalcore.store.database import FILES_URL, open_store
 from evalcore.store.files import Files
-from evalcore.store.frozen import HEAD_ROWS, DamagedFile, batch_file, freeze_batch, thaw_batch
-from evalcore.store.frozen import frozen_files
-from tests.support.team import Team
+from evalcore.store.frozen import HEAD_ROWS, DamagedFile, batch_file, freeze_batch, frozen_files, thaw_batch
 from tests.store.runs import assert_sound, contents
+from tests.support.team import Team
 
 
 def batch_of(rows):

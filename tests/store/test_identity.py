@@ -16,7 +16,7 @@ from evalcore.jobs.prune import prune
 from evalcore.rules.records.journal import AlertChange
 from evalcore.store import schema
 from evalcore.store.database import DATABASE_URL, FILES_URL, open_store
-from tests.store.runs import contents
+from tests.store.runs import assert_closed, contents
 from tests.support.postgres import PASSWORD
 from tests.support.team import Team
 
@@ -27,6 +27,13 @@ def released(team):
     answer = team.gate()
     assert answer.customers
     return answer
+
+
+def refusal_of(config, team):
+    """Why the gate refuses this config a store."""
+    with pytest.raises(NoStore) as refusal:
+        gate(config, team.at(hour=12))
+    return str(refusal.value)
 
 
 def copy_of(team, folder):
@@ -44,9 +51,13 @@ def named(folder, name, seed=1):
 def assert_shut_out(stranger, owner):
     before = contents(owner.config)
     stranger.deliver()
-    assert (stranger.gate().open, stranger.gate().customers) == (False, ())
-    for act in (stranger.check, stranger.create, lambda: pause(stranger.config, owner.at(), by="bo", reason="why")):
-        with pytest.raises(NoStore, match="`name`|churnwatch claim"):
+    for act in (
+        stranger.gate,
+        stranger.check,
+        stranger.create,
+        lambda: pause(stranger.config, owner.at(), by="bo", reason="why"),
+    ):
+        with pytest.raises(NoStore, match=r"`name`|churnwatch claim"):
             act()
     assert contents(owner.config) == before
 
@@ -65,7 +76,7 @@ def test_no_command_but_create_makes_a_store_and_create_makes_only_one(tmp_path,
         with pytest.raises(NoStore, match=r"volume may be missing.*churnwatch create") as refusal:
             act()
         assert refusal.value.exit_code == 1
-    assert not team.gate().open
+    assert "churnwatch create" in refusal_of(team.config, team)
     assert not (tmp_path / "state").exists()
     assert create(team.config).name == "churnwatch"
     with pytest.raises(StoreError, match="already has a store"):
@@ -79,7 +90,7 @@ def test_a_lost_folder_does_not_reopen_a_paused_gate(team):
     shutil.rmtree(team.folder / "state")
     with pytest.raises(NoStore, match="volume may be missing"):
         team.check()
-    assert not team.gate().open
+    assert_closed(team.config, team.at(hour=12))
     assert not (team.folder / "state").exists()
 
 
@@ -143,7 +154,7 @@ def test_a_folder_can_be_moved_edited_and_then_named(tmp_path, no_pages, databas
     team.edit("", 'name = "retail"\n')
     assert team.gate() == answer
     team.edit('"retail"', '"shops"')
-    assert not team.gate().open
+    assert "claim --from retail" in refusal_of(team.config, team)
     claim(team.config, "retail")
     assert team.gate() == answer
 
@@ -158,7 +169,7 @@ def test_a_senders_copy_reads_and_a_copy_with_another_policy_does_not(postgres, 
     assert gate(sender, team.at(hour=12)) == answer
     assert team.check(hour=8).open  # a worker on another host
     sender.file.write_text(sender.file.read_text().replace("cost = 10", "cost = 9"))
-    assert not gate(load_config(sender.file), team.at(hour=12)).open
+    assert "churnwatch claim" in refusal_of(load_config(sender.file), team)
 
 
 def test_a_later_programme_leaves_nothing_in_the_session_and_has_readers_of_its_own(
@@ -182,7 +193,8 @@ def test_a_later_programme_leaves_nothing_in_the_session_and_has_readers_of_its_
     grants = f"GRANT USAGE ON SCHEMA {store.schema} TO fr; GRANT SELECT ON ALL TABLES IN SCHEMA {store.schema} TO fr"
     postgres.run(f"CREATE ROLE fr LOGIN PASSWORD '{PASSWORD}'; {grants}", database)
     monkeypatch.setenv(DATABASE_URL, postgres.url(database).replace("//churnwatch:", "//fr:"))
-    assert (fr.gate(), de.gate().open) == (answer, False)
+    assert fr.gate() == answer
+    assert "no store" in refusal_of(de.config, de)
 
 
 def test_a_store_of_format_1_goes_to_its_own_config_and_to_no_other(tmp_path, no_pages, database):
@@ -205,11 +217,11 @@ def test_a_store_of_format_1_that_two_configs_fit_waits_for_a_claim(team):
     back_to_format_1(team)
     other = team.folder / "FR.toml"
     other.write_text(team.path.read_text().replace("data/scores_", "fr/scores_"))
-    assert not gate(load_config(other), team.at(hour=12)).open
-    assert "churnwatch claim" in team.gate().reasons[0]
+    assert "churnwatch claim" in refusal_of(load_config(other), team)
+    assert "churnwatch claim" in refusal_of(team.config, team)
     claim(team.config)
     assert team.gate() == answer
-    assert not gate(load_config(other), team.at(hour=12)).open
+    assert "churnwatch claim" in refusal_of(load_config(other), team)
 
 
 def test_a_read_only_sender_is_closed_until_the_upgrade_and_keeps_its_grant(postgres, tmp_path, no_pages, monkeypatch):
@@ -226,9 +238,10 @@ def test_a_read_only_sender_is_closed_until_the_upgrade_and_keeps_its_grant(post
             patch.setenv(DATABASE_URL, postgres.url(database).replace("//churnwatch:", "//dialler:"))
             return gate(config, team.at(hour=12))
 
-    for config in (sender, team.config):
-        assert not asked(config).open
-        assert "format 1" in asked(config).reasons[0]
+    with pytest.raises(NoStore, match="format 1"):
+        asked(sender)
+    assert not asked(team.config).open
+    assert "format 1" in asked(team.config).reasons[0]
     team.status()
     assert asked(sender) == answer
 
