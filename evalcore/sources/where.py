@@ -1,7 +1,10 @@
 """Keeps the rows that a source's `where` asks for."""
 
 import difflib
+import re
+import unicodedata
 from dataclasses import replace
+from decimal import Decimal
 
 import numpy as np
 
@@ -9,6 +12,8 @@ from evalcore.errors import SourceError
 from evalcore.sources.cells import read_categories, spelling
 from evalcore.sources.table import Table
 from evalcore.stats.arrays import Bools
+
+_WRITTEN_AS_FLOAT = re.compile(r"-?\d+(\.\d+(e[-+]?\d{1,3})?|e[-+]\d{1,3})")  # but 007 and 1e5 are codes
 
 
 def rows_where(table: Table, wanted: tuple[str, ...]) -> Table:
@@ -31,6 +36,15 @@ def rows_where(table: Table, wanted: tuple[str, ...]) -> Table:
     return replace(table, columns=columns).without(~kept)
 
 
+def _compared(value: str, decimal: str) -> str:
+    """One spelling for what a person would call one value. A near miss would drop a row in silence."""
+    text = spelling(unicodedata.normalize("NFKC", value)).casefold()
+    number = text.replace(decimal, ".")
+    if _WRITTEN_AS_FLOAT.fullmatch(number):
+        return f"{Decimal(number).normalize():f}"
+    return text
+
+
 def _matching_rows(table: Table, name: str) -> Bools:
     request = table.request
     if name not in table.columns:
@@ -42,6 +56,8 @@ def _matching_rows(table: Table, name: str) -> Bools:
     column, fault = read_categories(table, name)
     if fault:
         raise SourceError(f"{request.section}.where cannot read every cell of {name!r}. {fault.explanation}")
-    values = {spelling(str(value)).casefold() for value in request.source.where[name]}
-    matches = [label.casefold() in values for label in (*column.labels, "")]  # a blank's code is -1
+    values = {_compared(str(value), request.source.decimal) for value in request.source.where[name]}
+    matches = [
+        _compared(label, request.source.decimal) in values for label in (*column.labels, "")
+    ]  # a blank's code is -1
     return np.array(matches)[column.codes]

@@ -40,3 +40,9 @@ def test_a_where_that_keeps_no_row_is_not_an_empty_feed(feed):
     with pytest.raises(SourceError, match=r"labels\.where keeps none of the 4 rows.*'kind'"):
         feed(LOG, where={"kind": ["cancel"]})
     assert len(feed(HEADER, where={"kind": ["cancel"]}).keys) == 0
+
+
+@pytest.mark.parametrize(("cell", "decimal"), [("１", "."), ("1.000000E+00", "."), ('"1,0"', ",")])
+def test_a_number_matches_however_a_spreadsheet_wrote_it(feed, cell, decimal):
+    text = f"{HEADER}A1,2026-09-07,{cell},\nA2,2026-09-08,01,\nA3,2026-09-09,10,\n"
+    assert feed(text, where={"is_cancel": [1]}, decimal=decimal).keys.tolist() == keys("A1")
