@@ -2,7 +2,7 @@
 PYTHON ?= python3
 UV := $(or $(shell command -v uv 2>/dev/null),.tools/bin/uv)
 
-.PHONY: demo test lint install
+.PHONY: demo test lint install lowest
 
 demo: $(UV)
 	$(UV) run --no-dev churnwatch demo
@@ -15,6 +15,21 @@ lint: install
 	$(UV) run --no-sync ruff format --check .
 	$(UV) run --no-sync mypy evalcore flows
 	$(UV) run --no-sync lint-imports
+
+# The oldest allowed version of each direct dependency, on tests that between them use every one.
+LOWEST_TESTS = tests/test_notify.py tests/flows/test_cli.py tests/sources/test_layouts.py tests/store/test_ledger.py \
+	tests/stats/test_intervals.py tests/jobs/test_export_model.py \
+	tests/jobs/test_deliver.py::test_metrics_follow_the_programme \
+	tests/jobs/test_report.py::test_a_drill_down_is_made_once_and_only_for_a_batch_that_drifted \
+	tests/flows/test_weekly.py::test_a_pause_is_a_successful_run
+
+lowest: $(UV)
+	$(UV) venv --quiet --clear .lowest
+	$(UV) pip install --quiet --python .lowest --no-compile-bytecode --resolution lowest-direct \
+		--all-extras --requirements pyproject.toml --editable .
+	$(UV) pip install --quiet --python .lowest --no-compile-bytecode \
+		aiosmtpd hypothesis openpyxl pytest pytest-xdist time-machine
+	.lowest/bin/pytest -n 2 --dist loadfile $(LOWEST_TESTS)
 
 install: $(UV)
 	$(UV) sync --all-extras
