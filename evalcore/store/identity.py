@@ -133,11 +133,15 @@ def owns_unrecorded(config: Config, policies: Sequence[Policy], *, in_state_dir:
     def ran_last(candidate: Config) -> bool:
         return bool(policies) and _agrees(policies[-1], candidate.policy)
 
-    rivals = _rivals(config)
+    folder = config.file.parent.resolve()
+    at_home = in_state_dir and config.resolve(config.state_dir).resolve().is_relative_to(folder)
+    neighbours = list(folder.glob("*.toml"))
+    if not at_home:
+        neighbours += [*folder.parent.glob("*.toml"), *folder.parent.glob("*/*.toml")]
+    rivals = _rivals(config, neighbours)
     if any(ran_last(rival) for rival in rivals):
         return False
-    state_dir = config.resolve(config.state_dir).resolve()
-    if in_state_dir and state_dir.is_relative_to(config.file.parent.resolve()):
+    if at_home:
         return ran_last(config) or not rivals
     # The store may be shared from anywhere. Format 1 had no `name`, so a config with one is not the one that wrote it.
     if config.name is not None or not has_files:
@@ -145,16 +149,16 @@ def owns_unrecorded(config: Config, policies: Sequence[Policy], *, in_state_dir:
     return (ran_last(config) or not policies) and (in_state_dir or _has_batches(config))
 
 
-def _rivals(config: Config) -> list[Config]:
-    """The configs beside this one that read other batches and point at the same state_dir."""
+def _rivals(config: Config, files: Sequence[Path]) -> list[Config]:
+    """The unnamed configs among `files` that read other batches and point at the same state_dir."""
     rivals = []
-    for file in config.file.parent.glob("*.toml"):
+    for file in files:
         try:
             other = load_config(file)
         except UsageError:
             continue
         same_state_dir = other.resolve(other.state_dir).resolve() == config.resolve(config.state_dir).resolve()
-        if file.name != config.file.name and same_state_dir and _data_place(other) != _data_place(config):
+        if other.name is None and same_state_dir and _data_place(other) != _data_place(config):
             rivals.append(other)
     return rivals
 

@@ -1,5 +1,6 @@
 """The `churnwatch` command. Each command imports its job when it runs, so the light ones start fast."""
 
+import codecs
 import gc
 import io
 import logging
@@ -68,10 +69,19 @@ def _options(
         os.environ["CHURNWATCH_CONFIG"] = str(config)
 
 
+def _spell_out(error: UnicodeError) -> tuple[str, int]:
+    """Stands in for characters that the output's encoding lacks. A minus sign must still read as one."""
+    if not isinstance(error, UnicodeEncodeError):
+        raise error
+    lacking = error.object[error.start : error.end].replace("\N{MINUS SIGN}", "-")
+    return lacking.encode("ascii", "backslashreplace").decode(), error.end
+
+
 def main() -> None:
     gc.set_threshold(50_000)  # imports make many objects and little garbage
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # a pipe's encoding may lack a character, as stderr's may
+        codecs.register_error("churnwatch", _spell_out)
+        sys.stdout.reconfigure(errors="churnwatch")
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("churnwatch: %(message)s"))
     logger = logging.getLogger("evalcore")

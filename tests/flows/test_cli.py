@@ -1,6 +1,7 @@
 """The commands as a script meets them: names, exit codes and JSON."""
 
 import json
+import os
 import subprocess
 import sys
 
@@ -51,6 +52,27 @@ def test_show_gives_estimates_once_mature(running):
         assert found["low"] < found["value"] < found["high"] and found["reason"] is None
     young = document(running.command("show", running.sunday, "--json"))
     assert not young["mature"] and "metrics" not in young
+
+
+def test_show_survives_a_pipe_whose_encoding_has_no_minus_sign(running):
+    def shown(encoding):
+        environment = os.environ | {"PYTHONIOENCODING": encoding}
+        return running.command("show", running.first, env=environment, encoding=encoding)
+
+    narrow, full = shown("cp1252"), shown("utf-8")
+    assert narrow.returncode == 0, narrow.stderr
+    assert "\N{MINUS SIGN}" in full.stdout
+    assert narrow.stdout.count("-") >= full.stdout.count("-") + full.stdout.count("\N{MINUS SIGN}")
+
+
+def test_create_makes_the_store_once_and_claim_follows_a_new_name(tmp_path):
+    team = Team(tmp_path, customers=10, store=False)
+    team.edit("", 'name = "retail"\n')
+    assert "churnwatch create" in document(team.command("status", "--json"), 1)["error"]
+    assert document(team.command("create", "--json"))["ledger"] == str(tmp_path / "state/ledger.sqlite")
+    assert team.command("create").returncode == 1
+    team.edit('"retail"', '"shops"')
+    assert document(team.command("claim", "--from", "retail", "--json"))["name"] == "shops"
 
 
 def test_the_other_commands_print_one_object(running):

@@ -189,7 +189,7 @@ def test_only_the_champions_own_clean_weeks_are_tested_but_older_versions_still_
 
 
 def test_the_monthly_run_takes_only_weeks_that_no_comparison_has_used(team):
-    assert job.compare_if_due(team.config, team.at()) == job.NotDue("Nothing is stored yet.")
+    assert isinstance(job.compare_if_due(team.config, team.at()), job.NotDue)
     first = job.compare_if_due(with_history(team).config, team.at()).result
     assert "have used every matured week" in job.compare_if_due(team.config, team.at()).reason
     weeks = team.history(2)

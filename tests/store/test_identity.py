@@ -224,6 +224,20 @@ def test_a_store_of_format_1_that_two_configs_fit_waits_for_a_claim(team):
     assert "churnwatch claim" in refusal_of(load_config(other), team)
 
 
+def test_a_twin_config_in_the_next_folder_does_not_adopt_a_store_of_format_1(tmp_path, no_pages):
+    de, fr = (Team(tmp_path / name, customers=600, seed=n, store=False) for n, name in enumerate(["de", "fr"]))
+    for team in (de, fr):
+        team.edit('"state"', '"../state"')
+    de.create()
+    answer = released(de)
+    back_to_format_1(de)
+    fr.deliver()
+    assert "format 1" in refusal_of(fr.config, fr)
+    fr.edit("", 'name = "fr"\n')
+    assert "format 1" in refusal_of(fr.config, fr)
+    assert de.gate() == answer
+
+
 def test_a_read_only_sender_is_closed_until_the_upgrade_and_keeps_its_grant(postgres, tmp_path, no_pages, monkeypatch):
     database = postgres.create()
     monkeypatch.setenv(DATABASE_URL, postgres.url(database))
