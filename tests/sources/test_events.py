@@ -240,3 +240,34 @@ def test_the_fingerprint_follows_the_label_files_bytes(configure, save):
 def test_asking_how_far_the_feed_reaches_loads_no_array_library():
     script = "import sys, evalcore.sources.feed; print({'numpy', 'pandas', 'pyarrow'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize(
+    ("subscriptions", "leaves"),
+    [
+        (["01-01,01-10"], ["01-10"]),
+        (["01-01,"], []),
+        (["01-01,01-10", "01-05,"], []),
+        (["01-01,01-20", "01-05,01-10"], ["01-20"]),
+        (["01-01,01-10", "01-01,01-10"], ["01-10"]),
+        (["01-01,01-10", "01-10 18:00,01-25"], ["01-25"]),
+        (["01-01,01-10", "01-11,"], []),
+        (["01-01,01-10", "01-20,01-25"], ["01-10", "01-25"]),
+        (["01-01,01-10", "03-01,"], ["01-10"]),
+        (["01-01,01-10", "02-01,01-20"], ["01-10"]),
+        (["01-01,01-10", ","], ["01-10"]),
+        ([",01-10"], ["01-10"]),
+    ],
+)
+def test_churn_is_the_end_of_the_last_running_subscription(feed, subscriptions, leaves):
+    rows = [",".join(["a", *(time and f"2026-{time}" for time in row.split(","))]) for row in subscriptions]
+    content = "\n".join(["customer_id,began,occurred_at", "b,2025-01-01,", *reversed(rows)])
+    events = feed(content, started_at="began", timezone="UTC")
+    assert utc(events) == [f"2026-{day}T00:00" for day in leaves]
+
+
+def test_subscriptions_need_their_start_column_and_churn_as_an_event(feed):
+    with pytest.raises(SourceError, match=r"labels\.started_at"):
+        feed(log("2026-01-01"), started_at="began")
+    with pytest.raises(UsageError, match=r"labels\.started_at"):
+        feed(log("2026-01-01"), started_at="began", churn_is="no_event")

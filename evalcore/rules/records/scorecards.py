@@ -80,10 +80,13 @@ class ListOutcomes:
 class EventCounts:
     """The events of a batch's customers in one window. Later windows are held against these."""
 
-    by_part: tuple[int, ...]  # in equal stretches of the window, oldest first
-    by_range: tuple[int, ...]  # by the customer's score, lowest first
+    events: tuple[tuple[int, ...], ...]  # a row for each equal part of the window; a column for each range of scores
     busiest_day: int
     customers: int
+
+    @property
+    def total(self) -> int:
+        return sum(map(sum, self.events))
 
 
 @dataclass(frozen=True)
