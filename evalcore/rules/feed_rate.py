@@ -28,13 +28,15 @@ _HISTORY = 52  # windows from which the feed's own swings are learned
 
 _STEP = log(1.6)  # the least change that starts a doubt
 _SEASON = 0.3  # what a yearly swing of 35% can do between a window and its usual level
-_Z = 2.3  # standard errors beyond that
-_EARLY_Z = 3.0  # short windows do not overlap, so each is a new look
+_Z = 2.4  # standard errors beyond that
+_SHORT_SEASON = 0.1  # a short window's usual level is more recent
+_SHORT_Z = 3.3  # short windows do not overlap, so each is a new look
 _SWING_Z = 3.0  # times the changes that this feed has shown before
 _SHOCK = 0.25  # the standard deviation of a week's rate that is assumed until the feed shows its own
 _SHOCK_WEEKS = 3  # how many weeks of history that assumption counts for
 
 _PROOF_WINDOWS = 3  # after the first in doubt; their new weeks must bear the step out
+_PROOF_Z = 2.2  # standard errors of the feed's weekly swings, beyond the season
 _BACK = log(1.33)  # a doubt can end once the rate is this near the usual one
 _RANGE_WINDOWS = 8  # of one doubt, pooled to see whether every range has moved
 
@@ -90,7 +92,7 @@ def step(window: Window, counts: EventCounts, *, events_are_churn: bool) -> Valu
 
     stepped = _counts([measured for measured in doubted if measured.doubt_code == CODE])
     if stepped:
-        parts = len(counts.events) if _still_off(counts, level, stepped) else 0
+        parts = len(counts.events) if _still_off(counts, level, stepped, shock=_weekly_shock(past)) else 0
     else:
         parts = _new_step(counts, level, past, previous=_counts([*trusted, *doubted])[-1])
     if not parts or not _in_every_range([*stepped, counts], level, events_are_churn=events_are_churn):
@@ -129,6 +131,7 @@ def _new_step(counts: EventCounts, level: _Level, past: Sequence[EventCounts], p
         if all_parts == 1 or np.sign(level.change(counts)) * level.change(previous) < _STEP:
             return 0
         fewest_parts, shock, swing = all_parts, 0.0, 0.0
+    season, z = (_SEASON, _Z) if all_parts > 1 else (_SHORT_SEASON, _SHORT_Z)
     growth = log(counts.customers / np.mean([usual.customers for usual in level.windows]))
     usual_days = _days_covered(len(level.windows), level.days)
     for parts in range(all_parts, fewest_parts - 1, -1):
@@ -140,13 +143,12 @@ def _new_step(counts: EventCounts, level: _Level, past: Sequence[EventCounts], p
         size = min(abs(change), np.sign(change) * (change + growth))
         chance = 2 / (seen + expected) + level.days / usual_days / expected
         shocks = shock * (7 / max(level.days * parts / all_parts, 7) + 7 / max(usual_days, 7))
-        beyond_season = _SEASON + (_Z if all_parts > 1 else _EARLY_Z) * sqrt(chance + shocks)
-        if size >= max(_STEP, beyond_season, _SWING_Z * sqrt(chance + swing)):
+        if size >= max(_STEP, season + z * sqrt(chance + shocks), _SWING_Z * sqrt(chance + swing)):
             return parts
     return 0
 
 
-def _still_off(counts: EventCounts, level: _Level, stepped: Sequence[EventCounts]) -> bool:
+def _still_off(counts: EventCounts, level: _Level, stepped: Sequence[EventCounts], shock: float) -> bool:
     """Whether the step that the windows `stepped` showed goes on in this one."""
     side = np.sign(sum(level.change(earlier) for earlier in stepped))
     off = side * level.change(counts)
@@ -160,7 +162,9 @@ def _still_off(counts: EventCounts, level: _Level, stepped: Sequence[EventCounts
     expected = sum(level.expected(later)[-1].sum() for later in since)
     if expected < ENOUGH or _has_billing_days([*level.windows, counts], level.days):
         return bool(off >= _BACK)
-    return bool(side * _change(seen, expected) >= _STEP * len(since) / _PROOF_WINDOWS)
+    shocks = shock * (1 / _PROOF_WINDOWS + 7 / _days_covered(len(level.windows), level.days))
+    proof = max(_STEP, _SEASON + _PROOF_Z * sqrt(shocks))
+    return bool(side * _change(seen, expected) >= proof * len(since) / _PROOF_WINDOWS)
 
 
 def _in_every_range(run: Sequence[EventCounts], level: _Level, *, events_are_churn: bool) -> bool:
