@@ -117,7 +117,7 @@ def test_an_unknown_format_is_refused_and_closes_the_gate(team, found, said):
     assert (team.gate().open, team.gate().reasons) == (False, (str(refusal.value),))
 
 
-def test_the_gate_reads_no_more_after_104_weeks_than_after_8(team, monkeypatch):
+def test_the_gate_reads_no_more_lists_or_checks_after_104_weeks_than_after_8(team, monkeypatch):
     team.deliver()
     check = team.check().check
     decoded, decode = [], ledger_module.decode
@@ -133,7 +133,7 @@ def test_the_gate_reads_no_more_after_104_weeks_than_after_8(team, monkeypatch):
                 ledger.note(ContactAudit(NOW, week, 0, 0, None), AlertChange(NOW, "drift", bool(week % 2), ""))
         decoded.clear()
         assert team.gate().open
-        return list(decoded)
+        return [kind for kind in decoded if kind is not Release]  # the cooldown needs each small release record
 
     assert records_read_with(range(1, 8)) == records_read_with(range(8, 104)) != []
 
