@@ -10,7 +10,7 @@ from evalcore.config_file import load_config, parse_config
 from evalcore.errors import SourceError, UsageError
 from evalcore.jobs import init
 from evalcore.jobs.check import check
-from evalcore.jobs.init import init, write_config
+from evalcore.jobs.init import write_config
 from evalcore.sources.batches import read_batch
 
 SUNDAY = date(2026, 9, 6)
@@ -21,7 +21,7 @@ def propose(tmp_path):
     def run(text, name="scores.csv"):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(text, encoding="utf-8")
-        proposal = init(tmp_path / "churnwatch.toml", tmp_path / name)
+        proposal = init.init(tmp_path / "churnwatch.toml", tmp_path / name)
         return proposal, load_config(proposal.path)
 
     return run

@@ -118,6 +118,7 @@ def test_this_weeks_damaged_batch_is_mended_by_checking_again(team):
 
 
 def test_a_batch_marked_as_lost_lets_the_programme_go_on_with_a_review(team):
+    team.run_weeks(1)  # an earlier batch to hold the ids against
     team.deliver()
     team.check()
     frozen(team, team.sunday).rename(frozen(team, team.sunday, lost_marker))
@@ -128,7 +129,7 @@ def test_a_batch_marked_as_lost_lets_the_programme_go_on_with_a_review(team):
     assert [(each.code, each.action) for each in result.check.findings if "lost" in each.code] == [
         ("previous_batch_lost", "review")
     ]
-    assert team.evaluate().labels.early == ()
+    assert team.sunday - WEEK not in team.evaluate().labels.early
 
 
 def test_one_damaged_batch_holds_up_neither_the_others_nor_the_triggers(team):
