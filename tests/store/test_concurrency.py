@@ -47,7 +47,7 @@ def test_two_runs_at_once_that_would_list_different_customers_release_one_list(t
     assert winner.list_size != loser.list_size
     assert [release.check_id for release in team.programme().releases] == [winner.id]
     assert "already_released" in [finding.code for finding in loser.findings]
-    assert len(assert_sound(team.config, team.at()).customers) == winner.list_size - winner.holdouts
+    assert len(assert_sound(wide, team.at()).customers) == winner.list_size - winner.holdouts
 
 
 @pytest.mark.parametrize("order", list(itertools.permutations(range(3))))
