@@ -110,7 +110,8 @@ def test_a_failing_feed_is_never_blamed_on_the_model(desk, fault):
         fault, sound + later
     )
     found = desk.evaluate(20, through=sunday(2) if fault == "receded" else None)
-    assert found.situation.incidents == () and desk.show(4).scorecard == before
+    assert [each.incident.rule for each in found.situation.incidents] == ["blind"]
+    assert desk.show(4).scorecard == before
     alerts = desk.alerts(20)
     assert alerts["label_feed"] == "firing" and alerts["precision"] in ("ok", "unknown")
     desk.events = sound + later
