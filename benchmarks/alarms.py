@@ -16,11 +16,11 @@ from statistics import fmean, median
 import numpy as np
 
 from benchmarks.in_memory import Loop
-from evalcore.config_file import parse_config
-from evalcore.rules import performance
-from evalcore.rules.effect import effect_of
+from evalcore.config.file import parse_config
+from evalcore.rules.contact.effect import effect_of
 from evalcore.rules.records.journal import AlertChange, Incident
-from evalcore.rules.windows import WEEK, local_day, local_instant
+from evalcore.rules.schedule import WEEK, local_day, local_instant
+from evalcore.rules.triggers import performance
 from evalcore.simulation.exports import CONFIG
 from evalcore.simulation.subscribers import Subscribers, Traits
 from evalcore.stats.intervals import wilson
@@ -81,28 +81,28 @@ def run(scenario: Scenario, seed: int) -> Run:
         if week == HEALTHY_WEEKS:
             loop.base.fidelity, loop.base.sharpness = scenario.fidelity, scenario.sharpness
         loop.week()
-        if falls and loop.programme.open_incidents:
+        if falls and loop.history.open_incidents:
             break
-    programme = loop.programme
+    history = loop.history
     risks, first_time = _truth(loop)
-    cards = list(programme.scorecards.values())
+    cards = list(history.scorecards.values())
     pools = [cards[n : n + 4] for n in range(0, len(cards) - 3, 4)]
-    estimates = [(performance.Pool(pool).precision, _precision([risks[c.sunday] for c in pool])) for pool in pools]
+    estimates = [(performance.Pool(pool).precision, _precision([risks[c.batch_date] for c in pool])) for pool in pools]
     covered = [found.low <= truth <= found.high for found, truth in estimates if found.value is not None]
     looks = [
         look
-        for look in effect_of(programme, local_instant(start, config.zone), config).looks
+        for look in effect_of(history, local_instant(start, config.zone), config).looks
         if look.difference.low is not None
     ]
     truths = [scenario.traits.save_rate * first_time[look.customers - 1] / look.customers for look in looks]
-    fired = [each for each in programme.entries(AlertChange) if each.firing]
+    fired = [each for each in history.entries(AlertChange) if each.firing]
     since = [(local_day(each.at, config.zone) - fell).days for each in fired if each.rule == "early_warning"]
-    pauses = [(local_day(each.at, config.zone) - fell).days for each in programme.entries(Incident)]
+    pauses = [(local_day(each.at, config.zone) - fell).days for each in history.entries(Incident)]
     judged = [each for day, each in risks.items() if day >= fell or not falls]
     return Run(
         true_precision=_precision(judged),
         list_size=fmean(each.shape[1] for each in judged),
-        paused=tuple(each.rule for each in programme.entries(Incident)),
+        paused=tuple(each.rule for each in history.entries(Incident)),
         messages=len(loop.messages),
         warned=tuple(each.rule for each in fired),
         pools=len(covered),
@@ -125,11 +125,13 @@ def _truth(loop: Loop) -> tuple[dict[date, np.ndarray], np.ndarray]:
     """
     released: dict[int, float] = {}
     lists = {}
-    for sunday, check in loop.programme.batches.items():
-        listing, risks = loop.listings[check.id], loop.true_risks[sunday]
+    for batch_date, check in loop.history.batches.items():
+        listing, risks = loop.listings[check.id], loop.true_risks[batch_date]
         arms = zip(listing.keys, listing.holdout, strict=True)
-        lists[sunday] = np.array([risks, [held / check.holdout_share if key in released else 1 for key, held in arms]])
-        if sunday in loop.programme.released:
+        lists[batch_date] = np.array(
+            [risks, [held / check.holdout_share if key in released else 1 for key, held in arms]]
+        )
+        if batch_date in loop.history.released:
             released |= {key: risk for key, risk in zip(listing.keys, risks, strict=True) if key not in released}
     return lists, np.cumsum(list(released.values()))
 

@@ -15,7 +15,7 @@ from typing import cast
 import numpy as np
 from scipy.special import expit
 
-from evalcore.rules.comparison_verdict import verdict_of
+from evalcore.rules.comparison.verdict import verdict_of
 from evalcore.rules.records.comparisons import Metric
 from evalcore.stats import paired_bootstrap
 from evalcore.stats.arrays import Bools, Floats

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 
-from evalcore.rules.windows import DAY, WEEK, latest_sunday, local_instant
+from evalcore.rules.schedule import DAY, WEEK, latest_sunday, local_instant
 
 UTC_ZONE = ZoneInfo("UTC")
 NUMERIC = [f"{kind}_{n}" for kind in ("usage", "spend", "calls", "rating") for n in range(4)]
@@ -57,7 +57,7 @@ def weeks(rows: int, count: int, seed: int = 0) -> Iterator[tuple[date, pa.Table
     texts = {name: pa.array([f"{name}-{n}" for n in range(size)]) for name, size in CATEGORIES.items()}
     groups = {name: texts[name].take((size * rng.random(rows) ** 3).astype(int)) for name, size in CATEGORIES.items()}
     for week in range(count):
-        sunday, hazard = this_sunday() - WEEK * (count - 1 - week), np.exp(-7 + 1.3 * trait)
+        batch_date, hazard = this_sunday() - WEEK * (count - 1 - week), np.exp(-7 + 1.3 * trait)
         ids = pc.binary_join_element_wise("cus", pa.array(numbers * 7919 + 10**9).cast(pa.string()), "_")
         columns = {"customer_id": ids, "score": (1 - np.exp(-26 * hazard)).round(5)}
         for name in NUMERIC:
@@ -70,8 +70,8 @@ def weeks(rows: int, count: int, seed: int = 0) -> Iterator[tuple[date, pa.Table
             }[name.partition("_")[0]](value)
         days = rng.standard_exponential(rows) / hazard
         gone = np.flatnonzero(days < 7)
-        when = np.datetime64(sunday, "s") + (days[gone] * 86400).astype("timedelta64[s]")
-        yield sunday, pa.table(columns | groups), pa.table({"customer_id": ids.take(gone), "occurred_at": when})
+        when = np.datetime64(batch_date, "s") + (days[gone] * 86400).astype("timedelta64[s]")
+        yield batch_date, pa.table(columns | groups), pa.table({"customer_id": ids.take(gone), "occurred_at": when})
         trait = 0.95 * trait + np.sqrt(1 - 0.95**2) * rng.standard_normal(rows)
         numbers[gone], trait[gone] = numbers.max() + 1 + np.arange(len(gone)), rng.standard_normal(len(gone)) + 0.7
 
@@ -86,9 +86,9 @@ def write(table: pa.Table, path: Path) -> Path:
     return path
 
 
-def write_batch(table: pa.Table, sunday: date, folder: Path, suffix: str) -> Path:
-    path = write(table, folder / f"scores_{sunday}.{suffix}")
-    os.utime(path, (on_time := local_instant(sunday, UTC_ZONE).timestamp(), on_time))
+def write_batch(table: pa.Table, batch_date: date, folder: Path, suffix: str) -> Path:
+    path = write(table, folder / f"scores_{batch_date}.{suffix}")
+    os.utime(path, (on_time := local_instant(batch_date, UTC_ZONE).timestamp(), on_time))
     return path
 
 

@@ -11,7 +11,7 @@ from subprocess import PIPE, STDOUT
 
 from benchmarks.customers import this_sunday
 from benchmarks.timing import Timed, churnwatch, median_of, restored, timed
-from evalcore.rules.windows import WEEK
+from evalcore.rules.schedule import WEEK
 from tests.support.receivers import free_port
 
 _IN_PROCESS = """
@@ -40,8 +40,8 @@ print(json.dumps(seconds))
 
 def interfaces(folder: Path) -> dict[str, Timed]:
     """Commands include their start. Flows run on an embedded server that is already up."""
-    sunday, state = this_sunday(), folder / "state"
-    recent = (sunday - 8 * WEEK, sunday - WEEK)
+    batch_date, state = this_sunday(), folder / "state"
+    recent = (batch_date - 8 * WEEK, batch_date - WEEK)
     found = {"check": median_of(3, folder, "check")}
     with restored(state):
         churnwatch(folder, "check")
@@ -69,7 +69,7 @@ def interfaces(folder: Path) -> dict[str, Timed]:
             found[name] = done
         found["rollback"] = _rollback(folder)
     with tempfile.TemporaryDirectory() as scratch, restored(state):
-        sample = next(folder.glob(f"scores_{sunday}.*"))
+        sample = next(folder.glob(f"scores_{batch_date}.*"))
         found["init"] = churnwatch(folder, "init", sample, "--config", Path(scratch) / "new.toml")
         flows = json.loads(timed([sys.executable, "-c", _IN_PROCESS, scratch, *recent], folder).output)
         flows["serve, until it has caught up"] = _serve(folder, Path(scratch) / "serve")

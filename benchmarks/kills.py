@@ -17,9 +17,9 @@ from pathlib import Path
 from unittest.mock import patch
 
 from evalcore.errors import ChurnwatchError
-from evalcore.jobs.backfill import backfill
-from evalcore.jobs.check import check
-from evalcore.jobs.evaluate import evaluate
+from evalcore.jobs.monitor.backfill import backfill
+from evalcore.jobs.monitor.check import check
+from evalcore.jobs.monitor.evaluate import evaluate
 from evalcore.store.database import DATABASE_URL
 from tests.store.runs import Run, assert_sound, contents
 from tests.support.postgres import running_server
@@ -127,7 +127,9 @@ def main():
     with (
         running_server() as postgres,
         patch.dict(os.environ, outside),
-        patch.multiple("evalcore.jobs.publish", render_pages=lambda *_: None, render_drilldowns=lambda *_: None),
+        patch.multiple(
+            "evalcore.jobs.publish.after_commit", render_pages=lambda *_: None, render_drilldowns=lambda *_: None
+        ),
     ):
         for database, server in [("SQLite", None), ("PostgreSQL", postgres)]:
             for scenario in SCENARIOS:

@@ -25,10 +25,12 @@ def labelled(paths, folder):
     events = read(str(next(Path(folder).glob("cancellations.*"))))
     events["occurred_at"] = pd.to_datetime(events["occurred_at"])
     for path in paths:
-        frame, sunday = read(path), pd.Timestamp(Path(path).stem[-10:])
-        gone = events["customer_id"][events["occurred_at"].between(sunday, sunday + pd.Timedelta(days=30), "left")]
+        frame, batch_date = read(path), pd.Timestamp(Path(path).stem[-10:])
+        gone = events["customer_id"][
+            events["occurred_at"].between(batch_date, batch_date + pd.Timedelta(days=30), "left")
+        ]
         churned = frame["customer_id"].astype(object).isin(set(gone))
-        yield frame.assign(churned=churned.astype(int), listed=(frame["score"] >= 0.25).astype(int), week=sunday)
+        yield frame.assign(churned=churned.astype(int), listed=(frame["score"] >= 0.25).astype(int), week=batch_date)
 
 
 def evidently_report(reference, current, *, classification=False):

@@ -4,10 +4,10 @@ import shutil
 from pathlib import Path
 
 from benchmarks import customers
-from evalcore.config_file import load_config
-from evalcore.jobs.check import check
-from evalcore.jobs.evaluate import evaluate
-from evalcore.rules.windows import local_instant
+from evalcore.config.file import load_config
+from evalcore.jobs.monitor.check import check
+from evalcore.jobs.monitor.evaluate import evaluate
+from evalcore.rules.schedule import local_instant
 from evalcore.store.database import create_store
 
 FILES_KEPT = 9
@@ -24,21 +24,21 @@ def _fresh(work: Path, name: str) -> tuple[Path, bool]:
     return folder, done
 
 
-def programme(work: Path, rows: int, weeks: int, suffix: str = "parquet") -> Path:
+def history(work: Path, rows: int, weeks: int, suffix: str = "parquet") -> Path:
     """`weeks` Sundays checked live, released and scored, and this week's batch waiting."""
     folder, done = _fresh(work, f"programme-{rows}-{weeks}-{suffix}")
     if not done:
         config, cancellations, files = load_config(customers.write_config(folder, suffix)), [], []
         create_store(config)
-        for sunday, batch, gone in customers.weeks(rows, weeks + 1):
-            files.append(customers.write_batch(batch, sunday, folder, suffix))
+        for batch_date, batch, gone in customers.weeks(rows, weeks + 1):
+            files.append(customers.write_batch(batch, batch_date, folder, suffix))
             if len(files) > FILES_KEPT:
                 files.pop(0).unlink()
-            if sunday < customers.this_sunday():
+            if batch_date < customers.this_sunday():
                 cancellations.append(gone)
-                check(config, local_instant(sunday, config.zone, 6), steps=_without_pages)
+                check(config, local_instant(batch_date, config.zone, 6), steps=_without_pages)
         customers.write_labels(cancellations, folder, suffix)
-        evaluate(config, local_instant(sunday, config.zone))
+        evaluate(config, local_instant(batch_date, config.zone))
         (folder / "done").touch()
     return folder
 
@@ -49,10 +49,12 @@ def history(work: Path, rows: int, weeks: int, suffix: str, *, drift: bool = Fal
     if not done:
         create_store(load_config(customers.write_config(folder, suffix)))
         cancellations = []
-        for week, (sunday, batch, gone) in enumerate(customers.weeks(rows, weeks + 5, seed=1)):
-            cancellations += [gone] if sunday < customers.this_sunday() else []
+        for week, (batch_date, batch, gone) in enumerate(customers.weeks(rows, weeks + 5, seed=1)):
+            cancellations += [gone] if batch_date < customers.this_sunday() else []
             if week < weeks:
-                customers.write_batch(customers.moved(batch) if drift and week >= 4 else batch, sunday, folder, suffix)
+                customers.write_batch(
+                    customers.moved(batch) if drift and week >= 4 else batch, batch_date, folder, suffix
+                )
         customers.write_labels(cancellations, folder, suffix)
         (folder / "done").touch()
     return folder, sorted(folder.glob("scores_*"))

@@ -16,6 +16,6 @@ def contact_list(config: str | os.PathLike[str] | None = None) -> list[str]:
     Raises:
         ContactClosed: with the reasons, whenever the gate is not open. An unreadable store is such a reason.
     """
-    from evalcore.jobs.gate import contact_list as permitted
+    from evalcore.jobs.contact.gate import contact_list as permitted
 
     return permitted(config)

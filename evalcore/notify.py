@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from evalcore.config import Notify
+from evalcore.config.schema import Notify
 from evalcore.digest import digest
 from evalcore.rules.records.messages import Message
 

@@ -24,7 +24,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
-from evalcore.config_file import load_config
+from evalcore.config.file import load_config
 from evalcore.errors import ChurnwatchError
 from evalcore.store.database import create_store
 

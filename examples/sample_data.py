@@ -9,7 +9,7 @@ from pathlib import Path
 
 import tzlocal
 
-from evalcore.rules.windows import WEEK, latest_sunday
+from evalcore.rules.schedule import WEEK, latest_sunday
 from evalcore.simulation.exports import Pipeline, frame_of
 from evalcore.simulation.subscribers import Subscribers, Traits
 

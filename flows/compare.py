@@ -11,11 +11,11 @@ from prefect.cache_policies import NO_CACHE
 from prefect.settings import PREFECT_API_URL, temporary_settings
 from prefect.task_runners import TaskRunner, ThreadPoolTaskRunner
 
-from evalcore.config import Config
+from evalcore.config.schema import Config
 from evalcore.errors import ChurnwatchError, UsageError
-from evalcore.jobs.compare import FOLDS_AT_ONCE, NotDue, compare, compare_if_due
-from evalcore.jobs.compare_fold import train_fold
-from evalcore.rules.comparison import FoldPredictions
+from evalcore.jobs.analyses.compare import FOLDS_AT_ONCE, NotDue, compare, compare_if_due
+from evalcore.jobs.analyses.compare_fold import train_fold
+from evalcore.rules.comparison.run import FoldPredictions
 from evalcore.rules.records.comparisons import Fold
 
 from . import privacy
@@ -50,7 +50,7 @@ def monthly_comparison(config: str | None = None, reuse_weeks: bool = False) -> 
     persist_result=False,
     log_prints=False,
 )
-def _fold_task(sunday: date, work: Callable[[], FoldPredictions]) -> FoldPredictions:
+def _fold_task(batch_date: date, work: Callable[[], FoldPredictions]) -> FoldPredictions:
     """`work` holds the config and the digests of frozen batches. The worker reads the rows itself."""
     with reduced():
         return work()

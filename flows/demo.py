@@ -9,13 +9,13 @@ from contextlib import chdir
 from datetime import datetime
 from pathlib import Path
 
-from evalcore.config import Config
-from evalcore.config_values import expand_home
+from evalcore.config.schema import Config
+from evalcore.config.values import expand_home
 from evalcore.errors import ChurnwatchError, UsageError
-from evalcore.jobs.effect import effect
-from evalcore.jobs.replay import replay
-from evalcore.jobs.report import report
-from evalcore.jobs.threshold import threshold
+from evalcore.jobs.analyses.effect import effect
+from evalcore.jobs.analyses.replay import replay
+from evalcore.jobs.analyses.threshold import threshold
+from evalcore.jobs.publish.report import report
 from evalcore.simulation import story
 from evalcore.store.database import create_store
 
@@ -44,7 +44,7 @@ def run_demo(folder: Path, now: datetime) -> str:
         _stop_embedded_server()
     threshold(config, now)
     effect(config, now)
-    replay(config, now, story.first_sunday(config, now), now.date())
+    replay(config, now, story.first_batch_date(config, now), now.date())
     index = report(config, now)
     _tell(f"Try it: churnwatch status --config {config.file}")
     return index

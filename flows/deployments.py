@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from evalcore.config import Config
+from evalcore.config.schema import Config
 from evalcore.errors import quotable
-from evalcore.jobs.holds import Scheduler, align_holds
+from evalcore.jobs.publish.pause_deployments import Scheduler, align_holds
 
 from . import context
 from .schedules import CRONS

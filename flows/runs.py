@@ -18,10 +18,16 @@ from prefect.client.orchestration import get_client
 from prefect.client.schemas.objects import FlowRun
 from prefect.context import FlowRunContext
 
-from evalcore.config import Config
-from evalcore.config_file import config_path, load_config
+from evalcore.config.file import config_path, load_config
+from evalcore.config.schema import Config
 from evalcore.errors import ChurnwatchError, UsageError
-from evalcore.jobs.failures import page_directly, record_failure, record_recovery, require_store, resolve_direct_page
+from evalcore.jobs.publish.failures import (
+    page_directly,
+    record_failure,
+    record_recovery,
+    require_store,
+    resolve_direct_page,
+)
 
 from . import context
 from .deployments import follow_gate

@@ -1,6 +1,6 @@
 """When each flow runs, in the config's zone. `serve` and prefect.yaml both take it from here."""
 
-from evalcore.config_file import load_config
+from evalcore.config.file import load_config
 
 SUNDAY_CHECK = "sunday-check"
 DAILY_EVALUATION = "daily-evaluation"

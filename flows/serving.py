@@ -17,10 +17,10 @@ from prefect.settings import PREFECT_API_URL, temporary_settings
 from prefect.types.entrypoint import EntrypointType
 
 from evalcore import notify
-from evalcore.config import Config
+from evalcore.config.schema import Config
 from evalcore.errors import ChurnwatchError, UsageError
-from evalcore.jobs.failures import page_directly, require_store, resolve_direct_page
-from evalcore.rules.windows import latest_sunday, local_day, local_instant
+from evalcore.jobs.publish.failures import page_directly, require_store, resolve_direct_page
+from evalcore.rules.schedule import latest_sunday, local_day, local_instant
 
 from . import context
 from .compare import monthly_comparison
@@ -157,8 +157,8 @@ def _exit_soon() -> None:
 def _due_at_start(config: Config) -> set[str]:
     """The evaluation catches up on everything, but leaves a Sunday's own batch to the Sunday check."""
     now = context.now()
-    sunday = latest_sunday(now, config.zone)
-    checking = local_day(now, config.zone) == sunday and now >= local_instant(sunday, config.zone, FIRST_TRY)
+    batch_date = latest_sunday(now, config.zone)
+    checking = local_day(now, config.zone) == batch_date and now >= local_instant(batch_date, config.zone, FIRST_TRY)
     return {DAILY_EVALUATION, SUNDAY_CHECK} if checking else {DAILY_EVALUATION}
 
 

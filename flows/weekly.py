@@ -3,16 +3,16 @@
 import logging
 from datetime import date, datetime
 
-from evalcore.config import Config
+from evalcore.config.schema import Config
 from evalcore.errors import NotDelivered, SourceError
-from evalcore.jobs.backfill import backfill
-from evalcore.jobs.catch_up import CaughtUp, catch_up, check_this_week
-from evalcore.jobs.deliver import deliver
-from evalcore.jobs.evaluate import evaluate
-from evalcore.jobs.failures import record_recovery
-from evalcore.jobs.status import stored_programme
-from evalcore.rules.situation import Situation
-from evalcore.rules.windows import latest_sunday, local_day, local_instant
+from evalcore.jobs.monitor.backfill import backfill
+from evalcore.jobs.monitor.catch_up import CaughtUp, catch_up, check_this_week
+from evalcore.jobs.monitor.evaluate import evaluate
+from evalcore.jobs.publish.deliver import deliver
+from evalcore.jobs.publish.failures import record_recovery
+from evalcore.jobs.publish.status import stored_history
+from evalcore.rules.incidents.status import Situation
+from evalcore.rules.schedule import latest_sunday, local_day, local_instant
 from evalcore.store.database import open_store
 
 from . import context
@@ -55,23 +55,23 @@ def manual_backfill(first: date, last: date, config: str | None = None) -> Summa
 
 
 def _check(config: Config, now: datetime) -> Summary:
-    sunday = latest_sunday(now, config.zone)
-    if on_schedule() and sunday in stored_programme(config).released:
+    batch_date = latest_sunday(now, config.zone)
+    if on_schedule() and batch_date in stored_history(config).released:
         _retry_messages(config, now)
-        return Summary(f"The list of {sunday} is already released")
+        return Summary(f"The list of {batch_date} is already released")
     missed = catch_up(config, now, steps=as_tasks)
     now = context.now()
     try:
         result = check_this_week(config, now, steps=as_tasks)
     except NotDelivered as error:
-        if now >= local_instant(sunday, config.zone, LAST_TRY):
+        if now >= local_instant(batch_date, config.zone, LAST_TRY):
             raise
         _retry_messages(config, now)
-        return Summary(f"Waiting for the batch of {sunday}", (str(error), *_caught_up(missed)), done=False)
+        return Summary(f"Waiting for the batch of {batch_date}", (str(error), *_caught_up(missed)), done=False)
     assert result.situation is not None
     found = result.check
     lines = (
-        f"Batch {found.sunday}: {found.rows:,} customers, {found.list_size} listed of at most {found.cap}",
+        f"Batch {found.batch_date}: {found.rows:,} customers, {found.list_size} listed of at most {found.cap}",
         *(f"{each.action}: {each.code} {each.column or ''}".strip() for each in found.findings),
         *_caught_up(missed),
     )
@@ -81,14 +81,14 @@ def _check(config: Config, now: datetime) -> Summary:
 def _evaluate(config: Config, now: datetime) -> Summary:
     missed = catch_up(config, now, steps=as_tasks)
     now = context.now()
-    sunday = latest_sunday(now, config.zone)
-    checked = any(each.sunday == sunday for each in stored_programme(config).live_checks)
-    if not checked and local_day(now, config.zone) > sunday:  # Sunday itself belongs to the Sunday check
+    batch_date = latest_sunday(now, config.zone)
+    checked = any(each.batch_date == batch_date for each in stored_history(config).live_checks)
+    if not checked and local_day(now, config.zone) > batch_date:  # Sunday itself belongs to the Sunday check
         try:
             check_this_week(config, now, steps=as_tasks)
             checked = True
         except SourceError as error:
-            log.warning("The batch of %s is still unchecked. %s", sunday, error)
+            log.warning("The batch of %s is still unchecked. %s", batch_date, error)
     if checked:
         record_recovery(config, now, SUNDAY_CHECK, steps=as_tasks)
     result = evaluate(config, context.now(), steps=as_tasks)

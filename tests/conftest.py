@@ -61,8 +61,8 @@ def database(server, monkeypatch):
 @pytest.fixture
 def no_pages(monkeypatch):
     """For tests of decisions, which need not wait for charts."""
-    monkeypatch.setattr("evalcore.jobs.publish.render_pages", lambda *_: None)
-    monkeypatch.setattr("evalcore.jobs.publish.render_drilldowns", lambda *_: None)
+    monkeypatch.setattr("evalcore.jobs.publish.after_commit.render_pages", lambda *_: None)
+    monkeypatch.setattr("evalcore.jobs.publish.after_commit.render_drilldowns", lambda *_: None)
 
 
 @pytest.fixture

@@ -1,6 +1,6 @@
 import pytest
 
-from evalcore.config_file import load_config
+from evalcore.config.file import load_config
 from evalcore.errors import UsageError
 
 

@@ -8,8 +8,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from evalcore import notify
-from evalcore.config import Notify
-from evalcore.reports.backlog import folded
+from evalcore.config.schema import Notify
+from evalcore.reports.text.backlog import folded
 from evalcore.rules.records.messages import Message, Notice
 from tests.support.receivers import PASSWORD, Mailbox, Webhook
 from tests.support.services import CHECK_ID, REVOKED, standing_in

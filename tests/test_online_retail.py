@@ -7,12 +7,12 @@ import pandas as pd
 import pytest
 from sklearn import metrics
 
-from evalcore.config_file import load_config
-from evalcore.jobs.backfill import backfill
-from evalcore.jobs.check import check
-from evalcore.jobs.gate import gate
-from evalcore.jobs.show import show
-from evalcore.rules.windows import latest_sunday, local_instant
+from evalcore.config.file import load_config
+from evalcore.jobs.contact.gate import gate
+from evalcore.jobs.monitor.backfill import backfill
+from evalcore.jobs.monitor.check import check
+from evalcore.jobs.publish.show import show
+from evalcore.rules.schedule import latest_sunday, local_instant
 from evalcore.sources.batches import read_batch
 from evalcore.sources.feed import read_complete_through
 from examples import online_retail

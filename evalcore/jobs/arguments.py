@@ -2,14 +2,14 @@
 
 from datetime import date, datetime
 
-from evalcore.config import Config
+from evalcore.config.schema import Config
 from evalcore.errors import UsageError
-from evalcore.rules.windows import latest_sunday, sunday_of, sundays
+from evalcore.rules.schedule import batch_dates, latest_sunday, sunday_of
 
 MOST_WEEKS = 1560
 
 
-def require_sunday(day: date, now: datetime, config: Config) -> date:
+def require_batch_date(day: date, now: datetime, config: Config) -> date:
     if day > (latest := latest_sunday(now, config.zone)) and day.isoweekday() == 7:
         raise UsageError(f"{day} has not begun in {config.timezone}. The latest Sunday is {latest}.")
     if day.isoweekday() != 7:
@@ -22,7 +22,7 @@ def require_range(first: date, last: date, now: datetime, config: Config) -> lis
     if first > last:
         raise UsageError(f"{first} is after {last}. Give the earlier date first.")
     latest = latest_sunday(now, config.zone)
-    days = sundays(first, min(last, latest)) if first <= latest else []
+    days = batch_dates(first, min(last, latest)) if first <= latest else []
     if not days:
         raise UsageError(f"No Sunday that has begun lies from {first} to {last}. The latest Sunday is {latest}.")
     if len(days) > MOST_WEEKS:

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from evalcore.rules.batch import Batch
-from evalcore.rules.windows import DAY, local_instant
+from evalcore.rules.schedule import DAY, local_instant
 from evalcore.simulation.subscribers import Subscribers
 
 FAULTS: dict[str, Callable[[pd.DataFrame], pd.DataFrame]] = {
@@ -76,10 +76,10 @@ class Pipeline:
 
     def deliver(self, frame: pd.DataFrame) -> Path:
         """Writes this Sunday's batch, on time."""
-        path = self.folder / f"data/scores_{self.base.sunday}.csv"
+        path = self.folder / f"data/scores_{self.base.batch_date}.csv"
         path.parent.mkdir(parents=True, exist_ok=True)
         frame.to_csv(path, index=False)
-        on_time = (local_instant(self.base.sunday, self.zone) + timedelta(minutes=1)).timestamp()
+        on_time = (local_instant(self.base.batch_date, self.zone) + timedelta(minutes=1)).timestamp()
         os.utime(path, (on_time, on_time))
         return path
 
@@ -90,4 +90,4 @@ class Pipeline:
         log.parent.mkdir(parents=True, exist_ok=True)
         rows = pd.DataFrame({"customer_id": ids, "cancelled_at": np.datetime_as_string(events.at, "s", "UTC")})
         rows.to_csv(log, mode="a", header=not log.exists(), index=False)
-        (self.folder / "data/complete_through.txt").write_text(f"{self.base.sunday - DAY}\n")
+        (self.folder / "data/complete_through.txt").write_text(f"{self.base.batch_date - DAY}\n")

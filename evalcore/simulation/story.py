@@ -7,13 +7,13 @@ from pathlib import Path
 
 import pandas as pd
 
-from evalcore.config import Config
-from evalcore.config_file import load_config
-from evalcore.jobs import decisions
-from evalcore.jobs.gate import gate
-from evalcore.jobs.status import stored_programme
+from evalcore.config.file import load_config
+from evalcore.config.schema import Config
+from evalcore.jobs.contact import decisions
+from evalcore.jobs.contact.gate import gate
+from evalcore.jobs.publish.status import stored_history
 from evalcore.rules.batch import customer_keys
-from evalcore.rules.windows import WEEK, latest_sunday, local_instant
+from evalcore.rules.schedule import WEEK, latest_sunday, local_instant
 from evalcore.simulation.exports import CONFIG, FAULTS, Pipeline, frame_of
 from evalcore.simulation.subscribers import Subscribers, Traits
 
@@ -49,17 +49,17 @@ def set_up(folder: Path) -> Config:
     return load_config(folder / "churnwatch.toml")
 
 
-def first_sunday(config: Config, now: datetime) -> date:
+def first_batch_date(config: Config, now: datetime) -> date:
     return latest_sunday(now, config.zone) - WEEK * (WEEKS - 1)
 
 
 def play(config: Config, now: datetime, schedule: Schedule, tell: Callable[[str], None]) -> None:
     """Lives through the weeks up to the latest Sunday."""
-    base = Subscribers(_TRAITS, first_sunday(config, now), config.zone, seed=7)
+    base = Subscribers(_TRAITS, first_batch_date(config, now), config.zone, seed=7)
     pipeline, version, paused_weeks = Pipeline(base, config.file.parent, config.zone), "v1", 0
 
     def at(hour: int) -> datetime:
-        return min(local_instant(base.sunday, config.zone, hour), now)
+        return min(local_instant(base.batch_date, config.zone, hour), now)
 
     for week in range(WEEKS):
         if week:
@@ -69,7 +69,7 @@ def play(config: Config, now: datetime, schedule: Schedule, tell: Callable[[str]
             version = "v2"
             decisions.approve(config, at(5), version, by="model-team", note="Retrained on the spring's data.")
         base.sharpness = _DECAY.get(week, base.sharpness)
-        incidents = stored_programme(config).open_incidents
+        incidents = stored_history(config).open_incidents
         paused_weeks += bool(incidents)
         if incidents and paused_weeks > 1:
             schedule.compare(config, at(5))
@@ -93,7 +93,7 @@ def play(config: Config, now: datetime, schedule: Schedule, tell: Callable[[str]
         customers = _send(base, config, at(hour + 1))
         events = {_BROKEN_FEED: "; a broken feed paused contact for three hours", _NEW_MODEL: "; model v2 is approved"}
         outcome = f"{customers} contacted" if customers else "paused, as precision is under its floor"
-        tell(f"{base.sunday}  {version}  {outcome}{events.get(week, '')}")
+        tell(f"{base.batch_date}  {version}  {outcome}{events.get(week, '')}")
 
 
 def _send(base: Subscribers, config: Config, now: datetime) -> int:

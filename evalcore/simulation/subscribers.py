@@ -17,8 +17,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from evalcore.rules.batch import Batch, Categories, Events, customer_keys, positions
-from evalcore.rules.holdout import as_instant
-from evalcore.rules.windows import WEEK, local_instant
+from evalcore.rules.contact.holdout import as_instant
+from evalcore.rules.schedule import WEEK, local_instant
 from evalcore.stats.arrays import Floats, Keys
 
 NUMERIC = ("login_days", "usage_drop", "complaints", "tenure_days", "monthly_fee", "support_rating")
@@ -41,8 +41,8 @@ class Traits:
 class Subscribers:
     """Call `batch`, then perhaps `contact`, then `live_week`, once a week. Each churner is replaced by a newcomer."""
 
-    def __init__(self, traits: Traits, sunday: date, zone: ZoneInfo, seed: int) -> None:
-        self.traits, self.sunday = traits, sunday
+    def __init__(self, traits: Traits, batch_date: date, zone: ZoneInfo, seed: int) -> None:
+        self.traits, self.batch_date = traits, batch_date
         self.fidelity = self.sharpness = 1.0
         self._zone, self._rng, self._joined = zone, np.random.default_rng(seed), 0
         size = traits.customers
@@ -53,12 +53,12 @@ class Subscribers:
         self._tenure = np.round(self._rng.exponential(500, size))
         for _ in range(12):  # until the riskiest of the first intake have left, as in a base with a past
             self.live_week()
-        self.sunday = sunday
+        self.batch_date = batch_date
 
     def batch(self) -> Batch:
         rng, size, order = self._rng, self.traits.customers, np.argsort(self._keys)
         visible = self._visible[order]
-        usage = visible + self.traits.seasonality * _season(self.sunday)
+        usage = visible + self.traits.seasonality * _season(self.batch_date)
         noise = rng.standard_normal((3, size))
         numeric = (
             np.clip(np.round(15 - 5 * usage + 3 * noise[0]), 0, 30) + 0.0,
@@ -79,7 +79,7 @@ class Subscribers:
 
     def true_risk(self) -> Floats:
         """Each customer's chance of churning within 30 days if left alone, in the order of `batch`."""
-        return np.interp(self._mixed(self.fidelity)[np.argsort(self._keys)], _GRID, _risk(self.traits, self.sunday))
+        return np.interp(self._mixed(self.fidelity)[np.argsort(self._keys)], _GRID, _risk(self.traits, self.batch_date))
 
     def contact(self, keys: Keys) -> None:
         order = np.argsort(self._keys)
@@ -90,18 +90,18 @@ class Subscribers:
         """Moves on to the next Sunday. Returns who cancelled, and when."""
         rng, size = self._rng, self.traits.customers
         days = self._safe_days + rng.standard_exponential(size) / _hazard(
-            self.traits, self._mixed(self.fidelity), self.sunday
+            self.traits, self._mixed(self.fidelity), self.batch_date
         )
         gone = np.flatnonzero(days < 7)
         gone = gone[np.argsort(days[gone])]
-        start, end = (as_instant(local_instant(day, self._zone)) for day in (self.sunday, self.sunday + WEEK))
+        start, end = (as_instant(local_instant(day, self._zone)) for day in (self.batch_date, self.batch_date + WEEK))
         at = (start + (end - start) * (days[gone] / 7)).astype("datetime64[s]").astype("datetime64[us]")
         cancelled = _ids(self._numbers[gone]).to_pylist(), Events(self._keys[gone], at, np.zeros(len(gone), bool))
         for trait in (self._visible, self._hidden):
             trait[:] = _PERSISTENCE * trait + sqrt(1 - _PERSISTENCE**2) * rng.standard_normal(size)
         self._safe_days, self._tenure = np.maximum(self._safe_days - 7, 0), self._tenure + 7
         self._admit(gone)
-        self.sunday += WEEK
+        self.batch_date += WEEK
         return cancelled
 
     def _mixed(self, visible: float) -> Floats:
@@ -126,16 +126,18 @@ def _season(day: date) -> float:
     return sin(2 * pi * day.toordinal() / 365.25)
 
 
-def _hazard(traits: Traits, driver: Floats, sunday: date | None) -> Floats:
-    return np.exp(traits.log_hazard + traits.slope * driver + (traits.seasonality * _season(sunday) if sunday else 0))
+def _hazard(traits: Traits, driver: Floats, batch_date: date | None) -> Floats:
+    return np.exp(
+        traits.log_hazard + traits.slope * driver + (traits.seasonality * _season(batch_date) if batch_date else 0)
+    )
 
 
 @cache
-def _risk(traits: Traits, sunday: date | None) -> Floats:
+def _risk(traits: Traits, batch_date: date | None) -> Floats:
     """The 30-day risk at each grid point, worked backwards week by week. With no Sunday, it ignores the season."""
     moves = np.exp(-((_GRID - _PERSISTENCE * _GRID[:, None]) ** 2) / (2 * (1 - _PERSISTENCE**2)))
     moves /= moves.sum(axis=1, keepdims=True)
     survival = np.ones(len(_GRID))
     for week, days in reversed(list(enumerate(_HORIZON))):
-        survival = np.exp(-days * _hazard(traits, _GRID, sunday and sunday + WEEK * week)) * (moves @ survival)
+        survival = np.exp(-days * _hazard(traits, _GRID, batch_date and batch_date + WEEK * week)) * (moves @ survival)
     return np.asarray(1 - survival)

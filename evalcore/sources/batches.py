@@ -12,15 +12,15 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from evalcore.config import Config
+from evalcore.config.schema import Config
 from evalcore.errors import NotDelivered
 from evalcore.rules.batch import BLANK_KEY, Batch, Categories, Delivery, Unreadable, customer_keys
-from evalcore.sources.cells import read_categories, read_ids
-from evalcore.sources.numbers import read_flags, read_numbers
+from evalcore.sources.cells.numbers import read_flags, read_numbers
+from evalcore.sources.cells.text import read_categories, read_ids
+from evalcore.sources.cells.times import read_times
 from evalcore.sources.reader import read_table
 from evalcore.sources.slipped_ids import Customers, slipped_labels, without_labels
 from evalcore.sources.table import Table
-from evalcore.sources.times import read_times
 from evalcore.stats.arrays import Bools, Keys
 
 _FEW_CATEGORIES = 1000
@@ -31,14 +31,16 @@ T = TypeVar("T")
 ColumnReader = Callable[[Table, str], tuple[T, Unreadable | None]]
 
 
-def read_batch(config: Config, sunday: date) -> Delivery:
+def read_batch(config: Config, batch_date: date) -> Delivery:
     """Raises `NotDelivered` if there is no batch yet, and `SourceError` if there is no table to be made of it."""
     source, features = config.batches, config.features
     optional = filter(None, (source.listed, source.model_version, source.features_as_of))
     needed = tuple(dict.fromkeys((source.customer_id, source.score, *features.names, *optional)))
-    table = read_table(config, source, "batches", (*needed, *config.compare.shadow_columns), sunday)
+    table = read_table(config, source, "batches", (*needed, *config.compare.shadow_columns), batch_date)
     if source.query and not len(table):
-        raise NotDelivered(f"batches.query has no rows for {sunday}. Load that Sunday's scores, or correct the query.")
+        raise NotDelivered(
+            f"batches.query has no rows for {batch_date}. Load that Sunday's scores, or correct the query."
+        )
     unreadable: dict[str, Unreadable] = {}
 
     with ThreadPoolExecutor(pa.cpu_count()) as pool:

@@ -7,14 +7,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from evalcore.config import Config, Source, Suspended
+from evalcore.config.schema import Config, Source, Suspended
 from evalcore.errors import SourceError, UsageError
 from evalcore.rules.batch import Events, Instants, Unreadable, customer_keys
-from evalcore.rules.subscriptions import last_ends
-from evalcore.sources.cells import mask, read_categories, read_ids, spelling
+from evalcore.rules.labels.subscriptions import last_ends
+from evalcore.sources.cells.text import mask, read_categories, read_ids, spelling
+from evalcore.sources.cells.times import read_times
 from evalcore.sources.reader import read_table
 from evalcore.sources.table import Table
-from evalcore.sources.times import read_times
 from evalcore.stats.arrays import Bools
 
 _REAL_TIMES = np.datetime64("1971", "us"), np.datetime64("2999", "us")  # 1900-01-01, 1970-01-01 and 9999 mean none

@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 
 from evalcore.errors import SourceError
-from evalcore.sources.files import opened
+from evalcore.sources.formats.files import opened
 
 
 def read_exported(path: Path) -> list[str]:

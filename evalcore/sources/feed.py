@@ -7,12 +7,12 @@ from contextlib import suppress
 from datetime import date, datetime, time, timezone
 from zoneinfo import ZoneInfo
 
-from evalcore.config import Config
+from evalcore.config.schema import Config
 from evalcore.errors import NotDelivered, SourceError
-from evalcore.rules.windows import DAY
-from evalcore.sources.date_forms import declared_forms, literal_offset
-from evalcore.sources.files import decoded, opened
-from evalcore.sources.sql import run_query
+from evalcore.rules.schedule import DAY
+from evalcore.sources.cells.date_forms import declared_forms, literal_offset
+from evalcore.sources.formats.files import decoded, opened
+from evalcore.sources.formats.sql import run_query
 
 _KEY = "labels.complete_through"
 

@@ -9,23 +9,23 @@ from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import BinaryIO
 
-from evalcore.config import Config, Source
+from evalcore.config.schema import Config, Source
 from evalcore.errors import SourceError
 from evalcore.sources import limits
-from evalcore.sources.csv_file import count_lines, read_csv
-from evalcore.sources.files import opened
-from evalcore.sources.header import HEAD_ROWS
-from evalcore.sources.parquet_file import read_parquet
-from evalcore.sources.query_rows import read_query
+from evalcore.sources.formats.csv_file import count_lines, read_csv
+from evalcore.sources.formats.files import opened
+from evalcore.sources.formats.header import HEAD_ROWS
+from evalcore.sources.formats.parquet_file import read_parquet
+from evalcore.sources.formats.query_rows import read_query
+from evalcore.sources.formats.xlsx_file import read_xlsx
 from evalcore.sources.table import Request, Table
 from evalcore.sources.where import rows_where
-from evalcore.sources.xlsx_file import read_xlsx
 
 _UNMEASURED_BYTES = 2**28
 
 
 def read_table(
-    config: Config, source: Source, section: str, wanted: Sequence[str], sunday: date | None = None
+    config: Config, source: Source, section: str, wanted: Sequence[str], batch_date: date | None = None
 ) -> Table:
     """Those of the `wanted` columns that the source has, in the rows that its `where` keeps.
 
@@ -33,9 +33,9 @@ def read_table(
     """
     names = tuple(dict.fromkeys((*wanted, *source.where)))
     if source.path is None:
-        table = read_query(config, Request(source, section, f"the {section} query", names), sunday)
+        table = read_query(config, Request(source, section, f"the {section} query", names), batch_date)
     else:
-        path = config.resolve(source.path.replace("{date}", sunday.isoformat()) if sunday else source.path)
+        path = config.resolve(source.path.replace("{date}", batch_date.isoformat()) if batch_date else source.path)
         table = read_file(path, Request(source, section, path.name, names))
     return rows_where(table, tuple(wanted))
 

@@ -9,16 +9,16 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pyarrow as pa
 
-from evalcore.config import Source
+from evalcore.config.schema import Source
 from evalcore.errors import SourceError
 from evalcore.rules.batch import Categories
-from evalcore.sources.cells import read_categories
-from evalcore.sources.numbers import read_flags, read_numbers
-from evalcore.sources.parquet_file import is_plain
+from evalcore.sources.cells.numbers import read_flags, read_numbers
+from evalcore.sources.cells.text import read_categories
+from evalcore.sources.cells.times import read_times
+from evalcore.sources.formats.parquet_file import is_plain
 from evalcore.sources.reader import read_file
 from evalcore.sources.score_names import ANY_SCORE, BARE_SCORE, churn_score
 from evalcore.sources.table import Request, Table
-from evalcore.sources.times import read_times
 from evalcore.stats.arrays import Floats
 
 _SAMPLE_ROWS = 20_000

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from evalcore.rules.batch import Categories, customer_keys
-from evalcore.sources.cells import mask
+from evalcore.sources.cells.text import mask
 from evalcore.stats.arrays import Bools, Ints, Keys
 
 _RARE = 2  # rows: a category recurs, and an id does not

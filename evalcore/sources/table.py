@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
-from evalcore.config import Source
+from evalcore.config.schema import Source
 from evalcore.errors import SourceError
 from evalcore.rules.batch import Unreadable
 from evalcore.sources import limits

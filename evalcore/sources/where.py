@@ -9,7 +9,7 @@ from decimal import Decimal
 import numpy as np
 
 from evalcore.errors import SourceError
-from evalcore.sources.cells import read_categories, spelling
+from evalcore.sources.cells.text import read_categories, spelling
 from evalcore.sources.table import Table
 from evalcore.stats.arrays import Bools
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from evalcore.config import Config
+from evalcore.config.schema import Config
 from evalcore.errors import NoStore, StoreError
 from evalcore.store import engines, identity, schema
 from evalcore.store.identity import Owner, Standing

@@ -13,8 +13,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from evalcore.config import Config
-from evalcore.config_file import load_config
+from evalcore.config.file import load_config
+from evalcore.config.schema import Config
 from evalcore.digest import digest
 from evalcore.errors import UsageError
 from evalcore.store import schema

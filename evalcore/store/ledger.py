@@ -9,9 +9,9 @@ import sqlalchemy as sa
 
 from evalcore.digest import digest
 from evalcore.rules.records.checks import Check, Listing, Permit, Profile, Release
+from evalcore.rules.records.history import History
 from evalcore.rules.records.journal import AlertChange, ContactAudit, Entry
 from evalcore.rules.records.messages import Message
-from evalcore.rules.records.programme import Programme
 from evalcore.rules.records.scorecards import Curves, EarlyScore, ErrorSample, FeedReading, Scorecard
 from evalcore.store import schema
 from evalcore.store.codec import decode, encode
@@ -37,7 +37,7 @@ class Ledger:
     def __init__(self, connection: sa.Connection) -> None:
         self._connection = connection
 
-    def programme(self) -> Programme:
+    def history(self) -> History:
         readings = self._records(FeedReading, schema.feed_readings, self._newest(schema.feed_readings))
         return replace(
             self.all_weeks(),
@@ -46,27 +46,27 @@ class Ledger:
             feed=next(iter(readings), None),
         )
 
-    def all_weeks(self) -> Programme:
+    def all_weeks(self) -> History:
         """The programme without its measurements."""
         return self.week(None)
 
-    def week(self, sunday: date | None) -> Programme:
+    def week(self, batch_date: date | None) -> History:
         """What the gate needs: checks and permits from `sunday` on, all releases, and the journal less its routine.
 
         None gives those of every Sunday, and the whole journal.
         """
 
         def from_that_week(kind: type[T], table: sa.Table) -> tuple[T, ...]:
-            return tuple(self._records(kind, table, table.c.sunday >= (sunday or date.min)))
+            return tuple(self._records(kind, table, table.c.batch_date >= (batch_date or date.min)))
 
         return replace(
-            self._journal(skipping=() if sunday is None else _ROUTINE),
+            self._journal(skipping=() if batch_date is None else _ROUTINE),
             checks=from_that_week(Check, schema.checks),
             permits=from_that_week(Permit, schema.permits),
             releases=tuple(self._records(Release, schema.releases, sa.true())),
         )
 
-    def journal(self) -> Programme:
+    def journal(self) -> History:
         """The journal alone."""
         return self._journal(skipping=())
 
@@ -129,21 +129,23 @@ class Ledger:
     def add_check(self, check: Check, profile: Profile, listing: Listing, ids: Sequence[str]) -> Check:
         table = schema.checks
         check = replace(check, id=self._next_id(table))
-        previous = self._connection.scalar(sa.select(sa.func.max(table.c.id)).where(table.c.sunday == check.sunday))
+        previous = self._connection.scalar(
+            sa.select(sa.func.max(table.c.id)).where(table.c.batch_date == check.batch_date)
+        )
         self._append(
             table,
-            sunday=check.sunday,
+            batch_date=check.batch_date,
             supersedes=previous or 0,
             body=encode(check),
             listing=encode(listing),
             profile=encode(profile),
         )
-        self._add_customer_rows(check.id, _LIST_IDS, check.sunday, encode(tuple(ids), tuple[str, ...]))
+        self._add_customer_rows(check.id, _LIST_IDS, check.batch_date, encode(tuple(ids), tuple[str, ...]))
         return check
 
     def add_grant(self, grant: Permit | Release) -> None:
         table = schema.permits if isinstance(grant, Permit) else schema.releases
-        self._append(table, check_id=grant.check_id, sunday=grant.sunday, body=encode(grant))
+        self._append(table, check_id=grant.check_id, batch_date=grant.batch_date, body=encode(grant))
 
     def add_measurement(
         self, measured: Scorecard | EarlyScore, curves: Curves | None = None, errors: tuple[ErrorSample, ...] = ()
@@ -158,7 +160,7 @@ class Ledger:
         )
         if errors:
             body = encode(errors, tuple[ErrorSample, ...])
-            self._add_customer_rows(measured.check_id, measured.revision, measured.sunday, body)
+            self._add_customer_rows(measured.check_id, measured.revision, measured.batch_date, body)
 
     def add_feed_reading(self, reading: FeedReading) -> None:
         self._append(schema.feed_readings, at=reading.at.isoformat(), furthest=reading.furthest, body=encode(reading))
@@ -179,9 +181,9 @@ class Ledger:
         self._append(schema.deliveries, message_id=message.id, target=target, at=at.isoformat())
 
     def drop_customer_rows(self, before: date) -> None:
-        self._connection.execute(schema.customer_rows.delete().where(schema.customer_rows.c.sunday < before))
+        self._connection.execute(schema.customer_rows.delete().where(schema.customer_rows.c.batch_date < before))
 
-    def _journal(self, skipping: Sequence[str]) -> Programme:
+    def _journal(self, skipping: Sequence[str]) -> History:
         table, seals = schema.journal, schema.journal_seals
         query = sa.select(table, seals.c.digest).outerjoin(seals, seals.c.id == table.c.id)
         rows = self._connection.execute(query.order_by(table.c.id)).all()
@@ -191,7 +193,7 @@ class Ledger:
         ):
             raise damaged("the journal is not what was written")
         wanted = (row for row in rows if row.kind not in skipping)
-        return Programme(journal=tuple(_record(_ENTRY_KINDS[row.kind], row.body) for row in wanted))
+        return History(journal=tuple(_record(_ENTRY_KINDS[row.kind], row.body) for row in wanted))
 
     def _records(self, kind: type[T], table: sa.Table, where: sa.ColumnElement[bool]) -> list[T]:
         bodies = self._connection.scalars(sa.select(table.c.body).where(where).order_by(table.c.id))
@@ -214,8 +216,8 @@ class Ledger:
             raise damaged(f"the customer ids of check {check_id} are not those that were written")
         return _record(kind, row.body) if row else None
 
-    def _add_customer_rows(self, check_id: int, revision: int, sunday: date, body: str) -> None:
-        row = {"check_id": check_id, "revision": revision, "sunday": sunday, "body": body, "digest": digest(body)}
+    def _add_customer_rows(self, check_id: int, revision: int, batch_date: date, body: str) -> None:
+        row = {"check_id": check_id, "revision": revision, "sunday": batch_date, "body": body, "digest": digest(body)}
         self._connection.execute(schema.customer_rows.insert(), row)
 
     @staticmethod

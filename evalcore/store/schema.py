@@ -23,7 +23,7 @@ def _text(name: str) -> sa.Column[str]:
     return sa.Column(name, sa.Text, nullable=False)
 
 
-def _sunday() -> sa.Column[date]:
+def _batch_date() -> sa.Column[date]:
     return sa.Column("sunday", sa.Date, nullable=False)
 
 
@@ -43,18 +43,18 @@ owners = _table(
 )
 checks = _table(
     "checks",
-    _sunday(),
+    _batch_date(),
     _number("supersedes"),  # that Sunday's previous check, or 0: two runs cannot both follow the same one
     _text("body"),
     _text("listing"),
     _text("profile"),
     sa.UniqueConstraint("sunday", "supersedes"),
 )
-permits = _table("permits", _check_id(), _sunday(), _text("body"), sa.UniqueConstraint("check_id"))
+permits = _table("permits", _check_id(), _batch_date(), _text("body"), sa.UniqueConstraint("check_id"))
 releases = _table(
     "releases",
     _number("check_id", sa.ForeignKey("permits.check_id")),
-    _sunday(),
+    _batch_date(),
     _text("body"),
     sa.UniqueConstraint("sunday"),
 )
@@ -86,7 +86,7 @@ customer_rows = sa.Table(
     metadata,
     sa.Column("check_id", sa.Integer, sa.ForeignKey("checks.id"), primary_key=True),
     sa.Column("revision", sa.Integer, primary_key=True),  # 0: the list's ids; else that scorecard's error samples
-    _sunday(),
+    _batch_date(),
     _text("body"),
     _text("digest"),  # of the body: a damaged id is still an id, so nothing else would notice
 )

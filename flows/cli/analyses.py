@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from evalcore.config_file import load_config
+from evalcore.config.file import load_config
 
 from . import documents
 from .common import ConfigOption, FirstDay, JsonOption, LastDay, now, print_json, progress_bar
@@ -22,7 +22,7 @@ def threshold(
       churnwatch threshold --batches 12
     """
     settings = load_config(config)
-    from evalcore.jobs.threshold import threshold as run
+    from evalcore.jobs.analyses.threshold import threshold as run
 
     from . import terminal
 
@@ -38,7 +38,7 @@ def effect(config: ConfigOption = None, as_json: JsonOption = False) -> None:
       churnwatch effect
     """
     settings = load_config(config)
-    from evalcore.jobs.effect import effect as run
+    from evalcore.jobs.analyses.effect import effect as run
 
     from . import terminal
 
@@ -56,7 +56,7 @@ def replay(first: FirstDay, last: LastDay, config: ConfigOption = None, as_json:
       churnwatch replay 2026-01-04 2026-06-28 --config stricter.toml
     """
     settings = load_config(config)
-    from evalcore.jobs.replay import replay as run
+    from evalcore.jobs.analyses.replay import replay as run
 
     from . import terminal
 

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from evalcore.config_file import load_config
+from evalcore.config.file import load_config
 from evalcore.errors import ChurnwatchError, UsageError
 
 from .common import ConfigOption, JsonOption, now, print_json
@@ -45,8 +45,8 @@ def compare(
     if pin_band != bool(by and by.strip()):
         raise UsageError("--pin-band and --by NAME go together, as a band goes into the audit trail.")
     settings = load_config(config)
-    from evalcore.jobs import compare as job
-    from evalcore.jobs.export_model import export_model, require_exportable
+    from evalcore.jobs.analyses import compare as job
+    from evalcore.jobs.analyses.export_model import export_model, require_exportable
 
     from .compare_terminal import print_comparison
 

@@ -7,9 +7,9 @@ from rich.console import Console
 from rich.padding import Padding
 from rich.table import Table
 
-from evalcore.jobs.compare import Compared
-from evalcore.jobs.export_model import Exported
-from evalcore.reports.words import ABSENT, number, printable
+from evalcore.jobs.analyses.compare import Compared
+from evalcore.jobs.analyses.export_model import Exported
+from evalcore.reports.text.words import ABSENT, number, printable
 from evalcore.rules.records.comparisons import METRIC_NAMES, Comparison, Metric, ModelResult, Rival
 from evalcore.rules.records.journal import Band
 from evalcore.rules.wording import signed

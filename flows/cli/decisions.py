@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from evalcore.config import Config
-from evalcore.config_file import load_config
+from evalcore.config.file import load_config
+from evalcore.config.schema import Config
 
 from . import documents
 from .common import ByOption, ConfigOption, JsonOption, now, parse_day, print_json
 
 if TYPE_CHECKING:
-    from evalcore.rules.situation import Situation
+    from evalcore.rules.incidents.status import Situation
 
 IncidentId = Annotated[int, typer.Argument(metavar="ID", help="The incident, as `status` lists it.")]
 NoteOption = Annotated[str, typer.Option("--reason", metavar="TEXT", help="Why, for the audit trail.")]
@@ -30,7 +30,7 @@ def pause(
     Example:
       churnwatch pause --by ana --reason "The offer's wording is wrong"
     """
-    from evalcore.jobs import decisions
+    from evalcore.jobs.contact import decisions
 
     settings = load_config(config)
     _report(decisions.pause(settings, now(), by=by, reason=reason), settings, as_json)
@@ -50,7 +50,7 @@ def resume(
     Example:
       churnwatch resume 3 --by ana --cause "The login export was empty" --fix "Ran it again"
     """
-    from evalcore.jobs import decisions
+    from evalcore.jobs.contact import decisions
 
     settings = load_config(config)
     _report(decisions.resume(settings, now(), incident, by=by, cause=cause, fix=fix), settings, as_json)
@@ -70,7 +70,7 @@ def override(
     Example:
       churnwatch override 3 --by ana --reason "The model does not use that column" --days 3
     """
-    from evalcore.jobs import decisions
+    from evalcore.jobs.contact import decisions
 
     settings = load_config(config)
     _report(decisions.override(settings, now(), incident, by=by, reason=reason, days=days), settings, as_json)
@@ -96,7 +96,7 @@ def approve(
       churnwatch approve v2 --by ana --threshold 0.3
       churnwatch approve v2 --by ana --reference 2026-11-01 --reference 2026-11-08
     """
-    from evalcore.jobs import decisions
+    from evalcore.jobs.contact import decisions
 
     settings = load_config(config)
     situation = decisions.approve(
@@ -120,7 +120,7 @@ def rollback(
     Example:
       churnwatch rollback --by ana --reason "v2 is under the precision floor"
     """
-    from evalcore.jobs import decisions
+    from evalcore.jobs.contact import decisions
 
     settings = load_config(config)
     _report(decisions.rollback(settings, now(), by=by, to=to, note=reason), settings, as_json)
@@ -146,7 +146,7 @@ def restored(
       churnwatch restored --by ana --list sent/list_2026-11-01.csv
       churnwatch restored --by ana --waive "The sender ran no list since the backup"
     """
-    from evalcore.jobs.restored import restored as run
+    from evalcore.jobs.contact.restored import restored as run
 
     settings = load_config(config)
     situation = run(settings, now(), by=by, lists=lists or (), contact_log=contact_log, waiver=waive)

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 from evalcore.store.codec import plain
 
 if TYPE_CHECKING:
-    from evalcore.jobs.analysis import Reported
-    from evalcore.jobs.check import CheckResult
-    from evalcore.jobs.show import Shown
+    from evalcore.jobs.analyses.keep import Reported
+    from evalcore.jobs.monitor.check import CheckResult
+    from evalcore.jobs.publish.show import Shown
+    from evalcore.rules.incidents.status import Situation
     from evalcore.rules.records.checks import Check
-    from evalcore.rules.situation import Situation
 
 Document = dict[str, Any]
 
@@ -64,7 +64,7 @@ def of_reported(found: Reported[Any]) -> Document:
 
 
 def _of_check(check: Check) -> Document:
-    return {"batch": check.sunday, **_without(check, "id", "sunday")}
+    return {"batch": check.batch_date, **_without(check, "id", "sunday")}
 
 
 def _without(record: object, *names: str) -> Document:

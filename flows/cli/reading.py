@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from evalcore.config_file import load_config
+from evalcore.config.file import load_config
 
 from . import documents
 from .common import ConfigOption, JsonOption, exit_by_gate, now, parse_day, print_json
@@ -28,15 +28,15 @@ def status(
       churnwatch status --prometheus > tmp && mv tmp churnwatch.prom
     """
     settings = load_config(config)
-    from evalcore.jobs.status import stored_programme, unheard_messages
-    from evalcore.rules.situation import situation_of
+    from evalcore.jobs.publish.status import stored_history, unheard_messages
+    from evalcore.rules.incidents.status import situation_of
 
-    programme = stored_programme(settings)
-    situation = situation_of(programme, now(), settings)
+    history = stored_history(settings)
+    situation = situation_of(history, now(), settings)
     if prometheus:
-        from evalcore.jobs.metrics import prometheus_text
+        from evalcore.jobs.publish.prometheus import prometheus_text
 
-        print(prometheus_text(programme, situation, unheard_messages(settings), name=settings.programme_name), end="")
+        print(prometheus_text(history, situation, unheard_messages(settings), name=settings.programme_name), end="")
         return
     if as_json:
         print_json(documents.of_situation(situation))
@@ -48,7 +48,7 @@ def status(
 
 
 def show(
-    sunday: Annotated[date, typer.Argument(parser=parse_day, help="The batch.")],
+    batch_date: Annotated[date, typer.Argument(parser=parse_day, help="The batch.")],
     config: ConfigOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -59,11 +59,11 @@ def show(
       churnwatch show 2026-11-01 --json
     """
     settings = load_config(config)
-    from evalcore.jobs.show import show as run
+    from evalcore.jobs.publish.show import show as run
 
     from . import terminal
 
-    shown = run(settings, now(), sunday)
+    shown = run(settings, now(), batch_date)
     print_json(documents.of_shown(shown)) if as_json else terminal.show(shown, settings)
 
 
@@ -75,7 +75,7 @@ def history(config: ConfigOption = None, as_json: JsonOption = False) -> None:
       churnwatch history | grep incident
     """
     settings = load_config(config)
-    from evalcore.jobs.history import history as run
+    from evalcore.jobs.publish.history import history as run
 
     from . import terminal
 
@@ -91,7 +91,7 @@ def report(config: ConfigOption = None, as_json: JsonOption = False) -> None:
       churnwatch report
     """
     settings = load_config(config)
-    from evalcore.jobs.report import report as run
+    from evalcore.jobs.publish.report import report as run
 
     index = run(settings, now())
     print_json({"report": index}) if as_json else print(index)

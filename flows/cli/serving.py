@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from evalcore.config_file import load_config
+from evalcore.config.file import load_config
 
 from .common import ConfigOption
 

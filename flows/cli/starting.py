@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from evalcore.config_file import config_path, load_config
+from evalcore.config.file import config_path, load_config
 
 from .common import ConfigOption, JsonOption, now, print_json
 
 if TYPE_CHECKING:
-    from evalcore.jobs.create import StorePlace
+    from evalcore.jobs.admin.create import StorePlace
 
 
 def demo(
@@ -44,7 +44,7 @@ def init(
       churnwatch init data/scores_2026-11-01.csv
       churnwatch init data/scores_2026-11-01.csv --encoding gb18030
     """
-    from evalcore.jobs.init import init as start_programme
+    from evalcore.jobs.admin.init import init as start_programme
 
     from . import terminal
 
@@ -61,7 +61,7 @@ def create(config: ConfigOption = None, as_json: JsonOption = False) -> None:
     Example:
       churnwatch create --config retail-de.toml
     """
-    from evalcore.jobs import create as job
+    from evalcore.jobs.admin import create as job
 
     _print_place("Made the store of", job.create(load_config(config)), as_json=as_json)
 
@@ -79,7 +79,7 @@ def claim(
     Example:
       churnwatch claim --from retail
     """
-    from evalcore.jobs import create as job
+    from evalcore.jobs.admin import create as job
 
     _print_place("This config now owns the store of", job.claim(load_config(config), former_name), as_json=as_json)
 

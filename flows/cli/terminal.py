@@ -5,24 +5,24 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from evalcore.reports import verdicts
-from evalcore.reports.verdicts import Headline, Mood
-from evalcore.reports.words import counted, counts, estimated, moment, number
+from evalcore.reports.text import verdicts
+from evalcore.reports.text.verdicts import Headline, Mood
+from evalcore.reports.text.words import counted, counts, estimated, moment, number
 
 from . import terminal_parts as parts
 from .terminal_screen import Screen
 
 if TYPE_CHECKING:
-    from evalcore.config import Config
-    from evalcore.jobs.analysis import Reported
-    from evalcore.jobs.backfill import Backfill
-    from evalcore.jobs.check import CheckResult
-    from evalcore.jobs.evaluate import Evaluation
-    from evalcore.jobs.init import Proposal
-    from evalcore.jobs.show import Shown
+    from evalcore.config.schema import Config
+    from evalcore.jobs.admin.init import Proposal
+    from evalcore.jobs.analyses.keep import Reported
+    from evalcore.jobs.monitor.backfill import Backfill
+    from evalcore.jobs.monitor.check import CheckResult
+    from evalcore.jobs.monitor.evaluate import Evaluation
+    from evalcore.jobs.publish.show import Shown
+    from evalcore.rules.incidents.audit_log import Event
+    from evalcore.rules.incidents.status import Situation
     from evalcore.rules.records.analyses import Effect, Replay, ThresholdAdvice
-    from evalcore.rules.situation import Situation
-    from evalcore.rules.trail import Event
 
 
 def status(situation: Situation, config: Config) -> None:
@@ -124,7 +124,7 @@ def threshold(found: Reported[ThresholdAdvice]) -> None:
     screen.table(
         ["Sunday", "List", "Precision", "Raw counts", "Expected gain"],
         (
-            [str(w.sunday), f"{w.size:,}", estimated(w.precision), counts(w.precision), estimated(w.gain, "whole")]
+            [str(w.batch_date), f"{w.size:,}", estimated(w.precision), counts(w.precision), estimated(w.gain, "whole")]
             for w in advice.weeks
         ),
     )

@@ -6,19 +6,19 @@ from collections.abc import Collection, Sequence
 from datetime import date
 from typing import TYPE_CHECKING
 
-from evalcore.reports import verdicts
-from evalcore.reports.verdicts import Headline, Mood
-from evalcore.reports.words import counted, estimated, interval, listed, moment, number
+from evalcore.reports.text import verdicts
+from evalcore.reports.text.verdicts import Headline, Mood
+from evalcore.reports.text.words import counted, estimated, interval, listed, moment, number
 from evalcore.rules.advice import ADVICE
 
 from .terminal_screen import Screen
 
 if TYPE_CHECKING:
-    from evalcore.config import Config
-    from evalcore.jobs.scoring import Scored
+    from evalcore.config.schema import Config
+    from evalcore.jobs.monitor.scoring import Scored
+    from evalcore.rules.incidents.status import Situation
     from evalcore.rules.records.checks import Check, Finding
     from evalcore.rules.records.scorecards import Scorecard
-    from evalcore.rules.situation import Situation
 
 _ACTIONS: dict[str, Mood] = {"pause": "bad", "review": "warn", "note": "plain"}
 
@@ -64,7 +64,9 @@ def next_command(screen: Screen, situation: Situation) -> None:
 
 
 def batch(screen: Screen, checked: Check, headline: Headline, released: bool | None) -> None:
-    screen.headline(Headline(headline.mood, f"Batch of {checked.sunday}, model {checked.version}: {headline.text}."))
+    screen.headline(
+        Headline(headline.mood, f"Batch of {checked.batch_date}, model {checked.version}: {headline.text}.")
+    )
     screen.say(verdicts.of_list(checked, released))
 
 

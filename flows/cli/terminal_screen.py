@@ -6,8 +6,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from evalcore.reports.verdicts import Headline, Mood
-from evalcore.reports.words import printable
+from evalcore.reports.text.verdicts import Headline, Mood
+from evalcore.reports.text.words import printable
 
 _WIDEST = 100
 _STYLES: dict[Mood, str] = {"good": "bold green", "warn": "bold yellow", "bad": "bold red", "plain": "bold"}

@@ -7,16 +7,16 @@ from typing import Annotated
 
 import typer
 
-from evalcore.config_file import load_config
+from evalcore.config.file import load_config
 from evalcore.errors import UsageError
-from evalcore.reports.words import printable
+from evalcore.reports.text.words import printable
 
 from . import documents
 from .common import ConfigOption, FirstDay, JsonOption, LastDay, exit_by_gate, now, parse_day, print_json, progress_bar
 
 
 def check(
-    sunday: Annotated[date | None, typer.Argument(parser=parse_day, help="Default: the latest Sunday.")] = None,
+    batch_date: Annotated[date | None, typer.Argument(parser=parse_day, help="Default: the latest Sunday.")] = None,
     config: ConfigOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -30,12 +30,12 @@ def check(
       churnwatch check 2026-11-01 --json
     """
     settings = load_config(config)
-    from evalcore.jobs.check import check as run
+    from evalcore.jobs.monitor.check import check as run
 
     from ..deployments import follow_gate
     from . import terminal
 
-    result = run(settings, now(), sunday)
+    result = run(settings, now(), batch_date)
     follow_gate(settings)
     print_json(documents.of_check_result(result)) if as_json else terminal.check(result, settings)
     exit_by_gate(result.open)
@@ -55,8 +55,8 @@ def gate(
       churnwatch gate --export list.csv && ./send list.csv
       churnwatch gate --json
     """
-    from evalcore.jobs import export_list
-    from evalcore.jobs.gate import gate as run
+    from evalcore.jobs.contact import export_list
+    from evalcore.jobs.contact.gate import gate as run
 
     try:
         settings = load_config(config)
@@ -95,7 +95,7 @@ def evaluate(
       churnwatch evaluate
     """
     settings = load_config(config)
-    from evalcore.jobs.evaluate import evaluate as run
+    from evalcore.jobs.monitor.evaluate import evaluate as run
 
     from ..deployments import follow_gate
     from . import terminal
@@ -121,7 +121,7 @@ def backfill(first: FirstDay, last: LastDay, config: ConfigOption = None, as_jso
       churnwatch backfill 2026-01-04 2026-06-28
     """
     settings = load_config(config)
-    from evalcore.jobs.backfill import backfill as run
+    from evalcore.jobs.monitor.backfill import backfill as run
 
     from . import terminal
 

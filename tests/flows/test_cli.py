@@ -36,7 +36,7 @@ def test_backfill_keeps_its_progress_off_standard_output(running):
 
 def test_check_gate_export_and_python_agree(running):
     checked, gate = document(running.checked), document(running.command("gate", "--json", "--export", "list.csv"))
-    assert (checked["open"], checked["batch"], checked["findings"]) == (True, str(running.sunday), [])
+    assert (checked["open"], checked["batch"], checked["findings"]) == (True, str(running.batch_date), [])
     assert (gate["open"], gate["batch"], gate["reasons"]) == (True, checked["batch"], [])
     assert len(gate["customers"]) == checked["list_size"] - checked["holdouts"] > 0
     assert pd.read_csv(running.folder / "list.csv")["customer_id"].tolist() == gate["customers"]
@@ -50,7 +50,7 @@ def test_show_gives_estimates_once_mature(running):
     for name in ("precision", "recall", "f1", "roc_auc", "average_precision", "brier", "gain"):
         found = shown["metrics"][name]
         assert found["low"] < found["value"] < found["high"] and found["reason"] is None
-    young = document(running.command("show", running.sunday, "--json"))
+    young = document(running.command("show", running.batch_date, "--json"))
     assert not young["mature"] and "metrics" not in young
 
 

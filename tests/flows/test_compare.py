@@ -7,7 +7,7 @@ from evalcore.flows import compare as flows
 from evalcore.flows.context import simulated
 
 from evalcore.errors import ChurnwatchError
-from evalcore.jobs.compare_fold import train_fold
+from evalcore.jobs.analyses.compare_fold import train_fold
 from tests.support.comparing import QUICK, compared, stored, with_history
 
 pytestmark = pytest.mark.usefixtures("prefect_api", "no_pages")

@@ -8,7 +8,7 @@ from evalcore.flows.context import simulated
 from evalcore.flows.deployments import follow_gate
 from evalcore.flows.weekly import sunday_check
 
-from evalcore.jobs.decisions import override, pause, resume
+from evalcore.jobs.contact.decisions import override, pause, resume
 from evalcore.rules.records.journal import DeploymentHold
 from tests.support.receivers import Webhook
 
@@ -33,7 +33,7 @@ def name_in_config(team, *names):
 def follow(team, day=0):
     with simulated(team.at(day)):
         follow_gate(team.config)
-    hold = team.programme().latest(DeploymentHold)
+    hold = team.history().latest(DeploymentHold)
     return hold and hold.names
 
 
@@ -84,7 +84,7 @@ def test_a_server_that_is_down_is_logged_and_tried_again(team, deploy, caplog):
 def test_with_nothing_named_and_nothing_held_prefect_is_not_imported(team):
     pause(team.config, team.at(), by="ana", reason="a complaint")
     code = (
-        "import sys; from evalcore.config_file import load_config; from evalcore.flows.deployments import follow_gate;"
+        "import sys; from evalcore.config.file import load_config; from evalcore.flows.deployments import follow_gate;"
         "follow_gate(load_config()); print('prefect' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", code], cwd=team.folder, text=True) == "False\n"

@@ -14,8 +14,8 @@ import psutil
 import pytest
 from evalcore.flows.schedules import CRONS
 
-from evalcore.jobs.gate import gate
-from evalcore.rules.windows import WEEK
+from evalcore.jobs.contact.gate import gate
+from evalcore.rules.schedule import WEEK
 from evalcore.store.database import open_store
 from tests.support.receivers import Webhook, eventually
 from tests.support.site import Site, gone, waking_zone
@@ -48,7 +48,7 @@ def test_serve_catches_up_keeps_to_itself_and_stops_cleanly_in_the_middle_of_a_r
 
     catching_up = site.ask("flow_runs/filter", {"flow_runs": {"name": {"any_": ["catch-up"]}}})
     assert {site.ended(run)["type"] for run in catching_up} == {"COMPLETED"}, site.output()
-    checks = [(check.sunday, check.live) for check in team.programme().checks]
+    checks = [(check.batch_date, check.live) for check in team.history().checks]
     assert checks == [(first, True), (first + WEEK, False), (team.sunday, True)]
     assert not gate(team.config, datetime.now(UTC)).open
     assert sum("Contact paused, incident 1" in title for title in site.webhook.titles) == 1

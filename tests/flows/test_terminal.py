@@ -4,14 +4,14 @@ import sys
 
 from evalcore.flows.cli import terminal
 
-from evalcore.jobs import decisions
-from evalcore.jobs.backfill import backfill
-from evalcore.jobs.effect import effect
-from evalcore.jobs.history import history
-from evalcore.jobs.init import write_config
-from evalcore.jobs.replay import replay
-from evalcore.jobs.show import show
-from evalcore.jobs.threshold import threshold
+from evalcore.jobs.admin.init import write_config
+from evalcore.jobs.analyses.effect import effect
+from evalcore.jobs.analyses.replay import replay
+from evalcore.jobs.analyses.threshold import threshold
+from evalcore.jobs.contact import decisions
+from evalcore.jobs.monitor.backfill import backfill
+from evalcore.jobs.publish.history import history
+from evalcore.jobs.publish.show import show
 
 
 def printed(capsys):

@@ -14,8 +14,8 @@ from evalcore.flows.schedules import CRONS
 from evalcore.flows.weekly import daily_evaluation, manual_backfill, sunday_check
 from prefect.server.schemas.schedules import CronSchedule
 
-from evalcore.jobs.gate import gate
-from evalcore.rules.windows import DAY, WEEK
+from evalcore.jobs.contact.gate import gate
+from evalcore.rules.schedule import DAY, WEEK
 from evalcore.sources.batches import read_batch
 from tests.support.receivers import PASSWORD, Webhook, eventually
 from tests.support.team import Team
@@ -76,7 +76,7 @@ def test_a_late_batch_is_waited_for_and_judged_at_the_time_of_the_try_that_finds
     assert (hook.received, hook.pings, team.gate().open) == ([], [], False)
     team.deliver()
     run(sunday_check, team, team.at(hour=11))
-    assert [release.at for release in team.programme().releases] == [team.at(hour=11)]
+    assert [release.at for release in team.history().releases] == [team.at(hour=11)]
 
 
 def test_a_batch_still_absent_at_the_last_try_pages_once_and_is_picked_up_on_monday(team, hook):
@@ -98,12 +98,12 @@ def test_a_read_that_fails_twice_is_retried(team, hook, monkeypatch):
         return read_batch(*arguments)
 
     team.deliver()
-    monkeypatch.setattr("evalcore.jobs.check.read_batch", flaky)
+    monkeypatch.setattr("evalcore.jobs.monitor.check.read_batch", flaky)
     assert run(sunday_check, team, team.at()).result().headline == "Contact is open"
     assert (faults, hook.received) == ([], [])
 
 
-@pytest.mark.parametrize("place", ["evalcore.jobs.check.take_in", "evalcore.jobs.check.require_sunday"])
+@pytest.mark.parametrize("place", ["evalcore.jobs.monitor.check.take_in", "evalcore.jobs.monitor.check.require_sunday"])
 def test_an_unexpected_error_in_a_task_or_outside_one_reaches_nobody_but_as_its_type(
     place, team, hook, monkeypatch, caplog, prefect_api
 ):
@@ -135,7 +135,7 @@ def test_ctrl_c_pages_nobody(team, hook, monkeypatch):
     def interrupted(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("evalcore.jobs.check.require_sunday", interrupted)
+    monkeypatch.setattr("evalcore.jobs.monitor.check.require_sunday", interrupted)
     with pytest.raises(KeyboardInterrupt):
         run(sunday_check, team, team.at())
     assert hook.received == []
@@ -170,10 +170,12 @@ def test_after_an_outage_late_runs_measure_the_missed_sundays_in_order_and_relea
     team.deliver()
     for flow in late_runs * 2:
         assert run(flow, team, team.at(2)).is_completed()
-    programme, weeks = team.programme(), [date(2026, 1, 4) + WEEK * n for n in range(6)]
-    assert [(check.sunday, check.live) for check in programme.checks] == [(day, day not in weeks[2:5]) for day in weeks]
-    assert list(programme.released) == [*weeks[:2], weeks[5]]
-    assert [card.sunday for card in programme.scorecards.values()] == weeks[:1]
+    history, weeks = team.history(), [date(2026, 1, 4) + WEEK * n for n in range(6)]
+    assert [(check.batch_date, check.live) for check in history.checks] == [
+        (day, day not in weeks[2:5]) for day in weeks
+    ]
+    assert list(history.released) == [*weeks[:2], weeks[5]]
+    assert [card.batch_date for card in history.scorecards.values()] == weeks[:1]
     assert team.gate(2).open
 
 
@@ -212,10 +214,10 @@ def test_a_backfill_only_measures_even_when_it_fails(team, hook):
     first, last = team.history(3)
     assert run(manual_backfill, team, team.at(), first, last).result().headline == "Sundays backfilled: 3"
     assert (hook.received, hook.pings) == ([], [])
-    journal = team.programme().journal
+    journal = team.history().journal
     assert run(manual_backfill, team, team.at(), first - WEEK, last).is_failed()
     assert hook.titles == ["churnwatch: The manual-backfill run failed"]
-    assert (team.programme().journal, team.programme().permits) == (journal, ())
+    assert (team.history().journal, team.history().permits) == (journal, ())
 
 
 @pytest.mark.parametrize(
@@ -242,5 +244,5 @@ def test_clock_changes_and_a_sunday_that_is_saturday_in_utc(zone, sunday, first_
     assert [run(sunday_check, team, at).is_failed() for at in (tries[0], *tries[-2:])] == [False, False, True]
     team.deliver()
     assert run(sunday_check, team, first_try).result().headline == "Contact is open"
-    assert list(team.programme().released) == [sunday]
+    assert list(team.history().released) == [sunday]
     assert [gate(team.config, at).open for at in (week_ends - DAY / 86400, week_ends)] == [True, False]

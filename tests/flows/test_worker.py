@@ -8,7 +8,7 @@ import psutil
 import pytest
 from evalcore.flows.schedules import CRONS
 
-from evalcore.jobs.gate import gate
+from evalcore.jobs.contact.gate import gate
 from evalcore.store.database import open_store
 from tests.support.receivers import Webhook
 from tests.support.site import Site, waking_zone

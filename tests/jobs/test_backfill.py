@@ -1,10 +1,10 @@
 import pytest
 
 from evalcore.errors import NotDelivered, SourceError, UsageError
-from evalcore.jobs.backfill import backfill
-from evalcore.jobs.check import check
-from evalcore.jobs.history import history
-from evalcore.jobs.status import stored_programme
+from evalcore.jobs.monitor.backfill import backfill
+from evalcore.jobs.monitor.check import check
+from evalcore.jobs.publish.history import history
+from evalcore.jobs.publish.status import stored_history
 from tests.support.desk import customers, sunday, weekly
 
 
@@ -44,7 +44,7 @@ def test_nothing_is_stored_when_no_batch_or_no_label_file_can_be_read(desk):
     (desk.folder / "labels.csv").unlink()
     with pytest.raises(NotDelivered, match=r"labels\.csv"):
         backfill(desk.config, desk.at(3), sunday(0), sunday(0))
-    assert stored_programme(desk.config).checks == ()
+    assert stored_history(desk.config).checks == ()
 
 
 def test_one_file_that_is_overwritten_weekly_cannot_be_backfilled(desk):

@@ -8,15 +8,15 @@ import pytest
 from sklearn.metrics import average_precision_score, brier_score_loss, roc_auc_score
 from threadpoolctl import threadpool_info
 
-from evalcore.config_file import load_config
+from evalcore.config.file import load_config
 from evalcore.errors import Refused
-from evalcore.jobs import compare as job
-from evalcore.jobs.backfill import backfill
-from evalcore.jobs.compare_fold import one_thread
-from evalcore.rules.performance import standards
+from evalcore.jobs.analyses import compare as job
+from evalcore.jobs.analyses.compare_fold import one_thread
+from evalcore.jobs.monitor.backfill import backfill
 from evalcore.rules.records.comparisons import METRIC_NAMES
 from evalcore.rules.records.journal import Band, Incident
-from evalcore.rules.windows import WEEK
+from evalcore.rules.schedule import WEEK
+from evalcore.rules.triggers.performance import standards
 from evalcore.stats import paired_bootstrap
 from evalcore.store.database import open_store
 from evalcore.store.frozen import thaw_batch, thaw_outcomes
@@ -49,7 +49,7 @@ def test_a_better_challenger_wins_and_every_part_of_the_result_is_there(team):
     assert result.baselines["random"].metrics["roc_auc"].mean.value == 0.5
     assert result.baselines["random"].delta["brier"].reason == "a baseline gives no probability"
     assert stored(team) == [result]
-    assert not team.programme().entries(Incident) and not team.messages()
+    assert not team.history().entries(Incident) and not team.messages()
 
 
 def test_figures_equal_scikit_learn_on_holdout_weighted_labels(team):
@@ -128,7 +128,7 @@ def test_scrambling_everything_recorded_after_an_origin_leaves_its_predictions_u
 
 
 def test_labels_that_arrived_late_are_purged_from_the_origins_that_lacked_them(team):
-    first = with_history(team, 9).sunday - 9 * WEEK
+    first = with_history(team, 9).batch_date - 9 * WEEK
     marker = team.folder / "data/complete_through.txt"
     stalled_at = marker.read_text()
     for _ in range(2):
@@ -202,8 +202,8 @@ def test_the_monthly_run_takes_only_weeks_that_no_comparison_has_used(team):
 def test_a_pinned_band_becomes_the_monitors_reference(team):
     found = job.compare(with_history(team).config, team.at())
     band, area = job.pin_band(team.config, team.at(), found, by="ana"), found.result.champion.metrics["roc_auc"]
-    assert team.programme().entries(Band) == [Band(team.at(), "v1", "ana", area.mean.value, area.spread, found.id)]
-    assert sum(standards(team.programme(), "v1", team.config).roc_auc_band) / 2 == pytest.approx(band.mean)
+    assert team.history().entries(Band) == [Band(team.at(), "v1", "ana", area.mean.value, area.spread, found.id)]
+    assert sum(standards(team.history(), "v1", team.config).roc_auc_band) / 2 == pytest.approx(band.mean)
     team.edit("folds = 3", "folds = 1")
     with pytest.raises(Refused, match="two folds"):
         job.pin_band(team.config, team.at(), job.compare(team.config, team.at()), by="ana")

@@ -1,7 +1,7 @@
 import pytest
 
 from evalcore.errors import StoreError, UsageError
-from evalcore.rules.windows import WEEK
+from evalcore.rules.schedule import WEEK
 from evalcore.store.frozen import batch_file
 from tests.support.comparing import SHADOW, challengers, compared, stored, weak_champion, with_history
 from tests.support.team import Team
@@ -60,7 +60,7 @@ def test_weeks_with_no_churner_give_reasons_and_no_crash(tmp_path):
 
 
 def test_a_lost_frozen_batch_is_stored_as_a_failure_and_uses_up_no_week(team):
-    check = next(iter(with_history(team).programme().batches.values()))
+    check = next(iter(with_history(team).history().batches.values()))
     file = team.folder / "state" / batch_file(check.data_digest)
     hidden = file.rename(team.folder / "hidden")
     with pytest.raises(StoreError, match="Restore"):

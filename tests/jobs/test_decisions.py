@@ -3,8 +3,8 @@ from datetime import timedelta
 import pytest
 
 from evalcore.errors import Refused, UsageError
-from evalcore.jobs import decisions
-from evalcore.jobs.history import history
+from evalcore.jobs.contact import decisions
+from evalcore.jobs.publish.history import history
 from evalcore.store.database import existing_store
 from tests.support.desk import customers, sunday, weekly
 

@@ -5,12 +5,12 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from evalcore.errors import SourceError, StoreError
-from evalcore.jobs.backfill import backfill
-from evalcore.jobs.decisions import pause, resume
-from evalcore.jobs.deliver import deliver
-from evalcore.jobs.failures import record_failure, record_recovery
-from evalcore.jobs.metrics import prometheus_text
-from evalcore.jobs.status import unheard_messages
+from evalcore.jobs.contact.decisions import pause, resume
+from evalcore.jobs.monitor.backfill import backfill
+from evalcore.jobs.publish.deliver import deliver
+from evalcore.jobs.publish.failures import record_failure, record_recovery
+from evalcore.jobs.publish.prometheus import prometheus_text
+from evalcore.jobs.publish.status import unheard_messages
 from evalcore.store.database import Store, open_store
 from tests.support.receivers import PASSWORD, Mailbox, Webhook
 
@@ -105,7 +105,7 @@ def test_a_backfill_of_a_terrible_year_sends_nothing_and_opens_nothing(team, hoo
     assert len(result.checked) == 52
     assert len(result.broken) >= 12
     assert (hook.received, hook.pings, mailbox.received, team.messages()) == ([], [], [], [])
-    assert (team.programme().open_incidents, team.programme().permits) == ([], ())
+    assert (team.history().open_incidents, team.history().permits) == ([], ())
 
 
 def test_a_failure_pages_once_however_often_it_repeats_and_its_recovery_once(team, hook):
@@ -144,7 +144,7 @@ def test_a_failure_is_sent_directly_when_the_ledger_is_down(team, hook, monkeypa
 
 def samples(team):
     families = text_string_to_metric_families(
-        prometheus_text(team.programme(), team.status(), unheard_messages(team.config), name="retail")
+        prometheus_text(team.history(), team.status(), unheard_messages(team.config), name="retail")
     )
     every = [sample for family in families for sample in family.samples]
     assert {sample.labels.pop("programme") for sample in every} == {"retail"}

@@ -5,13 +5,13 @@ import pandas as pd
 import pytest
 
 from evalcore.errors import NotDelivered, Refused
-from evalcore.jobs import decisions
-from evalcore.jobs.effect import effect
-from evalcore.jobs.replay import replay
-from evalcore.jobs.status import stored_programme
-from evalcore.rules.effect import effect_of
+from evalcore.jobs.analyses.effect import effect
+from evalcore.jobs.analyses.replay import replay
+from evalcore.jobs.contact import decisions
+from evalcore.jobs.publish.status import stored_history
+from evalcore.rules.contact.effect import effect_of
 from evalcore.rules.records.scorecards import Arms
-from evalcore.rules.windows import DAY
+from evalcore.rules.schedule import DAY
 from tests.support.desk import customers, sunday, weekly
 
 
@@ -74,10 +74,10 @@ def test_a_customer_counts_once_from_the_first_release(desk):
 def test_arms_far_off_their_ratio_are_reported(desk):
     contact(desk, 1, saved=0)
     desk.evaluate(5)
-    programme = stored_programme(desk.config)
-    skewed = {key: replace(card, arms=Arms(0.2, 195, 100, 5, 3)) for key, card in programme.scorecards.items()}
-    assert effect_of(programme, desk.at(5), desk.config).findings == ()
-    assert [f.code for f in effect_of(replace(programme, scorecards=skewed), desk.at(5), desk.config).findings] == [
+    history = stored_history(desk.config)
+    skewed = {key: replace(card, arms=Arms(0.2, 195, 100, 5, 3)) for key, card in history.scorecards.items()}
+    assert effect_of(history, desk.at(5), desk.config).findings == ()
+    assert [f.code for f in effect_of(replace(history, scorecards=skewed), desk.at(5), desk.config).findings] == [
         "arm_ratio"
     ]
 
@@ -109,7 +109,7 @@ def test_a_replay_tells_when_it_would_have_warned_and_paused_and_touches_no_gate
     story = {(event.kind, event.rule): event.day for event in found.events}
     assert story["warned", "early_warning"] == sunday(7) and story["paused", "precision"] == sunday(8) + DAY * 30
     assert [week.outcome for week in found.weeks] == ["released"] * 13 + ["paused"]
-    assert stored_programme(desk.config).checks == () and desk.status(21).incidents == ()
+    assert stored_history(desk.config).checks == () and desk.status(21).incidents == ()
     lenient = replay(
         desk.set(acceptance={"precision": 0.1}, economics={"cost": 1}).config, desk.at(21), sunday(0), sunday(13)
     )

@@ -3,9 +3,9 @@ import sys
 
 import pytest
 
-from evalcore.config_file import load_config
+from evalcore.config.file import load_config
 from evalcore.errors import UsageError
-from evalcore.jobs.export_list import export, withdraw, withdraw_if_a_list
+from evalcore.jobs.contact.export_list import export, withdraw, withdraw_if_a_list
 
 
 @pytest.fixture

@@ -5,10 +5,10 @@ import skops.io
 from sklearn.metrics import roc_auc_score
 
 from evalcore.errors import Refused, UsageError
-from evalcore.jobs.compare import compare
-from evalcore.jobs.export_model import export_model, require_exportable
+from evalcore.jobs.analyses.compare import compare
+from evalcore.jobs.analyses.export_model import export_model, require_exportable
 from evalcore.rules.records.journal import Approval
-from evalcore.rules.windows import WEEK
+from evalcore.rules.schedule import WEEK
 from tests.support.comparing import QUICK, weak_champion, with_history
 
 
@@ -29,7 +29,7 @@ def test_the_winner_loads_without_churnwatch_and_scores_a_raw_file(team, model):
     scores, risk = bundle["model"].predict_proba(frame)[:, 1], team.base.true_risk()
     assert roc_auc_score(risk > 0.1, scores) > 0.9
     assert scores.mean() == pytest.approx(risk.mean(), rel=0.3)
-    assert not team.programme().entries(Approval)
+    assert not team.history().entries(Approval)
 
 
 def test_with_no_winner_a_person_must_name_the_challenger(team):

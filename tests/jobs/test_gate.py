@@ -4,10 +4,10 @@ import json
 import pytest
 
 from evalcore.errors import NotDelivered, UsageError
-from evalcore.jobs import decisions
-from evalcore.jobs.check import check
-from evalcore.jobs.export_list import export
-from evalcore.jobs.history import history
+from evalcore.jobs.contact import decisions
+from evalcore.jobs.contact.export_list import export
+from evalcore.jobs.monitor.check import check
+from evalcore.jobs.publish.history import history
 from tests.support.desk import customers, sunday
 
 
@@ -80,7 +80,7 @@ def test_only_a_sunday_that_has_begun_can_be_checked(desk, day, words):
 
 
 def test_a_failure_to_render_changes_no_decision(desk, monkeypatch, caplog):
-    monkeypatch.setattr("evalcore.jobs.publish.render_pages", lambda *_: {}["customer c17"])
+    monkeypatch.setattr("evalcore.jobs.publish.after_commit.render_pages", lambda *_: {}["customer c17"])
     assert desk.check(0, customers(0)).open and desk.gate(0).open
     assert "KeyError" in caplog.text and "c17" not in caplog.text
 

@@ -4,9 +4,9 @@ import pandas as pd
 import pytest
 
 from evalcore.errors import Refused, SourceError
-from evalcore.jobs import decisions
-from evalcore.jobs.export_list import export
-from evalcore.jobs.restored import restored
+from evalcore.jobs.contact import decisions
+from evalcore.jobs.contact.export_list import export
+from evalcore.jobs.contact.restored import restored
 from tests.support.desk import Desk, customers, sunday
 from tests.support.promises import backed_up, restore
 

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from evalcore.config_file import load_config, parse_config
+from evalcore.config.file import load_config, parse_config
 from evalcore.errors import SourceError, UsageError
-from evalcore.jobs import init
-from evalcore.jobs.check import check
-from evalcore.jobs.init import write_config
+from evalcore.jobs.admin import init
+from evalcore.jobs.admin.init import write_config
+from evalcore.jobs.monitor.check import check
 from evalcore.sources.batches import read_batch
 
 SUNDAY = date(2026, 9, 6)

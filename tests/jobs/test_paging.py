@@ -6,9 +6,9 @@ from dataclasses import replace
 import pytest
 
 from evalcore.jobs.commit import conclude
-from evalcore.jobs.decisions import override, pause, resume
-from evalcore.jobs.deliver import deliver
-from evalcore.jobs.failures import record_failure, record_recovery
+from evalcore.jobs.contact.decisions import override, pause, resume
+from evalcore.jobs.publish.deliver import deliver
+from evalcore.jobs.publish.failures import record_failure, record_recovery
 from evalcore.rules.records.journal import AlertChange
 from evalcore.rules.records.messages import Message
 from evalcore.store.database import open_store
@@ -165,7 +165,7 @@ def test_a_pause_queued_without_notices_stops_the_heartbeat_and_reaches_pagerdut
     record_failure(team.config, team.at(hour=1), "monthly-comparison", "No memory.")
     services.pagerduty_takes = 0
     with monkeypatch.context() as patch:
-        patch.setattr("evalcore.reports.messages.Message", lambda *a, **k: replace(Message(*a, **k), notices=()))
+        patch.setattr("evalcore.reports.text.messages.Message", lambda *a, **k: replace(Message(*a, **k), notices=()))
         break_batch(team)
     assert services.pings == 0
     services.pagerduty_takes = 10

@@ -8,17 +8,18 @@ import pyarrow.parquet as pq
 import pytest
 
 from evalcore.errors import Refused, StoreError, UsageError
-from evalcore.jobs import intake, publish
-from evalcore.jobs.backfill import backfill
-from evalcore.jobs.check import check
-from evalcore.jobs.history import history
-from evalcore.jobs.prune import prune
-from evalcore.jobs.report import render_pages
-from evalcore.jobs.show import show
-from evalcore.jobs.threshold import threshold
-from evalcore.reports.names import batch_page, drilldown_page
+from evalcore.jobs.admin.prune import prune
+from evalcore.jobs.analyses.threshold import threshold
+from evalcore.jobs.monitor import intake
+from evalcore.jobs.monitor.backfill import backfill
+from evalcore.jobs.monitor.check import check
+from evalcore.jobs.publish import after_commit as publish
+from evalcore.jobs.publish.history import history
+from evalcore.jobs.publish.report import render_pages
+from evalcore.jobs.publish.show import show
+from evalcore.reports.pages.names import batch_page, drilldown_page
 from evalcore.rules.records.journal import Pruning
-from evalcore.rules.windows import WEEK
+from evalcore.rules.schedule import WEEK
 from evalcore.store.database import Store, open_store
 from evalcore.store.files import Files
 from evalcore.store.frozen import batch_file
@@ -83,7 +84,7 @@ def test_afterwards_no_pruned_customers_id_is_anywhere_under_the_store(team, ser
 
     result = pruned(team)
 
-    assert (result.sundays, result.before, result.files) == ((first,), first + WEEK, 5)
+    assert (result.batch_dates, result.before, result.files) == ((first,), first + WEEK, 5)
     if server:
         server.run("CHECKPOINT")
     assert ids_under(*places) & (gone | kept) == kept
@@ -100,16 +101,16 @@ def test_the_programme_goes_on_exactly_as_it_would_have_unpruned(tmp_path, no_pa
     shutil.copytree(state, tmp_path / "unpruned")
     now, card = team.at(), show(team.config, team.at(), first).scorecard
     trail = history(team.config)
-    assert pruned(team).sundays == (first, first + WEEK)
+    assert pruned(team).batch_dates == (first, first + WEEK)
     assert [event for event in history(team.config) if event.kind != "prune"] == trail
-    assert team.programme().entries(Pruning) == [Pruning(team.at(hour=5), "ana", first + WEEK * 2, 2)]
+    assert team.history().entries(Pruning) == [Pruning(team.at(hour=5), "ana", first + WEEK * 2, 2)]
     shown = show(team.config, now, first)
     assert (shown.scorecard, shown.errors) == (card, ())
     team.pass_week()
     for _ in ("pruned", "unpruned"):
         checked = check(team.config, now)
         team.evaluate()
-        endings.append((checked, team.gate(-7), team.programme().scorecards, threshold(team.config, now, batches=2)))
+        endings.append((checked, team.gate(-7), team.history().scorecards, threshold(team.config, now, batches=2)))
         shutil.rmtree(state)
         shutil.copytree(tmp_path / "unpruned", state)
     assert endings[0] == endings[1]
@@ -120,10 +121,10 @@ def test_the_programme_goes_on_exactly_as_it_would_have_unpruned(tmp_path, no_pa
 
 def test_a_file_that_a_kept_check_shares_and_a_persons_own_file_stay(small):
     data, own = small.folder / "data", small.folder / "state/batches/notes.txt"
-    shutil.copy(data / f"scores_{small.first}.csv", data / f"scores_{small.sunday}.csv")
+    shutil.copy(data / f"scores_{small.first}.csv", data / f"scores_{small.batch_date}.csv")
     copy = small.check().check
     own.write_text("mine")
-    assert copy.data_digest == small.programme().batches[small.first].data_digest
+    assert copy.data_digest == small.history().batches[small.first].data_digest
     assert pruned(small).files == 1  # the outcomes
     assert own.exists()
     assert_sound(small.config, small.at())
@@ -168,7 +169,7 @@ def test_an_interruption_at_any_step_is_finished_by_a_repeat(small, monkeypatch)
         assert_sound(small.config, small.at())
         pruned(small)
         assert contents(small.config) == finished
-    assert (pruned(small).sundays, pruned(small).files, contents(small.config)) == ((), 0, finished)
+    assert (pruned(small).batch_dates, pruned(small).files, contents(small.config)) == ((), 0, finished)
 
 
 def test_neither_a_backfill_nor_a_late_label_brings_a_pruned_sunday_back(small):
@@ -177,7 +178,7 @@ def test_neither_a_backfill_nor_a_late_label_brings_a_pruned_sunday_back(small):
     shutil.copy(data / f"scores_{small.first}.csv", data / f"scores_{earlier}.csv")
     with (data / "cancellations.csv").open("a") as log:
         log.write(f"{small.frame()['customer_id'].min()},{small.first}T04:00:00Z\n")
-    result = backfill(small.config, small.at(), earlier, small.sunday - WEEK)
+    result = backfill(small.config, small.at(), earlier, small.batch_date - WEEK)
     assert (result.checked, result.labels.revised, list(result.unread)) == ((), (), [earlier])
     with pytest.raises(UsageError, match="are pruned"):
         check(small.config, small.at(), earlier)
@@ -187,9 +188,9 @@ def test_neither_a_backfill_nor_a_late_label_brings_a_pruned_sunday_back(small):
 
 def test_a_sunday_goes_only_once_it_is_older_than_the_period(small):
     nothing = pruned(small, days=42)
-    assert (nothing.sundays, nothing.before, small.programme().entries(Pruning)) == ((), None, [])
-    assert pruned(small, days=10**12).sundays == ()
-    assert pruned(small, days=41).sundays == (small.first,)
+    assert (nothing.batch_dates, nothing.before, small.history().entries(Pruning)) == ((), None, [])
+    assert pruned(small, days=10**12).batch_dates == ()
+    assert pruned(small, days=41).batch_dates == (small.first,)
 
 
 def test_a_batch_with_no_scorecard_is_pruned_only_on_request(tmp_path, no_pages):
@@ -200,7 +201,7 @@ def test_a_batch_with_no_scorecard_is_pruned_only_on_request(tmp_path, no_pages)
     with pytest.raises(Refused, match="--include-unscored"):
         prune(team.config, team.at(day=42), by="ana", days=37)
     assert contents(team.config) == before
-    assert prune(team.config, team.at(day=42), by="ana", days=37, unscored=True).sundays == (team.sunday,)
+    assert prune(team.config, team.at(day=42), by="ana", days=37, unscored=True).batch_dates == (team.sunday,)
     assert contents(team.config).files == frozenset()
 
 

@@ -6,9 +6,9 @@ import pandas as pd
 import pytest
 
 from evalcore.errors import StoreError
-from evalcore.jobs import decisions
-from evalcore.jobs.prune import prune
-from evalcore.jobs.report import render_drilldowns, report
+from evalcore.jobs.admin.prune import prune
+from evalcore.jobs.contact import decisions
+from evalcore.jobs.publish.report import render_drilldowns, report
 from evalcore.store.database import open_store
 from tests.reports.pages import FIRST, assert_sound, folder_of, render, text_of, with_history, written
 from tests.support.desk import customers, normal, sunday
@@ -50,8 +50,8 @@ def test_a_new_day_with_no_new_chart_imports_neither_matplotlib_nor_evidently(te
     render(team)
     script = f"""
 import datetime, sys
-from evalcore.config_file import load_config
-from evalcore.jobs.report import render_drilldowns, render_pages
+from evalcore.config.file import load_config
+from evalcore.jobs.publish.report import render_drilldowns, render_pages
 from evalcore.store.database import open_store
 config = load_config({str(team.path)!r})
 with open_store(config) as store:

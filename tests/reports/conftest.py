@@ -3,12 +3,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from evalcore.jobs import decisions
-from evalcore.jobs.compare import compare
-from evalcore.jobs.effect import effect
-from evalcore.jobs.replay import replay
-from evalcore.jobs.report import report
-from evalcore.jobs.threshold import threshold
+from evalcore.jobs.analyses.compare import compare
+from evalcore.jobs.analyses.effect import effect
+from evalcore.jobs.analyses.replay import replay
+from evalcore.jobs.analyses.threshold import threshold
+from evalcore.jobs.contact import decisions
+from evalcore.jobs.publish.report import report
 from tests.reports.pages import MARKUP, folder_of
 from tests.support.team import Team
 
@@ -28,8 +28,8 @@ def site(tmp_path_factory):
     team = AwkwardTeam(root / "team", customers=4000, save_rate=0.3)
     team.add('[compare]\nchallengers = ["logistic", "tests.reports.pages:failing_model"]\nfolds = 2\nresamples = 100')
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("evalcore.jobs.publish.render_pages", lambda *_: None)
-        patch.setattr("evalcore.jobs.publish.render_drilldowns", lambda *_: None)
+        patch.setattr("evalcore.jobs.publish.after_commit.render_pages", lambda *_: None)
+        patch.setattr("evalcore.jobs.publish.after_commit.render_drilldowns", lambda *_: None)
         first = team.sunday
         team.run_weeks(9)
         team.pass_week()  # a missed Sunday

@@ -3,8 +3,8 @@
 import re
 from html.parser import HTMLParser
 
-from evalcore.jobs.backfill import backfill
-from evalcore.jobs.report import render_pages
+from evalcore.jobs.monitor.backfill import backfill
+from evalcore.jobs.publish.report import render_pages
 from evalcore.store.database import open_store
 
 FIRST = "batch-2026-01-04.html"

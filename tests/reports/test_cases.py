@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from evalcore.jobs import decisions
-from evalcore.jobs.backfill import backfill
-from evalcore.jobs.compare import compare
-from evalcore.jobs.effect import effect
-from evalcore.jobs.threshold import threshold
+from evalcore.jobs.analyses.compare import compare
+from evalcore.jobs.analyses.effect import effect
+from evalcore.jobs.analyses.threshold import threshold
+from evalcore.jobs.contact import decisions
+from evalcore.jobs.monitor.backfill import backfill
 from evalcore.store.database import open_store
 from tests.reports.pages import FIRST, folder_of, render, text_of, with_history
 from tests.support.team import Team
@@ -131,7 +131,7 @@ def test_a_measured_loss_is_not_shown_as_the_assumed_gain(tmp_path, no_pages):
     team.edit("cost = 10\nsave_rate = 0.25", "cost = 40\nsave_rate = 0.9")
     for _ in range(16):
         team.run_weeks(1)
-        if team.programme().open_incidents:
+        if team.history().open_incidents:
             break
     render(team)
     said = text_of(team, "incident-1.html")

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evalcore.reports import batch_charts
-from evalcore.reports.chart import Axis, Chart, dots, level, line, steps
-from evalcore.reports.drawing import draw
-from evalcore.reports.words import listed, number, printable
+from evalcore.reports.charts import batch_charts
+from evalcore.reports.charts.chart import Axis, Chart, dots, level, line, steps
+from evalcore.reports.charts.drawing import draw
+from evalcore.reports.text.words import listed, number, printable
 from evalcore.rules.records.scorecards import Group
 from evalcore.stats.estimate import Estimate
 

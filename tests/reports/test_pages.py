@@ -45,7 +45,7 @@ def test_the_strip_tells_every_sunday_and_links_the_stored_ones(site):
 
 
 def test_a_data_incident_blames_the_data_and_says_what_resuming_lacks(site):
-    said, check = text(site.paused, "incident-1.html"), site.team.programme().checks[-2]
+    said, check = text(site.paused, "incident-1.html"), site.team.history().checks[-2]
     assert "The cause looks like the data" in said
     assert "Ruled out The label feed" in said
     assert "Blanks in login_days On 2026-03-29 it is blank in 100.0% of rows" in said
@@ -61,9 +61,9 @@ def test_a_closed_incident_keeps_its_evidence_after_the_batch_is_replaced(site):
 
 
 def test_a_mature_batch_shows_the_stored_figures_with_their_raw_counts(site):
-    programme = site.team.programme()
-    check = programme.batches[site.first]
-    card, said = programme.scorecards[check.id], text(site.folder, f"batch-{site.first}.html")
+    history = site.team.history()
+    check = history.batches[site.first]
+    card, said = history.scorecards[check.id], text(site.folder, f"batch-{site.first}.html")
     found, raw = card.metrics.precision, card.confusion
     assert f"{found.value:.2f} {found.low:.2f} to {found.high:.2f} {found.numerator} of {found.denominator}" in said
     assert f"Listed {raw.tp} caught (TP) weighted {card.weighted_confusion.tp:.0f} {raw.fp} false alarms" in said

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from evalcore.jobs.backfill import backfill
-from evalcore.rules.alerts import fold
+from evalcore.jobs.monitor.backfill import backfill
+from evalcore.rules.triggers.state import fold
 from tests.support.desk import customers, weekly
 from tests.support.team import Team
 

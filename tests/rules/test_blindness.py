@@ -3,9 +3,9 @@
 import pytest
 
 from evalcore.errors import Refused
-from evalcore.jobs import decisions
+from evalcore.jobs.contact import decisions
 from evalcore.rules.records.journal import AlertChange
-from evalcore.rules.windows import DAY
+from evalcore.rules.schedule import DAY
 from tests.support.team import Team
 
 
@@ -26,9 +26,9 @@ def test_a_frozen_feed_is_warned_of_each_week_and_then_pauses_until_trusted_labe
     team.run_weeks(6)
     # The first batch that the feed misses is that of week 2. Its labels are overdue 37 days on, and 28 more pass.
     assert stalled_for(team, 8) == [True] * 6 + [False] * 2
-    programme = team.programme()
-    assert [incident.rule for incident in programme.open_incidents] == ["blind"]
-    assert [change.firing for change in programme.entries(AlertChange) if change.rule == "blind"] == [True] * 4
+    history = team.history()
+    assert [incident.rule for incident in history.open_incidents] == ["blind"]
+    assert [change.firing for change in history.entries(AlertChange) if change.rule == "blind"] == [True] * 4
 
     team.edit("[contact]", "overdue_days = 300\n\n[contact]")
     with pytest.raises(Refused):
@@ -58,13 +58,13 @@ def test_a_check_alone_pauses_when_labels_are_never_read(team):
 def test_a_model_just_under_its_floor_cannot_resume_on_the_lists_of_its_pause(tmp_path, no_pages):
     team = Team(tmp_path, customers=20_000, slope=1.92, seasonality=0)  # its lists have a precision of 0.6
     team.add("[acceptance]\nprecision = 0.7")
-    while not team.programme().open_incidents:
+    while not team.history().open_incidents:
         team.run_weeks(1)
     team.run_weeks(6)
     for _ in range(4):
         team.run_weeks(1)
         with pytest.raises(Refused):
             decisions.resume(team.config, team.at(), 1, by="ana", cause="c", fix="Nothing.")
-    programme = team.programme()
-    paused = [card for card in programme.scorecards.values() if card.sunday not in programme.released]
+    history = team.history()
+    paused = [card for card in history.scorecards.values() if card.batch_date not in history.released]
     assert len(paused) > 4 and sum(card.metrics.precision.value for card in paused) / len(paused) < 0.67

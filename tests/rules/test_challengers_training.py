@@ -8,10 +8,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 
-from evalcore.config import Challenger, Features
-from evalcore.rules import challengers_training as training
+from evalcore.config.schema import Challenger, Features
 from evalcore.rules.batch import Batch, Categories, Outcomes, customer_keys
-from evalcore.rules.challengers import BUILT_IN, CannotScore, Columns, around, columns_of, frame_of
+from evalcore.rules.comparison import training
+from evalcore.rules.comparison.pipelines import BUILT_IN, CannotScore, Columns, around, columns_of, frame_of
 
 FEATURES = Features(numeric=("x", "absent"), categorical=("plan",))
 SUNDAY = date(2026, 1, 4)

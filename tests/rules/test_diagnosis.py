@@ -2,17 +2,17 @@
 
 import pytest
 
-from evalcore.jobs import decisions
-from evalcore.jobs.report import report
-from evalcore.rules.diagnosis import diagnose
+from evalcore.jobs.contact import decisions
+from evalcore.jobs.publish.report import report
+from evalcore.rules.incidents.diagnosis import diagnose
 from evalcore.rules.records.journal import Incident
 from tests.reports.pages import assert_sound, folder_of, text_of
 from tests.support.team import Team
 
 
 def likelihoods(team):
-    programme = team.programme()
-    found = diagnose(programme.entries(Incident)[0], programme, team.config)
+    history = team.history()
+    found = diagnose(history.entries(Incident)[0], history, team.config)
     return {suspect.cause: suspect.likelihood for suspect in found.suspects}
 
 
@@ -77,7 +77,7 @@ def test_a_worse_ranking_on_unchanged_inputs_points_to_the_model_whatever_comes_
     assert likelihoods(team) == only(model="likely")
     report(team.config, team.at())
     assert_sound(folder_of(team))
-    said, reading = text_of(team, "incident-1.html"), team.programme().entries(Incident)[0].readings[-1]
+    said, reading = text_of(team, "incident-1.html"), team.history().entries(Incident)[0].readings[-1]
     assert f"The trigger: pooled precision {reading.estimate.value:.2f}" in said
     assert "The cause looks like the model" in said and "on 6 lists not released" in said
 

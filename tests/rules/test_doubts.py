@@ -5,12 +5,12 @@ from pathlib import Path
 import pytest
 
 from evalcore.digest import digest
-from evalcore.jobs.evaluate import evaluate
-from evalcore.rules.doubts import LABEL_DETECTORS
-from evalcore.rules.feed import CLAIM_DETECTORS, WINDOW_DETECTORS
-from evalcore.rules.scorecard import method_digest
-from evalcore.rules.trust import DETECTORS
-from evalcore.rules.windows import DAY
+from evalcore.jobs.monitor.evaluate import evaluate
+from evalcore.rules.labels.doubts import LABEL_DETECTORS
+from evalcore.rules.labels.feed_health import CLAIM_DETECTORS, WINDOW_DETECTORS
+from evalcore.rules.labels.trust import DETECTORS
+from evalcore.rules.schedule import DAY
+from evalcore.rules.scorecards.scorecard import method_digest
 from tests.support.desk import customers, sunday, weekly, worked_example
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from evalcore.jobs.decisions import approve
+from evalcore.jobs.contact.decisions import approve
 from evalcore.store.codec import encode
 from evalcore.store.database import existing_store
 from tests.support.desk import customers, normal, sunday

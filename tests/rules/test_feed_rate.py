@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from evalcore.rules import feed_rate
+from evalcore.rules.labels import feed_rate
 from evalcore.rules.records.scorecards import EventCounts
 from tests.support.desk import sunday
 

@@ -4,10 +4,10 @@ import pandas as pd
 import pytest
 
 from evalcore.errors import SourceError
-from evalcore.jobs.evaluate import evaluate
-from evalcore.jobs.status import stored_programme
-from evalcore.rules.versions import matured
-from evalcore.rules.windows import DAY, sundays
+from evalcore.jobs.monitor.evaluate import evaluate
+from evalcore.jobs.publish.status import stored_history
+from evalcore.rules.models.approvals import matured
+from evalcore.rules.schedule import DAY, sundays
 from tests.support.desk import FIRST, customers, sunday, worked_example
 
 
@@ -214,8 +214,8 @@ def test_under_a_declared_day_that_is_still_to_come_the_clock_matures_nothing(de
 def test_after_the_horizon_is_raised_shorter_windows_are_no_longer_mature(desk):
     desk.backfill(map(own_customers, range(6)))
     desk.set(labels={"horizon_days": 60}).evaluate(11)
-    cards = matured(stored_programme(desk.config), "unversioned")
-    assert [(card.sunday, card.days) for card in cards] == [(sunday(week), 60) for week in range(3)]
+    cards = matured(stored_history(desk.config), "unversioned")
+    assert [(card.batch_date, card.days) for card in cards] == [(sunday(week), 60) for week in range(3)]
     assert desk.show(3).scorecard is None
 
 

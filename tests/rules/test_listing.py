@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from evalcore.rules.batch import customer_keys
-from evalcore.rules.holdout import draw
+from evalcore.rules.contact.holdout import draw
 from tests.support.desk import Desk, customers, worked_example
 
 

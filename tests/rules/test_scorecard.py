@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 from sklearn import metrics
 
-from evalcore.jobs.threshold import threshold
-from evalcore.rules.windows import DAY
+from evalcore.jobs.analyses.threshold import threshold
+from evalcore.rules.schedule import DAY
 from tests.support.desk import customers, sunday, weekly, worked_example
 from tests.support.team import Team
 
@@ -96,7 +96,7 @@ def test_the_life_policies_end_in_contacting_nobody(desk, shared_data):
     desk.backfill([pd.DataFrame({"customer_id": x.index, "score": model.predict_proba(x)[:, 1]}) for x in weeks])
     advice = threshold(desk.config, desk.at(13)).result
     assert 0.0015 < desk.show(0).scorecard.metrics.churn_rate.value < 0.0096
-    assert len(advice.sundays) == 8 and advice.recommended is None and advice.summary.startswith("Contact nobody")
+    assert len(advice.batch_dates) == 8 and advice.recommended is None and advice.summary.startswith("Contact nobody")
 
 
 def test_no_churner_an_empty_list_and_a_slice_of_two_are_undefined_with_reasons(desk):
@@ -160,9 +160,9 @@ def test_holdout_weights_follow_first_releases_up_to_the_windows_end(tmp_path, n
         team.contact()
         team.pass_week()
     team.evaluate()
-    first, (card,) = frames[0], team.programme().scorecards.values()
+    first, (card,) = frames[0], team.history().scorecards.values()
     cancelled = pd.read_csv(tmp_path / "data/cancellations.csv", parse_dates=["cancelled_at"])
-    end = pd.Timestamp(card.sunday + DAY * 30, tz="Asia/Shanghai")
+    end = pd.Timestamp(card.batch_date + DAY * 30, tz="Asia/Shanghai")
     churned = first["customer_id"].isin(cancelled["customer_id"][cancelled["cancelled_at"] < end])
     weight = first["customer_id"].map(lambda each: weights.get(each, (1,))[0])
     top = first.index.isin(first.nlargest(200, "score").index)

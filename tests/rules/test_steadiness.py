@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from evalcore.jobs.decisions import approve
-from evalcore.jobs.prune import prune
+from evalcore.jobs.admin.prune import prune
+from evalcore.jobs.contact.decisions import approve
 from tests.support.desk import customers, sunday
 
 

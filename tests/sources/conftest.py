@@ -3,7 +3,7 @@ from datetime import date
 import openpyxl
 import pytest
 
-from evalcore.config_file import parse_config
+from evalcore.config.file import parse_config
 from evalcore.sources.batches import read_batch
 from evalcore.sources.events import read_labels
 

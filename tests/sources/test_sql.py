@@ -8,10 +8,11 @@ import sqlalchemy as sa
 
 from evalcore.errors import NotDelivered, SourceError, UsageError
 from evalcore.rules.batch import customer_keys
-from evalcore.sources import limits, query_rows
+from evalcore.sources import limits
 from evalcore.sources.batches import read_batch
 from evalcore.sources.events import read_labels
 from evalcore.sources.feed import read_complete_through
+from evalcore.sources.formats import query_rows
 from tests.support.mariadb import LACKING, PROGRAM, running_mariadb
 
 URL = "CHURNWATCH_SOURCE_URL"

@@ -7,10 +7,11 @@ import pytest
 from scipy import stats
 from sklearn.metrics import average_precision_score, brier_score_loss, roc_auc_score
 
-from evalcore.stats import bootstrap, paired_bootstrap
-from evalcore.stats.bootstrap_draws import block_size, draw
-from evalcore.stats.bootstrap_plan import METRICS, Capacity, Rows
-from evalcore.stats.bootstrap_run import Sample, resample
+from evalcore.stats import paired_bootstrap
+from evalcore.stats.bootstrap import paired as bootstrap
+from evalcore.stats.bootstrap.draws import block_size, draw
+from evalcore.stats.bootstrap.plan import METRICS, Capacity, Rows
+from evalcore.stats.bootstrap.run import Sample, resample
 
 EVERYTHING = {"metrics": METRICS, "capacity": 20, "benefit": 50, "cost": 10}
 

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from evalcore.errors import ChurnwatchError, NoStore
-from evalcore.jobs import publish
-from evalcore.jobs.gate import gate
+from evalcore.jobs.contact.gate import gate
+from evalcore.jobs.publish import after_commit as publish
 from evalcore.store import schema
 from evalcore.store.database import open_store
 from evalcore.store.files import PARTIAL
@@ -117,18 +117,18 @@ def assert_sound(config, now):
     """What must hold after any failure. Returns the gate."""
     answer = gate(config, now)
     with open_store(config) as store, store.read() as ledger:
-        programme = ledger.programme()
-        assert len(programme.releases) == len(programme.released), "a second list"
-        for check in programme.checks:
-            if check.sunday >= programme.pruned_before:
+        history = ledger.history()
+        assert len(history.releases) == len(history.released), "a second list"
+        for check in history.checks:
+            if check.batch_date >= history.pruned_before:
                 assert len(ledger.list_ids(check.id)) == check.list_size, "a partial list"
                 assert is_whole(thaw_batch, store.files, check.data_digest), "a torn batch"
                 for card in ledger.revisions(check.id):
                     assert is_whole(thaw_outcomes, store.files, card.outcomes_digest), "torn outcomes"
     if answer.open:
-        check = programme.batches[answer.batch]
-        assert [each for each in programme.permits if each.check_id == check.id], "open without a permit"
-        assert not programme.blocking(now), "open during an incident"
+        check = history.batches[answer.batch]
+        assert [each for each in history.permits if each.check_id == check.id], "open without a permit"
+        assert not history.blocking(now), "open during an incident"
         assert len(answer.customers) == check.list_size - check.holdouts, "a partial list"
     return answer
 

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from evalcore.jobs.decisions import resume
-from evalcore.jobs.gate import gate
+from evalcore.jobs.contact.decisions import resume
+from evalcore.jobs.contact.gate import gate
 from evalcore.store.database import DATABASE_URL
 from tests.store.runs import assert_sound, contents
 from tests.support.postgres import binaries
@@ -48,7 +48,7 @@ def test_a_restored_backup_has_everything_and_is_paused_until_a_person_resumes(
     now = datetime.now(UTC)
     assert saved <= contents(team.config)
     assert "Restored from a backup" in assert_sound(team.config, now).reasons[0]
-    resume(team.config, now, team.programme().open_incidents[-1].id, by="ana", cause="disk", fix="restored")
+    resume(team.config, now, team.history().open_incidents[-1].id, by="ana", cause="disk", fix="restored")
     assert gate(team.config, team.at()) == released
     assert released.customers
 

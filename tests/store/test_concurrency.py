@@ -7,11 +7,11 @@ from datetime import UTC, datetime
 import pytest
 
 from evalcore.errors import StoreError
-from evalcore.jobs.backfill import backfill
-from evalcore.jobs.check import check
-from evalcore.jobs.evaluate import evaluate
+from evalcore.jobs.monitor.backfill import backfill
+from evalcore.jobs.monitor.check import check
+from evalcore.jobs.monitor.evaluate import evaluate
 from evalcore.rules.records.journal import AlertChange
-from evalcore.rules.windows import WEEK
+from evalcore.rules.schedule import WEEK
 from evalcore.store import engines
 from evalcore.store.database import DATABASE_URL, open_store
 from tests.store.runs import PATIENCE, Run, assert_sound, hold, together
@@ -24,8 +24,8 @@ def test_three_first_runs_of_one_sunday_at_once_make_one_store_and_one_list(team
     team.deliver()
     results = together(*(Run(check, team.config, team.at()) for _ in range(3)))
     assert [(result.open, result.check.id) for result in results] == [(True, 1)] * 3
-    programme = team.programme()
-    assert (len(programme.checks), len(programme.permits), len(programme.releases)) == (1, 1, 1)
+    history = team.history()
+    assert (len(history.checks), len(history.permits), len(history.releases)) == (1, 1, 1)
     assert assert_sound(team.config, team.at()).open
 
 
@@ -34,7 +34,7 @@ def test_two_runs_of_a_broken_sunday_at_once_make_one_incident_and_one_message(t
     team.deliver(fault="duplicate_rows")
     results = together(*(Run(check, team.config, team.at(hour=hour)) for hour in (6, 7)))
     assert [result.open for result in results] == [False, False]
-    assert [incident.rule for incident in team.programme().open_incidents] == ["broken_batch"]
+    assert [incident.rule for incident in team.history().open_incidents] == ["broken_batch"]
     assert len(team.messages()) == 1
 
 
@@ -45,7 +45,7 @@ def test_two_runs_at_once_that_would_list_different_customers_release_one_list(t
     results = together(Run(check, wide, team.at()), Run(check, team.config, team.at()))
     winner, loser = sorted((result.check for result in results), key=lambda each: each.id)
     assert winner.list_size != loser.list_size
-    assert [release.check_id for release in team.programme().releases] == [winner.id]
+    assert [release.check_id for release in team.history().releases] == [winner.id]
     assert "already_released" in [finding.code for finding in loser.findings]
     assert len(assert_sound(wide, team.at()).customers) == winner.list_size - winner.holdouts
 
@@ -58,9 +58,9 @@ def test_three_late_sundays_in_any_order_release_only_this_weeks_list(team, orde
         result = check(team.config, team.at(hour=6 + step), first + WEEK * week)
         assert result.open == (week == 2)
         assert team.gate().open == (2 in order[: step + 1])
-    programme = team.programme()
-    assert [each.sunday for each in (*programme.permits, *programme.releases)] == [team.sunday] * 2
-    assert (len(programme.checks), programme.open_incidents, team.messages()) == (3, [], [])
+    history = team.history()
+    assert [each.batch_date for each in (*history.permits, *history.releases)] == [team.sunday] * 2
+    assert (len(history.checks), history.open_incidents, team.messages()) == (3, [], [])
 
 
 def test_backfills_during_live_runs_leave_one_list_and_score_each_batch_once(team):
@@ -73,12 +73,12 @@ def test_backfills_during_live_runs_leave_one_list_and_score_each_batch_once(tea
         *(Run(backfill, config, now, first, team.sunday) for _ in range(2)),
     )
     assert not [each for each in outcomes if isinstance(each, Exception)]
-    programme = team.programme()
-    assert [release.check_id for release in programme.releases] == [live.check.id]
-    assert [each.sunday for each in programme.checks if each.sunday < team.sunday] == [
+    history = team.history()
+    assert [release.check_id for release in history.releases] == [live.check.id]
+    assert [each.batch_date for each in history.checks if each.batch_date < team.sunday] == [
         first + WEEK * n for n in range(7)
     ]
-    assert [(card.sunday, card.revision) for card in programme.scorecards.values()] == [
+    assert [(card.batch_date, card.revision) for card in history.scorecards.values()] == [
         (first + WEEK * n, 1) for n in range(3)
     ]
     assert assert_sound(config, now).open

@@ -4,11 +4,11 @@ import pytest
 import sqlalchemy as sa
 
 from evalcore.errors import StoreError
-from evalcore.jobs.backfill import backfill
-from evalcore.jobs.decisions import pause
-from evalcore.jobs.gate import gate
-from evalcore.jobs.threshold import threshold
-from evalcore.rules.windows import WEEK
+from evalcore.jobs.analyses.threshold import threshold
+from evalcore.jobs.contact.decisions import pause
+from evalcore.jobs.contact.gate import gate
+from evalcore.jobs.monitor.backfill import backfill
+from evalcore.rules.schedule import WEEK
 from evalcore.store.database import open_store
 from evalcore.store.frozen import batch_file, lost_marker, outcomes_file
 from tests.store.runs import assert_sound, contents
@@ -23,7 +23,7 @@ def tamper(team, table, change):
 
 
 def frozen(team, sunday, name=batch_file):
-    return team.folder / "state" / name(team.programme().batches[sunday].data_digest)
+    return team.folder / "state" / name(team.history().batches[sunday].data_digest)
 
 
 def halve(path):
@@ -144,8 +144,8 @@ def test_one_damaged_batch_holds_up_neither_the_others_nor_the_triggers(team):
     team.edit("cost = 10", "cost = 100")
     with pytest.raises(StoreError, match=f"batch of {first} cannot be read"):
         team.evaluate()
-    assert [card.sunday for card in team.programme().scorecards.values()] == [first + WEEK]
-    assert "economics" in [incident.rule for incident in team.programme().open_incidents]
+    assert [card.batch_date for card in team.history().scorecards.values()] == [first + WEEK]
+    assert "economics" in [incident.rule for incident in team.history().open_incidents]
     file.write_bytes(whole)
     assert team.evaluate().labels.scored == (first,)
 
@@ -154,7 +154,7 @@ def test_damaged_outcomes_are_made_again_by_a_backfill(team):
     first, last = team.history(5)
     backfill(team.config, team.at(), first, last)
     advice = threshold(team.config, team.at()).result
-    (card,) = team.programme().scorecards.values()
+    (card,) = team.history().scorecards.values()
     halve(team.folder / "state" / outcomes_file(card.outcomes_digest))
     with pytest.raises(StoreError, match=r"outcomes/.* is damaged"):
         threshold(team.config, team.at())

@@ -14,9 +14,9 @@ import pytest
 
 from benchmarks.kills import SCENARIOS, first_backfill, kill_repeatedly, ledger_on, overdue_evaluate
 from evalcore.errors import NoStore, StoreError
-from evalcore.jobs import check as check_job
-from evalcore.jobs.decisions import pause
-from evalcore.jobs.status import stored_programme
+from evalcore.jobs.contact.decisions import pause
+from evalcore.jobs.monitor import check as check_job
+from evalcore.jobs.publish.status import stored_history
 from evalcore.store.database import DATABASE_URL
 from evalcore.store.files import PARTIAL
 from tests.store.runs import Run, assert_sound, contents
@@ -132,7 +132,7 @@ def test_on_a_really_full_disk_scoring_loses_nothing_and_ends_as_if_undisturbed(
     with ledger_on(None):
         job, config, now, *more = scenario(Team(tmp_path / "roomy", customers=600))
         job(config, now, *more)
-        undisturbed = stored_programme(config).scorecards, assert_sound(config, now)
+        undisturbed = stored_history(config).scorecards, assert_sound(config, now)
     job, config, now, *more = scenario(cramped)
     kept = [contents(config)]
     for error in refusals(small_disk, lambda: job(config, now, *more)):
@@ -141,7 +141,7 @@ def test_on_a_really_full_disk_scoring_loses_nothing_and_ends_as_if_undisturbed(
         kept.append(contents(config))
     assert len(kept) > 2
     assert all(earlier <= later for earlier, later in pairwise([*kept, contents(config)]))
-    assert (stored_programme(config).scorecards, assert_sound(config, now)) == undisturbed
+    assert (stored_history(config).scorecards, assert_sound(config, now)) == undisturbed
 
 
 def test_a_server_that_crashes_mid_decision_keeps_none_of_it_and_a_rerun_recovers(

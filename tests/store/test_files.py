@@ -3,8 +3,8 @@ import pyarrow as pa
 import pytest
 
 from evalcore.errors import StoreError, UsageError
-from evalcore.jobs.prune import prune
-from evalcore.jobs.threshold import threshold
+from evalcore.jobs.admin.prune import prune
+from evalcore.jobs.analyses.threshold import threshold
 from evalcore.rules.batch import Batch, Categories, customer_keys
 from evalcore.store.database import FILES_URL, open_store
 from evalcore.store.files import Files
@@ -87,9 +87,9 @@ def test_the_weekly_loop_and_prune_work_with_the_files_at_a_url(tmp_path, no_pag
     team = Team(tmp_path, customers=600)
     team.run_weeks(6)
     assert len(frozen_files(Files(url))) == 8
-    assert len(prune(team.config, team.at(), by="ana", days=37).sundays) == 1
+    assert len(prune(team.config, team.at(), by="ana", days=37).batch_dates) == 1
     assert sorted(name.split("/")[0] for name in contents(team.config).files) == ["batches"] * 5 + ["outcomes"]
-    assert len(threshold(team.config, team.at()).result.sundays) == 1
+    assert len(threshold(team.config, team.at()).result.batch_dates) == 1
     assert_sound(team.config, team.at())
     assert not list((team.folder / "state").rglob("*.parquet"))
 

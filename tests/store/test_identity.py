@@ -6,13 +6,13 @@ import socket
 import pytest
 import sqlalchemy as sa
 
-from evalcore.config_file import load_config
+from evalcore.config.file import load_config
 from evalcore.errors import ChurnwatchError, NoStore, StoreError
-from evalcore.jobs.create import claim, create
-from evalcore.jobs.decisions import pause
-from evalcore.jobs.gate import gate
-from evalcore.jobs.init import init
-from evalcore.jobs.prune import prune
+from evalcore.jobs.admin.create import claim, create
+from evalcore.jobs.admin.init import init
+from evalcore.jobs.admin.prune import prune
+from evalcore.jobs.contact.decisions import pause
+from evalcore.jobs.contact.gate import gate
 from evalcore.rules.records.journal import AlertChange
 from evalcore.store import schema
 from evalcore.store.database import DATABASE_URL, FILES_URL, open_store

@@ -9,10 +9,10 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from evalcore.errors import StoreError
-from evalcore.jobs.decisions import pause
+from evalcore.jobs.contact.decisions import pause
 from evalcore.rules.records.checks import Permit, Release
 from evalcore.rules.records.journal import AlertChange, ContactAudit
-from evalcore.rules.windows import WEEK
+from evalcore.rules.schedule import WEEK
 from evalcore.store import ledger as ledger_module
 from evalcore.store import schema
 from evalcore.store.database import open_store
@@ -65,7 +65,7 @@ def test_the_keys_refuse_a_second_list_a_second_permit_and_a_release_without_a_p
     before, sunday = contents(team.config), team.sunday - WEEK
     with open_store(team.config) as store:
         with store.read() as ledger:
-            check, early = ledger.programme().checks[0], ledger.programme().early_scores[1]
+            check, early = ledger.history().checks[0], ledger.history().early_scores[1]
             parts = ledger.profiles([1])[1], ledger.listings([1])[1], ledger.list_ids(1)
 
         def second_list(ledger):
@@ -128,8 +128,8 @@ def test_the_gate_reads_no_more_lists_or_checks_after_104_weeks_than_after_8(tea
             parts = ledger.profiles([1])[1], ledger.listings([1])[1], ledger.list_ids(1)
             for week in weeks:
                 old = ledger.add_check(replace(check, sunday=team.sunday - WEEK * week), *parts)
-                ledger.add_grant(Permit(old.id, old.sunday, NOW, NOW))
-                ledger.add_grant(Release(old.id, old.sunday, NOW))
+                ledger.add_grant(Permit(old.id, old.batch_date, NOW, NOW))
+                ledger.add_grant(Release(old.id, old.batch_date, NOW))
                 ledger.note(ContactAudit(NOW, week, 0, 0, None), AlertChange(NOW, "drift", bool(week % 2), ""))
         decoded.clear()
         assert team.gate().open

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from evalcore.jobs.prune import prune
+from evalcore.jobs.admin.prune import prune
 from evalcore.store.database import DATABASE_URL
 from tests.support.postgres import PASSWORD
 from tests.support.receivers import eventually, free_port
@@ -50,5 +50,5 @@ def test_two_programmes_work_behind_a_pooler(pooled, tmp_path, no_pages):
     de, fr = teams
     answer = de.gate()
     assert answer.customers != fr.gate().customers
-    assert len(prune(fr.config, fr.at(day=26), by="ana", days=37, unscored=True).sundays) == 1
+    assert len(prune(fr.config, fr.at(day=26), by="ana", days=37, unscored=True).batch_dates) == 1
     assert de.gate() == answer

@@ -7,11 +7,11 @@ import pandas as pd
 import pytest
 
 from evalcore.errors import ChurnwatchError, NotDelivered
-from evalcore.jobs.backfill import backfill
-from evalcore.jobs.check import check
-from evalcore.jobs.evaluate import evaluate
-from evalcore.jobs.gate import gate
-from evalcore.rules.windows import DAY
+from evalcore.jobs.contact.gate import gate
+from evalcore.jobs.monitor.backfill import backfill
+from evalcore.jobs.monitor.check import check
+from evalcore.jobs.monitor.evaluate import evaluate
+from evalcore.rules.schedule import DAY
 from evalcore.store.database import DATABASE_URL, open_store
 from tests.store.runs import contents
 from tests.support.postgres import PASSWORD
@@ -76,7 +76,7 @@ def test_batches_and_labels_by_query_give_what_the_same_files_give(postgres, tmp
     with postgres.connect(warehouse) as connection:
         connection.execute(f"CREATE TABLE scores ({', '.join(f'{c} ' + kinds.get(c, 'text') for c in scores)})")
         connection.execute("CREATE TABLE cancellations (customer_id text, cancelled_at timestamptz)")
-        connection.execute(f"CREATE TABLE loads AS SELECT DATE '{by_file.sunday - DAY}' AS day")
+        connection.execute(f"CREATE TABLE loads AS SELECT DATE '{by_file.batch_date - DAY}' AS day")
         for table, text in [
             ("scores", scores.to_csv(index=False)),
             ("cancellations", (data / "cancellations.csv").read_text()),
@@ -94,8 +94,8 @@ def test_batches_and_labels_by_query_give_what_the_same_files_give(postgres, tmp
         team.create()
         backfill(team.config, now, first, last)
         live = check(team.config, now).check
-        assert evaluate(team.config, now).labels.complete_through == by_file.sunday - DAY
-        results.append((live, team.programme().scorecards, gate(team.config, now)))
+        assert evaluate(team.config, now).labels.complete_through == by_file.batch_date - DAY
+        results.append((live, team.history().scorecards, gate(team.config, now)))
     assert results[0] == results[1]
     assert len(results[1][1]) == 2
     assert results[1][2].customers

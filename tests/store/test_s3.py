@@ -10,7 +10,7 @@ from moto.server import DomainDispatcherApplication, create_backend_app
 from werkzeug.serving import make_server
 
 from evalcore.errors import StoreError
-from evalcore.jobs.prune import prune
+from evalcore.jobs.admin.prune import prune
 from evalcore.store.database import FILES_URL, open_store
 from evalcore.store.frozen import DamagedFile
 from tests.store.runs import assert_sound

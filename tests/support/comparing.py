@@ -1,7 +1,7 @@
 """A team with enough matured history to compare models on."""
 
-from evalcore.jobs.backfill import backfill
-from evalcore.jobs.compare import compare
+from evalcore.jobs.analyses.compare import compare
+from evalcore.jobs.monitor.backfill import backfill
 from evalcore.rules.records.comparisons import Comparison
 from evalcore.store.database import open_store
 

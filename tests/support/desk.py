@@ -6,14 +6,14 @@ from datetime import date
 import numpy as np
 import pandas as pd
 
-from evalcore.config_file import load_config
-from evalcore.jobs.backfill import backfill
-from evalcore.jobs.check import check
-from evalcore.jobs.evaluate import evaluate
-from evalcore.jobs.gate import gate
-from evalcore.jobs.show import show
-from evalcore.jobs.status import status
-from evalcore.rules.windows import DAY, WEEK, local_instant
+from evalcore.config.file import load_config
+from evalcore.jobs.contact.gate import gate
+from evalcore.jobs.monitor.backfill import backfill
+from evalcore.jobs.monitor.check import check
+from evalcore.jobs.monitor.evaluate import evaluate
+from evalcore.jobs.publish.show import show
+from evalcore.jobs.publish.status import status
+from evalcore.rules.schedule import DAY, WEEK, local_instant
 from evalcore.store.database import create_store
 
 FIRST = date(2026, 1, 4)

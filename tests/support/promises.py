@@ -21,16 +21,16 @@ import pytest
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
-from evalcore.config_file import load_config
+from evalcore.config.file import load_config
 from evalcore.errors import ChurnwatchError
-from evalcore.jobs import decisions
-from evalcore.jobs.backfill import backfill
-from evalcore.jobs.check import check
-from evalcore.jobs.evaluate import evaluate
-from evalcore.jobs.export_list import export
-from evalcore.jobs.gate import gate
-from evalcore.jobs.prune import prune
-from evalcore.jobs.restored import restored
+from evalcore.jobs.admin.prune import prune
+from evalcore.jobs.contact import decisions
+from evalcore.jobs.contact.export_list import export
+from evalcore.jobs.contact.gate import gate
+from evalcore.jobs.contact.restored import restored
+from evalcore.jobs.monitor.backfill import backfill
+from evalcore.jobs.monitor.check import check
+from evalcore.jobs.monitor.evaluate import evaluate
 from evalcore.rules.batch import customer_keys
 from evalcore.store.database import create_store, open_store
 from tests.support.receivers import Webhook
@@ -120,7 +120,7 @@ class Promises(RuleBasedStateMachine):
             environment["CHURNWATCH_DATABASE_URL"] = self.server.url(self._new_database())
         self.cleanup.enter_context(mock.patch.dict(os.environ, environment))
         for step in ("render_pages", "render_drilldowns"):
-            self.cleanup.enter_context(mock.patch(f"evalcore.jobs.publish.{step}"))
+            self.cleanup.enter_context(mock.patch(f"evalcore.jobs.publish.after_commit.{step}"))
         self.settings = {"timezone": "Asia/Shanghai", "cap": 25, "cooldown_days": 28, "holdout_share": 0.2}
         self.real_time, self.clock_error = datetime(2026, 1, 4, 6, tzinfo=UTC), timedelta()
         self.form, self.version, self.feed_stalled = "padded", "v1", False

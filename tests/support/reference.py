@@ -10,8 +10,8 @@ from pathlib import Path
 from evalcore.flows.cli import app
 from typer.main import get_command
 
-from evalcore.config import Config
-from evalcore.config_file import section_of
+from evalcore.config.file import section_of
+from evalcore.config.schema import Config
 
 PAGE = Path(__file__).parents[2] / "docs" / "reference.md"
 

@@ -5,13 +5,13 @@ import sys
 from datetime import UTC, date, datetime
 from zoneinfo import ZoneInfo
 
-from evalcore.config_file import load_config
-from evalcore.jobs.check import check
-from evalcore.jobs.evaluate import evaluate
-from evalcore.jobs.gate import gate
-from evalcore.jobs.status import status, stored_programme
+from evalcore.config.file import load_config
+from evalcore.jobs.contact.gate import gate
+from evalcore.jobs.monitor.check import check
+from evalcore.jobs.monitor.evaluate import evaluate
+from evalcore.jobs.publish.status import status, stored_history
 from evalcore.rules.batch import customer_keys
-from evalcore.rules.windows import DAY, WEEK, latest_sunday, local_instant
+from evalcore.rules.schedule import DAY, WEEK, latest_sunday, local_instant
 from evalcore.simulation.exports import CONFIG, FAULTS, Pipeline, frame_of
 from evalcore.simulation.subscribers import Subscribers, Traits
 from evalcore.store.database import create_store, open_store
@@ -43,7 +43,7 @@ class Team:
 
     @property
     def sunday(self):
-        return self.base.sunday
+        return self.base.batch_date
 
     def create(self):
         create_store(self.config)
@@ -104,8 +104,8 @@ class Team:
     def alerts(self, day=0, hour=12):
         return {alert.rule: alert.state for alert in self.status(day, hour).alerts}
 
-    def programme(self):
-        return stored_programme(self.config)
+    def history(self):
+        return stored_history(self.config)
 
     def messages(self):
         with open_store(self.config) as store, store.read() as ledger:

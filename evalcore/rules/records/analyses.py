@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import date, datetime
 from typing import Literal
 
-from evalcore.config import Economics
+from evalcore.config.schema import Economics
 from evalcore.rules.records.checks import Finding
 from evalcore.rules.records.journal import ContactAudit
 from evalcore.stats.estimate import Estimate
@@ -24,7 +24,7 @@ class Candidate:
 
 @dataclass(frozen=True)
 class WeekAtThreshold:
-    sunday: date
+    batch_date: date
     size: int
     precision: Estimate
     gain: Estimate
@@ -34,7 +34,7 @@ class WeekAtThreshold:
 class ThresholdAdvice:
     at: datetime
     version: str
-    sundays: tuple[date, ...]
+    batch_dates: tuple[date, ...]
     cap: int
     economics: Economics
     summary: str
@@ -49,7 +49,7 @@ class ThresholdAdvice:
 
 @dataclass(frozen=True)
 class Look:
-    sunday: date
+    batch_date: date
     customers: int
     difference: Estimate
 
@@ -85,7 +85,7 @@ class ReplayEvent:
 
 @dataclass(frozen=True)
 class ReplayWeek:
-    sunday: date
+    batch_date: date
     outcome: Literal["released", "paused", "missed"]
     list_size: int | None
     precision: Estimate | None

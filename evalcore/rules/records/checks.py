@@ -92,7 +92,7 @@ class Listing:
 
 @dataclass(frozen=True)
 class Check:
-    sunday: date
+    batch_date: date
     at: datetime
     live: bool  # made during the batch's own week, with the power to permit and pause
     version: str
@@ -142,7 +142,7 @@ class Check:
 @dataclass(frozen=True)
 class Permit:
     check_id: int
-    sunday: date
+    batch_date: date
     at: datetime
     expires_at: datetime
 
@@ -152,5 +152,5 @@ class Release:
     """The gate has stood open for this list. There is at most one a Sunday."""
 
     check_id: int
-    sunday: date
+    batch_date: date
     at: datetime

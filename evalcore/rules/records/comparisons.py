@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import date, datetime
 from typing import Literal
 
-from evalcore.config import Economics
+from evalcore.config.schema import Economics
 from evalcore.rules.records.checks import Verdict
 from evalcore.rules.records.scorecards import Basis, Group
 from evalcore.stats.difference import Difference, McNemar
@@ -30,7 +30,7 @@ LOWER_IS_BETTER: frozenset[Metric] = frozenset({"brier"})
 class LabelledBatch:
     """Names a frozen batch and one revision of its labels and weights."""
 
-    sunday: date
+    batch_date: date
     revision: int
     data_digest: str
     outcomes_digest: str

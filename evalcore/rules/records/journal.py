@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from datetime import date, datetime
 from typing import Any, Literal
 
-from evalcore.config import Economics
+from evalcore.config.schema import Economics
 from evalcore.rules.records.checks import Finding, Verdict
 from evalcore.stats.estimate import Estimate
 
@@ -17,7 +17,7 @@ Fault = Literal["data", "version", "performance", "economic", "labels", "restore
 class Reading:
     """A rule's verdict as of one batch."""
 
-    sunday: date
+    batch_date: date
     verdict: Verdict
     text: str
     estimate: Estimate | None = None
@@ -60,7 +60,7 @@ class Incident(Entry):
     fault: Fault
     owner: str
     summary: str
-    sunday: date  # the week in which it opened
+    batch_date: date  # the week in which it opened
     version: str | None
     economics: Economics
     by: str | None = None  # who paused by hand
@@ -140,7 +140,7 @@ class LostContacts:
     """Customers who were handed out on one day, by a release that a restored ledger does not hold."""
 
     at: datetime
-    sunday: date  # the week that the day falls in
+    batch_date: date  # the week that the day falls in
     keys: tuple[int, ...]
 
 

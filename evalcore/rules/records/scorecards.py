@@ -4,7 +4,7 @@ from dataclasses import KW_ONLY, dataclass, field, replace
 from datetime import date, datetime
 from typing import Literal, Self
 
-from evalcore.config import Economics
+from evalcore.config.schema import Economics
 from evalcore.rules.records.checks import Finding
 from evalcore.stats.estimate import Estimate
 
@@ -94,7 +94,7 @@ class Measurement:
     """One revision of a batch's labels over one window."""
 
     check_id: int
-    sunday: date
+    batch_date: date
     days: int
     revision: int  # from 1
     at: datetime

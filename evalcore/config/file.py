@@ -1,0 +1,134 @@
+"""Finds and reads the config file, and words every mistake in it with key, value and remedy."""
+
+import difflib
+import os
+import re
+import tomllib
+from collections.abc import Iterator
+from datetime import date
+from pathlib import Path
+from typing import Any, get_args
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from evalcore.config.schema import Config, Section
+from evalcore.config.values import BACKSLASHES, CREDENTIALS, expand_home
+from evalcore.errors import UsageError
+
+
+def config_path(given: str | os.PathLike[str] | None = None) -> Path:
+    return expand_home(given or os.environ.get("CHURNWATCH_CONFIG") or "churnwatch.toml").absolute()
+
+
+def load_config(given: str | os.PathLike[str] | None = None) -> Config:
+    path = config_path(given)
+    try:
+        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise UsageError(
+            f"Cannot read the config {path}: {error.strerror}. Pass --config, or write one with `churnwatch init`."
+        ) from None
+    except ValueError as error:
+        remedy = f" There {BACKSLASHES}." if re.match("Unescaped|Escaped|Invalid hex", str(error)) else ""
+        raise UsageError(f"{path} is not valid UTF-8 TOML: {error}.{remedy}") from None
+    return parse_config(values, path)
+
+
+def parse_config(values: dict[str, Any], path: Path) -> Config:
+    try:
+        config = Config.model_validate(values)
+        mistakes = list(_conflicts(config))
+    except ValidationError as error:
+        mistakes = [_explain(each) for each in error.errors() if not _other_branch(each)]
+    if mistakes:
+        raise UsageError("\n".join([f"The config {path} needs correcting:", *(f"  {each}" for each in mistakes)]))
+    return config.located(path)
+
+
+def section_of(annotation: Any) -> type[Section] | None:
+    """The table type inside a field's annotation, if it has one."""
+    if isinstance(annotation, type) and issubclass(annotation, Section):
+        return annotation
+    return next(filter(None, map(section_of, get_args(annotation))), None)
+
+
+def _other_branch(error: ErrorDetails) -> bool:
+    """A challenger is a name or a table; its failure to be the other is no news. Nor is a list left short by it."""
+    emptied = error["type"] == "too_short" and bool(error["input"])
+    return emptied or ("constrained-str" in error["loc"] and isinstance(error["input"], dict))
+
+
+def _explain(error: ErrorDetails) -> str:
+    steps = [step for step in error["loc"] if isinstance(step, str) and "[" not in step and step != "constrained-str"]
+    key = ".".join(steps)
+    table: type[Section] = Config
+    for step in steps[:-1]:
+        if step in table.model_fields:
+            table = section_of(table.model_fields[step].annotation) or table
+    if error["type"] == "extra_forbidden":
+        # The value stays out: a misplaced key may well hold a password.
+        near = difflib.get_close_matches(steps[-1], table.model_fields, n=1)
+        advice = f"Did you mean `{near[0]}`?" if near else f"Remove it, or use one of: {', '.join(table.model_fields)}."
+        return f"{key} is not a known key. {advice}"
+    field = table.model_fields.get(steps[-1])
+    meaning = f" ({field.description})" if field and field.description else ""
+    if error["type"] == "missing":
+        return f"{key} is missing. Add it.{meaning}"
+    if error["type"] == "string_too_short":
+        return f"{key} is empty. Fill it in.{meaning}"
+    shown = _shown(key, error["input"])
+    if error["type"] == "model_type" and field and (inner := section_of(field.annotation)):
+        return f"{key}{shown}: it should be a table, with keys among: {', '.join(inner.model_fields)}."
+    remedy = error["msg"].removeprefix("Value error, ").replace("Input should", "it should").replace("tuple", "list")
+    return f"{key}{shown}: {remedy}.{meaning}"
+
+
+def _shown(key: str, value: object) -> str:
+    """Nothing, for a value that may hold a secret."""
+    if (
+        isinstance(value, dict)
+        or key.endswith(("query", "_env"))
+        or "://" in str(value)
+        or CREDENTIALS.search(str(value))
+    ):
+        return ""
+    return f" = {value}" if isinstance(value, date) else f" = {value!r}"
+
+
+def _whole_date(form: str) -> bool:
+    parts = ["[Yy]", "[mbBj]", "[dj]", *(["p"] if "%I" in form else [])]
+    return all(re.search(f"%{part}", form) for part in parts)
+
+
+def _conflicts(config: Config) -> Iterator[str]:
+    batches, features, scorecard = config.batches, config.features, config.scorecard
+    if batches.query and ":date" not in batches.query:
+        yield "batches.query does not use :date. Add a condition such as `WHERE scored_on = :date`."
+    for section, source in [("batches", batches), ("labels", config.labels), ("contact_log", config.contact_log)]:
+        if source and (form := source.date_format) and not _whole_date(form):
+            remedy = 'give the year, month and day, as in "%d/%m/%Y", and %p beside any %I'
+            yield f"{section}.date_format = {form!r}: {remedy}."
+    columns = [batches.customer_id, batches.score, *features.names]
+    for name in sorted({name for name in columns if columns.count(name) > 1}):
+        yield f"features: {name!r} is named twice among the id, the score and the features. Keep one."
+    dropped = [name for challenger in config.compare.entries for name in challenger.drop]
+    for key, used, home, known in [
+        ("features.calendar", features.calendar, "features.numeric", features.numeric),
+        ("features.ranges", features.ranges, "features.numeric", features.numeric),
+        ("quality.sparse", config.quality.sparse, "[features]", features.names),
+        ("scorecard.slices", scorecard.slices, "[features]", features.names),
+        ("scorecard.cuts", scorecard.cuts, "features.numeric", features.numeric),
+        ("scorecard.baseline", filter(None, [scorecard.baseline]), "features.numeric", features.numeric),
+        ("compare.challengers.drop", dropped, "[features]", features.names),
+    ]:
+        yield from (f"{key} names {name!r}: add it to {home}, or remove it." for name in used if name not in known)
+    for name in scorecard.slices:
+        if name in features.numeric and not scorecard.cuts.get(name):
+            yield f"scorecard.slices names the number column {name!r}: give its boundaries in scorecard.cuts."
+    for name, (low, high) in features.ranges.items():
+        if low > high:
+            yield f"features.ranges.{name} = [{low}, {high}]: put the lower bound first."
+    names = [challenger.name for challenger in config.compare.entries]
+    if len(set(names)) < len(names):
+        yield f"compare.challengers = {names}: give each challenger a name of its own."

@@ -1,0 +1,1 @@
+"""Starting a programme, and looking after its store."""

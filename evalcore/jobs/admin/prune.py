@@ -1,0 +1,104 @@
+"""Drops the customer rows of old Sundays. Scorecards, lists' keys and the audit trail stay."""
+
+from contextlib import ExitStack
+from dataclasses import dataclass
+from datetime import date, datetime
+
+from evalcore.config.schema import Config
+from evalcore.errors import Refused, UsageError
+from evalcore.jobs.arguments import require_words
+from evalcore.jobs.monitor.scoring import SCORE_LOCK
+from evalcore.jobs.publish.after_commit import publish
+from evalcore.reports.pages.names import FOLDER, batch_page, drilldown_page
+from evalcore.rules.records.history import History
+from evalcore.rules.records.journal import Pruning
+from evalcore.rules.schedule import WEEK, local_day
+from evalcore.store.database import Store, open_store
+from evalcore.store.files import PARTIAL, Files
+from evalcore.store.frozen import batch_file, frozen_files, lost_marker, outcomes_file
+from evalcore.store.ledger import Ledger
+
+# Held by every job that works on customer rows outside a ledger transaction, in the order that those jobs nest them.
+_LOCKS = ("compare", SCORE_LOCK, "drilldown", "render")
+
+
+@dataclass(frozen=True)
+class Pruned:
+    retention_days: int
+    batch_dates: tuple[date, ...]  # pruned by this run
+    before: date | None  # no earlier Sunday has customer rows; None if none was ever pruned
+    files: int  # frozen files, drill-downs and leftovers that were deleted
+
+
+def prune(config: Config, now: datetime, *, by: str, days: int | None = None, unscored: bool = False) -> Pruned:
+    """Prunes the Sundays more than `days` back. The decision commits first, so a repeat finishes an interrupted run."""
+    require_words(by=by)
+    retention = _retention(days, config)
+    today = local_day(now, config.zone)
+    with open_store(config) as store:
+        with ExitStack() as locks:
+            for name in _LOCKS:
+                locks.enter_context(store.lock(name))
+            with store.write() as ledger:
+                history = ledger.history()
+                kept = [batch_date for batch_date in history.batches if batch_date >= history.pruned_before]
+                due = [batch_date for batch_date in kept if (today - batch_date).days > retention]
+                if not unscored:
+                    _require_scored(due, history)
+                if due:
+                    _drop(store, ledger, due, now, by)
+            with store.write() as ledger:
+                before, deleted = ledger.journal().pruned_before, _sweep(store.files, ledger)
+        if before > date.min:
+            store.compact()
+        publish(store, now, config, send=False)
+    return Pruned(retention, tuple(due), before if before > date.min else None, deleted)
+
+
+def _retention(days: int | None, config: Config) -> int:
+    key, days = ("retention_days =", config.retention_days) if days is None else ("--days", days)
+    if days is None:
+        raise UsageError("No retention period is set. Add `retention_days = 365` to the config's top, or pass --days.")
+    labels, cooldown = config.labels, config.contact.cooldown_days
+    least = max(labels.horizon_days + labels.overdue_days, cooldown, WEEK.days * 2)
+    if days < least:
+        raise UsageError(
+            f"{key} {days} is too short. A batch is needed for its label window of {labels.horizon_days} days and "
+            f"{labels.overdue_days} more for late labels, for the cooldown of {cooldown} days, and for the next "
+            f"Sunday's check. Use at least {least}."
+        )
+    return days
+
+
+def _require_scored(due: list[date], history: History) -> None:
+    checks = [history.batches[batch_date] for batch_date in due]
+    if waiting := [check.batch_date for check in checks if check.scoreable and check.id not in history.scorecards]:
+        raise Refused(
+            f"Nothing was pruned: {len(waiting)} of the batches that are due, from {waiting[0]} on, have no scorecard "
+            "and could never get one. Run `churnwatch evaluate` first, or pass --include-unscored."
+        )
+
+
+def _drop(store: Store, ledger: Ledger, due: list[date], now: datetime, by: str) -> None:
+    # These pages show error samples. They go first, so that a failure to render them again leaves no id behind.
+    for batch_date in due:
+        store.files.delete(f"{FOLDER}/{batch_page(batch_date)}")
+    ledger.note(Pruning(now, by, due[-1] + WEEK, len(due)))
+    ledger.drop_customer_rows(due[-1] + WEEK)
+
+
+def _sweep(files: Files, ledger: Ledger) -> int:
+    """Deletes the files that no kept check names. The caller's locks keep out every run that could be writing one."""
+    history = ledger.all_weeks()
+    named, old_pages = set(), set()
+    for check in history.checks:
+        if check.batch_date < history.pruned_before:
+            old_pages.add(f"{FOLDER}/{drilldown_page(check.batch_date, check.id)}")
+        else:
+            named |= {batch_file(check.data_digest), lost_marker(check.data_digest)}
+            named |= {outcomes_file(card.outcomes_digest) for card in ledger.revisions(check.id)}
+    doomed = [name for name in frozen_files(files) if name not in named]
+    doomed += [name for name in files.names(FOLDER) if name in old_pages or name.endswith(PARTIAL)]
+    for name in doomed:
+        files.delete(name)
+    return len(doomed)

@@ -1,0 +1,1 @@
+"""The analyst's questions: threshold, effect, replay and compare."""

@@ -1,0 +1,142 @@
+"""Walk-forward comparison of challengers with the champion. It only measures: promotion is a person's act."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from datetime import date, datetime
+from functools import partial
+from importlib.metadata import version
+
+from evalcore.config.schema import Config
+from evalcore.errors import Refused, quotable
+from evalcore.jobs.analyses.compare_fold import one_thread, require_known_models, train_fold
+from evalcore.jobs.arguments import require_words
+from evalcore.jobs.commit import page_address
+from evalcore.jobs.publish.after_commit import publish
+from evalcore.jobs.steps import Steps, directly
+from evalcore.reports.pages.names import comparison_page
+from evalcore.rules.comparison import folds
+from evalcore.rules.comparison import run as comparison
+from evalcore.rules.comparison.results import Week
+from evalcore.rules.comparison.run import FoldPredictions
+from evalcore.rules.records.comparisons import Comparison, Fold
+from evalcore.rules.records.history import History
+from evalcore.rules.records.journal import Band
+from evalcore.store.database import Store, open_store
+from evalcore.store.frozen import thaw_batch, thaw_outcomes
+from evalcore.store.ledger import Ledger
+
+FoldRunner = Callable[[Config, Sequence[Fold]], Sequence[FoldPredictions]]
+
+FOLDS_AT_ONCE = min(os.cpu_count() or 1, 4)  # each holds a training set in memory
+_LIBRARIES = ("churnwatch", "scikit-learn", "numpy", "scipy")
+
+
+@dataclass(frozen=True)
+class Compared:
+    id: int
+    result: Comparison
+    report: str
+
+
+@dataclass(frozen=True)
+class NotDue:
+    reason: str
+
+
+def on_threads(config: Config, planned: Sequence[Fold]) -> list[FoldPredictions]:
+    with ThreadPoolExecutor(FOLDS_AT_ONCE) as pool:
+        return list(pool.map(partial(train_fold, config), planned))
+
+
+def compare(config: Config, now: datetime, *, run_folds: FoldRunner = on_threads, steps: Steps = directly) -> Compared:
+    """Compares on the latest matured weeks. Too little history is a stored result, with `failure` set."""
+    require_known_models(config)
+    with open_store(config) as store, store.lock("compare"):
+        history, revisions, seen = steps("read-history", partial(_history, store))
+        split = folds.split(history, revisions, config)
+        return _run(store, history, split, seen, now, config, run_folds, steps)
+
+
+def compare_if_due(
+    config: Config, now: datetime, *, run_folds: FoldRunner = on_threads, steps: Steps = directly
+) -> Compared | NotDue:
+    """Compares only on weeks after all those that earlier comparisons used. With none, it stores nothing."""
+    require_known_models(config)
+    if not config.features.names and not config.compare.shadow_columns:
+        return NotDue("There is no challenger to compare: the config names no feature and no shadow column.")
+    with open_store(config) as store, store.lock("compare"):
+        history, revisions, seen = steps("read-history", partial(_history, store))
+        split = folds.split(history, revisions, config, after=max(seen, default=date.min))
+        if split.failure:
+            return NotDue(split.failure)
+        return _run(store, history, split, seen, now, config, run_folds, steps)
+
+
+def pin_band(config: Config, now: datetime, compared: Compared, *, by: str) -> Band:
+    """Makes the champion's ROC-AUC over the folds the reference band that the monitor holds its version to."""
+    require_words(by=by)
+    champion = compared.result.champion
+    area = champion.metrics["roc_auc"] if champion else None
+    if champion is None or area is None or area.mean.value is None or area.spread is None:
+        raise Refused("No band was pinned: a spread takes two folds with a ROC-AUC. Compare on more history.")
+    band = Band(now, champion.name, by, area.mean.value, area.spread, compared.id)
+    with open_store(config) as store:
+        with store.write() as ledger:
+            ledger.note(band)
+        publish(store, now, config, send=False)
+    return band
+
+
+def labelled_history(ledger: Ledger) -> tuple[History, folds.Revisions]:
+    history = ledger.history()
+    return history, {check.id: ledger.revisions(check.id) for check in folds.usable_batches(history)}
+
+
+def library_versions() -> dict[str, str]:
+    return {name: version(name) for name in _LIBRARIES}
+
+
+def _history(store: Store) -> tuple[History, folds.Revisions, set[date]]:
+    with store.read() as ledger:
+        return *labelled_history(ledger), folds.seen_sundays(ledger.analyses(Comparison).values())
+
+
+def _run(
+    store: Store,
+    history: History,
+    split: folds.Split,
+    seen: set[date],
+    now: datetime,
+    config: Config,
+    run_folds: FoldRunner,
+    steps: Steps,
+) -> Compared:
+    def keep(result: Comparison) -> Compared:
+        with store.write() as ledger:
+            number = ledger.add_analysis(result)
+        publish(store, now, config, steps, send=False)
+        return Compared(number, result, page_address(comparison_page(number), store, config))
+
+    def assess(trained: Sequence[FoldPredictions]) -> Comparison:
+        weeks = [_week(store, history, fold, config) for fold in split.folds]
+        return comparison.complete(planned, weeks, trained, history, config)
+
+    planned = comparison.outline(split, seen, library_versions(), now, config)
+    if planned.failure:
+        return keep(planned)
+    try:
+        with one_thread():
+            result = steps("bootstrap", partial(assess, run_folds(config, split.folds)))
+    except Exception as error:
+        keep(comparison.abandoned(planned, f"The comparison stopped: {quotable(error, after_type='.')}"))
+        raise
+    return keep(result)
+
+
+def _week(store: Store, history: History, fold: Fold, config: Config) -> Week:
+    check = history.batches[fold.test]
+    columns = {*config.scorecard.slices, *config.compare.shadow_columns, config.scorecard.baseline or ""}
+    batch = thaw_batch(store.files, fold.test_batch.data_digest, columns)
+    return Week(check, history.scorecards[check.id], batch, thaw_outcomes(store.files, fold.test_batch.outcomes_digest))

@@ -1,0 +1,125 @@
+"""Refits a comparison's challenger on all that is known today, and writes it with skops for the user to deploy."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from evalcore.config.schema import Challenger, Config
+from evalcore.errors import Refused, UsageError
+from evalcore.jobs.analyses.compare import Compared, labelled_history, library_versions
+from evalcore.jobs.analyses.compare_fold import one_thread, read_examples, train
+from evalcore.rules.comparison.folds import training_set
+from evalcore.rules.comparison.pipelines import CannotScore, describe
+from evalcore.rules.records.comparisons import LabelledBatch, Metric, RivalVerdict
+from evalcore.stats.difference import Difference
+from evalcore.store.codec import plain
+from evalcore.store.database import open_store
+from evalcore.store.files import Files
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """What an exported model was made from, and the evidence for it."""
+
+    version: str  # a suggested name for the batches' model version column, and for `approve`
+    challenger: str
+    description: str
+    trained_at: datetime
+    seed: int
+    numeric: tuple[str, ...]
+    categorical: tuple[str, ...]
+    threshold: float | None  # None: no list would pay, so contact nobody
+    horizon_days: int
+    train_batches: tuple[LabelledBatch, ...]
+    train_rows: int
+    calibration_rows: int
+    comparison: int
+    champion: str | None
+    verdict: RivalVerdict
+    development: bool
+    delta: dict[Metric, Difference]
+    policy_digest: str
+    libraries: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Exported:
+    path: str
+    manifest: Manifest
+    trusted: tuple[str, ...]  # the types that `skops.io.load` must be told to trust
+
+
+def require_exportable(config: Config, path: Path, challenger: str | None) -> None:
+    """What can be refused before a comparison runs."""
+    if path.suffix != ".skops":
+        raise UsageError(f"--export {path}: give a name that ends in .skops.")
+    if path.exists():
+        raise UsageError(f"--export {path}: that file exists, and may be a deployed model. Give a new name.")
+    if not path.parent.is_dir():
+        raise UsageError(f"--export {path}: there is no folder {path.parent}. Create it first.")
+    trained = [entry.name for entry in config.compare.entries if entry.model]
+    if challenger is not None and challenger not in trained:
+        raise UsageError(f"--challenger {challenger}: name a trained challenger ({', '.join(trained) or 'none is'}).")
+
+
+def export_model(
+    config: Config, now: datetime, compared: Compared, path: Path, challenger: str | None = None
+) -> Exported:
+    """Writes the winner, or the `challenger` that a person names, as a dict of `model`, `threshold` and `manifest`."""
+    import skops.io
+
+    require_exportable(config, path, challenger)
+    entry, result = _chosen(config, compared, challenger), compared.result
+    with open_store(config) as store, one_thread():
+        with store.read() as ledger:
+            batches = training_set(*labelled_history(ledger), now, config)
+        if not batches:
+            raise Refused("Nothing was exported: no clean batch with trusted labels is left to train on.")
+        try:
+            examples = read_examples(store.files, batches, config)
+            fitted, threshold = train(store.files, entry, result.seeds[0], examples, batches, now, config)
+        except CannotScore as failure:
+            raise Refused(f"Nothing was exported: {entry.name} failed on today's training set. {failure}") from None
+    manifest = Manifest(
+        version=f"{entry.name}-{batches[-1].batch_date}",
+        challenger=entry.name,
+        description=describe(entry),
+        trained_at=now,
+        seed=fitted.seed,
+        numeric=fitted.columns.numeric,
+        categorical=fitted.columns.categorical,
+        threshold=threshold,
+        horizon_days=result.horizon_days,
+        train_batches=batches,
+        train_rows=fitted.train_rows,
+        calibration_rows=fitted.calibration_rows,
+        comparison=compared.id,
+        champion=result.version,
+        verdict=result.challengers[entry.name].verdict,
+        development=result.development,
+        delta=result.challengers[entry.name].delta,
+        policy_digest=config.digest,
+        libraries=library_versions(),
+    )
+    try:
+        content = skops.io.dumps({"model": fitted.model, "threshold": threshold, "manifest": plain(manifest)})
+    except Exception as error:
+        raise Refused(
+            f"Nothing was exported: skops cannot save {entry.name} ({type(error).__name__}). "
+            "Build it from importable classes and functions, with no lambda or open file."
+        ) from None
+    with Files(str(path.parent)).writing(path.name, durable=True) as sink:
+        sink.write(content)
+    return Exported(str(path), manifest, tuple(skops.io.get_untrusted_types(data=content)))
+
+
+def _chosen(config: Config, compared: Compared, named: str | None) -> Challenger:
+    name = named or compared.result.winner
+    if name not in compared.result.challengers:
+        raise Refused(
+            "Nothing was exported: no challenger is shown to be better. To export one anyway, add --challenger NAME."
+        )
+    entry = next(entry for entry in config.compare.entries if entry.name == name)
+    if entry.model is None:
+        raise Refused(f"Nothing was exported: the winner, {name}, is a logged column, and your pipeline has its model.")
+    return entry

@@ -1,0 +1,1 @@
+"""The gate, and the decisions by people that open and close it."""

@@ -1,0 +1,1 @@
+"""Taking in batches and labels: check, evaluate and backfill."""

@@ -1,0 +1,47 @@
+"""The frozen files of stored checks: reading them, and making damaged outcomes again."""
+
+from collections.abc import Collection
+from datetime import date
+
+from evalcore.config.schema import Config
+from evalcore.rules.batch import Batch, Events
+from evalcore.rules.contact.holdout import assignments
+from evalcore.rules.labels.outcomes import in_window, outcomes_of
+from evalcore.rules.records.checks import Check
+from evalcore.store.database import Store
+from evalcore.store.files import Files
+from evalcore.store.frozen import DamagedFile, freeze_outcomes, is_whole, lost_marker, thaw_batch, thaw_outcomes
+
+
+def stored_batch(
+    files: Files, check: Check, columns: Collection[str] | None = None, *, head: bool = False
+) -> Batch | None:
+    """The check's frozen batch, or None if a person has marked it as lost."""
+    try:
+        return thaw_batch(files, check.data_digest, columns, head=head)
+    except DamagedFile as error:
+        marker = lost_marker(check.data_digest)
+        if files.exists(marker):
+            return None
+        raise DamagedFile(
+            f"The batch of {check.batch_date} cannot be read. {error} "
+            f"If it is gone for good, create an empty file {files.location(marker)} to go on without it."
+        ) from None
+
+
+def mend_outcomes(store: Store, batch_dates: Collection[date], labels: Events, config: Config) -> None:
+    """Writes damaged outcome files again, wherever the label feed still gives the very same outcomes."""
+    with store.read() as ledger:
+        history, listings = ledger.history(), ledger.released_listings()
+    for batch_date, check in history.batches.items():
+        card = history.scorecards.get(check.id)
+        if not card or batch_date not in batch_dates or batch_date < history.pruned_before:
+            continue
+        if is_whole(thaw_outcomes, store.files, card.outcomes_digest):
+            continue
+        if (batch := stored_batch(store.files, check, ())) is not None:
+            events = in_window(labels, batch_date, card.days, config)
+            outcomes = outcomes_of(batch, events, assignments(history, listings), batch_date, card.days, config)
+            if outcomes.digest() == card.outcomes_digest:
+                with store.write():
+                    freeze_outcomes(store.files, outcomes, card.outcomes_digest)

@@ -1,0 +1,1 @@
+"""Telling people: pages, messages, status and metrics."""

@@ -1,0 +1,43 @@
+"""The programme in Prometheus's text format, so that something outside can notice when the monitor is dead."""
+
+from datetime import date
+from itertools import product
+from typing import get_args
+
+from prometheus_client import CollectorRegistry, Gauge, generate_latest
+
+from evalcore.rules.incidents.status import Situation
+from evalcore.rules.records.history import History
+from evalcore.rules.records.journal import RunFailure, State
+
+
+def prometheus_text(history: History, situation: Situation, unheard: int, *, name: str) -> str:
+    """Every sample has the label `programme`, set to `name`. A figure that is unknown has no sample; it is never 0."""
+    registry = CollectorRegistry()
+
+    def family(metric: str, meaning: str, *labels: str) -> Gauge:
+        return Gauge(metric, meaning, ("programme", *labels), namespace="churnwatch", registry=registry)
+
+    def gauge(metric: str, meaning: str, value: float) -> None:
+        family(metric, meaning).labels(name).set(value)
+
+    gauge("status_timestamp_seconds", "When these figures were read.", situation.at.timestamp())
+    gauge("contact_open", "1 while contact is open.", situation.open)
+    gauge("open_incidents", "Open incidents, overridden ones included.", len(situation.incidents))
+    gauge("undelivered_messages", "Messages that have reached no target.", unheard)
+    if history.live_checks:
+        check = history.live_checks[-1]
+        gauge("last_check_timestamp_seconds", "When the latest live check was recorded.", check.at.timestamp())
+        gauge("batch_rows", "Customers in the latest batch.", check.rows)
+        gauge("list_size", "Customers on its list, holdouts included.", check.list_size)
+        gauge("list_cap", "The cap on that list.", check.cap)
+    if history.feed and history.feed.furthest > date.min:
+        lag = situation.at.date() - history.feed.furthest
+        gauge("label_lag_days", "Days from the label feed's last complete day to today in UTC.", lag.days)
+    alerts = family("alert", "1 for the state that each rule is in.", "rule", "state")
+    for alert, state in product(situation.alerts, get_args(State)):
+        alerts.labels(name, alert.rule, state).set(alert.state == state)
+    failed = family("run_failed", "1 while a flow's latest run has failed.", "flow")
+    for failure in history.entries(RunFailure):
+        failed.labels(name, failure.flow).set(not failure.recovered)
+    return generate_latest(registry).decode()

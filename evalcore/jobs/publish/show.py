@@ -1,0 +1,51 @@
+"""One batch, with its scorecard once it is mature."""
+
+from dataclasses import dataclass
+from datetime import date, datetime
+
+from evalcore.config.schema import Config
+from evalcore.errors import ChurnwatchError
+from evalcore.jobs.arguments import require_batch_date
+from evalcore.jobs.commit import page_address
+from evalcore.reports.pages.names import batch_page
+from evalcore.rules.records.checks import Check
+from evalcore.rules.records.scorecards import Curves, EarlyScore, ErrorSample, Scorecard
+from evalcore.rules.schedule import DAY
+from evalcore.store.database import open_store
+
+
+@dataclass(frozen=True)
+class Shown:
+    check: Check
+    released: bool
+    labels_due: date
+    scorecard: Scorecard | None
+    curves: Curves | None
+    errors: tuple[ErrorSample, ...]  # masked, unless the config says otherwise
+    revisions: tuple[Scorecard, ...]
+    early: EarlyScore | None
+    report: str
+
+
+def show(config: Config, now: datetime, batch_date: date) -> Shown:
+    require_batch_date(batch_date, now, config)
+    with open_store(config) as store, store.read() as ledger:
+        history = ledger.history()
+        if (check := history.batches.get(batch_date)) is None:
+            raise ChurnwatchError(
+                f"No batch of {batch_date} is stored. Run `churnwatch backfill {batch_date} {batch_date}`."
+            )
+        card = history.scorecards.get(check.id)
+        card = card if card and card.days == config.labels.horizon_days else None
+        errors = ledger.error_samples(card) if card else ()
+        return Shown(
+            check=check,
+            released=batch_date in history.released,
+            labels_due=batch_date + DAY * config.labels.horizon_days,
+            scorecard=card,
+            curves=ledger.curves(card) if card else None,
+            errors=tuple(each.masked() for each in errors) if config.reports.mask_ids else errors,
+            revisions=tuple(ledger.revisions(check.id)),
+            early=history.early_scores.get(check.id),
+            report=page_address(batch_page(batch_date), store, config),
+        )

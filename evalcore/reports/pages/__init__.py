@@ -1,0 +1,1 @@
+"""The view behind each HTML page, and its rendering."""

@@ -1,0 +1,149 @@
+"""A comparison's page: the verdict, the differences, the trajectories and the folds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+from itertools import cycle
+
+from evalcore.reports.charts.chart import Axis, Chart, Kind, Mark, Tone, boxes, dots, line, uprights, whiskers
+from evalcore.reports.text.verdicts import Headline
+from evalcore.reports.text.words import Style, clipped, counted, difference, number
+from evalcore.rules.records.comparisons import LOWER_IS_BETTER, METRIC_NAMES, Comparison, Metric, ModelResult, Rival
+from evalcore.rules.records.scorecards import Basis
+
+_STYLES: dict[Metric, Style] = {
+    "average_precision": "fine",
+    "roc_auc": "fine",
+    "brier": "finest",
+    "precision": "fine",
+    "gain": "whole",
+}
+_VERDICTS = {
+    "better": Headline("good", "Better"),
+    "worse": Headline("bad", "Worse"),
+    "cannot_tell": Headline("plain", "Cannot tell"),
+}
+_PENS: tuple[tuple[Tone, Kind], ...] = (("main", "line"), ("third", "dashed"), ("second", "dotted"), ("fourth", "line"))
+_FOLDS = 26
+_SLICE_ROWS = 240
+
+
+@dataclass(frozen=True)
+class Measure:
+    metric: Metric
+    name: str
+    style: Style
+
+
+@dataclass(frozen=True)
+class ComparisonView:
+    id: int
+    result: Comparison
+    headline: Headline
+    measures: tuple[Measure, ...]  # the primary one first
+    models: tuple[ModelResult, ...]  # the champion, the challengers, the baselines
+    detailed: tuple[ModelResult, ...]  # the challengers with a result, then the champion
+    slice_rows: int  # for each of those
+    challengers: tuple[tuple[Rival, Headline], ...]
+    forests: tuple[Chart, ...]
+    trajectories: tuple[Chart, ...]
+    calendar: Chart | None
+    bases: tuple[Basis, ...]
+
+
+def comparison_view(comparison_id: int, result: Comparison) -> ComparisonView:
+    metrics = sorted(METRIC_NAMES, key=lambda metric: metric != result.primary_metric)
+    measures = tuple(
+        Measure(each, METRIC_NAMES[each][0].upper() + METRIC_NAMES[each][1:], _STYLES[each]) for each in metrics
+    )
+    rivals = [rival for rival in result.challengers.values() if rival.metrics]
+    champion = [result.champion] if result.champion else []
+    return ComparisonView(
+        id=comparison_id,
+        result=result,
+        headline=headline_of(result),
+        measures=measures,
+        models=(*champion, *rivals, *(each for each in result.baselines.values() if each.metrics)),
+        detailed=(*rivals, *champion),
+        slice_rows=_SLICE_ROWS // (len(rivals) + 1),
+        challengers=tuple(
+            (rival, _VERDICTS[rival.verdict] if rival.metrics else Headline("warn", "Failed"))
+            for rival in result.challengers.values()
+        ),
+        forests=tuple(_forest(measure, rivals, result) for measure in measures if rivals),
+        trajectories=tuple(_trajectory(measure, champion[0], rivals) for measure in measures[:3] if champion),
+        calendar=_calendar(result) if result.folds else None,
+        bases=tuple(sorted({fold.basis for fold in result.folds})),
+    )
+
+
+def headline_of(result: Comparison) -> Headline:
+    if not result.answered:
+        return Headline("warn", "Nothing could be compared")
+    if result.winner and any(limit.verdict == "breach" for limit in result.challengers[result.winner].acceptance):
+        return Headline("warn", f"{clipped(result.winner)} is better than the champion, but breaches a limit")
+    if result.winner:
+        return Headline("good", f"{clipped(result.winner)} is better than the champion")
+    if all(rival.verdict == "worse" for rival in result.challengers.values() if rival.metrics):
+        return Headline("plain", "The champion is better")
+    return Headline("plain", "No challenger is shown to be better")
+
+
+def _forest(measure: Measure, rivals: Sequence[Rival], result: Comparison) -> Chart:
+    deltas = [rival.delta[measure.metric] for rival in rivals]
+    says = "; ".join(f"{clipped(rival.name)} {difference(delta)}" for rival, delta in zip(rivals, deltas, strict=True))
+    marks = (
+        uprights([0], "ink", "The champion", "dashed"),
+        whiskers(enumerate(deltas), label="95% interval", across=True),
+        dots((delta.value, row) for row, delta in enumerate(deltas)),
+    )
+    x = Axis("← better" if measure.metric in LOWER_IS_BETTER else "better →")
+    title = measure.name + (", which decides" if measure.metric == result.primary_metric else "")
+    return Chart(title, f"{says}.", x, Axis(rows=tuple(clipped(rival.name) for rival in rivals)), marks)
+
+
+def _trajectory(measure: Measure, champion: ModelResult, rivals: Sequence[Rival]) -> Chart:
+    marks: list[Mark] = []
+    pens: list[tuple[Tone, Kind]] = [("ink", "line")]
+    pens += [pen for pen, _ in zip(cycle(_PENS), rivals)]
+    for model, (tone, kind) in zip([champion, *rivals], pens, strict=True):
+        values = [(fold.test, fold.metrics.get(measure.metric)) for fold in model.folds]
+        points = [(day.toordinal(), found.value if found else None) for day, found in values]
+        marks += [line(points, tone, model_name(model), kind), dots(points, tone)]
+    means = [(model, model.metrics.get(measure.metric)) for model in (champion, *rivals)]
+    says = "; ".join(f"{model_name(each)} {number(found.mean.value, measure.style)}" for each, found in means if found)
+    x = Axis("Test Sunday", "day", include=tuple(fold.test.toordinal() for fold in champion.folds))
+    return Chart(measure.name, f"Means: {says}." if says else "It is undefined in every fold.", x, Axis(), tuple(marks))
+
+
+def model_name(model: ModelResult) -> str:
+    return clipped(model.name) + (" (champion)" if model.kind == "champion" else "")
+
+
+def _calendar(result: Comparison) -> Chart:
+    folds = result.folds[-_FOLDS:]
+
+    def cells(days: Sequence[Sequence[date]], tone: Tone, label: str, kind: Kind) -> Mark:
+        spans = [(row, *run) for row, found in enumerate(days) for run in _runs(found)]
+        return boxes([(first - 3, row - 0.32, last + 3, row + 0.32) for row, first, last in spans], tone, label, kind)
+
+    marks = (
+        cells([fold.train for fold in folds], "main", "Trained on", "solid"),
+        cells([fold.purged for fold in folds], "muted", "Purged: labels not yet known", "wash"),
+        dots([(fold.test.toordinal(), row) for row, fold in enumerate(folds)], "ink", "Tested on", "crosses"),
+    )
+    last = folds[-1]
+    says = (
+        f"Each row trains only on labels known on its test Sunday. The last has {counted(len(last.train), 'batch')},"
+        f" and leaves out {len(last.purged)} whose {result.horizon_days}-day labels were still to come."
+    )
+    rows = tuple(f"{fold.test.day} {fold.test:%b}" for fold in folds)
+    return Chart("The folds on the calendar", says, Axis(unit="day"), Axis(rows=rows), marks)
+
+
+def _runs(days: Sequence[date]) -> list[tuple[int, int]]:
+    """The first and last of each run of Sundays without a gap."""
+    runs: list[tuple[int, int]] = []
+    for day in sorted(each.toordinal() for each in days):
+        runs.append((runs.pop()[0] if runs and runs[-1][1] == day - 7 else day, day))
+    return runs

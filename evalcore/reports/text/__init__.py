@@ -1,0 +1,1 @@
+"""Sentences, for the terminal, messages and pages alike."""

@@ -1,0 +1,222 @@
+"""The sentences that open a page or a command's output. Each is worded once, for both."""
+
+from dataclasses import dataclass
+from datetime import date
+from typing import Literal
+from zoneinfo import ZoneInfo
+
+from evalcore.config.schema import Economics
+from evalcore.reports.text.words import Style, counted, counts, estimated, moment, number
+from evalcore.rules.advice import ADVICE
+from evalcore.rules.incidents.status import OpenIncident, Situation
+from evalcore.rules.records.analyses import Candidate, Effect, ThresholdAdvice
+from evalcore.rules.records.checks import Check
+from evalcore.rules.records.journal import Alert, Override
+from evalcore.rules.records.scorecards import EarlyScore, Measurement, Scorecard
+from evalcore.stats.estimate import Estimate
+
+Mood = Literal["good", "warn", "bad", "plain"]
+
+
+@dataclass(frozen=True)
+class Headline:
+    mood: Mood
+    text: str
+
+
+@dataclass(frozen=True)
+class Figure:
+    """One row of a scorecard."""
+
+    name: str
+    meaning: str
+    estimate: Estimate
+    style: Style
+    rows: str  # the raw counts behind it
+
+
+def of_gate(situation: Situation) -> Headline:
+    if situation.open:
+        overridden = bool(situation.incidents)
+        return Headline("warn", "Contact is open, by override") if overridden else Headline("good", "Contact is open")
+    paused = any(not each.override for each in situation.incidents)
+    return Headline("bad", "Contact is paused" if paused else "Contact is closed")
+
+
+def what_to_do(opened: OpenIncident) -> str:
+    if opened.evidence.met and opened.incident.fault != "manual":
+        return "The evidence that resuming needs is there. Resume it, naming the cause and the fix."
+    return ADVICE[opened.incident.rule].action
+
+
+def raised(situation: Situation) -> list[Alert]:
+    """The firing alerts and then the pending ones, without those that an open incident already tells."""
+    told = {each.incident.rule for each in situation.incidents}
+    found = [alert for alert in situation.alerts if alert.state in ("firing", "pending") and alert.rule not in told]
+    return sorted(found, key=lambda alert: alert.state != "firing")
+
+
+def about(alert: Alert) -> str:
+    """What a raised alert asks of the reader."""
+    if alert.state == "firing":
+        return ADVICE[alert.rule].action
+    return f"Not yet confirmed. If it lasts, it {'pauses contact' if alert.action == 'pause' else 'asks for a review'}."
+
+
+def of_check(check: Check, released: bool | None) -> Headline:
+    """What became of a batch on its Sunday. `released` is None where that is not known."""
+    reviews = sum(finding.action == "review" for finding in check.findings)
+    if check.pauses:
+        failed = f"Failed its check with {counted(len(check.pauses), 'fault')}"
+        return Headline("bad", failed + (", and was released by override" if released else ""))
+    passed = "Passed its check" + (f", with {counted(reviews, 'finding')} to review" if reviews else "")
+    if check.live and released is False:
+        return Headline("warn", f"{passed}, but its list was not released")
+    return Headline("warn" if reviews else "good", passed)
+
+
+def of_batch(check: Check, released: bool, card: Scorecard | None, floor: float) -> Headline:
+    """A passed check must not look like all is well once the labels say otherwise."""
+    checked = of_check(check, released)
+    if card is None or check.pauses:
+        return checked
+    if card.doubt:
+        return Headline("warn", f"{checked.text}; its labels are in doubt")
+    precision = card.metrics.precision.value
+    if precision is not None and precision < floor:
+        after = " after contact" if card.basis == "after_contact" else ""
+        return Headline("warn", f"{checked.text}; precision{after} came out under the floor")
+    return checked
+
+
+def of_list(check: Check, released: bool | None) -> str:
+    size = f"{check.list_size:,} of {counted(check.rows, 'customer')}"
+    if not check.live:
+        return f"The list holds {size}. This check came after its week, and released nothing."
+    if not released:
+        return f"The list holds {size}{'' if released is None else ', and was not handed to the sender'}."
+    return (
+        f"The list of {size} was released: {check.list_size - check.holdouts:,} to contact, "
+        f"and {check.holdouts:,} held out."
+    )
+
+
+def of_scorecard(card: Scorecard, floor: float) -> str:
+    precision = card.metrics.precision
+    if precision.value is None:
+        return f"Its {card.days}-day precision is undefined: {precision.reason}."
+    lead = {"holdout": "Without contact, an estimated", "no_contact": "In all,", "after_contact": "After contact,"}
+    verb = "would have churned" if card.basis == "holdout" else "churned"
+    return (
+        f"{lead[card.basis]} {precision.value:.0%} of the list {verb} within {card.days} days: precision "
+        f"{estimated(precision)} on {counted(precision.denominator or 0, 'customer')}, against a floor of {floor:.2f}."
+    )
+
+
+def of_waiting(check: Check, labels_due: date, horizon_days: int) -> str:
+    if not check.scoreable:
+        return "It cannot be scored, because its ids or scores are unsound."
+    return f"It is not mature yet. The due date of its {horizon_days}-day labels is {labels_due}."
+
+
+def expectation(check: Check) -> str:
+    if check.expected_precision.value is None or not check.clean:
+        return ""
+    return (
+        f"An estimate, not a measurement: if its scores are calibrated, the list should reach precision "
+        f"{estimated(check.expected_precision)} and a gain of {estimated(check.expected_gain, 'whole')}."
+    )
+
+
+def early_look(early: EarlyScore, horizon_days: int) -> str:
+    return (
+        f"Early warning figure, from the first {early.days} days only: ROC-AUC {estimated(early.roc_auc)}, with "
+        f"{early.positives:,} counted as churned by then. It is not the {horizon_days}-day figure, and compares only "
+        f"with other batches' first {early.days} days."
+        + (f" Its labels are in doubt: {early.doubt}." if early.doubt else "")
+    )
+
+
+BASES = {
+    "holdout": "Weighted by the holdout to what would have happened with no contact. Contacted customers carry "
+    "no weight, and the raw counts of the others say how much evidence there is.",
+    "no_contact": "Scored as if nobody was contacted. If some were, and stayed, precision is understated.",
+    "after_contact": "These figures are after contact: people were contacted with no holdout, so a saved customer "
+    "counts as a false alarm. They can show that a floor is met, but not that it is breached.",
+}
+
+
+def caveats(measured: Measurement) -> list[str]:
+    doubt = [f"The labels are in doubt: {measured.doubt}. These figures judge no model."] if measured.doubt else []
+    return [*doubt, BASES[measured.basis]]
+
+
+def assumptions(economics: Economics) -> str:
+    return (
+        f"a contact costs {number(economics.cost, 'exact')}, {number(economics.save_rate * 100, 'exact')}% of "
+        f"contacted churners stay, and each who stays is worth {number(economics.value, 'exact')}"
+    )
+
+
+def of_override(override: Override, zone: ZoneInfo) -> str:
+    return (
+        f"{override.by} overrode incident {override.incident} until {moment(override.until, zone)} ({zone.key}): "
+        f"{override.reason}"
+    )
+
+
+def of_effect(effect: Effect) -> Headline:
+    if effect.pays == "loses":
+        return Headline("bad", "Contact raises churn" if effect.verdict == "harms" else "Contact loses money")
+    if effect.verdict == "helps":
+        return Headline("good", "Contact lowers churn" + (", and pays" if effect.pays == "gains" else ""))
+    return Headline("plain", "The holdout cannot tell yet")
+
+
+def to_adopt(advice: ThresholdAdvice) -> str:
+    if advice.recommended in (None, advice.current.threshold):
+        return ""
+    return f"Nothing has changed yet. To use it, set `threshold = {advice.recommended!r}` under `[contact]`."
+
+
+def candidates(advice: ThresholdAdvice) -> list[tuple[str, Candidate]]:
+    """The neighbours of the best threshold and the current one, each with its name."""
+    found = {each.threshold: each for each in (*advice.neighbours, advice.best, advice.current)}
+
+    def name(each: Candidate) -> str:
+        roles = {"best": advice.best.threshold, "current": advice.current.threshold}
+        said = [role for role, threshold in roles.items() if threshold == each.threshold]
+        said += [] if each.fits else ["over cap"]
+        value = "Nobody" if each.threshold is None else number(each.threshold, "exact")
+        return f"{value} ({', '.join(said)})" if said else value
+
+    return [(name(each), each) for each in sorted(found.values(), key=lambda each: each.size)]
+
+
+def rivals(card: Scorecard) -> list[tuple[str, Estimate, Estimate]]:
+    """The name, precision and gain of the list, and of each baseline."""
+    names = {"nobody": "Contact nobody", "random": "A random list"}
+    others = [(names.get(b.kind, f"Ranking by {b.column}"), b.precision, b.gain) for b in card.baselines]
+    return [("This list", card.metrics.precision, card.metrics.gain), *others]
+
+
+def figures(card: Scorecard) -> list[Figure]:
+    """The observed figures. Gain rests on assumptions, and is shown apart."""
+    found = card.metrics
+    churners = counts(found.churn_rate)
+
+    def share(name: str, meaning: str, estimate: Estimate, style: Style = "ratio") -> Figure:
+        return Figure(name, meaning, estimate, style, counts(estimate))
+
+    return [
+        share("Precision", "of the list, the share who churn", found.precision),
+        share("Recall", "of all churners, the share on the list", found.recall),
+        share("Recall ceiling", "the most that the cap allows", found.recall_ceiling),
+        Figure("F1", "precision and recall in one", found.f1, "ratio", churners),
+        Figure("ROC-AUC", "0.5 is chance, 1 a perfect ranking", found.roc_auc, "fine", churners),
+        Figure("Average precision", "chance is the churn rate", found.average_precision, "fine", churners),
+        Figure("Observed / expected", "1 when scores are calibrated", found.observed_expected, "ratio", churners),
+        Figure("Brier skill", "over 0 beats giving all the average", found.brier_skill, "fine", churners),
+        Figure("Brier", "follows the churn rate; lower is better", found.brier, "fine", churners),
+        share("Churn rate", "over the whole batch", found.churn_rate, "percent"),
+    ]

@@ -1,0 +1,1 @@
+"""The instant checks of a batch. `catalogue` lists them all."""

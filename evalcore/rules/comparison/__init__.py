@@ -1,0 +1,1 @@
+"""The walk-forward comparison of challengers with the champion."""

@@ -1,0 +1,113 @@
+"""A challenger as one scikit-learn pipeline, from the raw features to the score."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from sklearn.compose import ColumnTransformer
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
+
+from evalcore.config.schema import Challenger, Features
+from evalcore.errors import ChurnwatchError
+from evalcore.rules.batch import Batch
+
+Estimator = Any  # scikit-learn has no static types
+_MOST_CATEGORIES = 25  # of one column; the rarer ones share a level, which unseen ones join
+
+
+class CannotScore(ChurnwatchError):
+    """One challenger has no scores for one fold. The rest of the comparison goes on."""
+
+
+@dataclass(frozen=True)
+class Columns:
+    numeric: tuple[str, ...]
+    categorical: tuple[str, ...]
+
+    @property
+    def names(self) -> list[str]:
+        return [*self.numeric, *self.categorical]
+
+
+def frame_of(batch: Batch, features: Features) -> pd.DataFrame:
+    """The features as a model takes them: floats and text, with NaN for a blank, an infinity or an absent column."""
+    blank = np.full(len(batch), np.nan)
+    columns = {}
+    for name in features.numeric:
+        values = batch.numeric.get(name, blank)
+        columns[name] = pd.Series(np.where(np.isfinite(values), values, np.nan))
+    for name in features.categorical:
+        column = batch.categorical.get(name)
+        texts = blank if column is None else np.array([*column.labels, np.nan], object)[column.codes]
+        columns[name] = pd.Series(texts, dtype=object)
+    return pd.DataFrame(columns, pd.RangeIndex(len(batch)))
+
+
+def columns_of(challenger: Challenger, features: Features, training: pd.DataFrame) -> Columns:
+    """The features that a challenger learns from: those it does not drop, and that are not blank throughout."""
+
+    def kept(names: Sequence[str]) -> tuple[str, ...]:
+        return tuple(name for name in names if name not in challenger.drop and training[name].notna().any())
+
+    columns = Columns(kept(features.numeric), kept(features.categorical))
+    if not columns.names:
+        raise CannotScore("There is no feature to train on. Name some under [features], and backfill again.")
+    return columns
+
+
+def logistic(columns: Columns) -> Pipeline:
+    return around(LogisticRegression(solver="newton-cholesky"), columns)
+
+
+def boosting(columns: Columns) -> Pipeline:
+    # Shallow and slow, as a customer's weeks are near-copies that deep trees would memorise. For the same reason there
+    # is no early stopping: its split by row would put a customer on both sides.
+    trees = HistGradientBoostingClassifier(
+        learning_rate=0.06, max_iter=120, max_depth=4, min_samples_leaf=40, l2_regularization=1.0, early_stopping=False
+    )
+    return Pipeline([("churnwatch", _encoder("passthrough", columns)), ("model", trees)])
+
+
+BUILT_IN: dict[str, Callable[[Columns], Pipeline]] = {"logistic": logistic, "boosting": boosting}
+
+
+def around(estimator: Estimator, columns: Columns) -> Pipeline:
+    """`estimator` behind imputing, scaling and one-hot encoding, unless it starts with its own ColumnTransformer."""
+    if not hasattr(estimator, "fit") or not any(hasattr(estimator, n) for n in ("predict_proba", "decision_function")):
+        raise CannotScore(
+            f"Its factory returned a {type(estimator).__name__}. "
+            "Return a scikit-learn classifier that has predict_proba or decision_function."
+        )
+    steps = clone(estimator).steps if isinstance(estimator, Pipeline) else [("model", clone(estimator))]
+    if isinstance(steps[0][1], ColumnTransformer):
+        return Pipeline(steps)
+    numbers = make_pipeline(SimpleImputer(add_indicator=True, keep_empty_features=True), StandardScaler())
+    return Pipeline([("churnwatch", _encoder(numbers, columns)), *steps])
+
+
+def seeded(pipeline: Pipeline, seed: int) -> Pipeline:
+    names = [name for name in pipeline.get_params() if name.rpartition("__")[2] == "random_state"]
+    return pipeline.set_params(**dict.fromkeys(names, seed % 2**32))
+
+
+def describe(challenger: Challenger) -> str:
+    if challenger.model is None:
+        return f"the logged column {challenger.column}"
+    model = {"logistic": "logistic regression", "boosting": "gradient-boosted trees"}.get(challenger.model)
+    return (model or challenger.model) + (f" without {', '.join(challenger.drop)}" if challenger.drop else "")
+
+
+def _encoder(numbers: Estimator, columns: Columns) -> ColumnTransformer:
+    categories = make_pipeline(  # numbered first, as the one-hot encoder counts text in a Python loop
+        OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1, encoded_missing_value=-2),
+        OneHotEncoder(handle_unknown="infrequent_if_exist", max_categories=_MOST_CATEGORIES, sparse_output=False),
+    )
+    parts = [("numbers", numbers, list(columns.numeric)), ("categories", categories, list(columns.categorical))]
+    return ColumnTransformer(parts)

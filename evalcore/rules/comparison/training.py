@@ -1,0 +1,128 @@
+"""Fits a challenger inside a fold. A quarter of the customers are kept from it, for its calibrator and threshold."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date, datetime
+
+import numpy as np
+import pandas as pd
+from sklearn import config_context
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import has_fit_parameter
+
+from evalcore.config.schema import Config, Features
+from evalcore.rules.batch import NOBODY, Batch, Outcomes
+from evalcore.rules.comparison.pipelines import CannotScore, Columns, Estimator, frame_of, seeded
+from evalcore.rules.contact.holdout import draw
+from evalcore.rules.scorecards.thresholds import Top, advise, top_of
+from evalcore.stats.arrays import Bools, Floats, Ints, Keys
+
+MOST_ROWS = 250_000  # in a fold's training set; a larger one is sampled
+CALIBRATION_SHARE = 0.25
+THRESHOLD_BATCHES = 4  # the latest of the training set
+_FEWEST = 5  # churners, and others, on each side of the calibration split
+_ROWS_AT_ONCE = 100_000
+
+
+@dataclass(frozen=True)
+class Examples:
+    features: pd.DataFrame
+    keys: Keys
+    churned: Bools
+    weights: Floats
+
+
+@dataclass(frozen=True)
+class Fitted:
+    model: Estimator  # preprocessing, classifier and calibrator
+    columns: Columns
+    seed: int
+    train_rows: int
+    calibration_rows: int
+
+
+def examples_of(batch_date: date, batch: Batch, outcomes: Outcomes, quota: int, features: Features) -> Examples:
+    """A batch's rows that carry weight; of a larger batch, about `quota` of them.
+
+    A row's chance is proportional to its weight, so the few holdouts that speak for the top of the list are the last
+    to go. Dividing each weight by that chance leaves the sample unbiased.
+    """
+    weights = outcomes.weights
+    if np.count_nonzero(weights) > quota:
+        weights = weights * (quota / weights.sum())
+        weights = np.where(draw(batch.keys, f"train {batch_date}") < weights, np.maximum(weights, 1), 0)
+    rows = np.flatnonzero(weights)
+    return Examples(frame_of(batch.take(rows), features), batch.keys[rows], outcomes.churned[rows], weights[rows])
+
+
+def pooled(parts: Sequence[Examples]) -> Examples:
+    arrays = (np.concatenate([getattr(part, name) for part in parts]) for name in ("keys", "churned", "weights"))
+    return Examples(pd.concat([part.features for part in parts], ignore_index=True), *arrays)
+
+
+def calibrates(keys: Keys, seed: int) -> Bools:
+    """The customers whom the base model never sees, in any week."""
+    return draw(keys, f"calibration {seed}") < CALIBRATION_SHARE
+
+
+def fit(pipeline: Pipeline, columns: Columns, examples: Examples, seed: int) -> Fitted:
+    """The pipeline, then Platt's sigmoid on the other customers. Both are holdout-weighted."""
+    aside = calibrates(examples.keys, seed)
+    base, held = np.flatnonzero(~aside), np.flatnonzero(aside)
+    _require_both_classes(examples.churned, base, held)
+    features, labels, weights = examples.features[columns.names], examples.churned.astype(int), examples.weights
+    rows, options = _weighted(pipeline, base, weights, seed)
+    seeded(pipeline, seed).fit(features.iloc[rows], labels[rows], **options)
+    everyone = np.arange(len(held))  # a frozen model has nothing to cross-validate
+    model = CalibratedClassifierCV(FrozenEstimator(pipeline), method="sigmoid", cv=[(everyone, everyone)])
+    with config_context(enable_metadata_routing=True):  # sends the weights to the calibrator alone
+        model.fit(features.iloc[held], labels[held], sample_weight=weights[held])
+    model.set_params(cv=None)
+    return Fitted(model, columns, seed, len(base), len(held))
+
+
+def predict(fitted: Fitted, batch: Batch, features: Features) -> Floats:
+    scores = np.empty(len(batch))
+    for start in range(0, len(batch), _ROWS_AT_ONCE):
+        rows = np.arange(start, min(start + _ROWS_AT_ONCE, len(batch)))
+        scores[rows] = fitted.model.predict_proba(frame_of(batch.take(rows), features)[fitted.columns.names])[:, 1]
+    if not np.isfinite(scores).all():
+        raise CannotScore("Some of its scores are not numbers. Check the estimator on blank and extreme values.")
+    return scores
+
+
+def calibration_top(fitted: Fitted, batch_date: date, batch: Batch, outcomes: Outcomes, config: Config) -> Top:
+    """The best-scored calibration customers of one training batch, contacted ones included: they take up places."""
+    rows = np.flatnonzero(calibrates(batch.keys, fitted.seed))
+    part = batch.take(rows)
+    scored = Batch(part.ids, part.keys, predict(fitted, part, config.features))
+    known = Outcomes(outcomes.churned[rows], outcomes.excluded[rows], outcomes.weights[rows])
+    return top_of(batch_date, scored, known, NOBODY, 1.0, config.contact.cap)
+
+
+def threshold_from(tops: Sequence[Top], origin: datetime, config: Config) -> float | None:
+    """What `churnwatch threshold` would advise, with the cap scaled to the calibration customers. None is nobody."""
+    contact = config.contact.model_copy(update={"cap": max(1, round(config.contact.cap * CALIBRATION_SHARE))})
+    scaled = config.model_copy(update={"contact": contact})
+    return advise(tops, version="", current=1.0, after_contact=False, now=origin, config=scaled).recommended
+
+
+def _require_both_classes(churned: Bools, *sides: Ints) -> None:
+    if any(np.bincount(churned[rows], minlength=2).min() < _FEWEST for rows in sides):
+        raise CannotScore(
+            f"The training weeks hold {churned.sum():,} churners in {len(churned):,} rows. Fitting and calibrating "
+            f"each take {_FEWEST} churners and {_FEWEST} others. Backfill more history, or widen compare.train_weeks."
+        )
+
+
+def _weighted(pipeline: Pipeline, rows: Ints, weights: Floats, seed: int) -> tuple[Ints, dict[str, Floats]]:
+    """The rows and options to fit with. A classifier that takes no weights gets repeated rows in their place."""
+    name, classifier = pipeline.steps[-1]
+    if (weights[rows] == 1).all():
+        return rows, {}
+    if has_fit_parameter(classifier, "sample_weight"):
+        return rows, {f"{name}__sample_weight": weights[rows]}
+    copies = np.floor(weights[rows] + np.random.default_rng(seed).random(len(rows))).astype(np.intp)
+    return np.repeat(rows, copies), {}

@@ -1,0 +1,1 @@
+"""The list, the cooldown, the holdout, and what contact achieves."""

@@ -1,0 +1,410 @@
+"""Detectors that tell a failing label feed from a failing model, once a window's labels are joined to its batch.
+
+A window that they suspect is shown as in doubt, and judges no model.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from math import sqrt
+from statistics import median
+
+import numpy as np
+import pyarrow.compute as pc
+
+from evalcore.config.schema import Config
+from evalcore.rules.batch import Batch, Outcomes, positions
+from evalcore.rules.contact.holdout import as_instant
+from evalcore.rules.ids import loose_forms, numbered
+from evalcore.rules.labels import feed_rate
+from evalcore.rules.labels.detector import Detector, Values
+from evalcore.rules.labels.feed_health import CORRECTIONS, ENOUGH, Window
+from evalcore.rules.labels.outcomes import Roster
+from evalcore.rules.records.checks import Check
+from evalcore.rules.records.history import History
+from evalcore.rules.records.scorecards import EventCounts
+from evalcore.rules.schedule import local_instant
+from evalcore.stats.arrays import Bools
+
+_DAY = np.timedelta64(1, "D")
+_SILENT_DAYS = 4
+_COMPARED_IDS = 20_000  # of the batch, and of the feed's ids that match nobody
+_WIN_BACKS = 0.15  # the share of churners who may really come back
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A window's labels on its batch. The two functions read stored files, and are called only when needed."""
+
+    window: Window
+    roster: Roster
+    outcomes: Outcomes
+    config: Config
+    later_batch: Callable[[], tuple[Check, Batch] | None] = lambda: None  # its first rows in key order are enough
+    churned_before: Callable[[], Bools | None] = lambda: None  # by the window's latest revision
+
+    @property
+    def batch(self) -> Batch:
+        return self.roster.batch
+
+    @property
+    def events_are_churn(self) -> bool:
+        return self.config.labels.churn_is == "event"
+
+    @cached_property
+    def rows(self) -> int:
+        """The customers who count."""
+        return int((~self.outcomes.excluded).sum())
+
+    @cached_property
+    def matched(self) -> int:
+        """Those of them who have an event."""
+        churners = int(self.outcomes.churned.sum())
+        return churners if self.events_are_churn else self.rows - churners
+
+    @cached_property
+    def usually_matched(self) -> float:
+        """How many would have one at the rate of the last trusted windows; 0 if there are none."""
+        rates = [measured.positives / max(measured.rows - measured.excluded, 1) for measured in self.window.usual]
+        if not rates:
+            return 0.0
+        return self.rows * (median(rates) if self.events_are_churn else 1 - median(rates))
+
+    @cached_property
+    def low_score_events(self) -> float:
+        """The share of the lower-scored four fifths who have an event."""
+        scores, churned = self.batch.scores[~self.outcomes.excluded], self.outcomes.churned[~self.outcomes.excluded]
+        if not len(scores):
+            return 0.0
+        share = float(churned[scores <= np.quantile(scores, 0.8)].mean())
+        return share if self.events_are_churn else 1 - share
+
+    @property
+    def thinned(self) -> bool:
+        """Clearly fewer have an event than usual. A failing model empties only the top, so that does not count."""
+        if not _clearly_fewer(self.matched, self.usually_matched):
+            return False
+        usual_low = median(measured.low_score_events for measured in self.window.usual)
+        return not 0 < 0.9 * usual_low <= self.low_score_events
+
+    @cached_property
+    def counts(self) -> EventCounts:
+        """The events of the batch's customers, by time and by score."""
+        events = self.window.events
+        rows, matched = self.roster.rows_of(events.keys[~events.suspended])
+        days_in = (events.at[~events.suspended][matched] - self.window.start) / _DAY
+        return feed_rate.count_events(np.nan_to_num(self.batch.scores), rows, days_in, self.window.days)
+
+
+def later_check(window: Window, history: History) -> Check | None:
+    """The batch that should have dropped the window's churners: the last clean one up to a week after its end."""
+    for check in reversed(list(history.batches.values())):
+        if check.clean and 7 < (check.batch_date - window.check.batch_date).days < window.days + 7:
+            return check
+    return None
+
+
+def _clearly_fewer(matched: int, expected: float) -> bool:
+    return expected >= ENOUGH and matched <= min(0.85 * expected, expected - 2 * sqrt(expected))
+
+
+def _blanked_dates(evidence: Evidence) -> Values | None:
+    window = evidence.window
+    if not evidence.events_are_churn or not window.known or window.known.doubt or not len(window.feed.undated):
+        return None
+    churned_before = evidence.churned_before()
+    if churned_before is None:
+        return None
+    blanked = int((churned_before & ~evidence.outcomes.churned & evidence.roster.among(window.feed.undated)).sum())
+    # `lost` counts from the most ever seen, so one reactivation a day cannot wear the window down.
+    if not blanked or max(blanked, window.lost) <= min(CORRECTIONS, 0.05 * window.known.positives):
+        return None
+    return {"blanked": blanked, "churners": window.known.positives}
+
+
+BLANKED_DATES = Detector(
+    "blanked_dates",
+    "{blanked:,} of its {churners:,} churners are now in the label feed with no date, as when a reactivation blanks "
+    "the cancellation date, so export a log that keeps every cancellation",
+    _blanked_dates,
+    finding="labels_lost",
+)
+
+
+def _near_matches(evidence: Evidence, *, case_only: bool) -> Values | None:
+    """The share of the customers with an event who would have it only if the ids' form were ignored."""
+    events, batch = evidence.window.events, evidence.batch
+    if events.ids is None:
+        return None
+    strangers = events.ids.indices.to_numpy()[~evidence.roster.rows_of(events.keys)[1]]
+    if len(strangers) < max(CORRECTIONS, 0.02 * evidence.matched):
+        return None
+    strangers = np.flatnonzero(np.bincount(strangers))
+    stride = -(-len(strangers) // _COMPARED_IDS)
+    theirs, ours = events.ids.dictionary.take(strangers[::stride]), batch.ids[:_COMPARED_IDS]
+    if case_only:
+        theirs, ours = pc.utf8_lower(theirs), pc.utf8_lower(ours)
+    else:
+        by_number = numbered(ours)
+        theirs, ours = loose_forms(theirs, by_number=by_number), loose_forms(ours, by_number=by_number)
+    has_event = evidence.roster.among(events.keys)[:_COMPARED_IDS]
+    seen = int((np.array(pc.is_in(ours, theirs), bool) & ~has_event).sum())
+    nearly = min(seen * stride, int((~has_event).sum()))
+    if seen < CORRECTIONS or nearly < 0.02 * has_event.sum():
+        return None
+    return {"share": nearly / (nearly + int(has_event.sum()))}
+
+
+def _id_case(evidence: Evidence) -> Values | None:
+    return None if evidence.config.labels.ignore_case else _near_matches(evidence, case_only=True)
+
+
+ID_CASE = Detector(
+    "id_case",
+    "{share:.0%} of the customers with an event match only if letter case is ignored, so set labels.ignore_case = true",
+    _id_case,
+    lasting=True,
+)
+
+
+def _id_form(evidence: Evidence) -> Values | None:
+    return _near_matches(evidence, case_only=False)
+
+
+ID_FORM = Detector(
+    "id_form",
+    "{share:.0%} of the customers with an event match only if leading zeros, a prefix, a suffix or the like are "
+    "ignored, so export ids as text and in the batch's form",
+    _id_form,
+    lasting=True,
+)
+
+
+def _every_row(evidence: Evidence) -> Values | None:
+    if not evidence.events_are_churn or evidence.matched < ENOUGH:
+        return None
+    share = evidence.matched / evidence.rows
+    scored = float(evidence.batch.scores[~evidence.outcomes.excluded].mean())
+    if share < max(0.7, scored + 0.25):
+        return None
+    return {"share": share, "scored": scored}
+
+
+EVERY_ROW = Detector(
+    "every_row",
+    "{share:.0%} of the batch churned where the scores expect {scored:.0%}, so if the label feed also holds renewals "
+    "or other rows, keep only the cancellations with labels.where",
+    _every_row,
+    lasting=True,
+)
+
+
+def _more_than_win_backs(stayed: int, churners: int) -> bool:
+    by_chance = _WIN_BACKS * churners + 2.5 * sqrt(_WIN_BACKS * (1 - _WIN_BACKS) * churners)
+    return stayed >= max(5, by_chance, 0.2 * churners)
+
+
+def _seen_later(evidence: Evidence) -> tuple[Bools, Bools]:
+    """The churners whom a later batch should have dropped by then, and those of them who are still in it."""
+    nobody = np.zeros(len(evidence.batch), bool)
+    later = evidence.later_batch()
+    if later is None or not len(later[1]):
+        return nobody, nobody
+    (check, batch), events = later, evidence.window.events
+    cutoff = as_instant(local_instant(check.batch_date, evidence.config.zone))
+    churners = evidence.outcomes.churned & (evidence.batch.keys <= batch.keys[-1])
+    present = positions(batch.keys, evidence.batch.keys)[1]
+    long_gone = churners & evidence.roster.among(events.keys[events.at < cutoff - 7 * _DAY])
+    just_gone = churners & evidence.roster.among(events.keys[events.at < cutoff]) & ~long_gone
+    # Batches that keep nearly all their leavers, for a notice period or for good, show nothing.
+    newest = just_gone if just_gone.sum() >= 5 else long_gone
+    if (newest & present).sum() >= 0.7 * newest.sum():
+        return nobody, nobody
+    return long_gone, long_gone & present
+
+
+def _still_customers(evidence: Evidence) -> Values | None:
+    if not evidence.events_are_churn or evidence.config.labels.started_at or evidence.matched < ENOUGH:
+        return None
+    due_to_go, still_there = _seen_later(evidence)
+    running = evidence.outcomes.churned & evidence.roster.among(evidence.window.feed.undated)
+    running &= still_there | ~due_to_go  # one who did drop out of the batches was won back afterwards
+    for stayed, churners in ((running, evidence.outcomes.churned), (still_there, due_to_go)):
+        if _more_than_win_backs(int(stayed.sum()), int(churners.sum())):
+            return {"share": float(stayed.sum() / churners.sum())}
+    return None
+
+
+STILL_CUSTOMERS = Detector(
+    "still_customers",
+    "{share:.0%} of the churners have a running row or are in a later batch, so if rows are subscriptions and these "
+    "only changed plan, set labels.started_at",
+    _still_customers,
+    lasting=True,
+)
+
+
+def _utc_times(evidence: Evidence) -> Values | None:
+    """East of Greenwich, a UTC time read as local puts a window's first cancellations before its batch."""
+    window, config = evidence.window, evidence.config
+    offset = local_instant(window.check.batch_date, config.zone).astimezone(config.zone).utcoffset()
+    if not evidence.events_are_churn or config.labels.timezone or not offset or offset.days < 0:
+        return None
+    edges = [window.start - 7 * _DAY, window.start - np.timedelta64(offset), window.start]
+    week, hours, cutoff = np.searchsorted(window.feed.at, edges)
+    stayed = ~evidence.outcomes.churned
+    early = int((evidence.roster.among(window.feed.keys[hours:cutoff]) & stayed).sum())
+    # A batch that was drawn some days before its cutoff holds earlier leavers too.
+    if early < max(CORRECTIONS, 0.1 * (early + evidence.matched)):
+        return None
+    if (evidence.roster.among(window.feed.keys[week:hours]) & stayed).sum() > early / 4:
+        return None
+    return {"share": early / (early + evidence.matched), "early": early, "hours": offset.total_seconds() / 3600}
+
+
+UTC_TIMES = Detector(
+    "utc_times",
+    "{early:,} of its customers cancelled in the {hours:g} hours before the cutoff, so if the label feed's times are "
+    'UTC, set labels.timezone = "UTC"',
+    _utc_times,
+    lasting=True,
+)
+
+
+def _no_match(evidence: Evidence) -> Values | None:
+    window = evidence.window
+    if evidence.matched or window.days != evidence.config.labels.horizon_days:
+        return None
+    scored = float(evidence.batch.scores[~evidence.outcomes.excluded].sum())
+    expected = scored if evidence.events_are_churn else evidence.rows - scored
+    if expected >= ENOUGH and (len(window.events.at) or window.usual_silence < window.days):
+        return {}
+    return None
+
+
+NO_MATCH = Detector(
+    "no_match",
+    "no event in the label feed matches a customer of the batch: the feed is empty, or its ids differ",
+    _no_match,
+)
+
+
+def _few_matches(evidence: Evidence) -> Values | None:
+    window, matched, usual = evidence.window, evidence.matched, evidence.usually_matched
+    if not evidence.thinned or matched >= min(usual / 4, usual - 4 * sqrt(usual)):
+        return None
+    return {"matched": matched, "usual": usual} if window.usual_silence < max(window.days, 10) else None
+
+
+FEW_MATCHES = Detector(
+    "few_matches",
+    "only {matched:,} customers have an event where about {usual:,.0f} are usual: part of the feed is missing, or its "
+    "ids differ",
+    _few_matches,
+)
+
+
+def _silence(evidence: Evidence) -> Values | None:
+    if not evidence.thinned:
+        return None
+    window, usual = evidence.window, evidence.usually_matched
+    times = np.concatenate([[window.start], window.events.at, [window.start + window.days * _DAY]])
+    days = float(np.diff(times).max() / _DAY)
+    if days < max(_SILENT_DAYS, window.usual_silence) or usual * days / window.days < ENOUGH:
+        return None
+    return {"days": days, "matched": evidence.matched, "usual": usual}
+
+
+SILENCE = Detector(
+    "silence",
+    "the label feed is silent for {days:.0f} days of the window, and {matched:,} customers have an event where about "
+    "{usual:,.0f} are usual",
+    _silence,
+)
+
+
+def _rate_step(evidence: Evidence) -> Values | None:
+    return feed_rate.step(evidence.window, evidence.counts, events_are_churn=evidence.events_are_churn)
+
+
+RATE_STEP = Detector(
+    feed_rate.CODE,
+    "the label feed's rate has stepped across all scores, to {events:,} events in the window's last {days} days where "
+    "about {usual:,.0f} are usual, so look for a source that was lost or added",
+    _rate_step,
+)
+
+
+def _late_start(evidence: Evidence) -> Values | None:
+    """With no usual level yet, the window is held against the first stretch of its length that the feed does cover."""
+    window, feed = evidence.window, evidence.window.feed
+    if window.usual or not len(feed.at):
+        return None
+    late = float((window.feed_start - window.start) / _DAY)
+    if late < max(_SILENT_DAYS, window.usual_silence):
+        return None
+    stretch = slice(*np.searchsorted(feed.at, [window.feed_start, window.feed_start + window.days * _DAY]))
+    matched = int(evidence.roster.among(window.events.keys).sum())
+    expected = int(evidence.roster.among(feed.keys[stretch]).sum())
+    return {"days": late} if _clearly_fewer(matched, expected) else None
+
+
+LATE_START = Detector(
+    "late_start",
+    "the label feed starts {days:.0f} days after the cutoff, so it must be exported further back",
+    _late_start,
+)
+
+
+def _no_dates(evidence: Evidence) -> Values | None:
+    """A table of all customers has no date for those who stayed. In a log of events, a row with none is a lost one."""
+    feed = evidence.window.feed
+    if not evidence.events_are_churn or evidence.config.labels.started_at or len(feed.undated) < ENOUGH:
+        return None
+    dated = evidence.roster.among(feed.keys)
+    lost, leavers = int((evidence.roster.among(feed.undated) & ~dated).sum()), int(dated.sum())
+    if lost < max(ENOUGH, 0.1 * (lost + leavers)) or lost > (len(evidence.batch) - leavers) / 2:
+        return None
+    return {"share": lost / (lost + leavers), "customers": lost}
+
+
+NO_DATES = Detector(
+    "no_dates",
+    "{customers:,} of its customers are in the label feed with no date, so fill those in or leave their rows out",
+    _no_dates,
+    lasting=True,
+)
+
+
+def _no_ids(evidence: Evidence) -> Values | None:
+    """A purchase may be a guest's, but a cancellation is always some customer's."""
+    events = evidence.window.events
+    lost = len(events.unnamed)
+    if not evidence.events_are_churn or lost < max(ENOUGH, 0.1 * (lost + len(events.keys))):
+        return None
+    return {"share": lost / (lost + len(events.keys)), "events": lost}
+
+
+NO_IDS = Detector(
+    "no_ids",
+    "{events:,} events of the window have no customer id, so fill those in or leave their rows out",
+    _no_ids,
+    lasting=True,
+)
+
+# The first that fires is reported, so those that know a cause stand before those that see only its effect.
+LABEL_DETECTORS = (
+    BLANKED_DATES,
+    ID_CASE,
+    ID_FORM,
+    EVERY_ROW,
+    STILL_CUSTOMERS,
+    NO_MATCH,
+    LATE_START,
+    NO_DATES,
+    NO_IDS,
+    UTC_TIMES,
+    FEW_MATCHES,
+    SILENCE,
+    RATE_STEP,
+)

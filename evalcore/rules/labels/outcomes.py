@@ -1,0 +1,94 @@
+"""Joins the label feed onto a frozen batch."""
+
+from datetime import date
+from typing import Any
+
+import numpy as np
+import pyarrow.compute as pc
+
+from evalcore.config.schema import Config
+from evalcore.digest import digest
+from evalcore.rules.batch import Batch, Events, Outcomes, among, customer_keys, positions
+from evalcore.rules.contact.holdout import Assignments, as_instant
+from evalcore.rules.records.scorecards import Basis
+from evalcore.rules.schedule import last_day, window
+from evalcore.stats.arrays import Bools, Ints, Keys
+
+_READING_KEYS = {"where", "timezone", "ignore_case", "started_at"}
+
+
+def reading_keys(config: Config) -> dict[str, Any]:
+    """The keys that are set, of those that decide which of the feed's rows are events, whose and when."""
+    return config.labels.model_dump(mode="json", include=_READING_KEYS, exclude_defaults=True)
+
+
+def reading_digest(config: Config) -> str:
+    """Names `reading_keys`, and is empty if none is set. Counts made under two readings do not compare."""
+    keys = reading_keys(config)
+    return digest(keys)[:16] if keys else ""
+
+
+class Roster:
+    """Finds the label feed's customers in a batch. Under `labels.ignore_case`, both go by their ids in lower case."""
+
+    def __init__(self, batch: Batch, config: Config) -> None:
+        self.batch = batch
+        self._keys = batch.keys
+        self._folded: tuple[Ints, Ints] | None = None  # the first row of each key, and the key of each row
+        if config.labels.ignore_case:
+            lower = pc.utf8_lower(batch.ids)
+            if not lower.equals(batch.ids):
+                self._keys, first, inverse = np.unique(customer_keys(lower), return_index=True, return_inverse=True)
+                self._folded = first, inverse
+
+    def among(self, feed_keys: Keys) -> Bools:
+        """Which rows of the batch are any of these customers."""
+        named = among(self._keys, feed_keys)
+        return named if self._folded is None else named[self._folded[1]]
+
+    def rows_of(self, feed_keys: Keys) -> tuple[Ints, Bools]:
+        """A row for each of these customers who is in the batch, and which of them are."""
+        order = np.argsort(feed_keys)  # a search for sorted keys is several times faster
+        rows = np.full(len(feed_keys), -1)
+        places, matched = positions(self._keys, feed_keys[order])
+        rows[order[matched]] = places if self._folded is None else self._folded[0][places]
+        return rows[rows >= 0], rows >= 0
+
+
+def in_window(events: Events, batch_date: date, days: int, config: Config) -> Events:
+    """The events of the batch's first `days` local days."""
+    edges = [as_instant(edge) for edge in window(batch_date, days, config.zone)]
+    rows, unnamed = (slice(*np.searchsorted(times, edges)) for times in (events.at, events.unnamed))
+    return Events(
+        events.keys[rows],
+        events.at[rows],
+        events.suspended[rows],
+        ids=None if events.ids is None else events.ids[rows],
+        unnamed=events.unnamed[unnamed],
+    )
+
+
+def basis_of(assigned: Assignments, batch_date: date, days: int, config: Config) -> Basis:
+    """How contact bears on the window's labels."""
+    if any(batch_date <= day <= last_day(batch_date, days) for day in assigned.unrandomised):
+        return "after_contact"
+    return "holdout" if assigned.randomised_before(window(batch_date, days, config.zone)[1]) else "no_contact"
+
+
+def outcomes_of(
+    batch: Batch, events: Events, assigned: Assignments, batch_date: date, days: int, config: Config
+) -> Outcomes:
+    """`events` are those of the window. A cancellation, or a purchase, settles the label whatever the suspensions."""
+    roster = Roster(batch, config)
+    seen = roster.among(np.sort(events.keys[~events.suspended]))
+    churned = seen if config.labels.churn_is == "event" else ~seen
+    excluded = ~batch.valid_scores
+    policy = config.labels.suspended
+    if policy:
+        suspended = roster.among(events.keys[events.suspended]) & ~seen
+        churned = np.where(suspended, policy.rule == "churn", churned)
+        excluded |= suspended & (policy.rule == "exclude")
+    weights = np.ones(len(batch))
+    if basis_of(assigned, batch_date, days, config) == "holdout":
+        weights = assigned.weights_of(batch.keys, window(batch_date, days, config.zone)[1])
+    return Outcomes(churned & ~excluded, excluded, np.where(excluded, 0, weights))

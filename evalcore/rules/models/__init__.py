@@ -1,0 +1,1 @@
+"""Which model may be released, and which batches it is compared with."""

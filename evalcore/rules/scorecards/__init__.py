@@ -1,0 +1,1 @@
+"""The figures of batches whose labels have matured."""

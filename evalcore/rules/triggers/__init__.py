@@ -1,0 +1,1 @@
+"""The rules that pause contact or ask for a review. `catalogue` lists them all."""

@@ -1,0 +1,1 @@
+"""Raw cells as ids, categories, numbers and times."""

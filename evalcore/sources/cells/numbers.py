@@ -1,0 +1,121 @@
+"""Cells as numbers. One cast reads a clean column; only the cells that it cannot read get more work."""
+
+from contextlib import suppress
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from evalcore.rules.batch import Unreadable
+from evalcore.sources.cells.text import NO_VALUE, blanked, is_one_of, mask, text_of, trimmed, values_of
+from evalcore.sources.table import Table
+from evalcore.stats.arrays import Bools, Floats
+
+_YES = ("yes", "y", "true", "t", "是")
+_NO = ("no", "n", "false", "f", "否")
+_PLAIN = r"^[-+]?((\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|(?i:inf|infinity))$"
+_GROUPED = r"^[-+]?[1-9]\d{0,2}(,\d{2,3})*,\d{3}(\.\d*)?(e-2)?$"
+_SPELLINGS = (
+    (r"[−–]", "-"),
+    (r"∞", "inf"),
+    (r"^'|\s*[$€£¥₹₩]\s*", ""),
+    (r"^\((.*)\)$|^(.*\d)-$", r"-\1\2"),  # accountants' negatives
+    (r"(\d)[ '’](\d{3})", r"\1\2"),
+    (r"(\d)[ '’](\d{3})", r"\1\2"),  # again, as neighbouring groups share a digit
+    (r"\s*%$", "e-2"),
+)
+
+
+def read_numbers(table: Table, name: str, *, yes_no: bool = False) -> tuple[Floats, Unreadable | None]:
+    """NaN for a blank or unreadable cell. With `yes_no`, a column of such words reads as 1 and 0."""
+    cells = values_of(table, name)
+    if cells.type == pa.float64() or pa.types.is_integer(cells.type):
+        return _floats(cells), None
+    # Through text, a float32 0.1 is the 0.1 of the same data as CSV.
+    text = text_of(table, name, cells)
+    typed = pa.types.is_floating(cells.type) or pa.types.is_decimal(cells.type)
+    comma = table.request.source.decimal == "," and not typed
+    if not comma and (values := _cast(text)) is not None:
+        return values, None
+    text = trimmed(text)
+    text = blanked(text, is_one_of(text, NO_VALUE))
+    if yes_no and pc.all(is_one_of(text.drop_null().unique(), (*_YES, *_NO, "1", "0"))).as_py():
+        return _floats(pc.if_else(text.is_valid(), is_one_of(text, (*_YES, "1")), None)), None
+    if comma:
+        text = _swap_marks(text)
+    if (values := _cast(text)) is not None:
+        return values, None
+    return _read_untidy(table, name, text, comma)
+
+
+def read_flags(table: Table, name: str) -> tuple[Bools, Unreadable | None]:
+    """Yes or no. A blank is no, unless all are blank: then nothing was said."""
+    text = trimmed(text_of(table, name)).dictionary_encode().unify_dictionaries().combine_chunks()
+    if pc.all(is_one_of(text.dictionary, NO_VALUE), min_count=0).as_py():
+        cause = (
+            "Every cell is blank, as formulas are until a spreadsheet program has calculated and saved them. "
+            "Write the values; to list nobody, write no."
+        )
+        return np.zeros(len(table), bool), table.unreadable(name, np.ones(len(table), bool), cause)
+    yes = is_one_of(text.dictionary, (*_YES, "1", "1.0", "1,0", "x", "✓"))
+    known = pc.or_(yes, is_one_of(text.dictionary, (*_NO, "0", "0.0", "0,0", *NO_VALUE)))
+    unknown = mask(pc.invert(known).take(text.indices))
+    return mask(yes.take(text.indices)), table.unreadable(name, unknown, "Write yes or no, true or false, 1 or 0.")
+
+
+def _floats(cells: pa.ChunkedArray) -> Floats:
+    """With one zero and one NaN, so that equal numbers are equal bytes."""
+    values, start = np.empty(len(cells)), 0
+    for chunk in cells.chunks:  # a whole column at once would be copied twice more
+        end = start + len(chunk)
+        np.add(chunk.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False), 0.0, out=values[start:end])
+        start = end
+    values[np.isnan(values)] = np.nan
+    return values
+
+
+def _cast(text: pa.ChunkedArray) -> Floats | None:
+    with suppress(pa.ArrowInvalid):
+        text[:1000].cast(pa.float64())  # a cast that fails on every cell is slow to say so
+        return _floats(text)
+    return None
+
+
+def _swap_marks(text: pa.ChunkedArray) -> pa.ChunkedArray:
+    for old, new in ((".", "\x01"), (",", "."), ("\x01", ",")):
+        text = pc.replace_substring(text, old, new)
+    return text
+
+
+def _read_untidy(table: Table, name: str, text: pa.ChunkedArray, comma: bool) -> tuple[Floats, Unreadable | None]:
+    odd = pc.invert(pc.match_substring_regex(text, _PLAIN))
+    values, rows = _floats(blanked(text, odd)), mask(odd)
+    tidy = pc.utf8_normalize(text.filter(odd), "NFKC")
+    for pattern, replacement in _SPELLINGS:
+        tidy = pc.replace_substring_regex(tidy, pattern, replacement)
+    # 1,234 is a thousand only if the config or another cell shows which mark is the decimal one.
+    declared = "decimal" in table.request.source.model_fields_set
+    if declared or pc.any(pc.match_substring_regex(text, r"\d\.\d|\d,\d{2,3},\d")).as_py():
+        tidy = pc.if_else(pc.match_substring_regex(tidy, _GROUPED), pc.replace_substring(tidy, ",", ""), tidy)
+    failed = pc.invert(pc.match_substring_regex(tidy, _PLAIN))
+    values[rows] = _floats(blanked(tidy, failed))
+    rows[rows.copy()] = mask(failed)
+    if not rows.any():
+        return values, None
+    return values, table.unreadable(name, rows, _cause(tidy.filter(failed)[:1], table.request.section, comma))
+
+
+def _cause(first: pa.ChunkedArray, section: str, comma: bool) -> str:
+    def looks(pattern: str) -> bool:
+        return bool(pc.any(pc.match_substring_regex(first, pattern)).as_py())
+
+    if looks(r"^[-+]?[\d.]*,[\d.,]+([eE][-+]?\d+)?$"):
+        if comma:
+            return (
+                f'It has a point, but {section}.decimal is ",". Correct that key, or use one decimal mark throughout.'
+            )
+        thousands = ', or to "." if it sets off thousands' if looks(_GROUPED) else ""
+        return f'It has a comma. Set {section}.decimal to "," if that is the decimal mark{thousands}.'
+    if looks("^#"):
+        return "It is a spreadsheet error, such as #DIV/0!. Mend the formula, or leave the cell empty."
+    return "It is not a number. Write one without words or units, or leave the cell empty."

@@ -1,0 +1,143 @@
+"""One model's scores on one batch, ranked once and laid out so that a resample is a sparse matrix product.
+
+Each matrix has a row for each level of the ranking and a column for each customer. Multiplied by a block of draw
+counts, it gives the tallies that the ranking kernel turns into metrics.
+"""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from evalcore.stats import ranking
+from evalcore.stats.arrays import Bools, Floats, Ints
+from evalcore.stats.bootstrap.draws import block_size
+from evalcore.stats.ranking import Stretch, Tally, Weights, ratio
+
+METRICS = ("roc_auc", "average_precision", "brier", "precision", "recall", "gain")
+AT_CAPACITY = frozenset({"precision", "recall", "gain"})
+_FROM_DESCENT = frozenset({"roc_auc", "average_precision", "recall"})
+_STRETCH_CELLS = 140_000  # levels × resamples at a time: small enough for the cache, large enough to free the GIL
+_SUM_CUSTOMERS = 256  # losses are added in single precision over this many customers, then in double
+
+Matrix = Any  # a SciPy csr_array
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The rows of one batch."""
+
+    labels: Bools
+    weights: Floats
+    customer: Ints  # numbered over all batches
+
+
+@dataclass(frozen=True)
+class Capacity:
+    """A list of the best `places` rows of each batch, whose gain is `benefit` × churners − `cost` × contacts."""
+
+    places: int
+    benefit: float = 0
+    cost: float = 0
+
+
+@dataclass(frozen=True)
+class Plan:
+    stretches: tuple[tuple[Matrix, Matrix | None, Matrix | None], ...]  # the fields of each `Stretch`
+    head: tuple[Matrix, Matrix, Matrix] | None  # churners, others and places, on the levels that a list can reach
+    losses: tuple[Matrix, Matrix] | None  # squared errors and weights
+    brier: float  # of the rows themselves, in double precision
+
+
+def plan(
+    rows: Rows,
+    scores: Floats,
+    customers: int,
+    metrics: Collection[str],
+    capacity: Capacity | None,
+    dtype: type[np.floating[Any]],
+) -> Plan:
+    def matrix(level: Ints, values: Floats, kept: Bools, height: int) -> Matrix:
+        cells = level[kept].astype(np.int32), rows.customer[kept].astype(np.int32)
+        return csr_array((values[kept].astype(dtype), cells), shape=(height, customers))
+
+    counted = rows.weights > 0
+    churners, others = counted & rows.labels, counted & ~rows.labels
+    stretches, head, losses, brier = [], None, None, np.nan
+    order = ranking.rank(scores)
+    if not _FROM_DESCENT.isdisjoint(metrics):
+        has_churner = np.bincount(order.level[churners], minlength=len(order.scores)) > 0
+        merged: Ints = (np.cumsum(has_churner) - has_churner)[order.level]
+        level_shared = has_churner[order.level]
+        height, step = _aligned(int(has_churner.sum()) + 1), _aligned(_STRETCH_CELLS // block_size(customers))
+        kinds = churners, others & ~level_shared, others & level_shared
+        whole = [matrix(merged, rows.weights, kept, height) for kept in kinds]
+        for start in range(0, height, step):
+            positives, above, tied = (each[start : start + step] if height > step else each for each in whole)
+            stretches.append((positives, above if above.nnz or not tied.nnz else None, tied if tied.nnz else None))
+    if capacity and not AT_CAPACITY.isdisjoint(metrics):
+        depth = _reach(order, rows.customer, customers, capacity.places)
+        near = order.level < depth
+        head = (
+            matrix(order.level, rows.weights, near & churners, depth),
+            matrix(order.level, rows.weights, near & others, depth),
+            matrix(order.level, np.ones(len(scores)), near, depth),
+        )
+    if "brier" in metrics:
+        errors, group = rows.weights * (scores - rows.labels) ** 2, rows.customer // _SUM_CUSTOMERS
+        groups = customers // _SUM_CUSTOMERS + 1
+        losses = matrix(group, errors, counted, groups), matrix(group, rows.weights, counted, groups)
+        brier = float(ratio(errors.sum(), rows.weights.sum()))
+    return Plan(tuple(stretches), head, losses, brier)
+
+
+def measure(laid_out: Plan, draws: Weights, capacity: Capacity | None) -> dict[str, Floats]:
+    """Each planned metric in each column of `draws`; NaN where it is undefined."""
+    found: dict[str, Floats] = {}
+    descent = ranking.descend(_tallies(laid_out, draws), draws.shape[1:])
+    if laid_out.stretches:
+        found |= {"roc_auc": descent.roc_auc, "average_precision": descent.average_precision}
+    if laid_out.head and capacity:
+        positives, negatives, places = ((each @ draws).astype(np.float64) for each in laid_out.head)
+        listed = ranking.within(Tally(positives, negatives), places, capacity.places)
+        precision = ratio(listed.positives, listed.positives + listed.negatives)
+        contacts = np.minimum(places.sum(axis=0), capacity.places)
+        found |= {
+            "precision": precision,
+            "recall": ratio(listed.positives, descent.positives),
+            "gain": contacts * (capacity.benefit * precision - capacity.cost),
+        }
+    if laid_out.losses:
+        errors, weights = ((each @ draws).sum(axis=0, dtype=np.float64) for each in laid_out.losses)
+        found["brier"] = ratio(errors, weights)
+    return found
+
+
+def observe(laid_out: Plan, customers: int, capacity: Capacity | None) -> dict[str, float]:
+    """Each planned metric on the rows themselves: the resample that draws everybody once."""
+    found = measure(laid_out, np.ones((customers, 1)), capacity)
+    return {name: float(values[0]) for name, values in found.items()} | {"brier": laid_out.brier}
+
+
+def _tallies(laid_out: Plan, draws: Weights) -> Iterator[Stretch]:
+    for positives, above, tied in laid_out.stretches:
+        yield Stretch(positives @ draws, *(None if each is None else each @ draws for each in (above, tied)))
+
+
+def _aligned(levels: int) -> int:
+    return levels + -levels % ranking.ALIGNMENT
+
+
+def _reach(order: ranking.Ranking, customer: Ints, customers: int, places: int) -> int:
+    """How many levels a list can reach: those that hold the best 2 × `places` + 100 customers.
+
+    By Chernoff's bound, the chance that a resample draws fewer than `places` of these is under e⁻⁵⁰.
+    """
+    levels, enough = len(order.scores), 2 * places + 100
+    if enough >= customers:
+        return levels
+    best = np.full(customers, levels - 1)
+    np.minimum.at(best, customer, order.level)
+    return int(np.partition(best, enough)[enough]) + 1
