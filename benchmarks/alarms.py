@@ -19,8 +19,8 @@ from benchmarks.in_memory import Loop
 from evalcore.config.file import parse_config
 from evalcore.rules.contact.effect import effect_of
 from evalcore.rules.records.journal import AlertChange, Incident
-from evalcore.rules.schedule import WEEK, local_day, local_instant
-from evalcore.rules.triggers import performance
+from evalcore.rules.schedule import WEEK
+from evalcore.rules.scorecards.pools import Pool
 from evalcore.simulation.exports import CONFIG
 from evalcore.simulation.subscribers import Subscribers, Traits
 from evalcore.stats.intervals import wilson
@@ -87,17 +87,19 @@ def run(scenario: Scenario, seed: int) -> Run:
     risks, first_time = _truth(loop)
     cards = list(history.scorecards.values())
     pools = [cards[n : n + 4] for n in range(0, len(cards) - 3, 4)]
-    estimates = [(performance.Pool(pool).precision, _precision([risks[c.batch_date] for c in pool])) for pool in pools]
+    estimates = [(Pool(pool).precision, _precision([risks[c.batch_date] for c in pool])) for pool in pools]
     covered = [found.low <= truth <= found.high for found, truth in estimates if found.value is not None]
     looks = [
         look
-        for look in effect_of(history, local_instant(start, config.zone), config).looks
+        for look in effect_of(
+            history, config.schedule.instant(start), config.economics, logged=config.contact_log is not None
+        ).looks
         if look.difference.low is not None
     ]
     truths = [scenario.traits.save_rate * first_time[look.customers - 1] / look.customers for look in looks]
     fired = [each for each in history.entries(AlertChange) if each.firing]
-    since = [(local_day(each.at, config.zone) - fell).days for each in fired if each.rule == "early_warning"]
-    pauses = [(local_day(each.at, config.zone) - fell).days for each in history.entries(Incident)]
+    since = [(config.schedule.day_of(each.at) - fell).days for each in fired if each.rule == "early_warning"]
+    pauses = [(config.schedule.day_of(each.at) - fell).days for each in history.entries(Incident)]
     judged = [each for day, each in risks.items() if day >= fell or not falls]
     return Run(
         true_precision=_precision(judged),

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 
-from evalcore.rules.schedule import DAY, WEEK, latest_sunday, local_instant
+from evalcore.rules.schedule import DAY, WEEK, Schedule
 
 UTC_ZONE = ZoneInfo("UTC")
 NUMERIC = [f"{kind}_{n}" for kind in ("usage", "spend", "calls", "rating") for n in range(4)]
@@ -47,7 +47,7 @@ challengers = ["logistic"]
 
 
 def this_sunday() -> date:
-    return latest_sunday(datetime.now(UTC), UTC_ZONE)
+    return Schedule(UTC_ZONE).current(datetime.now(UTC))
 
 
 def weeks(rows: int, count: int, seed: int = 0) -> Iterator[tuple[date, pa.Table, pa.Table]]:
@@ -88,7 +88,7 @@ def write(table: pa.Table, path: Path) -> Path:
 
 def write_batch(table: pa.Table, batch_date: date, folder: Path, suffix: str) -> Path:
     path = write(table, folder / f"scores_{batch_date}.{suffix}")
-    os.utime(path, (on_time := local_instant(batch_date, UTC_ZONE).timestamp(), on_time))
+    os.utime(path, (on_time := Schedule(UTC_ZONE).instant(batch_date).timestamp(), on_time))
     return path
 
 

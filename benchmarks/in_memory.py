@@ -7,19 +7,22 @@ import numpy as np
 
 from evalcore.config.schema import Config
 from evalcore.rules.batch import Batch, Delivery, Events
-from evalcore.rules.checks.run import Archive, inspect
+from evalcore.rules.checks.run import inspect
+from evalcore.rules.checks.subject import Archive, Subject
+from evalcore.rules.contact.cooldown import customers_passed_over
 from evalcore.rules.contact.holdout import assignments
-from evalcore.rules.contact.listing import cooling_down
+from evalcore.rules.contact.listing import as_keys
 from evalcore.rules.incidents.decide import settle
 from evalcore.rules.labels import revisions as measuring
 from evalcore.rules.labels import trust
 from evalcore.rules.labels.doubts import Evidence, later_check
 from evalcore.rules.labels.outcomes import Roster, outcomes_of
+from evalcore.rules.models.reference import newly_formed
 from evalcore.rules.records.checks import Listing, Profile
 from evalcore.rules.records.history import History
 from evalcore.rules.records.journal import AlertChange, Entry, Incident
 from evalcore.rules.records.scorecards import FeedReading
-from evalcore.rules.schedule import DAY, WEEK, local_instant
+from evalcore.rules.schedule import DAY, WEEK
 from evalcore.rules.scorecards.scorecard import score, score_early
 from evalcore.simulation.subscribers import Subscribers
 
@@ -36,33 +39,35 @@ class Loop:
 
     def week(self) -> None:
         """Sunday's early score, check and contact; then Tuesday's scorecard."""
-        batch_date, zone, batch = self.base.batch_date, self.config.zone, self.base.batch()
-        now = local_instant(batch_date, zone, 6)
+        batch_date, schedule, batch = self.base.batch_date, self.config.schedule, self.base.batch()
+        now = schedule.instant(batch_date, 6)
         self._measure(batch_date - WEEK, self.config.labels.early_days, now)
         archive = Archive(
             self.listings, lambda checks: [self._profiles[c.id] for c in checks], lambda c: self._batches[c.id]
         )
-        found = inspect(
-            Delivery(batch, "simulation"),
-            str(batch_date),
-            batch_date,
+        subject = Subject(
+            delivery=Delivery(batch, "simulation"),
+            digest=str(batch_date),
+            batch_date=batch_date,
             live=True,
             now=now,
             history=self.history,
             archive=archive,
             config=self.config,
         )
+        found = inspect(subject)
         check = replace(found.check, id=len(self.history.checks) + 1)
         self._profiles[check.id], self._batches[check.id], self.listings[check.id] = found.profile, batch, found.listing
         self._batches.pop(check.id - 6, None)
         self.history = replace(self.history, checks=(*self.history.checks, check))
+        self.history = self.history.noting(*newly_formed(self.history, now))
         self._settle(now)
         keys = np.array(found.listing.keys, np.uint64)
         self.true_risks[batch_date] = self.base.true_risk()[np.searchsorted(batch.keys, keys)]
         if batch_date in self.history.released:
             self.base.contact(keys[~np.array(found.listing.holdout, bool)])
         self._weeks = [*self._weeks, self.base.live_week()[1]]
-        tuesday = local_instant(batch_date + 2 * DAY, zone, 6)
+        tuesday = schedule.instant(batch_date + 2 * DAY, 6)
         if self._measure(batch_date - 4 * WEEK, self.config.labels.horizon_days, tuesday):
             self._settle(tuesday)
 
@@ -91,7 +96,10 @@ class Loop:
             )
             measured = measuring.measure(evidence, arms, now=now, known_at=now)
             if full:
-                cooling = cooling_down(history, self.listings, batch_date, config.contact.cooldown_days)
+                cooldown_days = config.contact.cooldown_days
+                cooling = as_keys(
+                    customers_passed_over(history, self.listings, batch_date, cooldown_days, config.schedule)
+                )
                 kept[check.id] = score(
                     measured, check, batch, self.listings[check.id], outcomes, arms, cooling, config
                 )[0]

@@ -53,7 +53,7 @@ def overdue_evaluate(team):
 
 
 def first_backfill(team):
-    first, last = team.history(6)
+    first, last = team.deliver_past(6)
     return backfill, team.config, team.at(), first, last
 
 

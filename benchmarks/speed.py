@@ -24,7 +24,8 @@ from benchmarks.interfaces import demo, interfaces
 from benchmarks.timing import Timed, median_of, timed
 from evalcore.config.file import load_config
 from evalcore.rules.batch import customer_keys
-from evalcore.rules.checks.run import Archive, inspect
+from evalcore.rules.checks.run import inspect
+from evalcore.rules.checks.subject import Archive
 from evalcore.sources.batches import read_batch
 from evalcore.store.database import open_store
 from evalcore.store.frozen import thaw_batch
@@ -64,7 +65,7 @@ def row(work: str, ours: float, other: str, theirs: float, target: float) -> str
 
 def memory(work: Path) -> Iterator[str]:
     """Ours starts from typed columns in no order, so hashing the ids and sorting the rows count."""
-    folder, batch_date = stores.history(work, MILLION, 8), customers.this_sunday()
+    folder, batch_date = stores.programme(work, MILLION, 8), customers.this_sunday()
     config, seconds = load_config(folder / "churnwatch.toml"), []
     delivery = read_batch(config, batch_date)
     shuffled = delivery.batch.take(np.random.default_rng(0).permutation(MILLION))
@@ -77,7 +78,7 @@ def memory(work: Path) -> Iterator[str]:
         for _ in range(9):
             start = time.perf_counter()
             batch = replace(shuffled, keys=customer_keys(shuffled.ids)).in_key_order()
-            known = {"programme": ledger.all_weeks(), "archive": archive, "config": config}
+            known = {"programme": ledger.checks(), "archive": archive, "config": config}
             inspect(
                 replace(delivery, batch=batch), batch.digest(), batch_date, live=True, now=datetime.now(UTC), **known
             )
@@ -90,7 +91,7 @@ def memory(work: Path) -> Iterator[str]:
 
 def check(work: Path) -> Iterator[str]:
     for rows, suffix in [(MILLION, "parquet"), (MILLION, "csv"), (100_000, "parquet"), (5_000, "csv")]:
-        folder = stores.history(work, rows, 8, suffix)
+        folder = stores.programme(work, rows, 8, suffix)
         ours, files = median_of(3, folder, "check"), sorted(folder.glob("scores_*"))[-2:]
         for name, target in (("NannyML", 2), ("Evidently", 6 if rows == MILLION else 2)):
             theirs = run_peer(f"{name.lower()}-check", folder, files).seconds
@@ -99,7 +100,7 @@ def check(work: Path) -> Iterator[str]:
 
 def drifted_check(work: Path) -> Iterator[str]:
     """The decision comes as soon as ever, but the command also makes an Evidently page."""
-    folder = stores.history(work, MILLION, 8)
+    folder = stores.programme(work, MILLION, 8)
     files = sorted(folder.glob("scores_*"))[-2:]
     table = pq.read_table(files[-1])
     try:
@@ -136,7 +137,7 @@ def bootstrap(_work: Path) -> Iterator[str]:
 
 
 def every_interface(work: Path) -> Iterator[str]:
-    found = {(rows, weeks): interfaces(stores.history(work, rows, weeks)) for rows in SIZES for weeks in (8, 104)}
+    found = {(rows, weeks): interfaces(stores.programme(work, rows, weeks)) for rows in SIZES for weeks in (8, 104)}
     yield "\n| Seconds | " + " | ".join(f"{rows:,} × {weeks}" for rows, weeks in found) + " | Peak MB |"
     yield "| --- " * (len(found) + 2) + "|"
     for name in found[SIZES[0], 8]:

@@ -7,7 +7,7 @@ from benchmarks import customers
 from evalcore.config.file import load_config
 from evalcore.jobs.monitor.check import check
 from evalcore.jobs.monitor.evaluate import evaluate
-from evalcore.rules.schedule import local_instant
+from evalcore.jobs.programme import Programme
 from evalcore.store.database import create_store
 
 FILES_KEPT = 9
@@ -24,7 +24,7 @@ def _fresh(work: Path, name: str) -> tuple[Path, bool]:
     return folder, done
 
 
-def history(work: Path, rows: int, weeks: int, suffix: str = "parquet") -> Path:
+def programme(work: Path, rows: int, weeks: int, suffix: str = "parquet") -> Path:
     """`weeks` Sundays checked live, released and scored, and this week's batch waiting."""
     folder, done = _fresh(work, f"programme-{rows}-{weeks}-{suffix}")
     if not done:
@@ -36,9 +36,9 @@ def history(work: Path, rows: int, weeks: int, suffix: str = "parquet") -> Path:
                 files.pop(0).unlink()
             if batch_date < customers.this_sunday():
                 cancellations.append(gone)
-                check(config, local_instant(batch_date, config.zone, 6), steps=_without_pages)
+                check(Programme(config), config.schedule.instant(batch_date, 6), steps=_without_pages)
         customers.write_labels(cancellations, folder, suffix)
-        evaluate(config, local_instant(batch_date, config.zone))
+        evaluate(Programme(config), config.schedule.instant(batch_date))
         (folder / "done").touch()
     return folder
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import tzlocal
 
-from evalcore.rules.schedule import WEEK, latest_sunday
+from evalcore.rules.schedule import WEEK, Schedule
 from evalcore.simulation.exports import Pipeline, frame_of
 from evalcore.simulation.subscribers import Subscribers, Traits
 
@@ -22,7 +22,7 @@ def main() -> None:
     folder, zone = parser.parse_args().folder, tzlocal.get_localzone()
     if (folder / "data").exists():
         parser.error(f"{folder / 'data'} already exists. Give a new folder.")
-    this = latest_sunday(datetime.now(UTC), zone)
+    this = Schedule(zone).current(datetime.now(UTC))
     base = Subscribers(Traits(customers=8000), this - WEEK * WEEKS, zone, seed=3)
     pipeline = Pipeline(base, folder, zone)
     for _ in range(WEEKS):

@@ -15,12 +15,13 @@ from evalcore.config.schema import Config
 from evalcore.errors import ChurnwatchError, UsageError
 from evalcore.jobs.analyses.compare import FOLDS_AT_ONCE, NotDue, compare, compare_if_due
 from evalcore.jobs.analyses.compare_fold import train_fold
+from evalcore.jobs.programme import Programme
 from evalcore.rules.comparison.run import FoldPredictions
 from evalcore.rules.records.comparisons import Fold
 
 from . import privacy
 from .runs import Summary, monitored, supervise
-from .tasks import as_tasks, reduced
+from .tasks import reduced
 
 _WAIT_SECONDS = 60  # for the scheduler to answer, and then for its first worker
 
@@ -32,8 +33,8 @@ def monthly_comparison(config: str | None = None, reuse_weeks: bool = False) -> 
     With `reuse_weeks` it takes the latest weeks, used or not, as `churnwatch compare` does.
     """
 
-    def work(settings: Config, now: datetime) -> Summary:
-        found = (compare if reuse_weeks else compare_if_due)(settings, now, run_folds=_as_tasks, steps=as_tasks)
+    def work(programme: Programme, now: datetime) -> Summary:
+        found = (compare if reuse_weeks else compare_if_due)(programme, now, run_folds=_as_tasks)
         if isinstance(found, NotDue):
             return Summary("No comparison is due", (found.reason,))
         # A failed challenger's own error may quote a feature's value, so it stays in the report.

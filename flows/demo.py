@@ -15,6 +15,7 @@ from evalcore.errors import ChurnwatchError, UsageError
 from evalcore.jobs.analyses.effect import effect
 from evalcore.jobs.analyses.replay import replay
 from evalcore.jobs.analyses.threshold import threshold
+from evalcore.jobs.programme import Programme
 from evalcore.jobs.publish.report import report
 from evalcore.simulation import story
 from evalcore.store.database import create_store
@@ -39,13 +40,15 @@ def run_demo(folder: Path, now: datetime) -> str:
         from .compare import monthly_comparison
         from .weekly import daily_evaluation, sunday_check
 
-        schedule = story.Schedule(_at(sunday_check), _at(daily_evaluation), _at(monthly_comparison))
-        story.play(config, now, schedule, _tell)
+        runs = story.Runs(_at(sunday_check), _at(daily_evaluation), _at(monthly_comparison))
+        with Programme(config) as programme:
+            story.play(programme, now, runs, _tell)
         _stop_embedded_server()
-    threshold(config, now)
-    effect(config, now)
-    replay(config, now, story.first_batch_date(config, now), now.date())
-    index = report(config, now)
+    with Programme(config) as programme:
+        threshold(programme, now)
+        effect(programme, now)
+        replay(programme, now, story.first_batch_date(config, now), now.date())
+        index = report(programme, now)
     _tell(f"Try it: churnwatch status --config {config.file}")
     return index
 

@@ -6,27 +6,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from evalcore.config.schema import Config
-from evalcore.errors import quotable
-from evalcore.jobs.publish.pause_deployments import Scheduler, align_holds
+from evalcore.jobs.programme import Scheduler
 
-from . import context
 from .schedules import CRONS
 
 if TYPE_CHECKING:
     from prefect.client.orchestration import SyncPrefectClient
 
 log = logging.getLogger(__name__)
-
-
-def follow_gate(config: Config) -> None:
-    """Pauses `notify.pause_deployments` while an incident blocks contact, then restores them. It never raises."""
-    try:
-        align_holds(config, context.now(), _connect)
-    except Exception as error:
-        log.warning(
-            "The deployments could not be paused or restored, which the next run tries again: %s", quotable(error)
-        )
 
 
 @dataclass(frozen=True)
@@ -51,7 +38,8 @@ class _Prefect:
 
 
 @contextmanager
-def _connect() -> Iterator[Scheduler]:
+def prefect_scheduler() -> Iterator[Scheduler]:
+    """The deployments of the Prefect server that the environment names."""
     from prefect.client.orchestration import get_client
 
     with get_client(sync_client=True) as client:

@@ -2,7 +2,7 @@
 
 @monitored
 def some_flow(config: str | None = None) -> Summary:
-    return supervise(config, lambda settings, now: Summary(...))
+    return supervise(config, lambda programme, now: Summary(...))
 """
 
 import textwrap
@@ -21,16 +21,16 @@ from prefect.context import FlowRunContext
 from evalcore.config.file import config_path, load_config
 from evalcore.config.schema import Config
 from evalcore.errors import ChurnwatchError, UsageError
+from evalcore.jobs.programme import Programme
 from evalcore.jobs.publish.failures import (
     page_directly,
     record_failure,
     record_recovery,
-    require_store,
     resolve_direct_page,
 )
 
 from . import context
-from .deployments import follow_gate
+from .deployments import prefect_scheduler
 from .schedules import MANUAL_BACKFILL
 from .tasks import as_tasks, reduced
 
@@ -66,21 +66,20 @@ def monitored(function: Callable[P, R]) -> Flow[P, R]:
     )
 
 
-def supervise(config: str | None, work: Callable[[Config, datetime], Summary]) -> Summary:
+def supervise(config: str | None, work: Callable[[Programme, datetime], Summary]) -> Summary:
     """The body of a monitored flow."""
-    with reduced():
-        settings, name = load_config(config), _flow().name
-        require_store(settings)
-        summary = work(settings, context.now())
+    with reduced(), Programme(load_config(config), steps=as_tasks, scheduler=prefect_scheduler) as programme:
+        name = _flow().name
+        programme.require_store()
+        summary = work(programme, context.now())
         text = "\n".join([*summary.lines, *([f"Report: {summary.report}"] if summary.report else [])])
         create_markdown_artifact(f"## {summary.headline}\n\n{textwrap.indent(text, '    ')}", key=name)
         if name == MANUAL_BACKFILL:
-            resolve_direct_page(settings, context.now(), name)
+            resolve_direct_page(programme.config, context.now(), name)
         else:
-            _require_zone(settings)
+            _require_zone(programme.config)
             if summary.done:
-                record_recovery(settings, context.now(), name, steps=as_tasks)
-            follow_gate(settings)
+                record_recovery(programme, context.now(), name)
         return summary
 
 
@@ -129,8 +128,8 @@ def _page(flow: Flow[..., Any], flow_run: FlowRun, state: State[Any]) -> None:
         if flow.name == MANUAL_BACKFILL:  # recording it would apply the triggers, and a backfill only measures
             page_directly(config, context.now(), flow.name, reason)
         else:
-            record_failure(config, context.now(), flow.name, reason, steps=_outside_tasks)
-            follow_gate(config)
+            with Programme(config, steps=_outside_tasks, scheduler=prefect_scheduler) as programme:
+                record_failure(programme, context.now(), flow.name, reason)
 
 
 def _reason(state: State[Any]) -> str:

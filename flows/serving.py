@@ -19,8 +19,8 @@ from prefect.types.entrypoint import EntrypointType
 from evalcore import notify
 from evalcore.config.schema import Config
 from evalcore.errors import ChurnwatchError, UsageError
-from evalcore.jobs.publish.failures import page_directly, require_store, resolve_direct_page
-from evalcore.rules.schedule import latest_sunday, local_day, local_instant
+from evalcore.jobs.programme import Programme
+from evalcore.jobs.publish.failures import page_directly, resolve_direct_page
 
 from . import context
 from .compare import monthly_comparison
@@ -60,7 +60,8 @@ def serve(config: Config, *, port: int, name: str) -> None:
         _say(f"{config.notify.urls_env} names no target, so nobody will be told of a pause or a failure.")
     try:
         with reduced():
-            require_store(config)
+            with Programme(config) as programme:
+                programme.require_store()
             with _server(port) as stop_server:
                 asyncio.run(_run(config, name, stop_server))
     except (UsageError, _ServerLost):
@@ -157,8 +158,8 @@ def _exit_soon() -> None:
 def _due_at_start(config: Config) -> set[str]:
     """The evaluation catches up on everything, but leaves a Sunday's own batch to the Sunday check."""
     now = context.now()
-    batch_date = latest_sunday(now, config.zone)
-    checking = local_day(now, config.zone) == batch_date and now >= local_instant(batch_date, config.zone, FIRST_TRY)
+    batch_date = config.schedule.current(now)
+    checking = config.schedule.day_of(now) == batch_date and now >= config.schedule.instant(batch_date, FIRST_TRY)
     return {DAILY_EVALUATION, SUNDAY_CHECK} if checking else {DAILY_EVALUATION}
 
 

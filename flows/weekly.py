@@ -3,22 +3,19 @@
 import logging
 from datetime import date, datetime
 
-from evalcore.config.schema import Config
 from evalcore.errors import NotDelivered, SourceError
 from evalcore.jobs.monitor.backfill import backfill
 from evalcore.jobs.monitor.catch_up import CaughtUp, catch_up, check_this_week
 from evalcore.jobs.monitor.evaluate import evaluate
-from evalcore.jobs.publish.deliver import deliver
+from evalcore.jobs.programme import Programme
+from evalcore.jobs.publish.after_commit import tell
 from evalcore.jobs.publish.failures import record_recovery
-from evalcore.jobs.publish.status import stored_history
+from evalcore.reports.text.sentences import say
 from evalcore.rules.incidents.status import Situation
-from evalcore.rules.schedule import latest_sunday, local_day, local_instant
-from evalcore.store.database import open_store
 
 from . import context
 from .runs import Summary, monitored, on_schedule, supervise
 from .schedules import LAST_TRY, SUNDAY_CHECK
-from .tasks import as_tasks
 
 log = logging.getLogger(__name__)
 
@@ -39,8 +36,8 @@ def daily_evaluation(config: str | None = None) -> Summary:
 def manual_backfill(first: date, last: date, config: str | None = None) -> Summary:
     """Freezes, checks and scores the Sundays from `first` to `last`. It only measures."""
 
-    def work(settings: Config, now: datetime) -> Summary:
-        result = backfill(settings, now, first, last, steps=as_tasks)
+    def work(programme: Programme, now: datetime) -> Summary:
+        result = backfill(programme, now, first, last)
         if result.unread:
             day, reason = next(iter(result.unread.items()))
             raise SourceError(f"{_days(tuple(result.unread))} could not be read; the rest is recorded. {day}: {reason}")
@@ -54,19 +51,19 @@ def manual_backfill(first: date, last: date, config: str | None = None) -> Summa
     return supervise(config, work)
 
 
-def _check(config: Config, now: datetime) -> Summary:
-    batch_date = latest_sunday(now, config.zone)
-    if on_schedule() and batch_date in stored_history(config).released:
-        _retry_messages(config, now)
+def _check(programme: Programme, now: datetime) -> Summary:
+    batch_date = programme.schedule.current(now)
+    if on_schedule() and batch_date in programme.history().released:
+        tell(programme, now)
         return Summary(f"The list of {batch_date} is already released")
-    missed = catch_up(config, now, steps=as_tasks)
+    missed = catch_up(programme, now)
     now = context.now()
     try:
-        result = check_this_week(config, now, steps=as_tasks)
+        result = check_this_week(programme, now)
     except NotDelivered as error:
-        if now >= local_instant(batch_date, config.zone, LAST_TRY):
+        if now >= programme.schedule.instant(batch_date, LAST_TRY):
             raise
-        _retry_messages(config, now)
+        tell(programme, now)
         return Summary(f"Waiting for the batch of {batch_date}", (str(error), *_caught_up(missed)), done=False)
     assert result.situation is not None
     found = result.check
@@ -78,20 +75,20 @@ def _check(config: Config, now: datetime) -> Summary:
     return _standing(result.situation, lines, result.report)
 
 
-def _evaluate(config: Config, now: datetime) -> Summary:
-    missed = catch_up(config, now, steps=as_tasks)
+def _evaluate(programme: Programme, now: datetime) -> Summary:
+    missed = catch_up(programme, now)
     now = context.now()
-    batch_date = latest_sunday(now, config.zone)
-    checked = any(each.batch_date == batch_date for each in stored_history(config).live_checks)
-    if not checked and local_day(now, config.zone) > batch_date:  # Sunday itself belongs to the Sunday check
+    batch_date = programme.schedule.current(now)
+    checked = any(each.batch_date == batch_date for each in programme.history().live_checks)
+    if not checked and programme.schedule.day_of(now) > batch_date:  # Sunday itself belongs to the Sunday check
         try:
-            check_this_week(config, now, steps=as_tasks)
+            check_this_week(programme, now)
             checked = True
         except SourceError as error:
             log.warning("The batch of %s is still unchecked. %s", batch_date, error)
     if checked:
-        record_recovery(config, now, SUNDAY_CHECK, steps=as_tasks)
-    result = evaluate(config, context.now(), steps=as_tasks)
+        record_recovery(programme, now, SUNDAY_CHECK)
+    result = evaluate(programme, context.now())
     lines = (
         f"Labels are complete through {result.labels.complete_through}",
         f"Scored: {_days(result.labels.scored)}",
@@ -101,16 +98,11 @@ def _evaluate(config: Config, now: datetime) -> Summary:
     return _standing(result.situation, lines, result.report)
 
 
-def _retry_messages(config: Config, now: datetime) -> None:
-    with open_store(config) as store:
-        as_tasks("deliver-messages", lambda: deliver(store, now, config))
-
-
 def _standing(situation: Situation, lines: tuple[str, ...], report: str) -> Summary:
     incidents = (f"Incident {each.incident.id} is open: {each.incident.rule}" for each in situation.incidents)
     alerts = (f"Alert firing: {each.rule}" for each in situation.alerts if each.state == "firing")
     headline = "Contact is open" if situation.open else "Contact is CLOSED"
-    return Summary(headline, (*lines, *incidents, *alerts, f"Next command: {situation.next_command}"), report)
+    return Summary(headline, (*lines, *incidents, *alerts, f"Next command: {say(situation.next_command)}"), report)
 
 
 def _caught_up(missed: CaughtUp) -> list[str]:

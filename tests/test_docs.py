@@ -6,7 +6,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-from evalcore.rules.advice import ADVICE
+import pytest
+
+from evalcore.rules.triggers.catalogue import BY_CODE
 from tests.support import reference
 
 ROOT = Path(__file__).parents[1]
@@ -26,19 +28,20 @@ def test_the_tutorials_commands_run_as_written(tmp_path):
     assert (tmp_path / "tutorial/state/reports/index.html").exists()
 
 
-def test_the_reference_has_the_real_commands_and_keys():
-    text = reference.PAGE.read_text()
+@pytest.mark.parametrize("page", [reference.PAGE, reference.RUNBOOK], ids=lambda page: page.name)
+def test_the_generated_tables_and_entries_are_up_to_date(page):
+    text = page.read_text()
     assert text == reference.brought_up_to_date(text), "run `python -m tests.support.reference`"
 
 
-def test_the_reference_names_every_finding_and_variable():
+def test_the_reference_names_every_variable():
     source = "".join(path.read_text() for folder in ("evalcore", "flows") for path in (ROOT / folder).rglob("*.py"))
-    names = re.findall(r'Finding\(\s*"(\w+)"', source) + re.findall(r"CHURNWATCH_\w+", source)
-    assert len(names) > 30 and [name for name in names if f"`{name}`" not in reference.PAGE.read_text()] == []
+    names = set(re.findall(r"CHURNWATCH_\w+", source))
+    assert len(names) > 5 and [name for name in names if f"`{name}`" not in reference.PAGE.read_text()] == []
 
 
 def test_the_runbook_has_an_entry_for_each_rule():
-    assert set(re.findall(r"^### (\w+)$", (ROOT / "docs/runbook.md").read_text(), re.MULTILINE)) == set(ADVICE)
+    assert set(re.findall(r"^### (\w+)$", reference.RUNBOOK.read_text(), re.MULTILINE)) == set(BY_CODE)
 
 
 def test_no_link_is_dead_and_the_readme_lists_every_page():

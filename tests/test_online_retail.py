@@ -11,8 +11,8 @@ from evalcore.config.file import load_config
 from evalcore.jobs.contact.gate import gate
 from evalcore.jobs.monitor.backfill import backfill
 from evalcore.jobs.monitor.check import check
+from evalcore.jobs.programme import Programme
 from evalcore.jobs.publish.show import show
-from evalcore.rules.schedule import latest_sunday, local_instant
 from evalcore.sources.batches import read_batch
 from evalcore.sources.feed import read_complete_through
 from examples import online_retail
@@ -54,7 +54,7 @@ def buyers(source):
 
 
 def test_each_batch_holds_the_customers_who_bought_in_the_90_days_before_it(config, sundays, buyers):
-    assert (len(sundays), sundays[-1]) == (35, latest_sunday(datetime.now(UTC), config.zone))
+    assert (len(sundays), sundays[-1]) == (35, config.schedule.current(datetime.now(UTC)))
     for week, sunday in enumerate(sundays):
         original, delivery = FIRST_SUNDAY + timedelta(weeks=week), read_batch(config, sunday)
         assert set(delivery.batch.ids.to_pylist()) == buyers(original - timedelta(days=90), original)
@@ -62,14 +62,14 @@ def test_each_batch_holds_the_customers_who_bought_in_the_90_days_before_it(conf
 
 
 def test_backfilled_weeks_equal_scikit_learn_and_the_last_week_is_released(config, sundays, buyers, no_pages):
-    now = local_instant(sundays[-1], config.zone, hour=6)
-    result = backfill(config, now, sundays[0], sundays[-2])
+    now = config.schedule.instant(sundays[-1], hour=6)
+    result = backfill(Programme(config), now, sundays[0], sundays[-2])
     assert (result.broken, result.unread, result.labels.scored) == ({}, {}, tuple(sundays[:30]))
     for week, sunday in enumerate(result.labels.scored):
         original = FIRST_SUNDAY + timedelta(weeks=week)
         batch = pd.read_csv(config.resolve(f"data/scores_{sunday}.csv"), dtype={"customer_id": str})
         churned = ~batch["customer_id"].isin(buyers(original, original + timedelta(days=30)))
-        card = show(config, now, sunday).scorecard
+        card = show(Programme(config), now, sunday).scorecard
         assert (card.rows, card.positives) == (len(batch), churned.sum())
         for estimate, oracle in [
             (card.metrics.roc_auc, metrics.roc_auc_score),
@@ -82,9 +82,9 @@ def test_backfilled_weeks_equal_scikit_learn_and_the_last_week_is_released(confi
             found = [each.value for each in (card.metrics.precision, card.metrics.recall, card.metrics.f1)]
             expected = metrics.precision_recall_fscore_support(churned, listed, average="binary")[:3]
             assert found == pytest.approx(expected)
-    checked = check(config, now)
+    checked = check(Programme(config), now)
     assert (checked.open, checked.check.findings) == (True, ())
-    assert len(gate(config, now).customers) == 200 - checked.check.holdouts
+    assert len(gate(Programme(config), now).customers) == 200 - checked.check.holdouts
 
 
 def test_scrambling_everything_from_a_cutoff_on_leaves_its_batch_unchanged(purchases):

@@ -4,7 +4,7 @@ import difflib
 import os
 import re
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from datetime import date
 from pathlib import Path
 from typing import Any, get_args
@@ -67,10 +67,7 @@ def _explain(error: ErrorDetails) -> str:
         if step in table.model_fields:
             table = section_of(table.model_fields[step].annotation) or table
     if error["type"] == "extra_forbidden":
-        # The value stays out: a misplaced key may well hold a password.
-        near = difflib.get_close_matches(steps[-1], table.model_fields, n=1)
-        advice = f"Did you mean `{near[0]}`?" if near else f"Remove it, or use one of: {', '.join(table.model_fields)}."
-        return f"{key} is not a known key. {advice}"
+        return _unknown_key(key, table.model_fields)
     field = table.model_fields.get(steps[-1])
     meaning = f" ({field.description})" if field and field.description else ""
     if error["type"] == "missing":
@@ -94,6 +91,24 @@ def _shown(key: str, value: object) -> str:
     ):
         return ""
     return f" = {value}" if isinstance(value, date) else f" = {value!r}"
+
+
+def _trigger_mistakes(settings: Mapping[str, str]) -> Iterator[str]:
+    from evalcore.rules.triggers.catalogue import TRIGGERS  # it imports NumPy, which the gate otherwise does without
+
+    keys = {trigger.code: trigger.settings for trigger in TRIGGERS if len(trigger.settings) > 1}
+    for key, setting in settings.items():
+        if key not in keys:
+            yield _unknown_key(f"triggers.{key}", keys)
+        elif setting not in keys[key]:
+            yield f"triggers.{key} = {setting!r}: it should be {' or '.join(map(repr, keys[key]))}."
+
+
+def _unknown_key(key: str, known: Collection[str]) -> str:
+    """The value stays out of the message, as a misplaced key may well hold a password."""
+    near = difflib.get_close_matches(key.rpartition(".")[2], known, n=1)
+    advice = f"Did you mean `{near[0]}`?" if near else f"Remove it, or use one of: {', '.join(known)}."
+    return f"{key} is not a known key. {advice}"
 
 
 def _whole_date(form: str) -> bool:
@@ -129,6 +144,10 @@ def _conflicts(config: Config) -> Iterator[str]:
     for name, (low, high) in features.ranges.items():
         if low > high:
             yield f"features.ranges.{name} = [{low}, {high}]: put the lower bound first."
+    if config.labels.started_at and config.labels.churn_is == "no_event":
+        yield 'labels.started_at is for subscriptions that end, but labels.churn_is = "no_event". Remove one of them.'
+    if config.triggers:
+        yield from _trigger_mistakes(config.triggers)
     names = [challenger.name for challenger in config.compare.entries]
     if len(set(names)) < len(names):
         yield f"compare.challengers = {names}: give each challenger a name of its own."

@@ -20,19 +20,17 @@ from evalcore.config.values import (
     Count,
     Days,
     Encoding,
-    Hard,
-    HardOrOff,
     Location,
     Name,
     Number,
     Share,
     Values,
     Variable,
-    Watch,
     Zone,
     expand_home,
 )
 from evalcore.digest import digest
+from evalcore.rules.schedule import Schedule
 
 
 class Section(BaseModel):
@@ -174,19 +172,6 @@ class Acceptance(Section):
     unknown_batches: Count = Field(4, description="Unknown precision verdicts in a row that raise an alert.")
 
 
-class Triggers(Section):
-    precision: Hard = Field("pause", description="Pooled precision is proven under its floor.")
-    economics: Hard = Field("pause", description="Contact loses money at the configured costs.")
-    net_loss: Hard = Field("pause", description="The holdout proves that contact loses money.")
-    blind: Hard = Field("pause", description="Labels have been overdue or in doubt for `labels.blind_days`.")
-    recall: HardOrOff = Field("review", description="Recall is proven under its floor.")
-    roc_auc: HardOrOff = Field("review", description="ROC-AUC is proven under its reference band.")
-    baseline: HardOrOff = Field("review", description="The list does no better than a baseline.")
-    calibration: Watch = Field("review", description="The scores no longer read as probabilities.")
-    slices: Watch = Field("review", description="A declared slice is over- or under-predicted.")
-    early_warning: Watch = Field("review", description="A batch's first days look worse than the reference's.")
-
-
 class Quality(Section):
     max_missing: Share = Field(0.9, description="A feature with a larger blank share pauses.")
     sparse: tuple[Name, ...] = Field((), description="Features that `max_missing` does not apply to.")
@@ -274,7 +259,7 @@ class Config(Section):
     contact_log: ContactLog | None = None
     economics: Economics
     acceptance: Acceptance = Field(default_factory=Acceptance)
-    triggers: Triggers = Field(default_factory=Triggers)
+    triggers: dict[str, Literal["pause", "review", "off"]] = {}  # each key is declared by its trigger
     quality: Quality = Field(default_factory=Quality)
     drift: Drift = Field(default_factory=Drift)
     scorecard: Scorecard = Field(default_factory=Scorecard)
@@ -304,6 +289,11 @@ class Config(Section):
     @property
     def zone(self) -> ZoneInfo:
         return ZoneInfo(self.timezone)
+
+    @property
+    def schedule(self) -> Schedule:
+        """When its batches are due."""
+        return Schedule(self.zone)
 
     @property
     def precision_floor(self) -> float:

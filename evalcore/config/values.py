@@ -3,7 +3,7 @@
 import os
 import re
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, Field, Strict, StrictBool, StrictInt, StrictStr
@@ -61,6 +61,3 @@ Share = Annotated[float, Strict(), Field(ge=0, le=1)]
 Count = Annotated[int, Strict(), Field(ge=1)]
 Days = Annotated[int, Strict(), Field(ge=0, le=36500)]
 Values = Annotated[tuple[StrictStr | StrictInt | StrictBool, ...], Field(min_length=1)]  # that a column may hold
-Hard = Literal["pause", "review"]
-HardOrOff = Literal["pause", "review", "off"]
-Watch = Literal["review", "off"]

@@ -4,16 +4,17 @@ from datetime import date, datetime
 
 from evalcore.config.schema import Config
 from evalcore.errors import UsageError
-from evalcore.rules.schedule import batch_dates, latest_sunday, sunday_of
 
 MOST_WEEKS = 1560
 
 
 def require_batch_date(day: date, now: datetime, config: Config) -> date:
-    if day > (latest := latest_sunday(now, config.zone)) and day.isoweekday() == 7:
+    if day > (latest := config.schedule.current(now)) and day.isoweekday() == 7:
         raise UsageError(f"{day} has not begun in {config.timezone}. The latest Sunday is {latest}.")
     if day.isoweekday() != 7:
-        raise UsageError(f"{day} is a {day:%A}, and a batch is a Sunday. The one before it is {sunday_of(day)}.")
+        raise UsageError(
+            f"{day} is a {day:%A}, and a batch is a Sunday. The one before it is {config.schedule.batch_on(day)}."
+        )
     return day
 
 
@@ -21,8 +22,8 @@ def require_range(first: date, last: date, now: datetime, config: Config) -> lis
     """The Sundays from `first` to `last` that have begun."""
     if first > last:
         raise UsageError(f"{first} is after {last}. Give the earlier date first.")
-    latest = latest_sunday(now, config.zone)
-    days = batch_dates(first, min(last, latest)) if first <= latest else []
+    latest = config.schedule.current(now)
+    days = config.schedule.between(first, min(last, latest)) if first <= latest else []
     if not days:
         raise UsageError(f"No Sunday that has begun lies from {first} to {last}. The latest Sunday is {latest}.")
     if len(days) > MOST_WEEKS:

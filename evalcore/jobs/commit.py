@@ -1,21 +1,24 @@
 """The end of every live transaction: what follows from it, and its message, commit with it or not at all."""
 
 from datetime import datetime, timedelta
+from typing import TypeVar
 
 from evalcore.config.schema import Config
+from evalcore.jobs.programme import Programme
 from evalcore.reports.pages.names import FOLDER
 from evalcore.reports.text.messages import Composer, is_news
 from evalcore.rules.incidents.decide import policy_change, settle
 from evalcore.rules.incidents.status import Situation, situation_of
-from evalcore.rules.records.history import History
+from evalcore.rules.records.history import History, Journal
 from evalcore.rules.records.journal import Entry, Incident, Override
-from evalcore.store.database import Store
 from evalcore.store.ledger import Ledger
+
+J = TypeVar("J", bound=Journal)
 
 _PUNCTUALITY = 0.95  # a daily run that starts a little early still counts as a day later
 
 
-def note_policy(ledger: Ledger, history: History, now: datetime, config: Config) -> History:
+def note_policy(ledger: Ledger, history: J, now: datetime, config: Config) -> J:
     """Records the config if it has changed, and returns the programme with that entry."""
     change = policy_change(history, now, config)
     if change:
@@ -24,8 +27,9 @@ def note_policy(ledger: Ledger, history: History, now: datetime, config: Config)
     return history
 
 
-def conclude(store: Store, ledger: Ledger, now: datetime, config: Config, *decisions: Entry) -> Situation:
+def conclude(programme: Programme, ledger: Ledger, now: datetime, *decisions: Entry) -> Situation:
     """Records `decisions`, applies every trigger, opens or holds the gate, and queues at most one message."""
+    config = programme.config
     history = note_policy(ledger, ledger.history(), now, config)
     settled = settle(history.noting(*decisions), now, config)
     ledger.note(*decisions, *settled.entries)
@@ -35,19 +39,22 @@ def conclude(store: Store, ledger: Ledger, now: datetime, config: Config, *decis
     news = [entry for entry in (*decisions, *settled.entries) if is_news(entry)]
     reminders = _reminders(ledger, settled.history, now, config, has_news=bool(news))
     if news or reminders:
-        ledger.enqueue(composer(store, settled.history, situation, config).message(news, reminders))
+        ledger.enqueue(composer(programme, settled.history, situation).message(news, reminders))
     return situation
 
 
-def composer(store: Store, history: History, situation: Situation, config: Config) -> Composer:
+def composer(programme: Programme, history: History, situation: Situation) -> Composer:
     """What words this programme's messages."""
-    return Composer(config.programme_name, history, situation, locate=lambda page: page_address(page, store, config))
+    return Composer(programme.name, history, situation, locate=lambda page: page_address(programme, page))
 
 
-def page_address(page: str, store: Store, config: Config) -> str:
+def page_address(programme: Programme, page: str) -> str:
     """Where a reader finds one of the report pages."""
+    config = programme.config
     return (
-        f"{config.reports.url.rstrip('/')}/{page}" if config.reports.url else store.files.location(f"{FOLDER}/{page}")
+        f"{config.reports.url.rstrip('/')}/{page}"
+        if config.reports.url
+        else programme.store.files.location(f"{FOLDER}/{page}")
     )
 
 

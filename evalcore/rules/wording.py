@@ -1,13 +1,6 @@
 """Turns of phrase that several rules share."""
 
-from collections.abc import Sequence
 from math import floor, log10
-
-
-def first_few(sentences: Sequence[str], most: int) -> str:
-    """The first `most` sentences, and how many are left out."""
-    more = f" And {len(sentences) - most} more." if len(sentences) > most else ""
-    return " ".join(sentences[:most]) + more
 
 
 def signed(*values: float) -> list[str]:

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from evalcore.rules.batch import Batch
-from evalcore.rules.schedule import DAY, local_instant
+from evalcore.rules.schedule import DAY, Schedule
 from evalcore.simulation.subscribers import Subscribers
 
 FAULTS: dict[str, Callable[[pd.DataFrame], pd.DataFrame]] = {
@@ -79,7 +79,7 @@ class Pipeline:
         path = self.folder / f"data/scores_{self.base.batch_date}.csv"
         path.parent.mkdir(parents=True, exist_ok=True)
         frame.to_csv(path, index=False)
-        on_time = (local_instant(self.base.batch_date, self.zone) + timedelta(minutes=1)).timestamp()
+        on_time = (Schedule(self.zone).instant(self.base.batch_date) + timedelta(minutes=1)).timestamp()
         os.utime(path, (on_time, on_time))
         return path
 

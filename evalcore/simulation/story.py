@@ -11,9 +11,9 @@ from evalcore.config.file import load_config
 from evalcore.config.schema import Config
 from evalcore.jobs.contact import decisions
 from evalcore.jobs.contact.gate import gate
-from evalcore.jobs.publish.status import stored_history
+from evalcore.jobs.programme import Programme
 from evalcore.rules.batch import customer_keys
-from evalcore.rules.schedule import WEEK, latest_sunday, local_instant
+from evalcore.rules.schedule import WEEK
 from evalcore.simulation.exports import CONFIG, FAULTS, Pipeline, frame_of
 from evalcore.simulation.subscribers import Subscribers, Traits
 
@@ -36,7 +36,9 @@ Run = Callable[[Config, datetime], object]
 
 
 @dataclass(frozen=True)
-class Schedule:
+class Runs:
+    """The scheduled runs, each called with the config and the time."""
+
     check: Run
     evaluate: Run
     compare: Run
@@ -50,56 +52,57 @@ def set_up(folder: Path) -> Config:
 
 
 def first_batch_date(config: Config, now: datetime) -> date:
-    return latest_sunday(now, config.zone) - WEEK * (WEEKS - 1)
+    return config.schedule.current(now) - WEEK * (WEEKS - 1)
 
 
-def play(config: Config, now: datetime, schedule: Schedule, tell: Callable[[str], None]) -> None:
+def play(programme: Programme, now: datetime, runs: Runs, tell: Callable[[str], None]) -> None:
     """Lives through the weeks up to the latest Sunday."""
+    config = programme.config
     base = Subscribers(_TRAITS, first_batch_date(config, now), config.zone, seed=7)
     pipeline, version, paused_weeks = Pipeline(base, config.file.parent, config.zone), "v1", 0
 
     def at(hour: int) -> datetime:
-        return min(local_instant(base.batch_date, config.zone, hour), now)
+        return min(config.schedule.instant(base.batch_date, hour), now)
 
     for week in range(WEEKS):
         if week:
             pipeline.live_week()
-            schedule.evaluate(config, at(4))
+            runs.evaluate(config, at(4))
         if week == _NEW_MODEL:
             version = "v2"
-            decisions.approve(config, at(5), version, by="model-team", note="Retrained on the spring's data.")
+            decisions.approve(programme, at(5), version, by="model-team", note="Retrained on the spring's data.")
         base.sharpness = _DECAY.get(week, base.sharpness)
-        incidents = stored_history(config).open_incidents
+        incidents = programme.history().open_incidents
         paused_weeks += bool(incidents)
         if incidents and paused_weeks > 1:
-            schedule.compare(config, at(5))
-            decisions.rollback(config, at(5), by="on-call", note="v2 is under the precision floor.")
+            runs.compare(config, at(5))
+            decisions.rollback(programme, at(5), by="on-call", note="v2 is under the precision floor.")
             for incident in incidents:
                 decisions.resume(
-                    config, at(5), incident.id, by="on-call", cause="v2 decayed.", fix="Rolled back to v1."
+                    programme, at(5), incident.id, by="on-call", cause="v2 decayed.", fix="Rolled back to v1."
                 )
             version, base.sharpness = "v1", 1
         frame, hour = frame_of(base.batch(), version), 6
         if week == _BROKEN_FEED:
             pipeline.deliver(FAULTS["blank_column"](frame))
-            schedule.check(config, at(hour))
+            runs.check(config, at(hour))
             hour = 9
         pipeline.deliver(FAULTS["price_rise"](frame) if week == _PRICE_RISE else frame)
-        schedule.check(config, at(hour))
+        runs.check(config, at(hour))
         if week == _BROKEN_FEED:
             decisions.resume(
-                config, at(hour), 1, by="on-call", cause="The login export ran empty.", fix="Ran it again."
+                programme, at(hour), 1, by="on-call", cause="The login export ran empty.", fix="Ran it again."
             )
-        customers = _send(base, config, at(hour + 1))
+        customers = _send(programme, base, at(hour + 1))
         events = {_BROKEN_FEED: "; a broken feed paused contact for three hours", _NEW_MODEL: "; model v2 is approved"}
         outcome = f"{customers} contacted" if customers else "paused, as precision is under its floor"
         tell(f"{base.batch_date}  {version}  {outcome}{events.get(week, '')}")
 
 
-def _send(base: Subscribers, config: Config, now: datetime) -> int:
+def _send(programme: Programme, base: Subscribers, now: datetime) -> int:
     """The sender: it asks the gate, contacts whom it names, and logs them."""
-    customers = list(gate(config, now).customers)
+    customers = list(gate(programme, now).customers)
     base.contact(customer_keys(customers))
     log = pd.DataFrame({"customer_id": customers, "contacted_at": now.isoformat()})
-    log.to_csv(config.resolve("data/contacts.csv"), mode="a", header=False, index=False)
+    log.to_csv(programme.config.resolve("data/contacts.csv"), mode="a", header=False, index=False)
     return len(customers)

@@ -18,7 +18,7 @@ import pyarrow.compute as pc
 
 from evalcore.rules.batch import Batch, Categories, Events, customer_keys, positions
 from evalcore.rules.contact.holdout import as_instant
-from evalcore.rules.schedule import WEEK, local_instant
+from evalcore.rules.schedule import WEEK, Schedule
 from evalcore.stats.arrays import Floats, Keys
 
 NUMERIC = ("login_days", "usage_drop", "complaints", "tenure_days", "monthly_fee", "support_rating")
@@ -94,7 +94,9 @@ class Subscribers:
         )
         gone = np.flatnonzero(days < 7)
         gone = gone[np.argsort(days[gone])]
-        start, end = (as_instant(local_instant(day, self._zone)) for day in (self.batch_date, self.batch_date + WEEK))
+        start, end = (
+            as_instant(Schedule(self._zone).instant(day)) for day in (self.batch_date, self.batch_date + WEEK)
+        )
         at = (start + (end - start) * (days[gone] / 7)).astype("datetime64[s]").astype("datetime64[us]")
         cancelled = _ids(self._numbers[gone]).to_pylist(), Events(self._keys[gone], at, np.zeros(len(gone), bool))
         for trait in (self._visible, self._hidden):

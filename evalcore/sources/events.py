@@ -26,10 +26,6 @@ def read_labels(config: Config) -> Events:
     Under `labels.ignore_case` the keys are those of the ids in lower case.
     """
     labels = config.labels
-    if labels.started_at and labels.churn_is != "event":
-        raise UsageError(
-            'labels.started_at makes churn the end of a subscription. Remove it, or churn_is = "no_event".'
-        )
     rows = _read_rows(
         config,
         labels,

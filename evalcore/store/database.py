@@ -42,9 +42,6 @@ def open_store(config: Config) -> Iterator[Store]:
         yield store
 
 
-read_store = existing_store = open_store
-
-
 def create_store(config: Config) -> None:
     """Makes this config's empty store. Refuses if there is one, or if its place or its name is another's."""
     with _default_store(config) as default:

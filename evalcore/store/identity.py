@@ -88,7 +88,11 @@ def record_owner(connection: sa.Connection, owner: Owner) -> None:
 
 def read_policies(connection: sa.Connection) -> list[Policy]:
     """The policies that the programme has run under, oldest first. Formats 1 and 2 both answer this."""
-    query = sa.select(schema.journal.c.body).filter_by(kind="PolicyChange").order_by(schema.journal.c.id)
+    query = (
+        sa.select(schema.journal.c.body)
+        .where(schema.journal.c.kind.in_(["PolicyChange", "policy_change/1"]))
+        .order_by(schema.journal.c.id)
+    )
     try:
         return [json.loads(body)["policy"] for body in connection.scalars(query)]
     except (ValueError, LookupError, TypeError):

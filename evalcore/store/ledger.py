@@ -9,20 +9,19 @@ import sqlalchemy as sa
 
 from evalcore.digest import digest
 from evalcore.rules.records.checks import Check, Listing, Permit, Profile, Release
-from evalcore.rules.records.history import History
+from evalcore.rules.records.history import CheckHistory, GateHistory, History, Journal
 from evalcore.rules.records.journal import AlertChange, ContactAudit, Entry
 from evalcore.rules.records.messages import Message
 from evalcore.rules.records.scorecards import Curves, EarlyScore, ErrorSample, FeedReading, Scorecard
 from evalcore.store import schema
 from evalcore.store.codec import decode, encode
 from evalcore.store.engines import damaged
+from evalcore.store.kinds import JOURNAL, NAME_OF
 
 T = TypeVar("T")
 M = TypeVar("M", Scorecard, EarlyScore)
 
-# A record's class name is its `kind` in the ledger, so renaming one takes a migration.
-_ENTRY_KINDS = {kind.__name__: kind for kind in Entry.__subclasses__()}
-_ROUTINE = [kind.__name__ for kind in (AlertChange, ContactAudit)]  # these bear on no permit
+_ROUTINE = [NAME_OF[kind] for kind in (AlertChange, ContactAudit)]  # these bear on no permit
 _LIST_IDS = 0
 
 
@@ -38,37 +37,33 @@ class Ledger:
         self._connection = connection
 
     def history(self) -> History:
+        """Everything that the ledger knows."""
         readings = self._records(FeedReading, schema.feed_readings, self._newest(schema.feed_readings))
-        return replace(
-            self.all_weeks(),
-            scorecards=self._latest_revisions(Scorecard),
-            early_scores=self._latest_revisions(EarlyScore),
-            feed=next(iter(readings), None),
+        return self.checks().measured(
+            self._latest_revisions(Scorecard), self._latest_revisions(EarlyScore), readings[0] if readings else None
         )
 
-    def all_weeks(self) -> History:
-        """The programme without its measurements."""
-        return self.week(None)
-
-    def week(self, batch_date: date | None) -> History:
-        """What the gate needs: checks and permits from `sunday` on, all releases, and the journal less its routine.
-
-        None gives those of every Sunday, and the whole journal.
-        """
-
-        def from_that_week(kind: type[T], table: sa.Table) -> tuple[T, ...]:
-            return tuple(self._records(kind, table, table.c.batch_date >= (batch_date or date.min)))
-
-        return replace(
-            self._journal(skipping=() if batch_date is None else _ROUTINE),
-            checks=from_that_week(Check, schema.checks),
-            permits=from_that_week(Permit, schema.permits),
-            releases=tuple(self._records(Release, schema.releases, sa.true())),
+    def checks(self) -> CheckHistory:
+        """The history without its measurements."""
+        return CheckHistory(
+            journal=self._journal(skipping=()),
+            checks=self._since(Check, schema.checks, date.min),
+            permits=self._since(Permit, schema.permits, date.min),
+            releases=self._since(Release, schema.releases, date.min),
         )
 
-    def journal(self) -> History:
+    def for_gate(self, batch_date: date, *, releases_since: date) -> GateHistory:
+        """What the gate needs, which does not grow with the weeks stored."""
+        return GateHistory(
+            journal=self._journal(skipping=_ROUTINE),
+            checks=self._since(Check, schema.checks, batch_date),
+            permits=self._since(Permit, schema.permits, batch_date),
+            releases=self._since(Release, schema.releases, releases_since),
+        )
+
+    def journal(self) -> Journal:
         """The journal alone."""
-        return self._journal(skipping=())
+        return Journal(journal=self._journal(skipping=()))
 
     def profiles(self, check_ids: Iterable[int]) -> dict[int, Profile]:
         return self._by_check(Profile, schema.checks.c.profile, check_ids)
@@ -88,12 +83,12 @@ class Ledger:
 
     def revisions(self, check_id: int) -> list[Scorecard]:
         table = schema.measurements
-        return self._records(Scorecard, table, (table.c.check_id == check_id) & (table.c.kind == Scorecard.__name__))
+        return self._records(Scorecard, table, (table.c.check_id == check_id) & (table.c.kind == NAME_OF[Scorecard]))
 
     def curves(self, card: Scorecard) -> Curves:
         table = schema.measurements
         query = sa.select(table.c.curves).filter_by(
-            check_id=card.check_id, kind=Scorecard.__name__, revision=card.revision
+            check_id=card.check_id, kind=NAME_OF[Scorecard], revision=card.revision
         )
         return _record(Curves, self._connection.execute(query).scalar_one())
 
@@ -107,7 +102,7 @@ class Ledger:
     def analyses(self, kind: type[T], *, latest: bool = False) -> dict[int, T]:
         """Stored results of one kind by id, oldest first."""
         table = schema.analyses
-        query = sa.select(table).filter_by(kind=kind.__name__).order_by(table.c.id.desc()).limit(1 if latest else None)
+        query = sa.select(table).filter_by(kind=NAME_OF[kind]).order_by(table.c.id.desc()).limit(1 if latest else None)
         return {row.id: _record(kind, row.body) for row in reversed(self._connection.execute(query).all())}
 
     def messages(self, after: int = 0) -> list[Message]:
@@ -153,7 +148,7 @@ class Ledger:
         self._append(
             schema.measurements,
             check_id=measured.check_id,
-            kind=type(measured).__name__,
+            kind=NAME_OF[type(measured)],
             revision=measured.revision,
             body=encode(measured),
             curves=curves and encode(curves),
@@ -167,12 +162,12 @@ class Ledger:
 
     def note(self, *entries: Entry) -> None:
         for entry in entries:
-            kind, body = type(entry).__name__, encode(entry)
+            kind, body = NAME_OF[type(entry)], encode(entry)
             self._append(schema.journal, kind=kind, body=body)
             self._append(schema.journal_seals, digest=digest(kind, body))
 
     def add_analysis(self, result: object) -> int:
-        return self._append(schema.analyses, kind=type(result).__name__, body=encode(result))
+        return self._append(schema.analyses, kind=NAME_OF[type(result)], body=encode(result))
 
     def enqueue(self, message: Message) -> None:
         self._append(schema.outbox, body=encode(replace(message, id=self._next_id(schema.outbox))))
@@ -183,17 +178,20 @@ class Ledger:
     def drop_customer_rows(self, before: date) -> None:
         self._connection.execute(schema.customer_rows.delete().where(schema.customer_rows.c.batch_date < before))
 
-    def _journal(self, skipping: Sequence[str]) -> History:
+    def _journal(self, skipping: Sequence[str]) -> tuple[Entry, ...]:
         table, seals = schema.journal, schema.journal_seals
         query = sa.select(table, seals.c.digest).outerjoin(seals, seals.c.id == table.c.id)
         rows = self._connection.execute(query.order_by(table.c.id)).all()
         sealed = self._connection.scalar(sa.select(sa.func.count()).select_from(seals)) or 0
         if [row.id for row in rows] != list(range(1, sealed + 1)) or any(
-            row.kind not in _ENTRY_KINDS or digest(row.kind, row.body) != row.digest for row in rows
+            row.kind not in JOURNAL or digest(row.kind, row.body) != row.digest for row in rows
         ):
             raise damaged("the journal is not what was written")
         wanted = (row for row in rows if row.kind not in skipping)
-        return History(journal=tuple(_record(_ENTRY_KINDS[row.kind], row.body) for row in wanted))
+        return tuple(_record(JOURNAL[row.kind], row.body) for row in wanted)
+
+    def _since(self, kind: type[T], table: sa.Table, first: date) -> tuple[T, ...]:
+        return tuple(self._records(kind, table, table.c.batch_date >= first))
 
     def _records(self, kind: type[T], table: sa.Table, where: sa.ColumnElement[bool]) -> list[T]:
         bodies = self._connection.scalars(sa.select(table.c.body).where(where).order_by(table.c.id))
@@ -205,7 +203,7 @@ class Ledger:
 
     def _latest_revisions(self, kind: type[M]) -> dict[int, M]:
         table = schema.measurements
-        newest = sa.select(sa.func.max(table.c.id)).filter_by(kind=kind.__name__).group_by(table.c.check_id)
+        newest = sa.select(sa.func.max(table.c.id)).filter_by(kind=NAME_OF[kind]).group_by(table.c.check_id)
         return {each.check_id: each for each in self._records(kind, table, table.c.id.in_(newest))}
 
     def _customer_rows(self, kind: type[T], check_id: int, revision: int) -> T | None:
@@ -217,7 +215,13 @@ class Ledger:
         return _record(kind, row.body) if row else None
 
     def _add_customer_rows(self, check_id: int, revision: int, batch_date: date, body: str) -> None:
-        row = {"check_id": check_id, "revision": revision, "sunday": batch_date, "body": body, "digest": digest(body)}
+        row = {
+            "check_id": check_id,
+            "revision": revision,
+            "batch_date": batch_date,
+            "body": body,
+            "digest": digest(body),
+        }
         self._connection.execute(schema.customer_rows.insert(), row)
 
     @staticmethod

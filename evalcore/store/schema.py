@@ -24,7 +24,7 @@ def _text(name: str) -> sa.Column[str]:
 
 
 def _batch_date() -> sa.Column[date]:
-    return sa.Column("sunday", sa.Date, nullable=False)
+    return sa.Column("batch_date", sa.Date, nullable=False)
 
 
 def _number(name: str, *parts: sa.schema.SchemaItem) -> sa.Column[int]:
@@ -44,11 +44,11 @@ owners = _table(
 checks = _table(
     "checks",
     _batch_date(),
-    _number("supersedes"),  # that Sunday's previous check, or 0: two runs cannot both follow the same one
+    _number("supersedes"),  # that date's previous check, or 0: two runs cannot both follow the same one
     _text("body"),
     _text("listing"),
     _text("profile"),
-    sa.UniqueConstraint("sunday", "supersedes"),
+    sa.UniqueConstraint("batch_date", "supersedes"),
 )
 permits = _table("permits", _check_id(), _batch_date(), _text("body"), sa.UniqueConstraint("check_id"))
 releases = _table(
@@ -56,7 +56,7 @@ releases = _table(
     _number("check_id", sa.ForeignKey("permits.check_id")),
     _batch_date(),
     _text("body"),
-    sa.UniqueConstraint("sunday"),
+    sa.UniqueConstraint("batch_date"),
 )
 measurements = _table(
     "measurements",

@@ -42,6 +42,7 @@ for command in (
     decisions.override,
     decisions.approve,
     decisions.rollback,
+    decisions.restored,
     analyses.threshold,
     analyses.effect,
     analyses.replay,

@@ -4,10 +4,8 @@ from typing import Annotated
 
 import typer
 
-from evalcore.config.file import load_config
-
 from . import documents
-from .common import ConfigOption, FirstDay, JsonOption, LastDay, now, print_json, progress_bar
+from .common import ConfigOption, FirstDay, JsonOption, LastDay, now, print_json, programme_at, progress_bar
 
 
 def threshold(
@@ -21,13 +19,13 @@ def threshold(
     Example:
       churnwatch threshold --batches 12
     """
-    settings = load_config(config)
     from evalcore.jobs.analyses.threshold import threshold as run
 
     from . import terminal
 
-    found = run(settings, now(), batches=batches)
-    print_json(documents.of_reported(found)) if as_json else terminal.threshold(found)
+    with programme_at(config) as programme:
+        found = run(programme, now(), batches=batches)
+        print_json(documents.of_reported(found)) if as_json else terminal.threshold(found)
 
 
 def effect(config: ConfigOption = None, as_json: JsonOption = False) -> None:
@@ -37,13 +35,13 @@ def effect(config: ConfigOption = None, as_json: JsonOption = False) -> None:
     Example:
       churnwatch effect
     """
-    settings = load_config(config)
     from evalcore.jobs.analyses.effect import effect as run
 
     from . import terminal
 
-    found = run(settings, now())
-    print_json(documents.of_reported(found)) if as_json else terminal.effect(found)
+    with programme_at(config) as programme:
+        found = run(programme, now())
+        print_json(documents.of_reported(found)) if as_json else terminal.effect(found)
 
 
 def replay(first: FirstDay, last: LastDay, config: ConfigOption = None, as_json: JsonOption = False) -> None:
@@ -55,10 +53,10 @@ def replay(first: FirstDay, last: LastDay, config: ConfigOption = None, as_json:
     Example:
       churnwatch replay 2026-01-04 2026-06-28 --config stricter.toml
     """
-    settings = load_config(config)
     from evalcore.jobs.analyses.replay import replay as run
 
     from . import terminal
 
-    found = run(settings, now(), first, last, progress=progress_bar)
-    print_json(documents.of_reported(found)) if as_json else terminal.replay(found)
+    with programme_at(config) as programme:
+        found = run(programme, now(), first, last, progress=progress_bar)
+        print_json(documents.of_reported(found)) if as_json else terminal.replay(found)

@@ -2,15 +2,21 @@
 
 import json
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import UTC, date, datetime
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from evalcore.config.file import load_config
 from evalcore.errors import ContactClosed
+from evalcore.reports.text.sentences import worded
 from evalcore.store.codec import plain
+
+if TYPE_CHECKING:
+    from evalcore.jobs.programme import Programme
 
 
 def parse_day(text: str) -> date:
@@ -29,13 +35,25 @@ FirstDay = Annotated[date, typer.Argument(parser=parse_day, metavar="FROM", help
 LastDay = Annotated[date, typer.Argument(parser=parse_day, metavar="TO", help="The last day, included.")]
 
 
+@contextmanager
+def programme_at(config: Path | None) -> Iterator["Programme"]:
+    """The programme of the config that --config names, or of the default one."""
+    settings = load_config(config)
+    from evalcore.jobs.programme import Programme
+
+    from ..deployments import prefect_scheduler
+
+    with Programme(settings, scheduler=prefect_scheduler) as programme:
+        yield programme
+
+
 def now() -> datetime:
     return datetime.now(UTC)
 
 
 def print_json(result: Any) -> None:
     """`result` is a record, or a dict that may hold records."""
-    print(json.dumps(plain(result), indent=2, allow_nan=False))
+    print(json.dumps(plain(worded(result)), indent=2, allow_nan=False))
 
 
 def exit_by_gate(is_open: bool) -> None:

@@ -7,10 +7,9 @@ from typing import Annotated
 
 import typer
 
-from evalcore.config.file import load_config
 from evalcore.errors import ChurnwatchError, UsageError
 
-from .common import ConfigOption, JsonOption, now, print_json
+from .common import ConfigOption, JsonOption, now, print_json, programme_at
 
 
 def compare(
@@ -44,36 +43,36 @@ def compare(
         raise UsageError("--challenger chooses what --export writes. Add --export FILE, or edit compare.challengers.")
     if pin_band != bool(by and by.strip()):
         raise UsageError("--pin-band and --by NAME go together, as a band goes into the audit trail.")
-    settings = load_config(config)
     from evalcore.jobs.analyses import compare as job
     from evalcore.jobs.analyses.export_model import export_model, require_exportable
 
     from .compare_terminal import print_comparison
 
-    if export:
-        require_exportable(settings, export, challenger)
-    with redirect_stdout(sys.stderr):  # whatever a user's estimator prints is no part of the result
-        compared, band, exported, errors = job.compare(settings, now()), None, None, []
-    if not compared.result.answered:
-        errors.append(compared.result.summary)
-    # The comparison is stored by now, so it is shown even if what follows is refused.
-    if by and compared.result.champion:
-        try:
-            band = job.pin_band(settings, now(), compared, by=by)
-        except ChurnwatchError as refusal:
-            errors.append(str(refusal))
-    if export and compared.result.answered:
-        try:
-            with redirect_stdout(sys.stderr):
-                exported = export_model(settings, now(), compared, export, challenger)
-        except ChurnwatchError as refusal:
-            errors.append(str(refusal))
-    if as_json:
-        extras = {"id": compared.id, "report": compared.report, "band": band, "exported": exported}
-        print_json({**vars(compared.result), **extras, **({"error": " ".join(errors)} if errors else {})})
-    elif not compared.result.failure:
-        print_comparison(compared, band, exported)
-    for error in errors:
-        print(f"churnwatch: {error}", file=sys.stderr)
-    if errors:
-        raise typer.Exit(1)
+    with programme_at(config) as programme:
+        if export:
+            require_exportable(programme.config, export, challenger)
+        with redirect_stdout(sys.stderr):  # whatever a user's estimator prints is no part of the result
+            compared, band, exported, errors = job.compare(programme, now()), None, None, []
+        if not compared.result.answered:
+            errors.append(compared.result.summary)
+        # The comparison is stored by now, so it is shown even if what follows is refused.
+        if by and compared.result.champion:
+            try:
+                band = job.pin_band(programme, now(), compared, by=by)
+            except ChurnwatchError as refusal:
+                errors.append(str(refusal))
+        if export and compared.result.answered:
+            try:
+                with redirect_stdout(sys.stderr):
+                    exported = export_model(programme, now(), compared, export, challenger)
+            except ChurnwatchError as refusal:
+                errors.append(str(refusal))
+        if as_json:
+            extras = {"id": compared.id, "report": compared.report, "band": band, "exported": exported}
+            print_json({**vars(compared.result), **extras, **({"error": " ".join(errors)} if errors else {})})
+        elif not compared.result.failure:
+            print_comparison(compared, band, exported)
+        for error in errors:
+            print(f"churnwatch: {error}", file=sys.stderr)
+        if errors:
+            raise typer.Exit(1)

@@ -9,6 +9,7 @@ from rich.table import Table
 
 from evalcore.jobs.analyses.compare import Compared
 from evalcore.jobs.analyses.export_model import Exported
+from evalcore.reports.text.sentences import say
 from evalcore.reports.text.words import ABSENT, number, printable
 from evalcore.rules.records.comparisons import METRIC_NAMES, Comparison, Metric, ModelResult, Rival
 from evalcore.rules.records.journal import Band
@@ -89,7 +90,7 @@ def _details(rival: Rival, result: Comparison) -> list[str]:
         lines.append(f"Resampling rows, not customers, would have made the interval {narrowing:.0%} too narrow.")
     if rival.acceptance:
         lines.append("Acceptance: " + ", ".join(f"{limit.rule} {limit.verdict}" for limit in rival.acceptance) + ".")
-    return lines + [limit.text for limit in rival.acceptance if limit.verdict == "breach"]
+    return lines + [say(limit.text) for limit in rival.acceptance if limit.verdict == "breach"]
 
 
 def _next_steps(exported: Exported) -> str:

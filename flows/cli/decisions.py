@@ -8,11 +8,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from evalcore.config.file import load_config
 from evalcore.config.schema import Config
 
 from . import documents
-from .common import ByOption, ConfigOption, JsonOption, now, parse_day, print_json
+from .common import ByOption, ConfigOption, JsonOption, now, parse_day, print_json, programme_at
 
 if TYPE_CHECKING:
     from evalcore.rules.incidents.status import Situation
@@ -32,8 +31,8 @@ def pause(
     """
     from evalcore.jobs.contact import decisions
 
-    settings = load_config(config)
-    _report(decisions.pause(settings, now(), by=by, reason=reason), settings, as_json)
+    with programme_at(config) as programme:
+        _report(decisions.pause(programme, now(), by=by, reason=reason), programme.config, as_json)
 
 
 def resume(
@@ -52,8 +51,8 @@ def resume(
     """
     from evalcore.jobs.contact import decisions
 
-    settings = load_config(config)
-    _report(decisions.resume(settings, now(), incident, by=by, cause=cause, fix=fix), settings, as_json)
+    with programme_at(config) as programme:
+        _report(decisions.resume(programme, now(), incident, by=by, cause=cause, fix=fix), programme.config, as_json)
 
 
 def override(
@@ -72,8 +71,10 @@ def override(
     """
     from evalcore.jobs.contact import decisions
 
-    settings = load_config(config)
-    _report(decisions.override(settings, now(), incident, by=by, reason=reason, days=days), settings, as_json)
+    with programme_at(config) as programme:
+        _report(
+            decisions.override(programme, now(), incident, by=by, reason=reason, days=days), programme.config, as_json
+        )
 
 
 def approve(
@@ -98,11 +99,11 @@ def approve(
     """
     from evalcore.jobs.contact import decisions
 
-    settings = load_config(config)
-    situation = decisions.approve(
-        settings, now(), version, by=by, threshold=threshold, reference=reference or (), note=reason
-    )
-    _report(situation, settings, as_json)
+    with programme_at(config) as programme:
+        situation = decisions.approve(
+            programme, now(), version, by=by, threshold=threshold, reference=reference or (), note=reason
+        )
+        _report(situation, programme.config, as_json)
 
 
 def rollback(
@@ -122,8 +123,8 @@ def rollback(
     """
     from evalcore.jobs.contact import decisions
 
-    settings = load_config(config)
-    _report(decisions.rollback(settings, now(), by=by, to=to, note=reason), settings, as_json)
+    with programme_at(config) as programme:
+        _report(decisions.rollback(programme, now(), by=by, to=to, note=reason), programme.config, as_json)
 
 
 def restored(
@@ -148,14 +149,12 @@ def restored(
     """
     from evalcore.jobs.contact.restored import restored as run
 
-    settings = load_config(config)
-    situation = run(settings, now(), by=by, lists=lists or (), contact_log=contact_log, waiver=waive)
-    _report(situation, settings, as_json)
+    with programme_at(config) as programme:
+        situation = run(programme, now(), by=by, lists=lists or (), contact_log=contact_log, waiver=waive)
+        _report(situation, programme.config, as_json)
 
 
 def _report(situation: Situation, config: Config, as_json: bool) -> None:
-    from ..deployments import follow_gate
     from . import terminal
 
-    follow_gate(config)
     print_json(documents.of_situation(situation)) if as_json else terminal.status(situation, config)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from evalcore.store.codec import plain
+from evalcore.reports.text.sentences import worded
 
 if TYPE_CHECKING:
     from evalcore.jobs.analyses.keep import Reported
@@ -19,8 +19,8 @@ Document = dict[str, Any]
 def of_situation(situation: Situation) -> Document:
     incidents = [
         {
-            **plain(each.incident),
-            "resuming": each.evidence,
+            **worded(each.incident),
+            "resuming": {"needs": each.needs, **worded(each.evidence)},
             "next_command": each.next_command,
             "override": each.override,
         }
@@ -29,7 +29,7 @@ def of_situation(situation: Situation) -> Document:
     alerts = [
         {**_without(alert, "readings"), "latest": next(reversed(alert.readings), None)} for alert in situation.alerts
     ]
-    return {**plain(situation), "incidents": incidents, "alerts": alerts}
+    return {**worded(situation), "incidents": incidents, "alerts": alerts}
 
 
 def of_check_result(result: CheckResult) -> Document:
@@ -68,4 +68,4 @@ def _of_check(check: Check) -> Document:
 
 
 def _without(record: object, *names: str) -> Document:
-    return {name: value for name, value in plain(record).items() if name not in names}
+    return {name: value for name, value in worded(record).items() if name not in names}

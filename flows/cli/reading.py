@@ -5,10 +5,8 @@ from typing import Annotated
 
 import typer
 
-from evalcore.config.file import load_config
-
 from . import documents
-from .common import ConfigOption, JsonOption, exit_by_gate, now, parse_day, print_json
+from .common import ConfigOption, JsonOption, exit_by_gate, now, parse_day, print_json, programme_at
 
 
 def status(
@@ -27,24 +25,24 @@ def status(
       churnwatch status
       churnwatch status --prometheus > tmp && mv tmp churnwatch.prom
     """
-    settings = load_config(config)
-    from evalcore.jobs.publish.status import stored_history, unheard_messages
+    from evalcore.jobs.publish.status import unheard_messages
     from evalcore.rules.incidents.status import situation_of
 
-    history = stored_history(settings)
-    situation = situation_of(history, now(), settings)
-    if prometheus:
-        from evalcore.jobs.publish.prometheus import prometheus_text
+    with programme_at(config) as programme:
+        history = programme.history()
+        situation = situation_of(history, now(), programme.config)
+        if prometheus:
+            from evalcore.jobs.publish.prometheus import prometheus_text
 
-        print(prometheus_text(history, situation, unheard_messages(settings), name=settings.programme_name), end="")
-        return
-    if as_json:
-        print_json(documents.of_situation(situation))
-    else:
-        from . import terminal
+            print(prometheus_text(history, situation, unheard_messages(programme), name=programme.name), end="")
+            return
+        if as_json:
+            print_json(documents.of_situation(situation))
+        else:
+            from . import terminal
 
-        terminal.status(situation, settings)
-    exit_by_gate(situation.open)
+            terminal.status(situation, programme.config)
+        exit_by_gate(situation.open)
 
 
 def show(
@@ -58,13 +56,13 @@ def show(
     Example:
       churnwatch show 2026-11-01 --json
     """
-    settings = load_config(config)
     from evalcore.jobs.publish.show import show as run
 
     from . import terminal
 
-    shown = run(settings, now(), batch_date)
-    print_json(documents.of_shown(shown)) if as_json else terminal.show(shown, settings)
+    with programme_at(config) as programme:
+        shown = run(programme, now(), batch_date)
+        print_json(documents.of_shown(shown)) if as_json else terminal.show(shown, programme.config)
 
 
 def history(config: ConfigOption = None, as_json: JsonOption = False) -> None:
@@ -74,13 +72,13 @@ def history(config: ConfigOption = None, as_json: JsonOption = False) -> None:
     Example:
       churnwatch history | grep incident
     """
-    settings = load_config(config)
     from evalcore.jobs.publish.history import history as run
 
     from . import terminal
 
-    events = run(settings)
-    print_json({"events": events}) if as_json else terminal.history(events, settings)
+    with programme_at(config) as programme:
+        events = run(programme)
+        print_json({"events": events}) if as_json else terminal.history(events, programme.config)
 
 
 def report(config: ConfigOption = None, as_json: JsonOption = False) -> None:
@@ -90,8 +88,8 @@ def report(config: ConfigOption = None, as_json: JsonOption = False) -> None:
     Example:
       churnwatch report
     """
-    settings = load_config(config)
     from evalcore.jobs.publish.report import report as run
 
-    index = run(settings, now())
-    print_json({"report": index}) if as_json else print(index)
+    with programme_at(config) as programme:
+        index = run(programme, now())
+        print_json({"report": index}) if as_json else print(index)

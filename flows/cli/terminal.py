@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from evalcore.reports.text import verdicts
+from evalcore.reports.text.sentences import say
 from evalcore.reports.text.verdicts import Headline, Mood
 from evalcore.reports.text.words import counted, counts, estimated, moment, number
 
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     from evalcore.jobs.monitor.check import CheckResult
     from evalcore.jobs.monitor.evaluate import Evaluation
     from evalcore.jobs.publish.show import Shown
-    from evalcore.rules.incidents.audit_log import Event
+    from evalcore.reports.text.audit_log import Event
     from evalcore.rules.incidents.status import Situation
     from evalcore.rules.records.analyses import Effect, Replay, ThresholdAdvice
 
@@ -135,7 +136,7 @@ def threshold(found: Reported[ThresholdAdvice]) -> None:
 
 def effect(found: Reported[Effect]) -> None:
     screen, result = Screen(), found.result
-    screen.headline(Headline(verdicts.of_effect(result).mood, result.summary))
+    screen.headline(Headline(verdicts.of_effect(result).mood, say(result.summary)))
     if result.holdout_churn.denominator:
         screen.heading()
         assumed = number(result.economics.save_rate, "percent")
@@ -160,9 +161,9 @@ def effect(found: Reported[Effect]) -> None:
 
 def replay(found: Reported[Replay]) -> None:
     screen = Screen()
-    screen.headline(Headline("plain", found.result.summary))
+    screen.headline(Headline("plain", say(found.result.summary)))
     for event in found.result.events:
-        screen.item(f"  {event.day}  {event.kind:<9}", f"{event.rule}: {event.message}")
+        screen.item(f"  {event.day}  {event.kind:<9}", f"{event.rule}: {say(event.message)}")
     screen.report(found.report)
 
 

@@ -7,9 +7,10 @@ from datetime import date
 from typing import TYPE_CHECKING
 
 from evalcore.reports.text import verdicts
+from evalcore.reports.text.sentences import say
 from evalcore.reports.text.verdicts import Headline, Mood
 from evalcore.reports.text.words import counted, estimated, interval, listed, moment, number
-from evalcore.rules.advice import ADVICE
+from evalcore.rules.triggers.catalogue import BY_CODE
 
 from .terminal_screen import Screen
 
@@ -37,11 +38,11 @@ def gate(screen: Screen, situation: Situation, config: Config) -> None:
     screen.fact("Model", f"{situation.version}, threshold {situation.threshold:g}")
     for opened in situation.incidents:
         incident, evidence = opened.incident, opened.evidence
-        screen.heading(f"Incident {incident.id} ({incident.rule}): {ADVICE[incident.rule].title}")
+        screen.heading(f"Incident {incident.id} ({incident.rule}): {BY_CODE[incident.rule].title}")
         if opened.override:
             screen.item("  Override:   ", verdicts.of_override(opened.override, zone), "warn")
         screen.item("  Why:        ", incident.summary)
-        screen.item("  To resume:  ", f"{evidence.needs} {'MET' if evidence.met else 'NOT MET'}: {evidence.found}")
+        screen.item("  To resume:  ", f"{opened.needs} {'MET' if evidence.met else 'NOT MET'}: {say(evidence.found)}")
         screen.item("  What to do: ", verdicts.what_to_do(opened))
         if opened.next_command != situation.next_command:
             screen.item("  Command:    ", opened.next_command, whole=True)
@@ -52,7 +53,7 @@ def alerts(screen: Screen, situation: Situation, told: Collection[str] = ()) -> 
     if raised:
         screen.heading("Needs a look")
     for alert in raised:
-        screen.item(f"  {alert.state:<8}", f"{alert.rule}: {alert.message} {verdicts.about(alert)}", "warn")
+        screen.item(f"  {alert.state:<8}", f"{alert.rule}: {say(alert.message)} {verdicts.about(alert)}", "warn")
     if not told and (unknown := [alert.rule for alert in situation.alerts if alert.state == "unknown"]):
         screen.heading()
         screen.say(f"Not yet known, which is not the same as ok: {listed(unknown, len(unknown))}.")

@@ -8,6 +8,7 @@ from rich.text import Text
 
 from evalcore.reports.text.verdicts import Headline, Mood
 from evalcore.reports.text.words import printable
+from evalcore.rules.records.facts import Command, Fact
 
 _WIDEST = 100
 _STYLES: dict[Mood, str] = {"good": "bold green", "warn": "bold yellow", "bad": "bold red", "plain": "bold"}
@@ -28,7 +29,7 @@ class Screen:
     def headline(self, headline: Headline) -> None:
         self.item("", headline.text, style=_STYLES[headline.mood])
 
-    def say(self, *sentences: str) -> None:
+    def say(self, *sentences: Fact | str) -> None:
         for sentence in filter(None, sentences):
             self.item("", sentence)
 
@@ -38,7 +39,9 @@ class Screen:
         if text:
             self.item("", text, style="bold")
 
-    def item(self, label: str, text: str, mood: Mood | None = None, *, style: str = "", whole: bool = False) -> None:
+    def item(
+        self, label: str, text: Fact | Command | str, mood: Mood | None = None, *, style: str = "", whole: bool = False
+    ) -> None:
         """A label with its text hanging beside it. Only a terminal gets wrapped lines, and never a `whole` one."""
         lead, body = Text(printable(label), _STYLES[mood] if mood else "dim"), Text(printable(text), style)
         width = max(20, min(self._console.width, _WIDEST) - lead.cell_len)
@@ -47,7 +50,7 @@ class Screen:
             line.rstrip()
             self._console.print(Text.assemble(" " * lead.cell_len if number else lead, line), soft_wrap=True)
 
-    def fact(self, label: str, text: str, *, whole: bool = False) -> None:
+    def fact(self, label: str, text: Fact | str, *, whole: bool = False) -> None:
         self.item(f"{label + ':':<8}", text, whole=whole)
 
     def table(self, headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:

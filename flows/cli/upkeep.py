@@ -4,9 +4,7 @@ from typing import Annotated
 
 import typer
 
-from evalcore.config.file import load_config
-
-from .common import ByOption, ConfigOption, JsonOption, now, print_json
+from .common import ByOption, ConfigOption, JsonOption, now, print_json, programme_at
 
 
 def prune(
@@ -27,15 +25,17 @@ def prune(
       churnwatch prune --by ana
       churnwatch prune --by ana --days 365 --json
     """
-    settings = load_config(config)
     from evalcore.jobs.admin.prune import prune as run
 
-    result = run(settings, now(), by=by, days=days, unscored=unscored)
-    if as_json:
-        print_json(result)
-        return
-    if result.batch_dates:
-        print(f"Dropped the customer rows of every Sunday from {result.batch_dates[0]} to {result.batch_dates[-1]}.")
-    else:
-        print(f"No batch older than {result.retention_days:,} days has customer rows.")
-    print(f"Files deleted: {result.files:,}. The scorecards and the audit trail are kept.")
+    with programme_at(config) as programme:
+        result = run(programme, now(), by=by, days=days, unscored=unscored)
+        if as_json:
+            print_json(result)
+            return
+        if result.batch_dates:
+            print(
+                f"Dropped the customer rows of every Sunday from {result.batch_dates[0]} to {result.batch_dates[-1]}."
+            )
+        else:
+            print(f"No batch older than {result.retention_days:,} days has customer rows.")
+        print(f"Files deleted: {result.files:,}. The scorecards and the audit trail are kept.")

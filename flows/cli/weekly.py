@@ -12,7 +12,18 @@ from evalcore.errors import UsageError
 from evalcore.reports.text.words import printable
 
 from . import documents
-from .common import ConfigOption, FirstDay, JsonOption, LastDay, exit_by_gate, now, parse_day, print_json, progress_bar
+from .common import (
+    ConfigOption,
+    FirstDay,
+    JsonOption,
+    LastDay,
+    exit_by_gate,
+    now,
+    parse_day,
+    print_json,
+    programme_at,
+    progress_bar,
+)
 
 
 def check(
@@ -29,16 +40,16 @@ def check(
       churnwatch check
       churnwatch check 2026-11-01 --json
     """
-    settings = load_config(config)
     from evalcore.jobs.monitor.check import check as run
+    from evalcore.jobs.publish.failures import page_if_lost
 
-    from ..deployments import follow_gate
     from . import terminal
 
-    result = run(settings, now(), batch_date)
-    follow_gate(settings)
-    print_json(documents.of_check_result(result)) if as_json else terminal.check(result, settings)
-    exit_by_gate(result.open)
+    with programme_at(config) as programme:
+        page_if_lost(programme, now(), "check")
+        result = run(programme, now(), batch_date)
+        print_json(documents.of_check_result(result)) if as_json else terminal.check(result, programme.config)
+        exit_by_gate(result.open)
 
 
 def gate(
@@ -57,6 +68,7 @@ def gate(
     """
     from evalcore.jobs.contact import export_list
     from evalcore.jobs.contact.gate import gate as run
+    from evalcore.jobs.programme import Programme
 
     try:
         settings = load_config(config)
@@ -66,7 +78,8 @@ def gate(
         raise
     if export:
         export_list.withdraw(export, settings)
-    answer = run(settings, now())
+    with Programme(settings) as programme:
+        answer = run(programme, now())
     if export and answer.open:
         export_list.export(answer.customers, export)
     if as_json:
@@ -94,20 +107,18 @@ def evaluate(
     Example:
       churnwatch evaluate
     """
-    settings = load_config(config)
     from evalcore.jobs.monitor.evaluate import evaluate as run
+    from evalcore.jobs.publish.failures import page_if_lost
 
-    from ..deployments import follow_gate
     from . import terminal
 
-    try:
-        result = run(settings, now(), accept_labels=accept_labels)
-    finally:
-        follow_gate(settings)  # a run that cannot read a source may still have paused contact
-    if as_json:
-        print_json({**vars(result.labels), **documents.of_situation(result.situation), "report": result.report})
-    else:
-        terminal.evaluation(result, settings)
+    with programme_at(config) as programme:
+        page_if_lost(programme, now(), "evaluate")
+        result = run(programme, now(), accept_labels=accept_labels)
+        if as_json:
+            print_json({**vars(result.labels), **documents.of_situation(result.situation), "report": result.report})
+        else:
+            terminal.evaluation(result, programme.config)
 
 
 def backfill(first: FirstDay, last: LastDay, config: ConfigOption = None, as_json: JsonOption = False) -> None:
@@ -120,14 +131,14 @@ def backfill(first: FirstDay, last: LastDay, config: ConfigOption = None, as_jso
     Example:
       churnwatch backfill 2026-01-04 2026-06-28
     """
-    settings = load_config(config)
     from evalcore.jobs.monitor.backfill import backfill as run
 
     from . import terminal
 
-    result = run(settings, now(), first, last, progress=progress_bar)
-    print_json(result) if as_json else terminal.backfill(result)
-    for day, reason in result.unread.items():
-        print(f"churnwatch: {day} was skipped. {reason}", file=sys.stderr)
-    if result.unread:
-        raise typer.Exit(1)
+    with programme_at(config) as programme:
+        result = run(programme, now(), first, last, progress=progress_bar)
+        print_json(result) if as_json else terminal.backfill(result)
+        for day, reason in result.unread.items():
+            print(f"churnwatch: {day} was skipped. {reason}", file=sys.stderr)
+        if result.unread:
+            raise typer.Exit(1)

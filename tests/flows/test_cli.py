@@ -21,7 +21,7 @@ def document(done, code=0):
 def running(tmp_path_factory):
     """A team with six weeks backfilled and this week released, all by command."""
     team = Team.ending_today(tmp_path_factory.mktemp("cli"), 6)
-    team.first, last = team.history(6)
+    team.first, last = team.deliver_past(6)
     team.deliver()
     team.backfilled, team.checked = (
         team.command("backfill", team.first, last, "--json"),

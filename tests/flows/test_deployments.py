@@ -46,16 +46,16 @@ def test_a_pause_holds_the_named_deployments_and_a_resume_restores_only_those_it
     assert (sender_paused(), other_paused(), follow(team)) == (True, False, (sender,))
     team.deliver()
     team.check(hour=7)
-    resume(team.config, team.at(hour=8), 1, by="ana", cause="a join", fix="rerun")
+    resume(team.programme, team.at(hour=8), 1, by="ana", cause="a join", fix="rerun")
     assert (follow(team, 1), sender_paused(), retired_paused()) == ((), False, True)
 
 
 def test_an_override_lifts_the_hold_until_it_expires_and_dropping_the_key_lifts_it_too(team, deploy):
     sender, paused = deploy()
     name_in_config(team, sender)
-    pause(team.config, team.at(), by="ana", reason="a complaint")
+    pause(team.programme, team.at(), by="ana", reason="a complaint")
     follow(team)
-    override(team.config, team.at(), 1, by="ana", reason="agreed", days=2)
+    override(team.programme, team.at(), 1, by="ana", reason="agreed", days=2)
     assert [(follow(team, day), paused()) for day in (1, 3)] == [((), False), ((sender,), True)]
     team.edit(json.dumps([sender]), "[]")
     assert (follow(team, 3), paused()) == ((), False)
@@ -64,7 +64,7 @@ def test_an_override_lifts_the_hold_until_it_expires_and_dropping_the_key_lifts_
 def test_a_wrong_name_and_churnwatchs_own_deployment_are_logged_and_stop_nothing_else(team, deploy, caplog):
     (sender, sender_paused), (own, own_paused) = deploy(), deploy("daily-evaluation")
     name_in_config(team, "absent/deployment", "no-slash", own, sender)
-    pause(team.config, team.at(), by="ana", reason="a complaint")
+    pause(team.programme, team.at(), by="ana", reason="a complaint")
     assert (follow(team), sender_paused(), own_paused()) == ((sender,), True, False)
     assert all(f"{name!r}" in caplog.text for name in ("absent/deployment", "no-slash", own))
 
@@ -74,7 +74,7 @@ def test_a_server_that_is_down_is_logged_and_tried_again(team, deploy, caplog):
 
     sender, paused = deploy()
     name_in_config(team, sender)
-    pause(team.config, team.at(), by="ana", reason="a complaint")
+    pause(team.programme, team.at(), by="ana", reason="a complaint")
     with Webhook() as down, temporary_settings({PREFECT_API_URL: f"http://127.0.0.1:{down.port}/api"}):
         assert (follow(team), paused()) == (None, False)
     assert "could not be paused or restored" in caplog.text
@@ -82,7 +82,7 @@ def test_a_server_that_is_down_is_logged_and_tried_again(team, deploy, caplog):
 
 
 def test_with_nothing_named_and_nothing_held_prefect_is_not_imported(team):
-    pause(team.config, team.at(), by="ana", reason="a complaint")
+    pause(team.programme, team.at(), by="ana", reason="a complaint")
     code = (
         "import sys; from evalcore.config.file import load_config; from evalcore.flows.deployments import follow_gate;"
         "follow_gate(load_config()); print('prefect' in sys.modules)"

@@ -33,14 +33,14 @@ def site(tmp_path, no_pages):
 
 def serve_on(site, api, name):
     site.api, site.env["GUARD_PORTS"] = api, f"{urlsplit(api).port} {site.webhook.port}"
-    site.team.history(2)
+    site.team.deliver_past(2)
     return site.start(CLI, "serve", "--name", name, PREFECT_API_URL=api)
 
 
 def test_serve_catches_up_keeps_to_itself_and_stops_cleanly_in_the_middle_of_a_run(site):
     team, first = site.team, site.team.sunday
     team.run_weeks(1)
-    team.history(1)
+    team.deliver_past(1)
     customers = team.deliver(fault="blank_column")["customer_id"].tolist()
     serving = site.start(CLI, "serve", "--port", site.port)
     site.until(lambda: "Serving." in site.output())
@@ -50,7 +50,7 @@ def test_serve_catches_up_keeps_to_itself_and_stops_cleanly_in_the_middle_of_a_r
     assert {site.ended(run)["type"] for run in catching_up} == {"COMPLETED"}, site.output()
     checks = [(check.batch_date, check.live) for check in team.history().checks]
     assert checks == [(first, True), (first + WEEK, False), (team.sunday, True)]
-    assert not gate(team.config, datetime.now(UTC)).open
+    assert not gate(team.programme, datetime.now(UTC)).open
     assert sum("Contact paused, incident 1" in title for title in site.webhook.titles) == 1
     assert site.webhook.pings
 
@@ -95,7 +95,7 @@ def test_a_run_that_is_stopped_while_it_starts_up_pages_nobody(site, local_prefe
 
 
 def test_serve_pages_and_exits_when_its_server_dies(site):
-    site.team.history(2)
+    site.team.deliver_past(2)
     serving = site.start(CLI, "serve", "--port", site.port)
     children = psutil.Process(serving.pid).children
     site.until(lambda: "Beginning flow run" in site.output() and len(children()) == 1)
@@ -106,7 +106,7 @@ def test_serve_pages_and_exits_when_its_server_dies(site):
 
 
 def test_serve_points_the_dashboard_at_its_port_and_pages_and_exits_when_its_server_hangs(site):
-    site.team.history(2)
+    site.team.deliver_past(2)
     dashboard = {"PREFECT_SERVER_UI_ENABLED": "true", "PREFECT_UI_STATIC_DIRECTORY": str(site.folder / "ui")}
     serving = site.start(CLI, "serve", "--port", site.port, **dashboard)
     children = psutil.Process(serving.pid).children

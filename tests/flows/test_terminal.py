@@ -10,6 +10,7 @@ from evalcore.jobs.analyses.replay import replay
 from evalcore.jobs.analyses.threshold import threshold
 from evalcore.jobs.contact import decisions
 from evalcore.jobs.monitor.backfill import backfill
+from evalcore.jobs.programme import Programme
 from evalcore.jobs.publish.history import history
 from evalcore.jobs.publish.show import show
 
@@ -51,7 +52,7 @@ def test_check_lists_every_finding_and_marks_its_estimate(team, capsys):
 def test_a_check_after_a_pause_does_not_deny_that_the_list_went_out(team, capsys):
     team.deliver()
     team.check()
-    decisions.pause(team.config, team.at(hour=7), by="ana", reason="The offer is wrong")
+    decisions.pause(team.programme, team.at(hour=7), by="ana", reason="The offer is wrong")
     terminal.check(team.check(hour=8), team.config)
     out = printed(capsys)
     assert out.startswith("Contact is paused.\n")
@@ -59,13 +60,13 @@ def test_a_check_after_a_pause_does_not_deny_that_the_list_went_out(team, capsys
 
 
 def test_the_measuring_commands_print_the_stored_figures(team, capsys):
-    first, last = team.history(6)
+    first, last = team.deliver_past(6)
     config, now = team.config, team.at()
-    terminal.backfill(backfill(config, now, first, last))
+    terminal.backfill(backfill(Programme(config), now, first, last))
     out = printed(capsys)
     assert "Backfilled 6 Sundays." in out and "Scored 2 batches (2026-01-04 and 2026-01-11)." in out
 
-    shown = show(config, now, first)
+    shown = show(Programme(config), now, first)
     terminal.show(shown, config)
     out, found, raw = " ".join(printed(capsys).split()), shown.scorecard.metrics.recall, shown.scorecard.confusion
     assert f"Listed {raw.tp} {raw.fp} Not listed {raw.fn} {raw.tn:,}" in out
@@ -75,16 +76,16 @@ def test_the_measuring_commands_print_the_stored_figures(team, capsys):
     )
     assert "Scored as if nobody was contacted" in out
 
-    terminal.show(show(config, now, last), config)
+    terminal.show(show(Programme(config), now, last), config)
     assert "It is not the 30-day figure" in printed(capsys)
     terminal.evaluation(team.evaluate(), config)
     assert "Nothing new has matured." in printed(capsys)
-    advice = threshold(config, now)
+    advice = threshold(Programme(config), now)
     terminal.threshold(advice)
     assert f"threshold = {advice.result.recommended}" in printed(capsys)
-    terminal.effect(effect(config, now))
+    terminal.effect(effect(Programme(config), now))
     assert printed(capsys).startswith("Too early to tell")
-    terminal.replay(replay(config, now, first, last))
+    terminal.replay(replay(Programme(config), now, first, last))
     assert "6 of 6 lists" in printed(capsys)
     terminal.proposal(write_config(team.folder / "new.toml", team.folder / f"data/scores_{first}.csv"))
     assert "Categorical:    plan, region" in printed(capsys)
@@ -94,9 +95,9 @@ def test_users_text_stays_text_on_a_terminal(team, capsys, monkeypatch):
     monkeypatch.setenv("FORCE_COLOR", "1")
     monkeypatch.setenv("COLUMNS", "40")
     team.run_weeks(1)
-    situation = decisions.pause(team.config, team.at(), by="[/b]", reason="[red]x :smile: \x1b[2J\nContact is open")
+    situation = decisions.pause(team.programme, team.at(), by="[/b]", reason="[red]x :smile: \x1b[2J\nContact is open")
     terminal.status(situation, team.config)
-    terminal.history(history(team.config), team.config)
+    terminal.deliver_past(history(team.programme), team.config)
     out = re.sub(r"\x1b\[[\d;]*m", "", printed(capsys))
     assert "\x1b" not in out
     assert out.endswith("Opened incident 1 (manual): [red]x :smile: \\x1b[2J Contact is open (by [/b])\n")

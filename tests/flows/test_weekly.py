@@ -166,7 +166,7 @@ def test_a_broken_config_and_a_broken_ledger_both_page(team, hook):
 @pytest.mark.parametrize("late_runs", [(sunday_check, daily_evaluation), (daily_evaluation, sunday_check)])
 def test_after_an_outage_late_runs_measure_the_missed_sundays_in_order_and_release_only_this_weeks(late_runs, team):
     team.run_weeks(2)
-    team.history(3)
+    team.deliver_past(3)
     team.deliver()
     for flow in late_runs * 2:
         assert run(flow, team, team.at(2)).is_completed()
@@ -181,7 +181,7 @@ def test_after_an_outage_late_runs_measure_the_missed_sundays_in_order_and_relea
 
 def test_a_sunday_that_never_came_and_a_dead_label_feed_do_not_keep_this_weeks_list_back(team):
     team.run_weeks(1)
-    team.history(2)
+    team.deliver_past(2)
     team.deliver()
     for name in ("scores_2026-01-11.csv", "complete_through.txt"):
         (team.folder / "data" / name).unlink()
@@ -211,7 +211,7 @@ def test_the_daily_run_leaves_sunday_to_the_check_and_alerts_on_monday(team, hoo
 
 
 def test_a_backfill_only_measures_even_when_it_fails(team, hook):
-    first, last = team.history(3)
+    first, last = team.deliver_past(3)
     assert run(manual_backfill, team, team.at(), first, last).result().headline == "Sundays backfilled: 3"
     assert (hook.received, hook.pings) == ([], [])
     journal = team.history().journal
@@ -245,4 +245,4 @@ def test_clock_changes_and_a_sunday_that_is_saturday_in_utc(zone, sunday, first_
     team.deliver()
     assert run(sunday_check, team, first_try).result().headline == "Contact is open"
     assert list(team.history().released) == [sunday]
-    assert [gate(team.config, at).open for at in (week_ends - DAY / 86400, week_ends)] == [True, False]
+    assert [gate(team.programme, at).open for at in (week_ends - DAY / 86400, week_ends)] == [True, False]

@@ -18,7 +18,7 @@ from tests.support.team import Team
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
     team = Team.ending_today(tmp_path_factory.mktemp("team"), 1, waking_zone(), customers=800)
-    team.history(1)
+    team.deliver_past(1)
     team.customers = team.deliver(fault="blank_column")["customer_id"].tolist()
     with Webhook().up() as webhook, Site(tmp_path_factory.mktemp("site"), team, webhook) as site:
         site.env |= {"PREFECT_API_URL": site.api, "DO_NOT_TRACK": "1", "PREFECT_SERVER_ANALYTICS_ENABLED": "false"}
@@ -52,7 +52,7 @@ def test_a_scheduled_run_fires_a_bad_batch_pauses_contact_and_the_message_arrive
     site.ask(f"deployments/{deployment}/schedules/{schedule['id']}", method="DELETE")
     assert run["auto_scheduled"]
     assert site.ended(run)["type"] == "COMPLETED", site.output()
-    assert not gate(site.team.config, datetime.now(UTC)).open
+    assert not gate(site.team.programme, datetime.now(UTC)).open
     (message,) = site.webhook.received
     assert message["title"] == "churnwatch: Contact paused, incident 1: The batch is broken"
     assert Path(message["message"].partition("Report: ")[2].splitlines()[0]).is_file()
@@ -71,7 +71,7 @@ def test_a_killed_run_pages_once(site):
 
 def test_a_schedule_in_another_zone_than_the_configs_fails_the_run_and_pages(site, tmp_path):
     other = Team.ending_today(tmp_path, 1, "Europe/Lisbon", customers=800)
-    other.history(1)
+    other.deliver_past(1)
     state = site.ended(site.launch("daily-evaluation", config=str(other.path)))
     said = f"Its schedule is in {site.team.config.timezone}, and the config's timezone is Europe/Lisbon."
     assert (state["type"], said in state["message"]) == ("FAILED", True)

@@ -13,10 +13,11 @@ from evalcore.errors import Refused
 from evalcore.jobs.analyses import compare as job
 from evalcore.jobs.analyses.compare_fold import one_thread
 from evalcore.jobs.monitor.backfill import backfill
+from evalcore.jobs.programme import Programme
 from evalcore.rules.records.comparisons import METRIC_NAMES
 from evalcore.rules.records.journal import Band, Incident
 from evalcore.rules.schedule import WEEK
-from evalcore.rules.triggers.performance import standards
+from evalcore.rules.scorecards.pools import standards
 from evalcore.stats import paired_bootstrap
 from evalcore.store.database import open_store
 from evalcore.store.frozen import thaw_batch, thaw_outcomes
@@ -189,24 +190,24 @@ def test_only_the_champions_own_clean_weeks_are_tested_but_older_versions_still_
 
 
 def test_the_monthly_run_takes_only_weeks_that_no_comparison_has_used(team):
-    assert isinstance(job.compare_if_due(team.config, team.at()), job.NotDue)
-    first = job.compare_if_due(with_history(team).config, team.at()).result
-    assert "have used every matured week" in job.compare_if_due(team.config, team.at()).reason
-    weeks = team.history(2)
-    backfill(team.config, team.at(), *weeks)
-    second = job.compare_if_due(team.config, team.at()).result
+    assert isinstance(job.compare_if_due(team.programme, team.at()), job.NotDue)
+    first = job.compare_if_due(with_history(team).programme, team.at()).result
+    assert "have used every matured week" in job.compare_if_due(team.programme, team.at()).reason
+    weeks = team.deliver_past(2)
+    backfill(team.programme, team.at(), *weeks)
+    second = job.compare_if_due(team.programme, team.at()).result
     assert [fold.test for fold in second.folds] == [first.folds[-1].test + WEEK * n for n in (1, 2)]
     assert not second.development and stored(team) == [first, second]
 
 
 def test_a_pinned_band_becomes_the_monitors_reference(team):
-    found = job.compare(with_history(team).config, team.at())
-    band, area = job.pin_band(team.config, team.at(), found, by="ana"), found.result.champion.metrics["roc_auc"]
+    found = job.compare(with_history(team).programme, team.at())
+    band, area = job.pin_band(team.programme, team.at(), found, by="ana"), found.result.champion.metrics["roc_auc"]
     assert team.history().entries(Band) == [Band(team.at(), "v1", "ana", area.mean.value, area.spread, found.id)]
     assert sum(standards(team.history(), "v1", team.config).roc_auc_band) / 2 == pytest.approx(band.mean)
     team.edit("folds = 3", "folds = 1")
     with pytest.raises(Refused, match="two folds"):
-        job.pin_band(team.config, team.at(), job.compare(team.config, team.at()), by="ana")
+        job.pin_band(team.programme, team.at(), job.compare(team.programme, team.at()), by="ana")
 
 
 def test_every_fold_thread_sees_single_threaded_numerics_and_the_limits_come_back(team):
@@ -234,8 +235,8 @@ def test_on_online_retail_retraining_improves_brier_and_the_champion_beats_the_b
         file.write("[compare]\nfolds = 3\nresamples = 500\n")
     config, now = load_config(tmp_path / "churnwatch.toml"), datetime.now(UTC)
     days = sorted(date.fromisoformat(path.stem[-10:]) for path in (tmp_path / "data").glob("scores_*.csv"))
-    backfill(config, now, days[0], days[-2])
-    result = job.compare(config, now).result
+    backfill(Programme(config), now, days[0], days[-2])
+    result = job.compare(Programme(config), now).result
     assert len(result.folds) == 3 and not any(rival.failure for rival in result.challengers.values())
     assert result.challengers["boosting"].delta["brier"].high < 0
     assert [rival.verdict for rival in result.baselines.values()] == ["worse", "worse"]

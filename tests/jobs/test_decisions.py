@@ -5,16 +5,16 @@ import pytest
 from evalcore.errors import Refused, UsageError
 from evalcore.jobs.contact import decisions
 from evalcore.jobs.publish.history import history
-from evalcore.store.database import existing_store
+from evalcore.store.database import open_store
 from tests.support.desk import customers, sunday, weekly
 
 
 def resume(desk, week, incident=1, hour=10):
-    return decisions.resume(desk.config, desk.at(week, hour=hour), incident, by="ana", cause="c", fix="f")
+    return decisions.resume(desk.programme, desk.at(week, hour=hour), incident, by="ana", cause="c", fix="f")
 
 
 def messages(desk):
-    with existing_store(desk.config) as store, store.read() as ledger:
+    with open_store(desk.config) as store, store.read() as ledger:
         return ledger.messages()
 
 
@@ -32,7 +32,7 @@ def test_a_pause_never_clears_itself_and_a_data_fault_needs_a_passing_check(desk
 
 def test_each_incident_is_resumed_on_its_own(desk):
     desk.check(0, broken(0))
-    decisions.pause(desk.config, desk.at(0, hour=7), by="bo", reason="Legal review")
+    decisions.pause(desk.programme, desk.at(0, hour=7), by="bo", reason="Legal review")
     desk.check(0, customers(0), hour=8)
     assert not resume(desk, 0, 1).open
     assert resume(desk, 0, 2).open
@@ -40,7 +40,7 @@ def test_each_incident_is_resumed_on_its_own(desk):
 
 def test_a_decision_needs_a_name(desk):
     with pytest.raises(UsageError, match="--by"):
-        decisions.pause(desk.config, desk.at(0), by=" ", reason="why")
+        decisions.pause(desk.programme, desk.at(0), by=" ", reason="why")
 
 
 def test_a_message_says_what_happened_what_to_do_and_where_and_repeats_daily(desk):
@@ -66,7 +66,7 @@ def test_loosening_a_limit_is_recorded_and_closes_no_incident(desk):
     assert not desk.set(acceptance={"precision": 0.1}).check(10, customers(0)).open
     with pytest.raises(Refused, match="0 matured batches since the incident"):
         resume(desk, 10)
-    assert "acceptance.precision from 0.5 to 0.1" in [e.text for e in history(desk.config) if e.kind == "policy"][-1]
+    assert "acceptance.precision from 0.5 to 0.1" in [e.text for e in history(desk.programme) if e.kind == "policy"][-1]
 
 
 @pytest.mark.parametrize("fixed", [True, False])
@@ -98,7 +98,7 @@ def test_losing_costs_pause_without_blaming_the_model_and_need_new_costs(desk, c
 
 def test_an_override_expires(desk):
     desk.set(features={"numeric": ["x"]}).check(0, customers(0, x=None))
-    assert decisions.override(desk.config, desk.at(0, hour=7), 1, by="ana", reason="x is unused", days=2).open
+    assert decisions.override(desk.programme, desk.at(0, hour=7), 1, by="ana", reason="x is unused", days=2).open
     assert desk.status(0).incidents[0].override.until == desk.at(0, hour=7) + timedelta(days=2)
     assert desk.check(0, hour=8).open and desk.gate(0, day=1).open and not desk.gate(0, day=2).open
 
@@ -109,7 +109,7 @@ def blank_scores(frame, rows):
 
 def test_an_override_covers_only_the_batch_that_the_person_saw(desk):
     desk.check(0, blank_scores(customers(0), 1))
-    assert decisions.override(desk.config, desk.at(0, 1), 1, by="ana", reason="just one row", days=14).open
+    assert decisions.override(desk.programme, desk.at(0, 1), 1, by="ana", reason="just one row", days=14).open
     result = desk.check(1, blank_scores(customers(1), 1900))
     assert not result.open and len(result.situation.incidents) == 2
 
@@ -118,7 +118,7 @@ def test_lists_released_under_an_override_are_judged(desk):
     desk.set(acceptance={"precision": 0.5})
     for week, frame in enumerate(weekly([0.1] * 5)):
         desk.check(week, blank_scores(frame, 1))
-        assert decisions.override(desk.config, desk.at(week, 1), week + 1, by="ana", reason="one row", days=42).open
+        assert decisions.override(desk.programme, desk.at(week, 1), week + 1, by="ana", reason="one row", days=42).open
     assert "precision" in [each.incident.rule for each in desk.evaluate(9).situation.incidents]
 
 
@@ -145,7 +145,7 @@ def test_corrected_labels_resume_a_pause_that_missing_ones_caused(desk):
 
 
 def test_a_list_made_under_an_older_cap_is_not_released(desk):
-    decisions.pause(desk.config, desk.at(0, hour=1), by="ana", reason="Budget")
+    decisions.pause(desk.programme, desk.at(0, hour=1), by="ana", reason="Budget")
     desk.check(0, customers(0))
     assert "Check it again" in resume(desk.set(contact={"cap": 50}), 0).reasons[0]
     assert desk.check(0, hour=11).check.list_size == 50 and desk.gate(0).open
@@ -156,7 +156,7 @@ def test_replacing_the_model_faster_than_labels_mature_is_not_silent(desk, every
     desk.set(batches={"model_version": "model"}, acceptance={"precision": 0.5})
     for week, frame in enumerate(weekly([0.1] * 13)):
         if week and not week % every:
-            decisions.approve(desk.config, desk.at(week, hour=1), f"v{week // every}", by="ana")
+            decisions.approve(desk.programme, desk.at(week, hour=1), f"v{week // every}", by="ana")
         desk.check(week, frame.assign(model=f"v{week // every}"))
     desk.evaluate(13)
     assert desk.alerts(13)[rule] == "firing"
@@ -164,7 +164,7 @@ def test_replacing_the_model_faster_than_labels_mature_is_not_silent(desk, every
 
 def test_no_override_releases_a_list_over_the_cap(desk):
     desk.set(batches={"listed": "listed"}, contact={"threshold": 0}).check(0, customers(0, listed=True))
-    assert not decisions.override(desk.config, desk.at(0, hour=7), 1, by="ana", reason="just once", days=1).open
+    assert not decisions.override(desk.programme, desk.at(0, hour=7), 1, by="ana", reason="just once", days=1).open
 
 
 def test_the_first_version_is_adopted_and_any_other_waits_for_approval(desk):
@@ -172,8 +172,8 @@ def test_the_first_version_is_adopted_and_any_other_waits_for_approval(desk):
     result = desk.check(1, customers(1, model="v2"))
     assert not result.open and result.situation.next_command == "churnwatch approve v2 --by NAME"
     with pytest.raises(Refused):
-        decisions.override(desk.config, desk.at(1), 1, by="ana", reason="hurry", days=1)
-    assert not decisions.approve(desk.config, desk.at(1, hour=7), "v2", by="ana", threshold=0.5).open
+        decisions.override(desk.programme, desk.at(1), 1, by="ana", reason="hurry", days=1)
+    assert not decisions.approve(desk.programme, desk.at(1, hour=7), "v2", by="ana", threshold=0.5).open
     result = desk.check(1, hour=8)
     assert result.open and result.check.threshold == 0.5
 
@@ -182,36 +182,36 @@ def test_a_rollback_restores_the_threshold_and_resumes_on_that_versions_record(d
     desk.set(batches={"model_version": "model"}, acceptance={"precision": 0.5})
     desk.backfill([*weekly([0.6] * 4, model="v1"), *weekly([0.2] * 5, 4, model="v2")])
     assert desk.check(13, customers(0, model="v1")).open
-    decisions.approve(desk.set(contact={"threshold": 0.4}).config, desk.at(13, 1), "v2", by="ana", threshold=0.4)
+    decisions.approve(desk.set(contact={"threshold": 0.4}).programme, desk.at(13, 1), "v2", by="ana", threshold=0.4)
     assert desk.status(13, day=2).next_command == "churnwatch rollback --by NAME"
-    situation = decisions.rollback(desk.config, desk.at(14, hour=1), by="ana")
+    situation = decisions.rollback(desk.programme, desk.at(14, hour=1), by="ana")
     assert (situation.version, situation.threshold) == ("v1", 0.25)
     resume(desk, 14, hour=2)
     result = desk.check(14, customers(1, model="v1"))
     assert result.open and result.check.reference == tuple(map(sunday, range(4)))
     with pytest.raises(Refused, match="--to"):
-        decisions.rollback(desk.config, desk.at(14, 1), by="ana")
+        decisions.rollback(desk.programme, desk.at(14, 1), by="ana")
 
 
 def test_a_rollback_withdraws_the_other_versions_list(desk):
     desk.set(batches={"model_version": "model"}).check(0, customers(0, model="v1"))
-    decisions.approve(desk.config, desk.at(0, 6), "v2", by="ana")
+    decisions.approve(desk.programme, desk.at(0, 6), "v2", by="ana")
     assert desk.check(1, customers(1, model="v2")).open
-    decisions.rollback(desk.config, desk.at(1, hour=7), by="ana")
+    decisions.rollback(desk.programme, desk.at(1, hour=7), by="ana")
     assert "no longer the approved one" in desk.gate(1).reasons[0]
 
 
 def test_a_new_normal_is_accepted_by_pinning_the_reference(desk):
     desk.backfill([customers(week) for week in range(4)])
     assert [each.code for each in desk.check(9, customers(9, 900)).check.pauses] == ["row_count"]
-    decisions.approve(desk.config, desk.at(9, hour=7), "unversioned", by="ana", reference=[sunday(9)])
+    decisions.approve(desk.programme, desk.at(9, hour=7), "unversioned", by="ana", reference=[sunday(9)])
     desk.check(9, hour=8)
     assert resume(desk, 9).open and desk.check(10, customers(10, 900)).check.findings == ()
 
 
 def test_an_edit_of_the_threshold_outranks_an_approved_one_even_once_it_is_undone(desk):
     desk.check(0, customers(0))
-    decisions.approve(desk.config, desk.at(0, hour=7), "unversioned", by="ana", threshold=0.1)
+    decisions.approve(desk.programme, desk.at(0, hour=7), "unversioned", by="ana", threshold=0.1)
     used = [
         desk.set(contact={"threshold": configured}).check(week, customers(week)).check.threshold
         for week, configured in enumerate([0.25, 0.4, 0.25], 1)
@@ -221,9 +221,9 @@ def test_an_edit_of_the_threshold_outranks_an_approved_one_even_once_it_is_undon
 
 def test_a_version_is_approved_as_its_batches_spell_it(desk):
     desk.set(batches={"model_version": "model"}).check(0, customers(0, model="1.0"))
-    decisions.approve(desk.config, desk.at(0, hour=7), "2.0", by="ana")
+    decisions.approve(desk.programme, desk.at(0, hour=7), "2.0", by="ana")
     assert desk.check(1, customers(1, model="2.0")).open
-    decisions.rollback(desk.config, desk.at(1, hour=7), by="ana", to="1.0")
+    decisions.rollback(desk.programme, desk.at(1, hour=7), by="ana", to="1.0")
     assert desk.check(2, customers(2, model="1.0")).open
 
 
@@ -231,7 +231,7 @@ def test_batches_that_stop_naming_a_version_can_be_approved(desk):
     desk.set(batches={"model_version": "model"}).check(0, customers(0, model="v1"))
     del desk.values["batches"]["model_version"]
     assert "approve unversioned" in desk.set().check(1, customers(1)).situation.next_command
-    decisions.approve(desk.config, desk.at(1, hour=7), "unversioned", by="ana")
+    decisions.approve(desk.programme, desk.at(1, hour=7), "unversioned", by="ana")
     assert desk.check(1, hour=8).open
 
 
@@ -240,13 +240,13 @@ def test_costs_that_cannot_pay_close_the_gate_before_any_run(desk):
     desk.set(economics={"cost": 50})
     assert (desk.gate(0).customers, desk.status(0).open) == ((), False)
     desk.check(0, hour=7)
-    decisions.override(desk.config, desk.at(0, hour=8), 1, by="ana", reason="a trial", days=1)
+    decisions.override(desk.programme, desk.at(0, hour=8), 1, by="ana", reason="a trial", days=1)
     assert desk.gate(0).open
 
 
 def test_a_mended_file_does_not_reopen_the_list_that_an_override_released(desk):
     desk.check(0, broken(0))
-    assert decisions.override(desk.config, desk.at(0, hour=7), 1, by="ana", reason="r", days=0.05).open
+    assert decisions.override(desk.programme, desk.at(0, hour=7), 1, by="ana", reason="r", days=0.05).open
     desk.check(0, customers(0), hour=9)
     assert not resume(desk, 0).open and "its override has ended" in desk.gate(0).reasons[0]
     assert desk.check(1, customers(1)).open
@@ -255,13 +255,13 @@ def test_a_mended_file_does_not_reopen_the_list_that_an_override_released(desk):
 def test_an_overridden_list_stays_open_once_its_own_file_passes(desk):
     desk.check(0, customers(0))
     desk.check(1, customers(1, 900))
-    decisions.override(desk.config, desk.at(1, hour=7), 1, by="ana", reason="r", days=1)
-    decisions.approve(desk.config, desk.at(1, hour=8), "unversioned", by="ana", reference=[sunday(1)])
+    decisions.override(desk.programme, desk.at(1, hour=7), 1, by="ana", reason="r", days=1)
+    decisions.approve(desk.programme, desk.at(1, hour=8), "unversioned", by="ana", reference=[sunday(1)])
     desk.check(1, hour=9)
     assert resume(desk, 1).open and desk.gate(1, day=3).open
 
 
 def test_a_list_made_under_a_shorter_cooldown_is_not_released(desk):
-    decisions.pause(desk.set(contact={"cooldown_days": 0}).config, desk.at(0, hour=5), by="ana", reason="r")
+    decisions.pause(desk.set(contact={"cooldown_days": 0}).programme, desk.at(0, hour=5), by="ana", reason="r")
     desk.check(0, customers(0))
     assert "Check it again" in resume(desk.set(contact={"cooldown_days": 28}), 0).reasons[0]

@@ -66,11 +66,11 @@ def test_a_refusal_is_no_delivery_and_leaves_no_url_in_a_log_or_the_ledger(team,
 def test_a_target_added_later_gets_what_is_open_as_one_message_and_then_each_as_it_comes(team, hook, monkeypatch):
     hook.up()
     for number in range(1, 5):
-        pause(team.config, team.at(hour=number), by="ana", reason=f"reason {number}")
+        pause(team.programme, team.at(hour=number), by="ana", reason=f"reason {number}")
     with Webhook().up() as added:
         monkeypatch.setenv("CHURNWATCH_NOTIFY_URLS", f"{hook.url} {added.url}")
         deliver_now(team)
-        resume(team.config, team.at(), 1, by="ana", cause="a drill", fix="none")
+        resume(team.programme, team.at(), 1, by="ana", cause="a drill", fix="none")
     assert len(hook.received) == 5
     assert added.titles == [f"{hook.titles[0]} (and 3 more)", "churnwatch: Incident 1 is closed"]
     assert all(f"reason {number}" in added.received[0]["message"] for number in range(1, 5))
@@ -101,7 +101,7 @@ def test_a_backfill_of_a_terrible_year_sends_nothing_and_opens_nothing(team, hoo
     with Mailbox().up() as mailbox:
         monkeypatch.setenv("CHURNWATCH_NOTIFY_URLS", f"{hook.up().url} {mailbox.url}")
         monkeypatch.setenv("CHURNWATCH_HEARTBEAT_URL", hook.heartbeat_url)
-        result = backfill(team.config, team.at(-1), first, team.sunday)
+        result = backfill(team.programme, team.at(-1), first, team.sunday)
     assert len(result.checked) == 52
     assert len(result.broken) >= 12
     assert (hook.received, hook.pings, mailbox.received, team.messages()) == ([], [], [], [])
@@ -111,10 +111,10 @@ def test_a_backfill_of_a_terrible_year_sends_nothing_and_opens_nothing(team, hoo
 def test_a_failure_pages_once_however_often_it_repeats_and_its_recovery_once(team, hook):
     hook.up()
     for hour in (5, 6):
-        record_failure(team.config, team.at(hour=hour), "daily-evaluation", "The feed is gone.")
+        record_failure(team.programme, team.at(hour=hour), "daily-evaluation", "The feed is gone.")
     assert team.alerts()["run_failed"] == "firing"
     for hour in (7, 8):
-        record_recovery(team.config, team.at(hour=hour), "daily-evaluation")
+        record_recovery(team.programme, team.at(hour=hour), "daily-evaluation")
     assert hook.titles == [FAILED, FAILED.replace("Review", "Cleared")]
     assert "The daily-evaluation run failed: The feed is gone." in hook.received[0]["message"]
     assert team.alerts()["run_failed"] == "ok"
@@ -122,9 +122,9 @@ def test_a_failure_pages_once_however_often_it_repeats_and_its_recovery_once(tea
 
 def test_a_second_flows_failure_is_not_hidden_by_the_first(team, hook):
     hook.up()
-    record_failure(team.config, team.at(), "monthly-comparison", "No memory.")
-    record_failure(team.config, team.at(), "sunday-check", "No batch.")
-    record_recovery(team.config, team.at(), "sunday-check")
+    record_failure(team.programme, team.at(), "monthly-comparison", "No memory.")
+    record_failure(team.programme, team.at(), "sunday-check", "No batch.")
+    record_recovery(team.programme, team.at(), "sunday-check")
     assert hook.titles == [FAILED, FAILED, FAILED.replace("Review", "Cleared")]
     assert "sunday-check run failed: No batch." in hook.received[1]["message"]
     assert team.alerts()["run_failed"] == "firing"
@@ -136,7 +136,7 @@ def test_a_failure_is_sent_directly_when_the_ledger_is_down(team, hook, monkeypa
 
     hook.up()
     monkeypatch.setattr(Store, "write", down)
-    record_failure(team.config, team.at(), "sunday-check", "The ledger cannot be used.")
+    record_failure(team.programme, team.at(), "sunday-check", "The ledger cannot be used.")
     assert [(each["title"], each["type"]) for each in hook.received] == [
         ("churnwatch: The sunday-check run failed", "failure")
     ]
@@ -144,7 +144,7 @@ def test_a_failure_is_sent_directly_when_the_ledger_is_down(team, hook, monkeypa
 
 def samples(team):
     families = text_string_to_metric_families(
-        prometheus_text(team.history(), team.status(), unheard_messages(team.config), name="retail")
+        prometheus_text(team.history(), team.status(), unheard_messages(team.programme), name="retail")
     )
     every = [sample for family in families for sample in family.samples]
     assert {sample.labels.pop("programme") for sample in every} == {"retail"}
@@ -152,7 +152,7 @@ def samples(team):
 
 
 def test_the_gauges_of_a_paused_programme_are_printed_with_exit_code_0(team):
-    pause(team.config, team.at(), by="ana", reason="a drill")
+    pause(team.programme, team.at(), by="ana", reason="a drill")
     printed = team.command("status", "--prometheus")
     assert printed.returncode == 0
     assert f'churnwatch_contact_open{{programme="{team.config.programme_name}"}} 0.0' in printed.stdout
@@ -171,7 +171,7 @@ def test_metrics_follow_the_programme(team):
     team.run_weeks(1)
     rows = len(team.deliver())
     team.check()
-    record_failure(team.config, team.at(), "daily-evaluation", "The feed is gone.")
+    record_failure(team.programme, team.at(), "daily-evaluation", "The feed is gone.")
     found = samples(team)
     assert found["churnwatch_contact_open",] == 1
     assert found["churnwatch_last_check_timestamp_seconds",] == team.at().timestamp()

@@ -8,7 +8,6 @@ from evalcore.errors import NotDelivered, Refused
 from evalcore.jobs.analyses.effect import effect
 from evalcore.jobs.analyses.replay import replay
 from evalcore.jobs.contact import decisions
-from evalcore.jobs.publish.status import stored_history
 from evalcore.rules.contact.effect import effect_of
 from evalcore.rules.records.scorecards import Arms
 from evalcore.rules.schedule import DAY
@@ -30,7 +29,7 @@ def contact(desk, weeks, saved):
 def test_the_effect_is_the_difference_of_the_arms_beside_the_assumed_one(desk):
     churn = contact(desk, 8, saved=0.5).groupby("contacted")["churned"].mean()
     assert desk.evaluate(13).situation.incidents == ()
-    found = effect(desk.config, desk.at(13)).result
+    found = effect(desk.programme, desk.at(13)).result
     assert found.difference.value == pytest.approx(churn[False] - churn[True])
     assert found.net_gain.value == pytest.approx(200 * found.difference.value - 10)
     assert found.assumed_net_gain.value == pytest.approx(50 * churn[False] - 10)
@@ -41,7 +40,7 @@ def test_the_effect_is_the_difference_of_the_arms_beside_the_assumed_one(desk):
 def test_an_unclear_effect_says_how_much_longer_it_may_take(desk):
     contact(desk, 3, saved=0.15)
     desk.evaluate(8)
-    found = effect(desk.config, desk.at(8)).result
+    found = effect(desk.programme, desk.at(8)).result
     assert found.pays == "cannot_tell" and 3 <= found.weeks_to_answer <= 15
 
 
@@ -49,10 +48,10 @@ def test_a_measured_net_loss_pauses(desk):
     contact(desk.set(economics={"cost": 25, "save_rate": 0.5}), 12, saved=0)
     assert [each.incident.rule for each in desk.evaluate(17).situation.incidents] == ["net_loss"]
     with pytest.raises(Refused):
-        decisions.resume(desk.set(economics={"cost": 24}).config, desk.at(17), 1, by="ana", cause="c", fix="f")
+        decisions.resume(desk.set(economics={"cost": 24}).programme, desk.at(17), 1, by="ana", cause="c", fix="f")
     desk.set(economics={"save_rate": 0.6})
-    assert decisions.resume(desk.config, desk.at(17), 1, by="ana", cause="c", fix="A new offer").incidents == ()
-    assert effect(desk.config, desk.at(18)).result.looks == ()
+    assert decisions.resume(desk.programme, desk.at(17), 1, by="ana", cause="c", fix="A new offer").incidents == ()
+    assert effect(desk.programme, desk.at(18)).result.looks == ()
 
 
 def test_a_missing_contact_log_does_not_keep_a_bad_model_running(desk):
@@ -67,29 +66,37 @@ def test_a_customer_counts_once_from_the_first_release(desk):
     for week in range(3):
         desk.check(week, customers(week, 200).assign(score=lambda frame: frame["score"] / 10))
     desk.evaluate(8)
-    found = effect(desk.config, desk.at(8)).result
+    found = effect(desk.programme, desk.at(8)).result
     assert found.contact_churn.denominator + found.holdout_churn.denominator == 200
 
 
 def test_arms_far_off_their_ratio_are_reported(desk):
     contact(desk, 1, saved=0)
     desk.evaluate(5)
-    history = stored_history(desk.config)
+    history = desk.programme.history()
     skewed = {key: replace(card, arms=Arms(0.2, 195, 100, 5, 3)) for key, card in history.scorecards.items()}
-    assert effect_of(history, desk.at(5), desk.config).findings == ()
-    assert [f.code for f in effect_of(replace(history, scorecards=skewed), desk.at(5), desk.config).findings] == [
-        "arm_ratio"
-    ]
+    assert (
+        effect_of(history, desk.at(5), desk.config.economics, logged=desk.config.contact_log is not None).findings == ()
+    )
+    assert [
+        f.code
+        for f in effect_of(
+            replace(history, scorecards=skewed),
+            desk.at(5),
+            desk.config.economics,
+            logged=desk.config.contact_log is not None,
+        ).findings
+    ] == ["arm_ratio"]
 
 
 def test_the_contact_log_is_reconciled_with_the_gate(desk):
     listed = contact(desk.set(contact_log={"path": "contacts.csv"}), 1, saved=0)
     permitted, held = (listed["customer_id"][listed["contacted"] == arm].tolist() for arm in (True, False))
-    decisions.pause(desk.config, desk.at(0, day=2), by="ana", reason="stop")
+    decisions.pause(desk.programme, desk.at(0, day=2), by="ana", reason="stop")
     rows = [(permitted[0], -30), (permitted[0], 0), (permitted[1], 2), (permitted[2], 3), ("unlisted", 1), (held[0], 1)]
     log = pd.DataFrame([(who, sunday(0) + DAY * day) for who, day in rows], columns=["customer_id", "contacted_at"])
     log.to_csv(desk.folder / "contacts.csv", index=False)
-    audit = effect(desk.config, desk.at(0, day=5)).result.audit
+    audit = effect(desk.programme, desk.at(0, day=5)).result.audit
     assert (audit.contacts, audit.holdouts_contacted, audit.without_permit) == (5, 1, 2)
     assert (desk.alerts(1)["contact_log"], desk.alerts(6)["contact_log"]) == ("firing", "ok")
 
@@ -105,12 +112,12 @@ def test_a_replay_tells_when_it_would_have_warned_and_paused_and_touches_no_gate
     for week, frame in enumerate(weekly([0.6] * 6 + [0.15] * 8)):
         desk.deliver(week, frame)
     desk.labels(through=sunday(20))
-    found = replay(desk.set(acceptance={"precision": 0.5}).config, desk.at(21), sunday(0), sunday(13)).result
+    found = replay(desk.set(acceptance={"precision": 0.5}).programme, desk.at(21), sunday(0), sunday(13)).result
     story = {(event.kind, event.rule): event.day for event in found.events}
     assert story["warned", "early_warning"] == sunday(7) and story["paused", "precision"] == sunday(8) + DAY * 30
     assert [week.outcome for week in found.weeks] == ["released"] * 13 + ["paused"]
-    assert stored_history(desk.config).checks == () and desk.status(21).incidents == ()
+    assert desk.programme.history().checks == () and desk.status(21).incidents == ()
     lenient = replay(
-        desk.set(acceptance={"precision": 0.1}, economics={"cost": 1}).config, desk.at(21), sunday(0), sunday(13)
+        desk.set(acceptance={"precision": 0.1}, economics={"cost": 1}).programme, desk.at(21), sunday(0), sunday(13)
     )
     assert "paused" not in {event.kind for event in lenient.result.events}

@@ -15,8 +15,8 @@ from tests.support.comparing import QUICK, weak_champion, with_history
 @pytest.mark.parametrize("model", ["logistic", "boosting"])
 def test_the_winner_loads_without_churnwatch_and_scores_a_raw_file(team, model):
     with_history(team, settings=QUICK.replace("logistic", model), change=weak_champion)
-    found = compare(team.config, team.at())
-    exported = export_model(team.config, team.at(), found, team.folder / "model.skops")
+    found = compare(team.programme, team.at())
+    exported = export_model(team.programme, team.at(), found, team.folder / "model.skops")
     assert all(name.startswith(("sklearn.", "numpy.")) for name in exported.trusted)
     bundle = skops.io.load(exported.path, trusted=list(exported.trusted))
     manifest = bundle["manifest"]
@@ -33,11 +33,11 @@ def test_the_winner_loads_without_churnwatch_and_scores_a_raw_file(team, model):
 
 
 def test_with_no_winner_a_person_must_name_the_challenger(team):
-    found, path = compare(with_history(team).config, team.at()), team.folder / "model.skops"
+    found, path = compare(with_history(team).programme, team.at()), team.folder / "model.skops"
     with pytest.raises(Refused, match="--challenger NAME"):
-        export_model(team.config, team.at(), found, path)
+        export_model(team.programme, team.at(), found, path)
     assert not path.exists()
-    assert export_model(team.config, team.at(), found, path, "logistic").manifest.verdict != "better"
+    assert export_model(team.programme, team.at(), found, path, "logistic").manifest.verdict != "better"
 
 
 @pytest.mark.parametrize(

@@ -25,19 +25,19 @@ def test_a_permit_lasts_until_the_next_cutoff(desk):
 def test_a_missing_file_stores_nothing(desk):
     with pytest.raises(NotDelivered):
         desk.check(0)
-    assert history(desk.config) == []
+    assert history(desk.programme) == []
     desk.check(0, customers(0))
-    before = history(desk.config)
+    before = history(desk.programme)
     with pytest.raises(NotDelivered):
         desk.check(1)
-    assert history(desk.config) == before and not desk.gate(1).open
+    assert history(desk.programme) == before and not desk.gate(1).open
 
 
 @pytest.mark.parametrize("frame", [customers(0), customers(0).assign(score=0.5)], ids=["sound", "broken"])
 def test_the_same_input_twice_changes_nothing(desk, frame):
     first = desk.check(0, frame)
-    before = history(desk.config)
-    assert desk.check(0, frame.iloc[::-1], hour=8).check == first.check and history(desk.config) == before
+    before = history(desk.programme)
+    assert desk.check(0, frame.iloc[::-1], hour=8).check == first.check and history(desk.programme) == before
 
 
 def test_a_released_list_cannot_be_replaced(desk):
@@ -52,31 +52,31 @@ def test_a_broken_redelivery_closes_a_released_list_until_a_check_passes(desk):
     released = desk.gate(0).customers
     assert not desk.check(0, customers(0).assign(score=0.5), hour=7).open
     desk.check(0, customers(0), hour=8)
-    decisions.resume(desk.config, desk.at(0, hour=9), 1, by="ana", cause="c", fix="f")
+    decisions.resume(desk.programme, desk.at(0, hour=9), 1, by="ana", cause="c", fix="f")
     assert desk.gate(0).customers == released
 
 
 def test_a_list_that_was_never_released_can_be_replaced_and_starts_no_cooldown(desk):
-    decisions.pause(desk.set(contact={"threshold": 0}).config, desk.at(0, hour=1), by="ana", reason="Legal review")
+    decisions.pause(desk.set(contact={"threshold": 0}).programme, desk.at(0, hour=1), by="ana", reason="Legal review")
     desk.check(0, customers(0, 150))
     assert desk.check(1, customers(1, 150)).check.list_size == 150
     desk.check(1, customers(2, 140), hour=7)
-    decisions.resume(desk.config, desk.at(1, hour=8), 1, by="ana", cause="c", fix="f")
+    decisions.resume(desk.programme, desk.at(1, hour=8), 1, by="ana", cause="c", fix="f")
     assert desk.show(1).check.list_size == 140 and desk.gate(1).open and not desk.show(0).released
 
 
 def test_a_past_sunday_gets_no_permit_and_opens_no_incident(desk):
     desk.deliver(0, customers(0).assign(score=0.5))
     desk.deliver(1, customers(1))
-    results = [check(desk.config, desk.at(2), sunday(week)) for week in (0, 1)]
+    results = [check(desk.programme, desk.at(2), sunday(week)) for week in (0, 1)]
     assert [(each.open, each.check.clean) for each in results] == [(False, False), (False, True)]
-    assert {event.kind for event in history(desk.config)} == {"policy", "check"}
+    assert {event.kind for event in history(desk.programme)} == {"policy", "check"}
 
 
 @pytest.mark.parametrize(("day", "words"), [(sunday(1), "has not begun"), (sunday(0).replace(day=2), "is a Friday")])
 def test_only_a_sunday_that_has_begun_can_be_checked(desk, day, words):
     with pytest.raises(UsageError, match=words):
-        check(desk.config, desk.at(0), day)
+        check(desk.programme, desk.at(0), day)
 
 
 def test_a_failure_to_render_changes_no_decision(desk, monkeypatch, caplog):

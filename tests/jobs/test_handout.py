@@ -23,7 +23,7 @@ def pausing(result):
 
 
 def resume(desk, at, incident=1):
-    return decisions.resume(desk.config, at, incident, by="ana", cause="c", fix="f")
+    return decisions.resume(desk.programme, at, incident, by="ana", cause="c", fix="f")
 
 
 @pytest.mark.parametrize("form", ["{}", "DE-{:05d}", "{:05d}_de", "{:08d}"])
@@ -44,7 +44,7 @@ def test_wholly_new_ids_pause_until_mended_and_no_override_releases_them(desk):
     desk.backfill(map(padded, range(3)))
     for week in (3, 4, 5):
         assert pausing(desk.check(week, padded(week, "{:x}x9"))) == {"ids_changed"}
-    assert not decisions.override(desk.config, desk.at(5, hour=7), 1, by="ana", reason="r", days=7).open
+    assert not decisions.override(desk.programme, desk.at(5, hour=7), 1, by="ana", reason="r", days=7).open
     assert pausing(desk.check(5, padded(5), hour=8)) == set()
 
 
@@ -52,16 +52,16 @@ def test_accepted_ids_wait_for_the_cooldown_of_the_old_ones(desk):
     for week in range(3):
         desk.check(week, padded(week))
     desk.check(3, padded(3, "DE-{}"))
-    decisions.approve(desk.config, desk.at(3, hour=7), "unversioned", by="ana", reference=[sunday(3)])
+    decisions.approve(desk.programme, desk.at(3, hour=7), "unversioned", by="ana", reference=[sunday(3)])
     found = [pausing(desk.check(week, padded(week, "DE-{}"), hour=8)) for week in range(3, 7)]
     assert found == [{"cooldown_unknown"}] * 3 + [set()]
 
 
 def test_a_pin_does_not_vouch_for_another_file_of_that_week(desk):
     desk.backfill(map(padded, range(3)))
-    decisions.pause(desk.config, desk.at(3, hour=5), by="ana", reason="r")
+    decisions.pause(desk.programme, desk.at(3, hour=5), by="ana", reason="r")
     desk.check(3, padded(3))
-    decisions.approve(desk.config, desk.at(3, hour=7), "unversioned", by="ana", reference=[sunday(3)])
+    decisions.approve(desk.programme, desk.at(3, hour=7), "unversioned", by="ana", reference=[sunday(3)])
     assert pausing(desk.check(3, padded(3, "{}"), hour=8)) == {"ids_changed"}
     assert pausing(desk.check(3, padded(3).assign(score=1 - padded(3)["score"]), hour=9)) >= {"reversed_scores"}
 
@@ -76,7 +76,7 @@ def test_a_programme_of_new_customers_each_week_stays_open(desk):
 def test_the_cooldown_counts_from_the_day_that_the_list_could_go_out(desk, checked_first):
     if checked_first:
         desk.check(0, padded(0), hour=4)
-    decisions.pause(desk.config, desk.at(0, hour=5), by="ana", reason="r")
+    decisions.pause(desk.programme, desk.at(0, hour=5), by="ana", reason="r")
     desk.check(0, padded(0))
     resume(desk, desk.at(0, day=4))
     thursday, again = set(desk.gate(0, day=4).customers), []
@@ -92,7 +92,7 @@ def test_a_submitted_list_with_customers_in_the_cooldown_pauses_and_an_override_
     desk.check(0, padded(0).assign(listed=best <= 50))
     first = set(desk.gate(0).customers)
     assert pausing(desk.check(1, padded(1).assign(listed=best <= 100))) == {"listed_in_cooldown"}
-    decisions.override(desk.config, desk.at(1, hour=7), 1, by="ana", reason="r", days=7)
+    decisions.override(desk.programme, desk.at(1, hour=7), 1, by="ana", reason="r", days=7)
     answer = desk.gate(1)
     assert answer.customers and not first & set(answer.customers) and answer.withheld == len(first)
 
@@ -140,7 +140,7 @@ def rewound(tmp_path, no_pages):
     desk.check(1, padded(1))
     lost = desk.gate(1).customers
     restore(tmp_path, backup)
-    assert not restored(desk.config, desk.at(1, day=2), by="ana").open
+    assert not restored(desk.programme, desk.at(1, day=2), by="ana").open
     return desk, lost
 
 
@@ -149,8 +149,8 @@ def test_a_restore_resumes_only_with_the_lost_lists_or_a_waiver(rewound):
     with pytest.raises(Refused):
         resume(desk, desk.at(1, day=3))
     with pytest.raises(Refused):
-        decisions.override(desk.config, desk.at(1, day=3), 1, by="ana", reason="r", days=7)
-    restored(desk.config, desk.at(1, day=3), by="ana", waiver="Nothing was sent.")
+        decisions.override(desk.programme, desk.at(1, day=3), 1, by="ana", reason="r", days=7)
+    restored(desk.programme, desk.at(1, day=3), by="ana", waiver="Nothing was sent.")
     assert resume(desk, desk.at(1, day=3)).incidents == ()
 
 
@@ -159,10 +159,10 @@ def test_the_lost_lists_return_to_the_cooldown_and_their_week_gets_no_second_lis
     desk, lost = rewound
     if source == "log":
         pd.DataFrame({"customer_id": lost, "contacted_at": sunday(1)}).to_csv(desk.folder / "log.csv", index=False)
-        restored(desk.set(contact_log={"path": "log.csv"}).config, desk.at(1, day=3), by="ana", contact_log=True)
+        restored(desk.set(contact_log={"path": "log.csv"}).programme, desk.at(1, day=3), by="ana", contact_log=True)
     else:
         export(lost, path := desk.folder / f"list_{sunday(1)}.{source}")
-        restored(desk.config, desk.at(1, day=3), by="ana", lists=[path])
+        restored(desk.programme, desk.at(1, day=3), by="ana", lists=[path])
     resume(desk, desk.at(1, day=3))
     assert not desk.check(1, day=4).open
     assert desk.check(2, padded(2)).open and not set(lost) & set(desk.gate(2).customers)
@@ -172,4 +172,4 @@ def test_a_file_that_is_no_exported_list_recovers_nothing(rewound):
     desk, _ = rewound
     (desk.folder / "labels.txt").write_text("id\n7\n")
     with pytest.raises(SourceError, match=r"labels\.txt"):
-        restored(desk.config, desk.at(1, day=3), by="ana", lists=[desk.folder / "labels.txt"])
+        restored(desk.programme, desk.at(1, day=3), by="ana", lists=[desk.folder / "labels.txt"])

@@ -11,6 +11,7 @@ from evalcore.errors import SourceError, UsageError
 from evalcore.jobs.admin import init
 from evalcore.jobs.admin.init import write_config
 from evalcore.jobs.monitor.check import check
+from evalcore.jobs.programme import Programme
 from evalcore.sources.batches import read_batch
 
 SUNDAY = date(2026, 9, 6)
@@ -210,5 +211,5 @@ def test_the_telco_file_with_a_score_goes_through_check_with_no_edit(propose, sh
     assert [each.column for each in proposal.columns.left_out] == ["Churn"]
     assert (len(delivery.batch), delivery.absent, delivery.unreadable) == (7043, (), ())
     assert np.isnan(delivery.batch.numeric["TotalCharges"]).sum() == 11
-    result = check(config, datetime.now(UTC))
+    result = check(Programme(config), datetime.now(UTC))
     assert (result.open, result.check.list_size) == (True, 200)

@@ -39,7 +39,7 @@ def break_batch(team):
 def mend_batch(team, day=0, hour=9):
     team.deliver()
     team.check(day, hour)
-    resume(team.config, team.at(day, hour + 1), 1, by="ana", cause="a bad join", fix="sent again")
+    resume(team.programme, team.at(day, hour + 1), 1, by="ana", cause="a bad join", fix="sent again")
 
 
 def deliver_now(team, hour=20):
@@ -58,7 +58,7 @@ def test_an_incident_is_one_pagerduty_alert_through_reminders_and_an_override_an
     aim("pagerduty")
     break_batch(team)
     team.evaluate(1)
-    override(team.config, team.at(1, 9), 1, by="ana", reason="a known gap", days=1)
+    override(team.programme, team.at(1, 9), 1, by="ana", reason="a known gap", days=1)
     team.evaluate(3)
     (alert,) = services.open_alerts
     assert (alert["severity"], len(services.events)) == ("critical", 4)
@@ -74,8 +74,8 @@ def test_programmes_that_share_a_pagerduty_service_resolve_only_their_own_alerts
     teams[2].path = teams[2].path.rename(teams[2].folder / "retail-de.toml")
     for hour, team in enumerate(teams):
         team.create()
-        pause(team.config, team.at(hour=hour), by="ana", reason="a drill")
-    resume(teams[0].config, teams[0].at(), 1, by="ana", cause="a drill", fix="none")
+        pause(team.programme, team.at(hour=hour), by="ana", reason="a drill")
+    resume(teams[0].programme, teams[0].at(), 1, by="ana", cause="a drill", fix="none")
     assert critical(services) == [False, True, True]
     assert services.alerts[2]["key"].startswith("churnwatch/retail-de/incident-1/")
     assert services.alerts[2]["summary"].startswith("churnwatch: [retail-de] Contact paused")
@@ -83,10 +83,10 @@ def test_programmes_that_share_a_pagerduty_service_resolve_only_their_own_alerts
 
 def test_each_failing_flow_has_one_alert_until_it_works_again(team, services, aim):
     aim("pagerduty")
-    record_failure(team.config, team.at(), "sunday-check", "No batch.")
-    record_failure(team.config, team.at(), "sunday-check", "No memory.")
-    record_failure(team.config, team.at(), "monthly-comparison", "No memory.")
-    record_recovery(team.config, team.at(), "sunday-check")
+    record_failure(team.programme, team.at(), "sunday-check", "No batch.")
+    record_failure(team.programme, team.at(), "sunday-check", "No memory.")
+    record_failure(team.programme, team.at(), "monthly-comparison", "No memory.")
+    record_recovery(team.programme, team.at(), "sunday-check")
     assert [(alert["severity"], alert["open"]) for alert in services.alerts] == [("warning", False), ("warning", True)]
 
 
@@ -108,21 +108,21 @@ def test_a_lost_store_is_one_alert_however_often_it_pages_and_is_resolved_once_t
     aim("pagerduty")
     shutil.move(team.folder / "state", team.folder / "unmounted")
     for hour in (6, 7):
-        record_failure(team.config, team.at(hour=hour), "sunday-check", "There is no store.")
+        record_failure(team.programme, team.at(hour=hour), "sunday-check", "There is no store.")
     assert (critical(services), (team.folder / "state").exists()) == ([True], False)
     shutil.move(team.folder / "unmounted", team.folder / "state")
-    record_recovery(team.config, team.at(hour=8), "sunday-check")
+    record_recovery(team.programme, team.at(hour=8), "sunday-check")
     assert critical(services) == [False]
 
 
 def test_a_backlog_that_pagerduty_takes_in_part_ends_with_just_the_open_alerts(team, services, aim):
     aim("pagerduty")
-    pause(team.config, team.at(hour=1), by="ana", reason="first")
+    pause(team.programme, team.at(hour=1), by="ana", reason="first")
     services.pagerduty_takes = 0
     for hour in (2, 3):
-        pause(team.config, team.at(hour=hour), by="ana", reason=f"at {hour}")
+        pause(team.programme, team.at(hour=hour), by="ana", reason=f"at {hour}")
     for number in (1, 2):
-        resume(team.config, team.at(hour=4), number, by="ana", cause="a drill", fix="none")
+        resume(team.programme, team.at(hour=4), number, by="ana", cause="a drill", fix="none")
     for services.pagerduty_takes in (1, 10):
         deliver_now(team)
     assert [(alert["key"].split("/")[2], alert["open"]) for alert in services.alerts] == [
@@ -134,8 +134,8 @@ def test_a_backlog_that_pagerduty_takes_in_part_ends_with_just_the_open_alerts(t
 @pytest.mark.parametrize("service", ["pagerduty", "slack"])
 def test_a_new_target_gets_only_what_is_open(service, team, services, aim):
     for hour, reason in enumerate(["long over", "still on"]):
-        pause(team.config, team.at(hour=hour), by="ana", reason=reason)
-    resume(team.config, team.at(), 1, by="ana", cause="a drill", fix="none")
+        pause(team.programme, team.at(hour=hour), by="ana", reason=reason)
+    resume(team.programme, team.at(), 1, by="ana", cause="a drill", fix="none")
     aim(service)
     deliver_now(team)
     deliver_now(team)
@@ -144,8 +144,8 @@ def test_a_new_target_gets_only_what_is_open(service, team, services, aim):
 
 
 def test_a_new_target_gets_nothing_when_nothing_is_open(team, services, aim):
-    pause(team.config, team.at(hour=1), by="ana", reason="long over")
-    resume(team.config, team.at(), 1, by="ana", cause="a drill", fix="none")
+    pause(team.programme, team.at(hour=1), by="ana", reason="long over")
+    resume(team.programme, team.at(), 1, by="ana", cause="a drill", fix="none")
     for service in ("pagerduty", "slack"):
         aim(service)
         deliver_now(team)
@@ -154,15 +154,15 @@ def test_a_new_target_gets_nothing_when_nothing_is_open(team, services, aim):
 
 def test_an_alert_is_resolved_through_a_url_that_was_edited_meanwhile(team, services, aim):
     aim("pagerduty")
-    pause(team.config, team.at(hour=1), by="ana", reason="a drill")
+    pause(team.programme, team.at(hour=1), by="ana", reason="a drill")
     aim("pagerduty", "?group=retention")
-    resume(team.config, team.at(), 1, by="ana", cause="a drill", fix="none")
+    resume(team.programme, team.at(), 1, by="ana", cause="a drill", fix="none")
     assert critical(services) == [False]
 
 
 def test_a_pause_queued_without_notices_stops_the_heartbeat_and_reaches_pagerduty(team, services, aim, monkeypatch):
     aim("pagerduty")
-    record_failure(team.config, team.at(hour=1), "monthly-comparison", "No memory.")
+    record_failure(team.programme, team.at(hour=1), "monthly-comparison", "No memory.")
     services.pagerduty_takes = 0
     with monkeypatch.context() as patch:
         patch.setattr("evalcore.reports.text.messages.Message", lambda *a, **k: replace(Message(*a, **k), notices=()))
@@ -188,14 +188,14 @@ def test_a_pause_that_a_person_made_or_has_resumed_does_not_stop_the_heartbeat(t
     break_batch(team)
     mend_batch(team)
     assert services.pings == 0
-    pause(team.config, team.at(hour=11), by="ana", reason="a holiday")
+    pause(team.programme, team.at(hour=11), by="ana", reason="a holiday")
     team.check(day=2)
     assert services.pings == 1
 
 
 def test_an_override_that_runs_out_is_told_at_once_or_stops_the_heartbeat(team, services, aim):
     break_batch(team)
-    override(team.config, team.at(hour=7), 1, by="ana", reason="a known gap", days=0.25)
+    override(team.programme, team.at(hour=7), 1, by="ana", reason="a known gap", days=0.25)
     team.check(hour=8)
     assert services.pings == 1
     team.check(hour=14)

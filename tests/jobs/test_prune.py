@@ -37,13 +37,13 @@ def team(tmp_path, no_pages, database):
 def small(tmp_path, no_pages):
     """On SQLite alone, with six backfilled weeks of which the first is past the shortest retention."""
     team = Team(tmp_path, customers=600)
-    team.first, last = team.history(6)
-    backfill(team.config, team.at(), team.first, last)
+    team.first, last = team.deliver_past(6)
+    backfill(team.programme, team.at(), team.first, last)
     return team
 
 
 def pruned(team, days=37, **options):
-    return prune(team.config, team.at(hour=5), by="ana", days=days, **options)
+    return prune(team.programme, team.at(hour=5), by="ana", days=days, **options)
 
 
 def ids_under(*folders):
@@ -99,18 +99,18 @@ def test_the_programme_goes_on_exactly_as_it_would_have_unpruned(tmp_path, no_pa
     team.deliver()
     state, endings = tmp_path / "state", []
     shutil.copytree(state, tmp_path / "unpruned")
-    now, card = team.at(), show(team.config, team.at(), first).scorecard
-    trail = history(team.config)
+    now, card = team.at(), show(team.programme, team.at(), first).scorecard
+    trail = history(team.programme)
     assert pruned(team).batch_dates == (first, first + WEEK)
-    assert [event for event in history(team.config) if event.kind != "prune"] == trail
+    assert [event for event in history(team.programme) if event.kind != "prune"] == trail
     assert team.history().entries(Pruning) == [Pruning(team.at(hour=5), "ana", first + WEEK * 2, 2)]
-    shown = show(team.config, now, first)
+    shown = show(team.programme, now, first)
     assert (shown.scorecard, shown.errors) == (card, ())
     team.pass_week()
     for _ in ("pruned", "unpruned"):
-        checked = check(team.config, now)
+        checked = check(team.programme, now)
         team.evaluate()
-        endings.append((checked, team.gate(-7), team.history().scorecards, threshold(team.config, now, batches=2)))
+        endings.append((checked, team.gate(-7), team.history().scorecards, threshold(team.programme, now, batches=2)))
         shutil.rmtree(state)
         shutil.copytree(tmp_path / "unpruned", state)
     assert endings[0] == endings[1]
@@ -178,10 +178,10 @@ def test_neither_a_backfill_nor_a_late_label_brings_a_pruned_sunday_back(small):
     shutil.copy(data / f"scores_{small.first}.csv", data / f"scores_{earlier}.csv")
     with (data / "cancellations.csv").open("a") as log:
         log.write(f"{small.frame()['customer_id'].min()},{small.first}T04:00:00Z\n")
-    result = backfill(small.config, small.at(), earlier, small.batch_date - WEEK)
+    result = backfill(small.programme, small.at(), earlier, small.batch_date - WEEK)
     assert (result.checked, result.labels.revised, list(result.unread)) == ((), (), [earlier])
     with pytest.raises(UsageError, match="are pruned"):
-        check(small.config, small.at(), earlier)
+        check(small.programme, small.at(), earlier)
     after = contents(small.config)
     assert ({row[0] for row in after.rows - before.rows}, after.files) == ({"feed_readings"}, before.files)
 
@@ -199,9 +199,9 @@ def test_a_batch_with_no_scorecard_is_pruned_only_on_request(tmp_path, no_pages)
     team.check()
     before = contents(team.config)
     with pytest.raises(Refused, match="--include-unscored"):
-        prune(team.config, team.at(day=42), by="ana", days=37)
+        prune(team.programme, team.at(day=42), by="ana", days=37)
     assert contents(team.config) == before
-    assert prune(team.config, team.at(day=42), by="ana", days=37, unscored=True).batch_dates == (team.sunday,)
+    assert prune(team.programme, team.at(day=42), by="ana", days=37, unscored=True).batch_dates == (team.sunday,)
     assert contents(team.config).files == frozenset()
 
 
@@ -230,8 +230,8 @@ def test_prune_creates_no_store(tmp_path):
 def test_the_command_takes_its_period_from_the_config(tmp_path, no_pages):
     team = Team.ending_today(tmp_path, 7, customers=600)
     team.edit("", "retention_days = 48\n")
-    first, _ = team.history(7)
-    backfill(team.config, team.at(hour=0), first, first)
+    first, _ = team.deliver_past(7)
+    backfill(team.programme, team.at(hour=0), first, first)
     done = team.command("prune", "--by", "ana", "--json")
     assert (done.returncode, done.stderr) == (0, "")
     assert json.loads(done.stdout) == {

@@ -30,7 +30,7 @@ def test_only_pages_whose_content_changed_are_written(team):
     assert render(team, hour=14) == {"index.html", "batch-2026-02-15.html"}
     assert render(team, day=1) == {"index.html"}
     before = written(team)
-    report(team.config, team.at(day=1, hour=20))
+    report(team.programme, team.at(day=1, hour=20))
     assert written(team) == before
 
 
@@ -65,7 +65,7 @@ assert not {{"matplotlib", "evidently"}} & set(sys.modules)
 
 def test_report_rebuilds_deleted_and_damaged_pages_from_the_store_alone(team):
     with_drift(team)
-    assert report(team.config, team.at()) == str(folder_of(team) / "index.html")
+    assert report(team.programme, team.at()) == str(folder_of(team) / "index.html")
     folder = folder_of(team)
     (drilldown,) = folder.glob("drift-*")
     before = {name: (folder / name).read_text() for name in (FIRST, "batch-2026-01-11.html", "batch-2026-02-15.html")}
@@ -75,7 +75,7 @@ def test_report_rebuilds_deleted_and_damaged_pages_from_the_store_alone(team):
     (folder / "index.html").write_bytes(b"\xff\xfe")
     (folder / ".fingerprints.json").write_text("[1")
     drilldown.write_bytes(drilldown.read_bytes()[:1_000_000])
-    report(team.config, team.at())
+    report(team.programme, team.at())
     assert {name: (folder / name).read_text() for name in before} == before
     assert drilldown.read_text().endswith("</html>")
     assert_sound(folder)
@@ -97,14 +97,14 @@ def test_a_run_drills_into_the_three_newest_drifted_batches_and_report_into_all(
     with open_store(desk.config) as store:
         render_drilldowns(store, desk.at(12), desk.config)
     assert drilled() == [str(sunday(week)) for week in (5, 6, 7)]
-    report(desk.config, desk.at(12))
+    report(desk.programme, desk.at(12))
     assert drilled() == [str(sunday(week)) for week in (4, 5, 6, 7)]
 
 
 def test_a_failed_drill_down_leaves_the_other_pages_whole_and_unlinked(team, monkeypatch, caplog):
     with_drift(team)
     monkeypatch.setitem(sys.modules, "evidently", None)
-    report(team.config, team.at())
+    report(team.programme, team.at())
     assert "The drill-down of 2026-02-15 could not be made" in caplog.text
     assert "Evidently" not in text_of(team, "batch-2026-02-15.html")
     assert_sound(folder_of(team))
@@ -115,7 +115,7 @@ def test_a_page_that_cannot_be_written_holds_up_no_other(team):
     with_history(team, 2)
     (folder_of(team) / FIRST).mkdir(parents=True)
     with pytest.raises(StoreError, match=FIRST):
-        report(team.config, team.at())
+        report(team.programme, team.at())
     assert "Contact is closed" in text_of(team, "index.html")
 
 
@@ -123,9 +123,9 @@ def test_pruning_keeps_the_scorecard_and_drops_the_samples_and_the_drill_down(te
     with_drift(team)
     render(team, work=render_drilldowns)
     assert "•••" in text_of(team, FIRST)
-    team.history(16)
+    team.deliver_past(16)
     team.evaluate()
-    prune(team.config, team.at(), by="ana", days=100)
+    prune(team.programme, team.at(), by="ana", days=100)
     render(team)
     render(team, work=render_drilldowns)
     assert "•••" not in text_of(team, FIRST)
@@ -136,8 +136,8 @@ def test_pruning_keeps_the_scorecard_and_drops_the_samples_and_the_drill_down(te
 def test_an_override_leaves_every_page_when_it_expires(team):
     with_drift(team)
     render(team, work=render_drilldowns)
-    decisions.pause(team.config, team.at(hour=8), by="ana", reason="The offer is wrong")
-    decisions.override(team.config, team.at(hour=9), 1, by="bo", reason="It is fine", days=0.25)
+    decisions.pause(team.programme, team.at(hour=8), by="ana", reason="The offer is wrong")
+    decisions.override(team.programme, team.at(hour=9), 1, by="bo", reason="It is fine", days=0.25)
     assert render(team, hour=10) == set(written(team))
     assert "Contact is open, by override" in text_of(team, "index.html")
     render(team, hour=16)
@@ -148,8 +148,8 @@ def test_an_override_leaves_every_page_when_it_expires(team):
 def test_an_overridden_incidents_page_names_the_one_that_holds_contact(team):
     team.deliver(fault="blank_column")
     team.check()
-    decisions.override(team.config, team.at(hour=7), 1, by="bo", reason="It is unused", days=1)
-    decisions.pause(team.config, team.at(hour=8), by="ana", reason="The offer is wrong")
+    decisions.override(team.programme, team.at(hour=7), 1, by="bo", reason="It is unused", days=1)
+    decisions.pause(team.programme, team.at(hour=8), by="ana", reason="The offer is wrong")
     render(team, hour=9)
     said = text_of(team, "incident-1.html")
     assert "Contact is off for another reason. Incident 2" in said and "churnwatch resume 2" in said

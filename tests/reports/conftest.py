@@ -8,6 +8,7 @@ from evalcore.jobs.analyses.effect import effect
 from evalcore.jobs.analyses.replay import replay
 from evalcore.jobs.analyses.threshold import threshold
 from evalcore.jobs.contact import decisions
+from evalcore.jobs.programme import Programme
 from evalcore.jobs.publish.report import report
 from tests.reports.pages import MARKUP, folder_of
 from tests.support.team import Team
@@ -36,7 +37,7 @@ def site(tmp_path_factory):
         team.run_weeks(2)
         frame = team.deliver(fault="blank_column")
         team.check()
-        report(team.config, team.at(hour=7))
+        report(team.programme, team.at(hour=7))
         shutil.copytree(folder_of(team), root / "paused")
 
         frame.loc[::3, "region"] = "<img src=x onerror=alert(1)>"
@@ -45,10 +46,15 @@ def site(tmp_path_factory):
         team.deliver(frame, fault="price_rise")
         team.check(hour=8)
         config, now = team.config, team.at(hour=9)
-        decisions.resume(config, now, 1, by="ana", cause="The login export ran empty", fix="Ran it again")
-        decisions.pause(config, team.at(hour=10), by="bo", reason=f"The offer says {MARKUP}")
+        decisions.resume(Programme(config), now, 1, by="ana", cause="The login export ran empty", fix="Ran it again")
+        decisions.pause(Programme(config), team.at(hour=10), by="bo", reason=f"The offer says {MARKUP}")
         now = team.at(hour=11)
-        decisions.override(config, now, 2, by="李娜", reason="The wording is fixed", days=2)
-        threshold(config, now), effect(config, now), replay(config, now, first, team.sunday), compare(config, now)
-        report(config, now)
+        decisions.override(Programme(config), now, 2, by="李娜", reason="The wording is fixed", days=2)
+        (
+            threshold(Programme(config), now),
+            effect(Programme(config), now),
+            replay(Programme(config), now, first, team.sunday),
+            compare(Programme(config), now),
+        )
+        report(Programme(config), now)
     return SimpleNamespace(team=team, paused=root / "paused", folder=folder_of(team), first=first)

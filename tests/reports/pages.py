@@ -71,8 +71,8 @@ def render(team, day=0, hour=12, work=render_pages):
 
 
 def with_history(team, weeks=6):
-    first, last = team.history(weeks)
-    backfill(team.config, team.at(hour=5), first, last)
+    first, last = team.deliver_past(weeks)
+    backfill(team.programme, team.at(hour=5), first, last)
 
 
 def failing_model():

@@ -20,7 +20,7 @@ from tests.support.team import Team
 
 def test_pages_say_how_contact_bears_on_their_figures(team):
     with_history(team)
-    threshold(team.config, team.at())
+    threshold(team.programme, team.at())
     render(team)
     for name in ("index.html", "threshold.html", FIRST):
         assert "Scored as if nobody was contacted" in text_of(team, name)
@@ -34,10 +34,10 @@ def test_pages_say_how_contact_bears_on_their_figures(team):
 def test_doubted_labels_are_never_shown_as_the_models_record(team):
     with_history(team, 8)
     log = team.folder / "data/cancellations.csv"
-    team.history(6)
+    team.deliver_past(6)
     events = pd.read_csv(log, dtype=str)
     events[(events["cancelled_at"] < "2026-03-01") | (events.index % 12 == 0)].to_csv(log, index=False)
-    backfill(team.config, team.at(), date(2026, 3, 1), date(2026, 3, 1))
+    backfill(team.programme, team.at(), date(2026, 3, 1), date(2026, 3, 1))
     render(team)
     assert "its labels are in doubt" in text_of(team, "batch-2026-03-01.html")
     assert "These figures judge no model" in text_of(team, "batch-2026-03-01.html")
@@ -72,9 +72,9 @@ def test_a_first_batch_with_nothing_to_chart_still_gets_its_pages(team, spoil):
 
 def test_an_empty_store_gets_an_index_that_says_to_run_check(team):
     with open_store(team.config):
-        decisions.pause(team.config, team.at(), by="ana", reason="Not yet")
-        decisions.resume(team.config, team.at(), 1, by="ana", cause="Early", fix="Waited")
-    effect(team.config, team.at()), compare(team.config, team.at())
+        decisions.pause(team.programme, team.at(), by="ana", reason="Not yet")
+        decisions.resume(team.programme, team.at(), 1, by="ana", cause="Early", fix="Waited")
+    effect(team.programme, team.at()), compare(team.programme, team.at())
     render(team)
     assert "Contact is closed" in text_of(team, "index.html")
     assert "Next command churnwatch check" in text_of(team, "index.html")
@@ -88,8 +88,8 @@ def test_no_churner_an_empty_list_and_a_slice_of_two_are_undefined_with_their_re
     for _ in range(5):
         team.pass_week()
     (team.folder / "data/cancellations.csv").write_text("customer_id,cancelled_at\nstranger,2026-01-10\n")
-    backfill(team.config, team.at(), first, first)
-    threshold(team.config, team.at())
+    backfill(team.programme, team.at(), first, first)
+    threshold(team.programme, team.at())
     render(team)
     said = text_of(team, FIRST)
     assert "Its 30-day precision is undefined: the list is empty" in said
@@ -120,7 +120,7 @@ def test_an_incident_opens_with_the_chart_of_its_trigger(team, change, chart, ca
 def test_a_pause_after_the_release_says_that_the_list_is_already_out(team):
     team.deliver()
     team.check()
-    decisions.pause(team.config, team.at(hour=8), by="ana", reason="The offer is wrong")
+    decisions.pause(team.programme, team.at(hour=8), by="ana", reason="The offer is wrong")
     render(team)
     assert "ana paused contact by hand: The offer is wrong" in text_of(team, "incident-1.html")
     assert "that of 2026-01-04 was already out" in text_of(team, "incident-1.html")

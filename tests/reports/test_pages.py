@@ -4,7 +4,7 @@ import re
 
 import pandas as pd
 
-from evalcore.rules.advice import ADVICE
+from evalcore.rules.triggers.catalogue import BY_CODE
 from tests.reports.pages import MARKUP, Page, assert_sound, own_pages
 
 
@@ -111,4 +111,4 @@ def test_the_comparison_shows_its_verdict_its_purge_and_its_differences(site):
 
 
 def test_the_runbook_has_an_anchor_for_every_rule(site):
-    assert Page(site.folder / "runbook.html").ids == list(ADVICE)
+    assert Page(site.folder / "runbook.html").ids == list(BY_CODE)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from evalcore.jobs.monitor.backfill import backfill
-from evalcore.rules.triggers.state import fold
+from evalcore.rules.triggers.state import state_after
 from tests.support.desk import customers, weekly
 from tests.support.team import Team
 
@@ -17,7 +17,7 @@ VERDICTS = {"o": "ok", "b": "breach", "?": "unknown"}
      ("b??b", "firing"), ("bb?", "firing"), ("bbo", "firing"), ("bbob", "firing"), ("bbo?o", "ok")],
 )  # fmt: skip
 def test_unknown_neither_advances_nor_resets(timeline, state):
-    assert fold((VERDICTS[each] for each in timeline), fire_after=2, clear_after=2) == state
+    assert state_after((VERDICTS[each] for each in timeline), fire_after=2, clear_after=2) == state
 
 
 @pytest.mark.parametrize(
@@ -88,8 +88,8 @@ def test_a_missed_sunday_alerts_from_monday(desk):
 def test_success_with_no_holdout_is_no_early_warning(tmp_path, no_pages):
     team = Team(tmp_path, customers=8000, save_rate=0.9)
     team.edit("cap = 200", "cap = 1000\nholdout_share = 0")
-    first, last = team.history(4)
-    backfill(team.config, team.at(hour=1), first, last)
+    first, last = team.deliver_past(4)
+    backfill(team.programme, team.at(hour=1), first, last)
     team.run_weeks(4)
     (alert,) = (each for each in team.status().alerts if each.rule == "early_warning")
     assert "could explain" in str(alert.readings) and team.messages() == []

@@ -32,12 +32,12 @@ def test_a_frozen_feed_is_warned_of_each_week_and_then_pauses_until_trusted_labe
 
     team.edit("[contact]", "overdue_days = 300\n\n[contact]")
     with pytest.raises(Refused):
-        decisions.resume(team.config, team.at(), 1, by="ana", cause="c", fix="Loosened the limit.")
+        decisions.resume(team.programme, team.at(), 1, by="ana", cause="c", fix="Loosened the limit.")
     (team.folder / "data/complete_through.txt").write_text(str(team.sunday - DAY))
     team.evaluate()
     team.deliver()
     team.check(hour=8)
-    assert decisions.resume(team.config, team.at(hour=9), 1, by="ana", cause="c", fix="f").open
+    assert decisions.resume(team.programme, team.at(hour=9), 1, by="ana", cause="c", fix="f").open
 
 
 def test_blindness_may_be_only_a_review(team):
@@ -64,7 +64,7 @@ def test_a_model_just_under_its_floor_cannot_resume_on_the_lists_of_its_pause(tm
     for _ in range(4):
         team.run_weeks(1)
         with pytest.raises(Refused):
-            decisions.resume(team.config, team.at(), 1, by="ana", cause="c", fix="Nothing.")
+            decisions.resume(team.programme, team.at(), 1, by="ana", cause="c", fix="Nothing.")
     history = team.history()
     paused = [card for card in history.scorecards.values() if card.batch_date not in history.released]
     assert len(paused) > 4 and sum(card.metrics.precision.value for card in paused) / len(paused) < 0.67

@@ -51,7 +51,7 @@ def test_an_unapproved_version_points_to_the_model(team):
 
 def test_a_pause_by_hand_has_no_suspect(team):
     team.run_weeks(1)
-    decisions.pause(team.config, team.at(), by="ana", reason="The offer is wrong")
+    decisions.pause(team.programme, team.at(), by="ana", reason="The offer is wrong")
     assert likelihoods(team) == {}
 
 
@@ -75,7 +75,7 @@ def test_a_worse_ranking_on_unchanged_inputs_points_to_the_model_whatever_comes_
     team.base.fidelity = 1
     team.run_weeks(6)
     assert likelihoods(team) == only(model="likely")
-    report(team.config, team.at())
+    report(team.programme, team.at())
     assert_sound(folder_of(team))
     said, reading = text_of(team, "incident-1.html"), team.history().entries(Incident)[0].readings[-1]
     assert f"The trigger: pooled precision {reading.estimate.value:.2f}" in said

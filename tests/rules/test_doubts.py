@@ -94,7 +94,7 @@ def export(desk, header, rows, week=6, **options):
     """Evaluates on a label file with columns of its own."""
     desk.labels(through=sunday(week) - DAY)
     (desk.folder / "labels.csv").write_text("\n".join([header, *rows]))
-    return evaluate(desk.config, desk.at(week), **options).labels
+    return evaluate(desk.programme, desk.at(week), **options).labels
 
 
 def day(n):

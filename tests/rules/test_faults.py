@@ -8,7 +8,7 @@ import pytest
 
 from evalcore.jobs.contact.decisions import approve
 from evalcore.store.codec import encode
-from evalcore.store.database import existing_store
+from evalcore.store.database import open_store
 from tests.support.desk import customers, normal, sunday
 
 
@@ -189,7 +189,7 @@ def test_a_few_high_scores_among_tied_ones_are_neither_collapsed_nor_a_copy(desk
 def test_a_new_version_that_arrives_misjoined_is_reviewed(team):
     team.run_weeks(3)
     team.version = "v2"
-    approve(team.config, team.at(hour=5), "v2", by="ana")
+    approve(team.programme, team.at(hour=5), "v2", by="ana")
     team.run_weeks(1)
     team.deliver(fault="misjoined_scores")
     assert raised(team.check()) == {("unsteady_scores", "score")}
@@ -216,7 +216,7 @@ def test_a_broken_batch_joins_no_reference(desk):
 
 def test_a_file_delivered_after_a_pin_is_held_against_the_pinned_one_every_time(desk):
     after(desk, usual(9, 900))
-    approve(desk.config, desk.at(9, hour=7), "unversioned", by="ana", reference=[sunday(9)])
+    approve(desk.programme, desk.at(9, hour=7), "unversioned", by="ana", reference=[sunday(9)])
     first, second = (desk.check(9, usual(9, 900, x=blank(0.4)), hour=hour) for hour in (8, 9))
     assert raised(first, "pause") == {("missing_values", "x")} and second.check == first.check
 
@@ -227,7 +227,7 @@ def test_ids_in_a_category_column_pause_and_are_kept_out_of_the_record(desk):
     result = after(desk, frame)
     (fault,) = [each for each in result.check.pauses if each.code == "bad_type"]
     assert "1,000 of the rows" in fault.message and "line 1002" in fault.message and "own id" in fault.message
-    with existing_store(desk.config) as store, store.read() as ledger:
+    with open_store(desk.config) as store, store.read() as ledger:
         assert set(ledger.profiles([result.check.id])[result.check.id].feature("plan").labels) == {"basic", "plus"}
 
 
@@ -270,5 +270,5 @@ def test_a_score_that_is_never_under_a_half_pauses_until_a_person_confirms_it(de
         return customers(seed).assign(score=lambda frame: np.maximum(frame["score"], 1 - frame["score"]))
 
     assert raised(desk.check(0, confidence(0)), "pause") == {("score_is_confidence", "score")}
-    approve(desk.config, desk.at(0, hour=7), "unversioned", by="ana", reference=[sunday(0)])
+    approve(desk.programme, desk.at(0, hour=7), "unversioned", by="ana", reference=[sunday(0)])
     assert raised(desk.check(0, hour=8), "pause") == raised(desk.check(1, confidence(1)), "pause") == set()

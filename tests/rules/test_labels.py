@@ -1,13 +1,12 @@
-from datetime import date
+from datetime import UTC, date
 
 import pandas as pd
 import pytest
 
 from evalcore.errors import SourceError
 from evalcore.jobs.monitor.evaluate import evaluate
-from evalcore.jobs.publish.status import stored_history
-from evalcore.rules.models.approvals import matured
-from evalcore.rules.schedule import DAY, sundays
+from evalcore.rules.models.record import matured
+from evalcore.rules.schedule import DAY, Schedule
 from tests.support.desk import FIRST, customers, sunday, worked_example
 
 
@@ -22,8 +21,8 @@ def own_customers(week):
 
 
 def test_a_range_holds_its_sundays_and_both_ends():
-    assert sundays(date(2026, 1, 4), date(2026, 1, 18)) == [sunday(0), sunday(1), sunday(2)]
-    assert sundays(date(2026, 1, 5), date(2026, 1, 17)) == [sunday(1)]
+    assert Schedule(UTC).between(date(2026, 1, 4), date(2026, 1, 18)) == [sunday(0), sunday(1), sunday(2)]
+    assert Schedule(UTC).between(date(2026, 1, 5), date(2026, 1, 17)) == [sunday(1)]
 
 
 @pytest.mark.parametrize(
@@ -62,8 +61,8 @@ def test_maturity_needs_the_declared_day_and_that_day_past(desk):
     desk.events.append(("somebody", str(sunday(8))))
     assert desk.evaluate(9, through=sunday(0) + DAY * 28).labels.scored == ()
     desk.labels(through=sunday(0) + DAY * 29)
-    assert evaluate(desk.config, desk.at(0, day=29, hour=23)).labels.scored == ()
-    assert evaluate(desk.config, desk.at(0, day=30, hour=0)).labels.scored == (sunday(0),)
+    assert evaluate(desk.programme, desk.at(0, day=29, hour=23)).labels.scored == ()
+    assert evaluate(desk.programme, desk.at(0, day=30, hour=0)).labels.scored == (sunday(0),)
 
 
 def test_ids_are_text_and_a_customer_deleted_upstream_still_counts(desk):
@@ -86,7 +85,7 @@ def test_suspended_accounts_follow_the_declared_rule(desk, rule, positives, excl
     desk.labels(through=sunday(5))
     rows = "a,2026-01-05,hold\na,2026-01-09,cancel\nb,2026-01-09,hold\n"
     (desk.folder / "labels.csv").write_text(f"customer_id,occurred_at,kind\n{rows}")
-    evaluate(desk.config, desk.at(6))
+    evaluate(desk.programme, desk.at(6))
     card = desk.show(0).scorecard
     assert (card.positives, card.excluded) == (positives, excluded)
 
@@ -141,7 +140,7 @@ def test_a_short_rolling_feed_wears_no_window_down_and_blocks_no_new_one(desk):
             desk.check(day // 7, customers(day, 200))
         desk.events = [event for event in log if day - 45 <= (event[1] - FIRST).days < day]
         desk.labels(through=FIRST + DAY * (day - 1))
-        evaluate(desk.config, desk.at(0, day, 7))
+        evaluate(desk.programme, desk.at(0, day, 7))
     assert all(27 <= desk.show(week).scorecard.positives <= 30 for week in range(0, 12, 2))
     assert desk.alerts(16)["label_feed"] == "ok"
 
@@ -182,14 +181,14 @@ def test_a_backfill_mends_imported_labels_and_an_evaluation_finds_late_ones(desk
 )
 def test_part_of_a_day_is_not_a_complete_day(desk, text, day):
     desk.set(labels={"encoding": "gb18030"}).labels(through=f"\ufeff{text}")
-    assert evaluate(desk.config, desk.at(9)).labels.complete_through == date(2026, 2, day)
+    assert evaluate(desk.programme, desk.at(9)).labels.complete_through == date(2026, 2, day)
 
 
 @pytest.mark.parametrize("row", ["CUST00001,2026/10/6 8:30 AM", "CUST00001", "ana@example.com,2026年1月6日"])
 def test_a_log_with_no_header_is_refused_without_quoting_a_customer(desk, row):
     (desk.folder / "labels.csv").write_text(f"{row}\n")
     with pytest.raises(SourceError, match="has no header") as raised:
-        evaluate(desk.config, desk.at(9))
+        evaluate(desk.programme, desk.at(9))
     assert row[:9] not in str(raised.value)
 
 
@@ -214,7 +213,7 @@ def test_under_a_declared_day_that_is_still_to_come_the_clock_matures_nothing(de
 def test_after_the_horizon_is_raised_shorter_windows_are_no_longer_mature(desk):
     desk.backfill(map(own_customers, range(6)))
     desk.set(labels={"horizon_days": 60}).evaluate(11)
-    cards = matured(stored_history(desk.config), "unversioned")
+    cards = matured(desk.programme.history(), "unversioned")
     assert [(card.batch_date, card.days) for card in cards] == [(sunday(week), 60) for week in range(3)]
     assert desk.show(3).scorecard is None
 

@@ -37,7 +37,7 @@ def test_the_worked_example(desk, cut, confusion, precision, recall, gain, dear_
 
 def test_the_threshold_respects_the_cap_and_may_be_nobody(desk):
     desk.backfill([worked_example()])
-    advice = threshold(desk.config, desk.at(6)).result
+    advice = threshold(desk.programme, desk.at(6)).result
     assert (advice.recommended, advice.best.gain.value, advice.candidates) == (0.6, 2000, 5)
     assert [(each.threshold, each.fits) for each in advice.neighbours] == [
         (None, True),
@@ -45,33 +45,33 @@ def test_the_threshold_respects_the_cap_and_may_be_nobody(desk):
         (0.6, True),
         (0.3, False),
     ]
-    assert threshold(desk.set(contact={"cap": 45}).config, desk.at(6)).result.recommended == 0.9
-    assert threshold(desk.set(economics=DEAR).config, desk.at(6)).result.recommended is None
+    assert threshold(desk.set(contact={"cap": 45}).programme, desk.at(6)).result.recommended == 0.9
+    assert threshold(desk.set(economics=DEAR).programme, desk.at(6)).result.recommended is None
 
 
 def test_tied_scores_just_over_the_cap_are_recommended_as_cut_there(desk):
     desk.set(contact={"cap": 150}).backfill(weekly([0.6] * 2))
-    advice = threshold(desk.config, desk.at(7)).result
+    advice = threshold(desk.programme, desk.at(7)).result
     assert (advice.recommended, advice.best.size, advice.best.gain.value) == pytest.approx((0.6, 150, 3000))
 
 
 def test_the_recommended_threshold_fills_the_list_in_spite_of_the_cooldown(tmp_path, no_pages):
     team = Team(tmp_path, customers=12_000)
     team.run_weeks(10)
-    team.edit("threshold = 0.25", f"threshold = {threshold(team.config, team.at(), batches=3).result.recommended}")
+    team.edit("threshold = 0.25", f"threshold = {threshold(team.programme, team.at(), batches=3).result.recommended}")
     team.deliver()
     assert team.check().check.list_size > 160
 
 
 def test_a_recommendation_under_the_floor_names_the_best_that_is_not(desk):
     desk.set(acceptance={"precision": 0.7}).backfill([worked_example()])
-    assert "meets the floor is 0.9." in threshold(desk.config, desk.at(6)).result.summary
+    assert "meets the floor is 0.9." in threshold(desk.programme, desk.at(6)).result.summary
 
 
 def test_one_lucky_customer_at_the_top_makes_no_recommendation(desk):
     frame = customers(0)
     desk.backfill([frame.assign(churned=frame["score"].rank(ascending=False).isin([1, 500, 900]))])
-    assert threshold(desk.config, desk.at(6)).result.recommended is None
+    assert threshold(desk.programme, desk.at(6)).result.recommended is None
 
 
 def test_the_life_policies_end_in_contacting_nobody(desk, shared_data):
@@ -94,7 +94,7 @@ def test_the_life_policies_end_in_contacting_nobody(desk, shared_data):
     weeks = [on(sunday(week))[0] for week in range(8)]
     desk.events = list(end[policies["surrender"] == 1].dt.strftime("%Y-%m-%d %H:%M").items())
     desk.backfill([pd.DataFrame({"customer_id": x.index, "score": model.predict_proba(x)[:, 1]}) for x in weeks])
-    advice = threshold(desk.config, desk.at(13)).result
+    advice = threshold(desk.programme, desk.at(13)).result
     assert 0.0015 < desk.show(0).scorecard.metrics.churn_rate.value < 0.0096
     assert len(advice.batch_dates) == 8 and advice.recommended is None and advice.summary.startswith("Contact nobody")
 

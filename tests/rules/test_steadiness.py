@@ -24,7 +24,7 @@ def test_a_misjoin_that_nobody_mends_never_starts_to_pass(desk):
     for week in range(4, 16):
         assert "misjoined_scores" in codes(desk.check(week, customers(week + 100))), week
     assert "--reference" in desk.check(16, steady(16)).check.pauses[0].message
-    approve(desk.config, desk.at(16, hour=7), "unversioned", by="ana", reference=[sunday(16)])
+    approve(desk.programme, desk.at(16, hour=7), "unversioned", by="ana", reference=[sunday(16)])
     assert desk.check(16, hour=8).check.pauses == ()
 
 
@@ -38,14 +38,14 @@ def test_a_mended_misjoin_passes(desk):
 
 def test_a_pin_for_another_reason_leaves_the_usual_level_in_force(desk):
     desk.backfill(map(steady, range(5)))
-    approve(desk.config, desk.at(4), "unversioned", by="ana", reference=[sunday(4)])
+    approve(desk.programme, desk.at(4), "unversioned", by="ana", reference=[sunday(4)])
     assert "misjoined_scores" in codes(desk.check(5, customers(99)))
 
 
 def test_a_pinned_loss_of_steadiness_is_the_new_normal(desk):
     desk.backfill(map(steady, range(4)))
     assert "misjoined_scores" in codes(desk.check(4, customers(99)))
-    approve(desk.config, desk.at(4, hour=7), "unversioned", by="ana", reference=[sunday(4)])
+    approve(desk.programme, desk.at(4, hour=7), "unversioned", by="ana", reference=[sunday(4)])
     desk.check(4, hour=8)
     assert [codes(desk.check(week, customers(week + 100))) for week in (5, 6)] == [{"unsteady_scores"}, set()]
 
@@ -53,7 +53,7 @@ def test_a_pinned_loss_of_steadiness_is_the_new_normal(desk):
 def test_a_misjoin_does_not_pass_once_the_last_sound_batch_is_pruned(desk):
     desk.backfill(map(steady, range(4)))
     desk.check(4, customers(99))
-    prune(desk.config, desk.at(12), by="ana", days=42, unscored=True)
+    prune(desk.programme, desk.at(12), by="ana", days=42, unscored=True)
     assert desk.check(12, customers(98)).check.has("previous_batch_lost")
 
 

@@ -11,6 +11,7 @@ import sqlalchemy as sa
 
 from evalcore.errors import ChurnwatchError, NoStore
 from evalcore.jobs.contact.gate import gate
+from evalcore.jobs.programme import Programme
 from evalcore.jobs.publish import after_commit as publish
 from evalcore.store import schema
 from evalcore.store.database import open_store
@@ -115,7 +116,7 @@ def contents(config):
 
 def assert_sound(config, now):
     """What must hold after any failure. Returns the gate."""
-    answer = gate(config, now)
+    answer = gate(Programme(config), now)
     with open_store(config) as store, store.read() as ledger:
         history = ledger.history()
         assert len(history.releases) == len(history.released), "a second list"
@@ -136,5 +137,5 @@ def assert_sound(config, now):
 def assert_closed(config, now):
     """The gate hands out nobody, whether it finds a store or not."""
     with suppress(NoStore):
-        answer = gate(config, now)
+        answer = gate(Programme(config), now)
         assert (answer.open, answer.customers) == (False, ())

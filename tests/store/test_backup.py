@@ -48,8 +48,8 @@ def test_a_restored_backup_has_everything_and_is_paused_until_a_person_resumes(
     now = datetime.now(UTC)
     assert saved <= contents(team.config)
     assert "Restored from a backup" in assert_sound(team.config, now).reasons[0]
-    resume(team.config, now, team.history().open_incidents[-1].id, by="ana", cause="disk", fix="restored")
-    assert gate(team.config, team.at()) == released
+    resume(team.programme, now, team.history().open_incidents[-1].id, by="ana", cause="disk", fix="restored")
+    assert gate(team.programme, team.at()) == released
     assert released.customers
 
 

@@ -52,10 +52,10 @@ def test_two_runs_at_once_that_would_list_different_customers_release_one_list(t
 
 @pytest.mark.parametrize("order", list(itertools.permutations(range(3))))
 def test_three_late_sundays_in_any_order_release_only_this_weeks_list(team, order):
-    first, _ = team.history(2)
+    first, _ = team.deliver_past(2)
     team.deliver()
     for step, week in enumerate(order):
-        result = check(team.config, team.at(hour=6 + step), first + WEEK * week)
+        result = check(team.programme, team.at(hour=6 + step), first + WEEK * week)
         assert result.open == (week == 2)
         assert team.gate().open == (2 in order[: step + 1])
     history = team.history()
@@ -64,7 +64,7 @@ def test_three_late_sundays_in_any_order_release_only_this_weeks_list(team, orde
 
 
 def test_backfills_during_live_runs_leave_one_list_and_score_each_batch_once(team):
-    first, _ = team.history(7)
+    first, _ = team.deliver_past(7)
     team.deliver()
     config, now = team.config, team.at()
     live, *_ = outcomes = together(

@@ -8,6 +8,7 @@ from evalcore.jobs.analyses.threshold import threshold
 from evalcore.jobs.contact.decisions import pause
 from evalcore.jobs.contact.gate import gate
 from evalcore.jobs.monitor.backfill import backfill
+from evalcore.jobs.programme import Programme
 from evalcore.rules.schedule import WEEK
 from evalcore.store.database import open_store
 from evalcore.store.frozen import batch_file, lost_marker, outcomes_file
@@ -78,14 +79,14 @@ def test_no_damaged_byte_of_a_sqlite_ledger_opens_a_paused_gate(tmp_path, no_pag
     team, rng = Team(tmp_path, customers=600), random.Random(0)
     team.deliver()
     team.check()
-    pause(team.config, team.at(), by="ana", reason="wrong offer")
+    pause(team.programme, team.at(), by="ana", reason="wrong offer")
     file, config, now = tmp_path / "state/ledger.sqlite", team.config, team.at()
     whole = file.read_bytes()
     page = whole.index(b"wrong offer") // 4096 * 4096
     for at in [*range(page, page + 16), *rng.sample([n for n, byte in enumerate(whole) if byte], 60)]:
         for value in {0, whole[at] ^ 1} - {whole[at]}:
             file.write_bytes(whole[:at] + bytes([value]) + whole[at + 1 :])
-            assert not gate(config, now).open, at
+            assert not gate(Programme(config), now).open, at
 
 
 @pytest.mark.parametrize("ruin", [halve, lambda path: path.unlink()])
@@ -98,7 +99,7 @@ def test_last_weeks_damaged_batch_stops_the_check_until_it_is_delivered_again(te
     with pytest.raises(StoreError, match=rf"batch of {last} cannot be read.*deliver the same batch again"):
         team.check()
     assert not team.gate().open
-    assert backfill(team.config, team.at(), last, last).unchanged == (last,)
+    assert backfill(team.programme, team.at(), last, last).unchanged == (last,)
     assert before <= contents(team.config)
     assert team.check().check.rank_correlation.value > 0.5
     assert assert_sound(team.config, team.at()).open
@@ -151,12 +152,12 @@ def test_one_damaged_batch_holds_up_neither_the_others_nor_the_triggers(team):
 
 
 def test_damaged_outcomes_are_made_again_by_a_backfill(team):
-    first, last = team.history(5)
-    backfill(team.config, team.at(), first, last)
-    advice = threshold(team.config, team.at()).result
+    first, last = team.deliver_past(5)
+    backfill(team.programme, team.at(), first, last)
+    advice = threshold(team.programme, team.at()).result
     (card,) = team.history().scorecards.values()
     halve(team.folder / "state" / outcomes_file(card.outcomes_digest))
     with pytest.raises(StoreError, match=r"outcomes/.* is damaged"):
-        threshold(team.config, team.at())
-    backfill(team.config, team.at(), first, first)
-    assert threshold(team.config, team.at()).result == advice
+        threshold(team.programme, team.at())
+    backfill(team.programme, team.at(), first, first)
+    assert threshold(team.programme, team.at()).result == advice

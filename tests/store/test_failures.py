@@ -16,7 +16,7 @@ from benchmarks.kills import SCENARIOS, first_backfill, kill_repeatedly, ledger_
 from evalcore.errors import NoStore, StoreError
 from evalcore.jobs.contact.decisions import pause
 from evalcore.jobs.monitor import check as check_job
-from evalcore.jobs.publish.status import stored_history
+from evalcore.jobs.programme import Programme
 from evalcore.store.database import DATABASE_URL
 from evalcore.store.files import PARTIAL
 from tests.store.runs import Run, assert_sound, contents
@@ -113,7 +113,7 @@ def refusals(disk, attempt):
 
 
 def test_on_a_really_full_disk_a_check_stores_all_or_nothing(cramped, small_disk):
-    first, _ = cramped.history(1)
+    first, _ = cramped.deliver_past(1)
     check_job.check(cramped.config, cramped.at(), first)
     cramped.deliver()
     before, causes = contents(cramped.config), set()
@@ -132,7 +132,7 @@ def test_on_a_really_full_disk_scoring_loses_nothing_and_ends_as_if_undisturbed(
     with ledger_on(None):
         job, config, now, *more = scenario(Team(tmp_path / "roomy", customers=600))
         job(config, now, *more)
-        undisturbed = stored_history(config).scorecards, assert_sound(config, now)
+        undisturbed = Programme(config).history().scorecards, assert_sound(config, now)
     job, config, now, *more = scenario(cramped)
     kept = [contents(config)]
     for error in refusals(small_disk, lambda: job(config, now, *more)):
@@ -141,7 +141,7 @@ def test_on_a_really_full_disk_scoring_loses_nothing_and_ends_as_if_undisturbed(
         kept.append(contents(config))
     assert len(kept) > 2
     assert all(earlier <= later for earlier, later in pairwise([*kept, contents(config)]))
-    assert (stored_history(config).scorecards, assert_sound(config, now)) == undisturbed
+    assert (Programme(config).history().scorecards, assert_sound(config, now)) == undisturbed
 
 
 def test_a_server_that_crashes_mid_decision_keeps_none_of_it_and_a_rerun_recovers(
@@ -189,7 +189,7 @@ def test_a_ledger_that_has_gone_is_not_replaced_by_an_empty_one(team, server, mo
 
 def test_no_postgresql_ledger_is_started_beside_a_sqlite_one(postgres, tmp_path, no_pages, monkeypatch):
     team = Team(tmp_path, customers=600)
-    pause(team.config, team.at(), by="ana", reason="a drill")
+    pause(team.programme, team.at(), by="ana", reason="a drill")
     monkeypatch.setenv(DATABASE_URL, postgres.url(postgres.create()))
     team.deliver()
     with pytest.raises(StoreError, match=r"there is another at .*ledger\.sqlite"):

@@ -87,9 +87,9 @@ def test_the_weekly_loop_and_prune_work_with_the_files_at_a_url(tmp_path, no_pag
     team = Team(tmp_path, customers=600)
     team.run_weeks(6)
     assert len(frozen_files(Files(url))) == 8
-    assert len(prune(team.config, team.at(), by="ana", days=37).batch_dates) == 1
+    assert len(prune(team.programme, team.at(), by="ana", days=37).batch_dates) == 1
     assert sorted(name.split("/")[0] for name in contents(team.config).files) == ["batches"] * 5 + ["outcomes"]
-    assert len(threshold(team.config, team.at()).result.batch_dates) == 1
+    assert len(threshold(team.programme, team.at()).result.batch_dates) == 1
     assert_sound(team.config, team.at())
     assert not list((team.folder / "state").rglob("*.parquet"))
 

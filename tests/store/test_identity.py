@@ -13,6 +13,7 @@ from evalcore.jobs.admin.init import init
 from evalcore.jobs.admin.prune import prune
 from evalcore.jobs.contact.decisions import pause
 from evalcore.jobs.contact.gate import gate
+from evalcore.jobs.programme import Programme
 from evalcore.rules.records.journal import AlertChange
 from evalcore.store import schema
 from evalcore.store.database import DATABASE_URL, FILES_URL, open_store
@@ -32,7 +33,7 @@ def released(team):
 def refusal_of(config, team):
     """Why the gate refuses this config a store."""
     with pytest.raises(NoStore) as refusal:
-        gate(config, team.at(hour=12))
+        gate(Programme(config), team.at(hour=12))
     return str(refusal.value)
 
 
@@ -55,7 +56,7 @@ def assert_shut_out(stranger, owner):
         stranger.gate,
         stranger.check,
         stranger.create,
-        lambda: pause(stranger.config, owner.at(), by="bo", reason="why"),
+        lambda: pause(stranger.programme, owner.at(), by="bo", reason="why"),
     ):
         with pytest.raises(NoStore, match=r"`name`|churnwatch claim"):
             act()
@@ -72,7 +73,7 @@ def back_to_format_1(team):
 def test_no_command_but_create_makes_a_store_and_create_makes_only_one(tmp_path, no_pages, database):
     team = Team(tmp_path, customers=600, store=False)
     team.deliver()
-    for act in (team.check, team.evaluate, team.status, lambda: pause(team.config, team.at(), by="a", reason="b")):
+    for act in (team.check, team.evaluate, team.status, lambda: pause(team.programme, team.at(), by="a", reason="b")):
         with pytest.raises(NoStore, match=r"volume may be missing.*churnwatch create") as refusal:
             act()
         assert refusal.value.exit_code == 1
@@ -86,7 +87,7 @@ def test_no_command_but_create_makes_a_store_and_create_makes_only_one(tmp_path,
 
 def test_a_lost_folder_does_not_reopen_a_paused_gate(team):
     released(team)
-    pause(team.config, team.at(), by="ana", reason="wrong offer")
+    pause(team.programme, team.at(), by="ana", reason="wrong offer")
     shutil.rmtree(team.folder / "state")
     with pytest.raises(NoStore, match="volume may be missing"):
         team.check()
@@ -124,10 +125,10 @@ def test_programmes_share_a_database_and_a_files_location_unseen(tmp_path, no_pa
     for team, other in [(de, fr), (fr, de)]:
         before = contents(other.config)
         with open_store(other.config) as store, store.write():  # which is no lock of the first team's
-            assert prune(team.config, team.at(), by="ana", days=37).files == 0
+            assert prune(team.programme, team.at(), by="ana", days=37).files == 0
         assert contents(other.config) == before
     before = contents(de.config)
-    assert prune(fr.config, fr.at(day=50), by="ana", days=37, unscored=True).files == 1
+    assert prune(fr.programme, fr.at(day=50), by="ana", days=37, unscored=True).files == 1
     assert contents(de.config) == before
 
 
@@ -138,7 +139,7 @@ def test_files_that_have_vanished_or_are_anothers_are_noticed(tmp_path, no_pages
         before = sorted(location.rglob("*"))
         monkeypatch.setenv(FILES_URL, str(location))
         with pytest.raises(NoStore, match="files of programme 'de'"):
-            prune(de.config, de.at(), by="ana", days=37)
+            prune(de.programme, de.at(), by="ana", days=37)
         assert sorted(location.rglob("*")) == before
     claim(de.config)
     assert de.check().open
@@ -250,7 +251,7 @@ def test_a_read_only_sender_is_closed_until_the_upgrade_and_keeps_its_grant(post
     def asked(config):
         with monkeypatch.context() as patch:
             patch.setenv(DATABASE_URL, postgres.url(database).replace("//churnwatch:", "//dialler:"))
-            return gate(config, team.at(hour=12))
+            return gate(Programme(config), team.at(hour=12))
 
     with pytest.raises(NoStore, match="format 1"):
         asked(sender)

@@ -42,7 +42,7 @@ def test_the_migration_builds_exactly_the_declared_schema(team):
 
 def test_no_row_can_be_changed_and_only_customer_rows_can_leave(team, server):
     team.run_weeks(5)
-    pause(team.config, team.at(), by="ana", reason="to have a message")
+    pause(team.programme, team.at(), by="ana", reason="to have a message")
     with open_store(team.config) as store:
         with store.write() as ledger:
             ledger.add_analysis(ContactAudit(NOW, 0, 0, 0, None))

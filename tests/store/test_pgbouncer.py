@@ -50,5 +50,5 @@ def test_two_programmes_work_behind_a_pooler(pooled, tmp_path, no_pages):
     de, fr = teams
     answer = de.gate()
     assert answer.customers != fr.gate().customers
-    assert len(prune(fr.config, fr.at(day=26), by="ana", days=37, unscored=True).batch_dates) == 1
+    assert len(prune(fr.programme, fr.at(day=26), by="ana", days=37, unscored=True).batch_dates) == 1
     assert de.gate() == answer

@@ -65,7 +65,7 @@ def test_a_sender_needs_only_select_and_no_password_is_stored(postgres, tmp_path
 
 def test_batches_and_labels_by_query_give_what_the_same_files_give(postgres, tmp_path, no_pages, monkeypatch):
     by_file, by_query = (Team(tmp_path / name, customers=600, store=False) for name in ("files", "queries"))
-    first, last = by_file.history(6)
+    first, last = by_file.deliver_past(6)
     by_file.deliver()
     data, warehouse = tmp_path / "files/data", postgres.create()
     scores = pd.concat(
@@ -92,12 +92,12 @@ def test_batches_and_labels_by_query_give_what_the_same_files_give(postgres, tmp
     for team, ledger in [(by_file, ""), (by_query, postgres.url(postgres.create()))]:
         monkeypatch.setenv(DATABASE_URL, ledger)
         team.create()
-        backfill(team.config, now, first, last)
-        live = check(team.config, now).check
-        assert evaluate(team.config, now).labels.complete_through == by_file.batch_date - DAY
-        results.append((live, team.history().scorecards, gate(team.config, now)))
+        backfill(team.programme, now, first, last)
+        live = check(team.programme, now).check
+        assert evaluate(team.programme, now).labels.complete_through == by_file.batch_date - DAY
+        results.append((live, team.history().scorecards, gate(team.programme, now)))
     assert results[0] == results[1]
     assert len(results[1][1]) == 2
     assert results[1][2].customers
     with pytest.raises(NotDelivered):
-        check(by_query.config, by_file.at(day=7))
+        check(by_query.programme, by_file.at(day=7))

@@ -48,7 +48,7 @@ def test_weeks_are_checked_and_pruned_on_s3_and_pages_are_html(s3, tmp_path, no_
     team.deliver()
     team.check()
     assert assert_sound(team.config, team.at()).open
-    assert prune(team.config, team.at(day=33), by="ana", days=37, unscored=True).files == 1
+    assert prune(team.programme, team.at(day=33), by="ana", days=37, unscored=True).files == 1
     with open_store(team.config) as store, store.files.writing("reports/index.html") as page:
         page.write(b"<!doctype html>")
     stored = s3.client.head_object(Bucket=s3.bucket, Key="files/reports/index.html")

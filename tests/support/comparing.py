@@ -21,7 +21,7 @@ def with_history(team, weeks=13, settings=QUICK, change=lambda frame: frame):
         last = team.sunday
         team.deliver(change(team.frame()))
         team.pass_week()
-    backfill(team.config, team.at(hour=1), first, last)
+    backfill(team.programme, team.at(hour=1), first, last)
     return team
 
 
@@ -31,7 +31,7 @@ def weak_champion(frame):
 
 
 def compared(team, **options):
-    return compare(team.config, team.at(hour=2), **options).result
+    return compare(team.programme, team.at(hour=2), **options).result
 
 
 def stored(team):

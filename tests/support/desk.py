@@ -11,9 +11,10 @@ from evalcore.jobs.contact.gate import gate
 from evalcore.jobs.monitor.backfill import backfill
 from evalcore.jobs.monitor.check import check
 from evalcore.jobs.monitor.evaluate import evaluate
+from evalcore.jobs.programme import Programme
 from evalcore.jobs.publish.show import show
 from evalcore.jobs.publish.status import status
-from evalcore.rules.schedule import DAY, WEEK, local_instant
+from evalcore.rules.schedule import DAY, WEEK
 from evalcore.store.database import create_store
 
 FIRST = date(2026, 1, 4)
@@ -83,8 +84,13 @@ class Desk:
         self.config = load_config(self.folder / "churnwatch.toml")
         return self
 
+    @property
+    def programme(self):
+        """A new one each time, as each command has."""
+        return Programme(self.config)
+
     def at(self, week, day=0, hour=6):
-        return local_instant(sunday(week) + DAY * day, self.config.zone, hour)
+        return self.config.schedule.instant(sunday(week) + DAY * day, hour)
 
     def deliver(self, week, frame):
         """Writes the batch, and notes a cancellation within its first week for each row marked `churned`."""
@@ -102,27 +108,27 @@ class Desk:
     def check(self, week, frame=None, **when):
         if frame is not None:
             self.deliver(week, frame)
-        return check(self.config, self.at(week, **when))
+        return check(self.programme, self.at(week, **when))
 
     def backfill(self, frames, first=0):
         """Backfills consecutive weeks, five weeks after the last."""
         for week, frame in enumerate(frames, first):
             self.deliver(week, frame)
         self.labels(through=sunday(week + 5) - DAY)
-        return backfill(self.config, self.at(week + 5), sunday(first), sunday(week))
+        return backfill(self.programme, self.at(week + 5), sunday(first), sunday(week))
 
     def evaluate(self, week, through=None, **options):
         self.labels(through=through or sunday(week) - DAY)
-        return evaluate(self.config, self.at(week, hour=5), **options)
+        return evaluate(self.programme, self.at(week, hour=5), **options)
 
     def gate(self, week, day=0, hour=12):
-        return gate(self.config, self.at(week, day, hour))
+        return gate(self.programme, self.at(week, day, hour))
 
     def status(self, week, day=0):
-        return status(self.config, self.at(week, day, 12))
+        return status(self.programme, self.at(week, day, 12))
 
     def alerts(self, week, day=0):
         return {alert.rule: alert.state for alert in self.status(week, day).alerts}
 
     def show(self, week):
-        return show(self.config, self.at(500), sunday(week))
+        return show(self.programme, self.at(500), sunday(week))

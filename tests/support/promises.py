@@ -31,6 +31,7 @@ from evalcore.jobs.contact.restored import restored
 from evalcore.jobs.monitor.backfill import backfill
 from evalcore.jobs.monitor.check import check
 from evalcore.jobs.monitor.evaluate import evaluate
+from evalcore.jobs.programme import Programme
 from evalcore.rules.batch import customer_keys
 from evalcore.store.database import create_store, open_store
 from tests.support.receivers import Webhook
@@ -280,11 +281,11 @@ class Promises(RuleBasedStateMachine):
             self._deliver(day)
         self.known.labels_read = max(self.known.labels_read, self.through)
         with suppress(ChurnwatchError):
-            backfill(self.config, self.now, days[0], days[-1])
+            backfill(self.programme, self.now, days[0], days[-1])
 
     @rule()
     def pause(self):
-        situation = decisions.pause(self.config, self.now, by="ana", reason="By hand.")
+        situation = decisions.pause(self.programme, self.now, by="ana", reason="By hand.")
         self.known.paused_by_hand |= {
             each.incident.id for each in situation.incidents if each.incident.rule == "manual"
         }
@@ -293,7 +294,7 @@ class Promises(RuleBasedStateMachine):
     def resume(self):
         for incident in self._open_incidents():
             with suppress(ChurnwatchError):
-                decisions.resume(self.config, self.now, incident.id, by="ana", cause="A cause.", fix="A fix.")
+                decisions.resume(self.programme, self.now, incident.id, by="ana", cause="A cause.", fix="A fix.")
                 self.known.paused_by_hand.discard(incident.id)
                 self.seen["resumed"] += 1
 
@@ -301,32 +302,32 @@ class Promises(RuleBasedStateMachine):
     def override(self, days):
         for incident in self._open_incidents():
             with suppress(ChurnwatchError):
-                decisions.override(self.config, self.now, incident.id, by="ana", reason="A reason.", days=days)
+                decisions.override(self.programme, self.now, incident.id, by="ana", reason="A reason.", days=days)
                 self.known.overridden[incident.id] = self.now + DAY * days
 
     @rule(version=st.sampled_from(["v1", "v2", "v3"]), approved=st.booleans())
     def deploy(self, version, approved):
         self.version = version
         if approved:
-            decisions.approve(self.config, self.now, version, by="ana")
+            decisions.approve(self.programme, self.now, version, by="ana")
 
     @rule()
     def roll_back(self):
         with suppress(ChurnwatchError):
-            self.version = decisions.rollback(self.config, self.now, by="ana").version
+            self.version = decisions.rollback(self.programme, self.now, by="ana").version
 
     @rule()
     def pin_this_week(self):
         """Whoever pins a batch accepts its ids. Under new ones the holdout starts afresh, but not the cooldown."""
         with suppress(ChurnwatchError):
-            decisions.approve(self.config, self.now, self.version, by="ana", reference=[self.sunday])
+            decisions.approve(self.programme, self.now, self.version, by="ana", reference=[self.sunday])
             if len({file.form for file in self.files.values()} | self.forms_used) > 1:
                 self.known.holdouts, self.known.contact_arm = set(), set()
 
     @rule()
     def prune(self):
         with suppress(ChurnwatchError):
-            prune(self.config, self.now, by="ana", days=37, unscored=True)
+            prune(self.programme, self.now, by="ana", days=37, unscored=True)
 
     @rule(edit=st.sampled_from(EDITS))
     def edit_the_config(self, edit):
@@ -378,7 +379,7 @@ class Promises(RuleBasedStateMachine):
         for sunday, (day, handed) in self.lists.items():
             paths.append(self.folder / f"list_{day}_of_{sunday}.json")
             export(sorted(handed.values()), paths[-1])
-        restored(self.config, self.now, by="ana", lists=paths, waiver=None if paths else "Nothing was ever sent.")
+        restored(self.programme, self.now, by="ana", lists=paths, waiver=None if paths else "Nothing was ever sent.")
         if self.form == "hashed":
             self.form = "padded"
 
@@ -405,13 +406,15 @@ class Promises(RuleBasedStateMachine):
     def _is_refused(self, job, config):
         jobs = {"check": check, "evaluate": evaluate, "gate": gate}
         with pytest.raises(ChurnwatchError):
-            jobs[job](config, self.now) if job in jobs else decisions.pause(config, self.now, by="ana", reason="No.")
+            jobs[job](config, self.now) if job in jobs else decisions.pause(
+                Programme(config), self.now, by="ana", reason="No."
+            )
 
     # The sender, after every step
 
     @invariant()
     def keeps_its_promises(self):
-        answer = gate(self.config, self.now)
+        answer = gate(self.programme, self.now)
         self.seen["open" if answer.open else "closed"] += 1
         if not answer.open:
             assert answer.customers == ()
@@ -432,7 +435,7 @@ class Promises(RuleBasedStateMachine):
 
     def _hands_out_nobody_who_must_not_be(self, sunday, handed):
         with open_store(self.config) as store, store.read() as ledger:
-            listing = ledger.released_listings()[ledger.all_weeks().released[sunday].check_id]
+            listing = ledger.released_listings()[ledger.checks().released[sunday].check_id]
         held = {self.customers[key] for key, holdout in zip(listing.keys, listing.holdout, strict=True) if holdout}
         assert not held & self.known.contact_arm, "P2: a contacted customer became a holdout"
         self.known.holdouts |= held

@@ -1,10 +1,11 @@
-"""The reference's tables, as the config and the command line define them.
+"""The reference's tables and the runbook's entries, as the config, the commands and the rules declare them.
 
-`python -m tests.support.reference` writes them into docs/reference.md.
+`python -m tests.support.reference` writes them into docs/reference.md and docs/runbook.md.
 """
 
 import json
 import re
+import textwrap
 from pathlib import Path
 
 from evalcore.flows.cli import app
@@ -12,8 +13,12 @@ from typer.main import get_command
 
 from evalcore.config.file import section_of
 from evalcore.config.schema import Config
+from evalcore.reports.text.sentences import finding_kinds
+from evalcore.rules.triggers.catalogue import TRIGGERS
 
 PAGE = Path(__file__).parents[2] / "docs" / "reference.md"
+RUNBOOK = PAGE.with_name("runbook.md")
+WIDTH = 120
 
 
 def commands():
@@ -52,13 +57,51 @@ def _choices(annotation):
     return f" One of {', '.join(f'`{json.dumps(each)}`' for each in annotation.__args__)}." if literal else ""
 
 
+def findings():
+    yield "| Code | Action | Meaning |\n| --- | --- | --- |"
+    for kind in finding_kinds():
+        yield f"| `{kind.code}` | {kind.action} | {kind.meaning} |"
+
+
+def trigger_keys():
+    yield "| Key | Default | Other settings | When it speaks |\n| --- | --- | --- | --- |"
+    for trigger in TRIGGERS:
+        default, *others = (f'`"{setting}"`' for setting in trigger.settings)
+        if others:
+            key = f"[`{trigger.code}`](runbook.md#{trigger.code})"
+            yield f"| {key} | {default} | {', '.join(others)} | {trigger.meaning} |"
+
+
+def runbook(action):
+    for trigger in TRIGGERS:
+        if trigger.settings[0] == action:
+            yield f"\n### {trigger.code}\n"
+            yield textwrap.fill(f"{trigger.meaning} {trigger.advice}", WIDTH)
+            if trigger.guide:
+                yield "\n" + (trigger.guide.strip() if "\n" in trigger.guide else textwrap.fill(trigger.guide, WIDTH))
+            if action == "pause":
+                yield "\n" + textwrap.fill(f"**Resuming needs:** {trigger.resuming.needs}", WIDTH)
+
+
+BLOCKS = {
+    "commands": commands,
+    "keys": keys,
+    "findings": findings,
+    "triggers": trigger_keys,
+    "pauses": lambda: runbook("pause"),
+    "reviews": lambda: runbook("review"),
+}
+
+
 def brought_up_to_date(text):
-    for name, lines in {"commands": commands(), "keys": keys()}.items():
+    """The page with each of its generated blocks written afresh."""
+    for name in re.findall(r"<!-- (?!end)(\w+) -->", text):
+        lines = BLOCKS[name]()
         block = f"<!-- {name} -->\n" + "\n".join(lines) + "\n<!-- end -->"
-        text, count = re.subn(f"<!-- {name} -->.*?<!-- end -->", lambda _, block=block: block, text, flags=re.DOTALL)
-        assert count == 1
+        text = re.sub(f"<!-- {name} -->.*?<!-- end -->", lambda _, block=block: block, text, flags=re.DOTALL)
     return text
 
 
 if __name__ == "__main__":
-    PAGE.write_text(brought_up_to_date(PAGE.read_text()))
+    for page in (PAGE, RUNBOOK):
+        page.write_text(brought_up_to_date(page.read_text()))

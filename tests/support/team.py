@@ -9,9 +9,10 @@ from evalcore.config.file import load_config
 from evalcore.jobs.contact.gate import gate
 from evalcore.jobs.monitor.check import check
 from evalcore.jobs.monitor.evaluate import evaluate
-from evalcore.jobs.publish.status import status, stored_history
+from evalcore.jobs.programme import Programme
+from evalcore.jobs.publish.status import status
 from evalcore.rules.batch import customer_keys
-from evalcore.rules.schedule import DAY, WEEK, latest_sunday, local_instant
+from evalcore.rules.schedule import DAY, WEEK, Schedule
 from evalcore.simulation.exports import CONFIG, FAULTS, Pipeline, frame_of
 from evalcore.simulation.subscribers import Subscribers, Traits
 from evalcore.store.database import create_store, open_store
@@ -34,7 +35,7 @@ class Team:
     @classmethod
     def ending_today(cls, folder, weeks_before, timezone="Asia/Shanghai", **options):
         """A team that reaches the real latest Sunday after `weeks_before` weeks, for commands on the real clock."""
-        start = latest_sunday(datetime.now(UTC), ZoneInfo(timezone)) - WEEK * weeks_before
+        start = Schedule(ZoneInfo(timezone)).current(datetime.now(UTC)) - WEEK * weeks_before
         return cls(folder, start=start, timezone=timezone, **options)
 
     @property
@@ -48,8 +49,13 @@ class Team:
     def create(self):
         create_store(self.config)
 
+    @property
+    def programme(self):
+        """A new one each time, as each command has."""
+        return Programme(self.config)
+
     def at(self, day=0, hour=6):
-        return local_instant(self.sunday + DAY * day, self.config.zone, hour)
+        return self.config.schedule.instant(self.sunday + DAY * day, hour)
 
     def edit(self, old, new):
         assert old in self.path.read_text()
@@ -69,7 +75,7 @@ class Team:
     def pass_week(self):
         self.pipeline.live_week()
 
-    def history(self, weeks):
+    def deliver_past(self, weeks):
         """Delivers past weeks without running churnwatch. Returns the first and last Sunday."""
         first = self.sunday
         for _ in range(weeks):
@@ -90,22 +96,22 @@ class Team:
         self.base.contact(customer_keys(list(self.gate().customers)))
 
     def check(self, day=0, hour=6):
-        return check(self.config, self.at(day, hour))
+        return check(self.programme, self.at(day, hour))
 
     def evaluate(self, day=0, hour=7, **options):
-        return evaluate(self.config, self.at(day, hour), **options)
+        return evaluate(self.programme, self.at(day, hour), **options)
 
     def gate(self, day=0, hour=12):
-        return gate(self.config, self.at(day, hour))
+        return gate(self.programme, self.at(day, hour))
 
     def status(self, day=0, hour=12):
-        return status(self.config, self.at(day, hour))
+        return status(self.programme, self.at(day, hour))
 
     def alerts(self, day=0, hour=12):
         return {alert.rule: alert.state for alert in self.status(day, hour).alerts}
 
     def history(self):
-        return stored_history(self.config)
+        return self.programme.history()
 
     def messages(self):
         with open_store(self.config) as store, store.read() as ledger:

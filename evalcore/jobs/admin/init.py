@@ -150,7 +150,13 @@ def _to_edit(sample: Path | None, batches_path: str, zone: str, columns: Propose
         if columns.customer_id is None:
             yield "batches.customer_id: no column of the sample looks like a customer id. Name it."
         others = ", ".join(repr(name) for name in columns.scores if name != columns.score)
-        if columns.score is None and others:
+        if columns.confidence:
+            yield (
+                "batches.score is empty, and nothing runs until you name the probability of churn. "
+                f"{columns.confidence!r} is never under 0.5, so it may be the confidence in the predicted class. "
+                "Export the probability of churn itself."
+            )
+        elif columns.score is None and others:
             yield (
                 "batches.score is empty, and nothing runs until you name the probability of churn (not of staying). "
                 f"The names do not settle it: {others}."

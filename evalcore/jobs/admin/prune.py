@@ -8,12 +8,13 @@ from evalcore.config.schema import Config
 from evalcore.errors import Refused, UsageError
 from evalcore.jobs.arguments import require_words
 from evalcore.jobs.monitor.scoring import SCORE_LOCK
+from evalcore.jobs.programme import Programme
 from evalcore.jobs.publish.after_commit import publish
 from evalcore.reports.pages.names import FOLDER, batch_page, drilldown_page
 from evalcore.rules.records.history import History
 from evalcore.rules.records.journal import Pruning
-from evalcore.rules.schedule import WEEK, local_day
-from evalcore.store.database import Store, open_store
+from evalcore.rules.schedule import WEEK
+from evalcore.store.database import Store
 from evalcore.store.files import PARTIAL, Files
 from evalcore.store.frozen import batch_file, frozen_files, lost_marker, outcomes_file
 from evalcore.store.ledger import Ledger
@@ -30,28 +31,27 @@ class Pruned:
     files: int  # frozen files, drill-downs and leftovers that were deleted
 
 
-def prune(config: Config, now: datetime, *, by: str, days: int | None = None, unscored: bool = False) -> Pruned:
+def prune(programme: Programme, now: datetime, *, by: str, days: int | None = None, unscored: bool = False) -> Pruned:
     """Prunes the Sundays more than `days` back. The decision commits first, so a repeat finishes an interrupted run."""
     require_words(by=by)
-    retention = _retention(days, config)
-    today = local_day(now, config.zone)
-    with open_store(config) as store:
-        with ExitStack() as locks:
-            for name in _LOCKS:
-                locks.enter_context(store.lock(name))
-            with store.write() as ledger:
-                history = ledger.history()
-                kept = [batch_date for batch_date in history.batches if batch_date >= history.pruned_before]
-                due = [batch_date for batch_date in kept if (today - batch_date).days > retention]
-                if not unscored:
-                    _require_scored(due, history)
-                if due:
-                    _drop(store, ledger, due, now, by)
-            with store.write() as ledger:
-                before, deleted = ledger.journal().pruned_before, _sweep(store.files, ledger)
-        if before > date.min:
-            store.compact()
-        publish(store, now, config, send=False)
+    retention = _retention(days, programme.config)
+    today = programme.schedule.day_of(now)
+    with ExitStack() as locks:
+        for name in _LOCKS:
+            locks.enter_context(programme.store.lock(name))
+        with programme.store.write() as ledger:
+            history = ledger.history()
+            kept = [batch_date for batch_date in history.batches if batch_date >= history.pruned_before]
+            due = [batch_date for batch_date in kept if (today - batch_date).days > retention]
+            if not unscored:
+                _require_scored(due, history)
+            if due:
+                _drop(programme.store, ledger, due, now, by)
+        with programme.store.write() as ledger:
+            before, deleted = ledger.journal().pruned_before, _sweep(programme.store.files, ledger)
+    if before > date.min:
+        programme.store.compact()
+    publish(programme, now, send=False)
     return Pruned(retention, tuple(due), before if before > date.min else None, deleted)
 
 
@@ -89,7 +89,7 @@ def _drop(store: Store, ledger: Ledger, due: list[date], now: datetime, by: str)
 
 def _sweep(files: Files, ledger: Ledger) -> int:
     """Deletes the files that no kept check names. The caller's locks keep out every run that could be writing one."""
-    history = ledger.all_weeks()
+    history = ledger.checks()
     named, old_pages = set(), set()
     for check in history.checks:
         if check.batch_date < history.pruned_before:

@@ -13,8 +13,8 @@ from evalcore.errors import Refused, quotable
 from evalcore.jobs.analyses.compare_fold import one_thread, require_known_models, train_fold
 from evalcore.jobs.arguments import require_words
 from evalcore.jobs.commit import page_address
+from evalcore.jobs.programme import Programme
 from evalcore.jobs.publish.after_commit import publish
-from evalcore.jobs.steps import Steps, directly
 from evalcore.reports.pages.names import comparison_page
 from evalcore.rules.comparison import folds
 from evalcore.rules.comparison import run as comparison
@@ -23,7 +23,7 @@ from evalcore.rules.comparison.run import FoldPredictions
 from evalcore.rules.records.comparisons import Comparison, Fold
 from evalcore.rules.records.history import History
 from evalcore.rules.records.journal import Band
-from evalcore.store.database import Store, open_store
+from evalcore.store.database import Store
 from evalcore.store.frozen import thaw_batch, thaw_outcomes
 from evalcore.store.ledger import Ledger
 
@@ -50,31 +50,31 @@ def on_threads(config: Config, planned: Sequence[Fold]) -> list[FoldPredictions]
         return list(pool.map(partial(train_fold, config), planned))
 
 
-def compare(config: Config, now: datetime, *, run_folds: FoldRunner = on_threads, steps: Steps = directly) -> Compared:
+def compare(programme: Programme, now: datetime, *, run_folds: FoldRunner = on_threads) -> Compared:
     """Compares on the latest matured weeks. Too little history is a stored result, with `failure` set."""
+    config = programme.config
     require_known_models(config)
-    with open_store(config) as store, store.lock("compare"):
-        history, revisions, seen = steps("read-history", partial(_history, store))
+    with programme.store.lock("compare"):
+        history, revisions, seen = programme.steps("read-history", partial(_history, programme.store))
         split = folds.split(history, revisions, config)
-        return _run(store, history, split, seen, now, config, run_folds, steps)
+        return _run(programme, history, split, seen, now, run_folds)
 
 
-def compare_if_due(
-    config: Config, now: datetime, *, run_folds: FoldRunner = on_threads, steps: Steps = directly
-) -> Compared | NotDue:
+def compare_if_due(programme: Programme, now: datetime, *, run_folds: FoldRunner = on_threads) -> Compared | NotDue:
     """Compares only on weeks after all those that earlier comparisons used. With none, it stores nothing."""
+    config = programme.config
     require_known_models(config)
     if not config.features.names and not config.compare.shadow_columns:
         return NotDue("There is no challenger to compare: the config names no feature and no shadow column.")
-    with open_store(config) as store, store.lock("compare"):
-        history, revisions, seen = steps("read-history", partial(_history, store))
+    with programme.store.lock("compare"):
+        history, revisions, seen = programme.steps("read-history", partial(_history, programme.store))
         split = folds.split(history, revisions, config, after=max(seen, default=date.min))
         if split.failure:
             return NotDue(split.failure)
-        return _run(store, history, split, seen, now, config, run_folds, steps)
+        return _run(programme, history, split, seen, now, run_folds)
 
 
-def pin_band(config: Config, now: datetime, compared: Compared, *, by: str) -> Band:
+def pin_band(programme: Programme, now: datetime, compared: Compared, *, by: str) -> Band:
     """Makes the champion's ROC-AUC over the folds the reference band that the monitor holds its version to."""
     require_words(by=by)
     champion = compared.result.champion
@@ -82,10 +82,9 @@ def pin_band(config: Config, now: datetime, compared: Compared, *, by: str) -> B
     if champion is None or area is None or area.mean.value is None or area.spread is None:
         raise Refused("No band was pinned: a spread takes two folds with a ROC-AUC. Compare on more history.")
     band = Band(now, champion.name, by, area.mean.value, area.spread, compared.id)
-    with open_store(config) as store:
-        with store.write() as ledger:
-            ledger.note(band)
-        publish(store, now, config, send=False)
+    with programme.store.write() as ledger:
+        ledger.note(band)
+    publish(programme, now, send=False)
     return band
 
 
@@ -104,23 +103,18 @@ def _history(store: Store) -> tuple[History, folds.Revisions, set[date]]:
 
 
 def _run(
-    store: Store,
-    history: History,
-    split: folds.Split,
-    seen: set[date],
-    now: datetime,
-    config: Config,
-    run_folds: FoldRunner,
-    steps: Steps,
+    programme: Programme, history: History, split: folds.Split, seen: set[date], now: datetime, run_folds: FoldRunner
 ) -> Compared:
+    config = programme.config
+
     def keep(result: Comparison) -> Compared:
-        with store.write() as ledger:
+        with programme.store.write() as ledger:
             number = ledger.add_analysis(result)
-        publish(store, now, config, steps, send=False)
-        return Compared(number, result, page_address(comparison_page(number), store, config))
+        publish(programme, now, send=False)
+        return Compared(number, result, page_address(programme, comparison_page(number)))
 
     def assess(trained: Sequence[FoldPredictions]) -> Comparison:
-        weeks = [_week(store, history, fold, config) for fold in split.folds]
+        weeks = [_week(programme.store, history, fold, config) for fold in split.folds]
         return comparison.complete(planned, weeks, trained, history, config)
 
     planned = comparison.outline(split, seen, library_versions(), now, config)
@@ -128,7 +122,7 @@ def _run(
         return keep(planned)
     try:
         with one_thread():
-            result = steps("bootstrap", partial(assess, run_folds(config, split.folds)))
+            result = programme.steps("bootstrap", partial(assess, run_folds(config, split.folds)))
     except Exception as error:
         keep(comparison.abandoned(planned, f"The comparison stopped: {quotable(error, after_type='.')}"))
         raise

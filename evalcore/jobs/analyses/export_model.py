@@ -8,12 +8,12 @@ from evalcore.config.schema import Challenger, Config
 from evalcore.errors import Refused, UsageError
 from evalcore.jobs.analyses.compare import Compared, labelled_history, library_versions
 from evalcore.jobs.analyses.compare_fold import one_thread, read_examples, train
+from evalcore.jobs.programme import Programme
 from evalcore.rules.comparison.folds import training_set
 from evalcore.rules.comparison.pipelines import CannotScore, describe
 from evalcore.rules.records.comparisons import LabelledBatch, Metric, RivalVerdict
 from evalcore.stats.difference import Difference
 from evalcore.store.codec import plain
-from evalcore.store.database import open_store
 from evalcore.store.files import Files
 
 
@@ -63,21 +63,22 @@ def require_exportable(config: Config, path: Path, challenger: str | None) -> No
 
 
 def export_model(
-    config: Config, now: datetime, compared: Compared, path: Path, challenger: str | None = None
+    programme: Programme, now: datetime, compared: Compared, path: Path, challenger: str | None = None
 ) -> Exported:
     """Writes the winner, or the `challenger` that a person names, as a dict of `model`, `threshold` and `manifest`."""
+    config = programme.config
     import skops.io
 
     require_exportable(config, path, challenger)
     entry, result = _chosen(config, compared, challenger), compared.result
-    with open_store(config) as store, one_thread():
-        with store.read() as ledger:
+    with one_thread():
+        with programme.store.read() as ledger:
             batches = training_set(*labelled_history(ledger), now, config)
         if not batches:
             raise Refused("Nothing was exported: no clean batch with trusted labels is left to train on.")
         try:
-            examples = read_examples(store.files, batches, config)
-            fitted, threshold = train(store.files, entry, result.seeds[0], examples, batches, now, config)
+            examples = read_examples(programme.store.files, batches, config)
+            fitted, threshold = train(programme.store.files, entry, result.seeds[0], examples, batches, now, config)
         except CannotScore as failure:
             raise Refused(f"Nothing was exported: {entry.name} failed on today's training set. {failure}") from None
     manifest = Manifest(

@@ -4,11 +4,10 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Generic, TypeVar
 
-from evalcore.config.schema import Config
 from evalcore.jobs.commit import page_address
+from evalcore.jobs.programme import Programme
 from evalcore.jobs.publish.after_commit import publish
 from evalcore.rules.records.analyses import Effect, Replay, ThresholdAdvice
-from evalcore.store.database import Store
 
 R = TypeVar("R", ThresholdAdvice, Effect, Replay)
 
@@ -19,10 +18,10 @@ class Reported(Generic[R]):
     report: str
 
 
-def keep(store: Store, result: R, page: str, now: datetime, config: Config) -> Reported[R]:
+def keep(programme: Programme, result: R, page: str, now: datetime) -> Reported[R]:
     """A result that repeats the last one of its kind is not stored twice."""
-    with store.write() as ledger:
+    with programme.store.write() as ledger:
         if not any(replace(last, at=now) == result for last in ledger.analyses(type(result), latest=True).values()):
             ledger.add_analysis(result)
-    publish(store, now, config, send=False)
-    return Reported(result, page_address(page, store, config))
+    publish(programme, now, send=False)
+    return Reported(result, page_address(programme, page))

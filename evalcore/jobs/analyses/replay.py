@@ -5,7 +5,6 @@ from datetime import date, datetime
 
 import numpy as np
 
-from evalcore.config.schema import Config
 from evalcore.errors import SourceError
 from evalcore.jobs.analyses.keep import Reported, keep
 from evalcore.jobs.arguments import require_range
@@ -13,65 +12,65 @@ from evalcore.jobs.commit import conclude
 from evalcore.jobs.monitor.inputs import Feed, open_feed, read_batches
 from evalcore.jobs.monitor.intake import require_own_files, take_in
 from evalcore.jobs.monitor.scoring import score_matured
-from evalcore.jobs.steps import Progress, directly, silently
+from evalcore.jobs.programme import Programme
+from evalcore.jobs.steps import Progress, silently
 from evalcore.reports.pages.names import REPLAY
 from evalcore.rules.batch import Delivery
 from evalcore.rules.contact.holdout import Assignments, assignments
 from evalcore.rules.incidents.replay import stand_in_approval, stand_in_resumes, summarise
 from evalcore.rules.records.analyses import Replay
-from evalcore.rules.records.history import History
-from evalcore.rules.schedule import DAY, local_day, local_instant
-from evalcore.store.database import Store, open_store, read_store, scratch_store
+from evalcore.rules.schedule import DAY
+from evalcore.store.database import scratch_store
 
 
 def replay(
-    config: Config, now: datetime, first: date, last: date, *, progress: Progress = silently
+    programme: Programme, now: datetime, first: date, last: date, *, progress: Progress = silently
 ) -> Reported[Replay]:
     """A stand-in approves each new version, and resumes each incident on the first day that its evidence allows."""
+    config = programme.config
     batch_dates = require_range(first, last, now, config)
     require_own_files(batch_dates[0], now, config)
-    feed = open_feed(config, directly)
-    events, arms, labels = feed.events(), _real_arms(batch_dates, config), config.labels
+    feed = open_feed(programme)
+    events, arms, labels = feed.events(), _real_arms(programme, batch_dates), config.labels
     through = feed.believed_through(now, config.zone)
     days = {
         batch_date + DAY * wait for batch_date in batch_dates for wait in (0, labels.early_days, labels.horizon_days)
     }
-    batches, unread = read_batches(batch_dates, config), []
-    with scratch_store() as scratch:
-        for day in progress(sorted(day for day in days if day <= local_day(now, config.zone)), "Replaying"):
-            moment = local_instant(day, config.zone)
+    batches, unread = read_batches(programme, batch_dates), []
+    with scratch_store() as store:
+        scratch = Programme(config, sources=programme.sources, store=store)
+        for day in progress(sorted(day for day in days if day <= programme.schedule.day_of(now)), "Replaying"):
+            moment = programme.schedule.instant(day)
             known = Feed(min(through, day - DAY), None, lambda: events)
-            score_matured(scratch, known, moment, config, assigned=arms)
+            score_matured(scratch, known, moment, assigned=arms)
             delivery = next(batches) if day in batch_dates else None
             if isinstance(delivery, SourceError):
                 unread.append(delivery)
                 delivery = None
-            _live_day(scratch, delivery, day, moment, config)
-        with scratch.read() as ledger:
-            result = summarise(ledger.history(), batch_dates, now, config)
+            _live_day(scratch, delivery, day, moment)
+        result = summarise(scratch.history(), batch_dates, now, config)
     if len(unread) == len(batch_dates):
         raise SourceError(f"None of the {len(batch_dates)} Sundays could be read. {unread[0]}")
-    with open_store(config) as store:
-        return keep(store, result, REPLAY, now, config)
+    return keep(programme, result, REPLAY, now)
 
 
-def _live_day(scratch: Store, delivery: Delivery | None, day: date, moment: datetime, config: Config) -> None:
-    with scratch.write() as ledger:
+def _live_day(programme: Programme, delivery: Delivery | None, day: date, moment: datetime) -> None:
+    with programme.store.write() as ledger:
         if delivery is not None:
-            ledger.note(*stand_in_approval(ledger.journal(), delivery.versions, moment, config))
-            take_in(scratch, ledger, replace(delivery, delivered_at=None), day, moment, config, live=True)
-        situation = conclude(scratch, ledger, moment, config)
+            ledger.note(
+                *stand_in_approval(ledger.journal(), delivery.versions, moment, programme.config.contact.threshold)
+            )
+            take_in(programme, ledger, replace(delivery, delivered_at=None), day, moment, live=True)
+        situation = conclude(programme, ledger, moment)
         if resumes := stand_in_resumes(situation):
-            conclude(scratch, ledger, moment, config, *resumes)
+            conclude(programme, ledger, moment, *resumes)
 
 
-def _real_arms(batch_dates: list[date], config: Config) -> Assignments:
+def _real_arms(programme: Programme, batch_dates: list[date]) -> Assignments:
     """The labels were shaped by the contacts that really happened, not by the replay's lists."""
-    history, listings = History(), {}
-    with read_store(config) as store:
-        if store:
-            with store.read() as ledger:
-                history, listings = ledger.all_weeks(), ledger.released_listings()
+    config = programme.config
+    with programme.store.read() as ledger:
+        history, listings = ledger.checks(), ledger.released_listings()
     real = assignments(history, listings)
     imported = {batch_date for batch_date in batch_dates if config.batches.listed and batch_date < history.live_from}
     return replace(real, check_ids=np.zeros_like(real.check_ids), unrandomised=real.unrandomised | imported)

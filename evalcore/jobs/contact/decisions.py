@@ -4,53 +4,57 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import date, datetime, timedelta
 
-from evalcore.config.schema import Config
 from evalcore.errors import Refused, UsageError
 from evalcore.jobs.arguments import require_words
 from evalcore.jobs.commit import conclude
+from evalcore.jobs.programme import Programme
 from evalcore.jobs.publish.after_commit import publish
+from evalcore.reports.text.sentences import say
 from evalcore.rules.incidents.decide import new_incident
-from evalcore.rules.incidents.resuming import evidence_for
-from evalcore.rules.incidents.status import Situation
+from evalcore.rules.incidents.status import Situation, standing_of
 from evalcore.rules.models.approvals import approved_version, rollback_target, threshold_of
 from evalcore.rules.records.checks import UNVERSIONED
+from evalcore.rules.records.facts import fact, verbatim
 from evalcore.rules.records.history import History
-from evalcore.rules.records.journal import Approval, Entry, Incident, Override, Resume
+from evalcore.rules.records.journal import Approval, Entry, Incident, Override, Reference, Resume
+from evalcore.rules.triggers.catalogue import resuming_of
+from evalcore.rules.triggers.declaration import Present
+from evalcore.rules.triggers.operational import MANUAL
 from evalcore.sources.cells.text import spelling
-from evalcore.store.database import open_store
 
 LONGEST_OVERRIDE_DAYS = 42
 
 
-def pause(config: Config, now: datetime, *, by: str, reason: str) -> Situation:
+def pause(programme: Programme, now: datetime, *, by: str, reason: str) -> Situation:
     require_words(by=by, reason=reason)
 
     def decide(history: History) -> list[Entry]:
-        if any((each.by, each.summary) == (by, reason) for each in history.blocking(now)):
+        if any((other.by, other.summary) == (by, verbatim(reason)) for other in history.blocking(now)):
             return []
-        return [replace(new_incident(history, "manual", "manual", reason, now, config), by=by)]
+        return [replace(new_incident(history, MANUAL.code, verbatim(reason), now, programme.config), by=by)]
 
-    return record(config, now, decide)
+    return record(programme, now, decide)
 
 
-def resume(config: Config, now: datetime, incident_id: int, *, by: str, cause: str, fix: str) -> Situation:
+def resume(programme: Programme, now: datetime, incident_id: int, *, by: str, cause: str, fix: str) -> Situation:
     require_words(by=by, cause=cause, fix=fix)
 
     def decide(history: History) -> list[Entry]:
         incident = _incident(history, incident_id)
         if incident not in history.open_incidents:
             return []
-        evidence = evidence_for(incident, history, now, config)
+        standing = standing_of(incident, Present(history, now, programme.config))
+        evidence = standing.evidence
         if not evidence.met:
             raise Refused(
-                f"Incident {incident_id} stays open. Resuming needs: {evidence.needs} So far: {evidence.found}"
+                f"Incident {incident_id} stays open. Resuming needs: {standing.needs} So far: {say(evidence.found)}"
             )
         return [Resume(now, incident_id, by, cause, fix, evidence.found, evidence.judge_from)]
 
-    return record(config, now, decide)
+    return record(programme, now, decide)
 
 
-def override(config: Config, now: datetime, incident_id: int, *, by: str, reason: str, days: float) -> Situation:
+def override(programme: Programme, now: datetime, incident_id: int, *, by: str, reason: str, days: float) -> Situation:
     """Lets contact go ahead for a while in spite of an incident, which stays open."""
     require_words(by=by, reason=reason)
     if not 0 <= days <= LONGEST_OVERRIDE_DAYS:
@@ -60,17 +64,16 @@ def override(config: Config, now: datetime, incident_id: int, *, by: str, reason
         incident = _incident(history, incident_id)
         if incident not in history.open_incidents:
             raise Refused(f"Incident {incident_id} is closed, so there is nothing to override.")
-        if incident.fault == "version":
-            raise Refused("An unapproved model cannot be overridden. Approve it with `churnwatch approve`.")
-        if incident.fault == "restore":
-            raise Refused("A restore cannot be overridden. Give `churnwatch restored` the lost lists, or --waive.")
+        refusal = resuming_of(incident.rule).not_overridable
+        if refusal:
+            raise Refused(refusal)
         return [Override(now, incident_id, by, reason, now + timedelta(days=days))]
 
-    return record(config, now, decide)
+    return record(programme, now, decide)
 
 
 def approve(
-    config: Config,
+    programme: Programme,
     now: datetime,
     version: str,
     *,
@@ -80,6 +83,7 @@ def approve(
     note: str = "",
 ) -> Situation:
     """Makes `version` the only one that may be released, and closes the incidents that only asked for that."""
+    config = programme.config
     version = spelling(version)  # as in the batches, where 2.0 is 2
     require_words(by=by, version=version)
     if threshold is not None and not 0 <= threshold <= 1:
@@ -92,22 +96,22 @@ def approve(
             check = history.batches.get(batch_date)
             if check is None or check.version != version or not check.scoreable:
                 raise Refused(f"--reference {batch_date}: no usable batch of model {version!r} is stored for that day.")
-        chosen = threshold_of(history, config, version) if threshold is None else threshold
-        pinned = {batch_date: history.batches[batch_date].id for batch_date in sorted(reference)}
-        waiting = [each for each in history.open_incidents if (each.fault, each.version) == ("version", version)]
-        return [
-            Approval(now, "approve", version, by, chosen, config.contact.threshold, pinned, note),
-            *(
-                Resume(now, each.id, by, "a new model", "approved it", f"Model {version!r} is approved.")
-                for each in waiting
-            ),
-        ]
+        chosen = threshold_of(history, version, config.contact.threshold) if threshold is None else threshold
+        entries: list[Entry] = [Approval(now, "approve", version, by, chosen, config.contact.threshold, note)]
+        if reference:
+            entries.append(Reference(now, version, {day: history.batches[day].id for day in sorted(reference)}, by))
+        for incident in history.open_incidents:
+            if incident.fault == "version" and incident.version == version:
+                approved = fact("resume.approved", version=version)
+                entries.append(Resume(now, incident.id, by, "a new model", "approved it", approved))
+        return entries
 
-    return record(config, now, decide)
+    return record(programme, now, decide)
 
 
-def rollback(config: Config, now: datetime, *, by: str, to: str | None = None, note: str = "") -> Situation:
+def rollback(programme: Programme, now: datetime, *, by: str, to: str | None = None, note: str = "") -> Situation:
     """Returns to an earlier approved version, with the threshold and the reference that it had."""
+    config = programme.config
     require_words(by=by)
 
     def decide(history: History) -> list[Entry]:
@@ -116,10 +120,10 @@ def rollback(config: Config, now: datetime, *, by: str, to: str | None = None, n
         if version is None or version not in earlier:
             known = f"Give --to one of: {', '.join(sorted(earlier))}." if earlier else "No other was ever approved."
             raise Refused(f"There is no such earlier version to roll back to. {known}")
-        threshold = threshold_of(history, config, version)
+        threshold = threshold_of(history, version, config.contact.threshold)
         return [Approval(now, "rollback", version, by, threshold, config.contact.threshold, note=note)]
 
-    return record(config, now, decide)
+    return record(programme, now, decide)
 
 
 def _incident(history: History, incident_id: int) -> Incident:
@@ -129,11 +133,10 @@ def _incident(history: History, incident_id: int) -> Incident:
     raise UsageError(f"There is no incident {incident_id}. `churnwatch status` lists the open ones.")
 
 
-def record(config: Config, now: datetime, decide: Callable[[History], Sequence[Entry]]) -> Situation:
+def record(programme: Programme, now: datetime, decide: Callable[[History], Sequence[Entry]]) -> Situation:
     """Commits what `decide` makes of the ledger, with all that follows from it, and then tells people."""
-    with open_store(config) as store:
-        with store.write() as ledger:
-            history = ledger.history()
-            situation = conclude(store, ledger, now, config, *decide(history))
-        publish(store, now, config)
+    with programme.store.write() as ledger:
+        history = ledger.history()
+        situation = conclude(programme, ledger, now, *decide(history))
+    publish(programme, now)
     return situation

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime
 
 from evalcore.config.file import load_config
-from evalcore.config.schema import Config
 from evalcore.errors import ChurnwatchError, ContactClosed, NoStore
-from evalcore.rules.contact.cooldown import releases_in_cooldown
+from evalcore.jobs.programme import Programme
+from evalcore.reports.text.sentences import say
+from evalcore.rules.contact.cooldown import cooldown_of, oldest_in_cooldown
 from evalcore.rules.gate import handout
-from evalcore.rules.schedule import latest_sunday
-from evalcore.store.database import open_store
 from evalcore.store.engines import damaged
 
 
@@ -23,15 +22,15 @@ class Gate:
     withheld: int = 0  # listed for contact, but past the cap or inside the cooldown as they are now
 
 
-def gate(config: Config, now: datetime) -> Gate:
+def gate(programme: Programme, now: datetime) -> Gate:
     """The answer to a sender. A store that cannot be read is a closed gate.
 
     Raises:
         NoStore: if this programme has no store here.
     """
-    batch_date = latest_sunday(now, config.zone)
+    batch_date = programme.schedule.current(now)
     try:
-        return _read(config, now, batch_date)
+        return _read(programme, now, batch_date)
     except NoStore:
         raise
     except ChurnwatchError as error:
@@ -41,7 +40,8 @@ def gate(config: Config, now: datetime) -> Gate:
 def contact_list(path: str | os.PathLike[str] | None) -> list[str]:
     """The gate's customers on the real clock. Anything else is `ContactClosed`."""
     try:
-        answer = gate(load_config(path), datetime.now(UTC))
+        with Programme(load_config(path)) as programme:
+            answer = gate(programme, datetime.now(UTC))
     except ChurnwatchError as error:
         raise ContactClosed([str(error)]) from None
     if not answer.open:
@@ -49,17 +49,19 @@ def contact_list(path: str | os.PathLike[str] | None) -> list[str]:
     return list(answer.customers)
 
 
-def _read(config: Config, now: datetime, batch_date: date) -> Gate:
-    with open_store(config) as store, store.read() as ledger:
-        week = ledger.week(batch_date)
-        release = week.released.get(batch_date)
-        needed = [release, *releases_in_cooldown(week, batch_date, config)] if release else []
-        listings = ledger.listings([each.check_id for each in needed])
+def _read(programme: Programme, now: datetime, batch_date: date) -> Gate:
+    config = programme.config
+    days, schedule = config.contact.cooldown_days, programme.schedule
+    with programme.store.read() as ledger:
+        history = ledger.for_gate(batch_date, releases_since=oldest_in_cooldown(batch_date, days, schedule))
+        release = history.released.get(batch_date)
+        needed = [release, *cooldown_of(history, batch_date, days, schedule).releases] if release else []
+        listings = ledger.listings([grant.check_id for grant in needed])
         if len(listings) < len(needed):
             raise damaged("a released list is missing")
-        answer = handout(week, listings, now, config)
+        answer = handout(history, listings, now, config)
         if release is None or answer.reasons:
-            return Gate(False, batch_date, answer.reasons)
+            return Gate(False, batch_date, tuple(map(say, answer.reasons)))
         ids = ledger.list_ids(release.check_id)
     if ids is None or len(ids) != len(listings[release.check_id].keys):
         raise damaged("this week's list is incomplete")

@@ -11,22 +11,21 @@ from pathlib import Path
 from evalcore.config.schema import Config
 from evalcore.jobs.arguments import require_words
 from evalcore.jobs.contact.decisions import record
+from evalcore.jobs.programme import Programme
 from evalcore.rules.batch import Events, customer_keys
 from evalcore.rules.incidents.decide import new_incident
 from evalcore.rules.incidents.status import Situation
+from evalcore.rules.records.facts import fact
 from evalcore.rules.records.history import History
 from evalcore.rules.records.journal import Entry, LostContacts, Recovery
-from evalcore.rules.schedule import local_day, local_instant, sunday_of
-from evalcore.sources.events import read_contacts
+from evalcore.rules.triggers.operational import RESTORED
 from evalcore.sources.exported import read_exported
-
-_SUMMARY = "The ledger knows nothing later than its backup, so customers contacted since then could be listed again."
 
 Contacts = Mapping[date, set[int]]  # customers' keys by local day
 
 
 def restored(
-    config: Config,
+    programme: Programme,
     now: datetime,
     *,
     by: str,
@@ -38,45 +37,46 @@ def restored(
 
     They come from exported `lists`, or from the configured contact log. A `waiver` is the reason to do without.
     """
+    config = programme.config
     require_words(by=by, **({} if waiver is None else {"waive": waiver}))
     contacts: dict[date, set[int]] = defaultdict(set)
     for path in lists:
         keys = customer_keys(read_exported(path))
         contacts[_day_of(path, now, config)].update(keys.tolist())
     if contact_log:
-        for day, key in _logged(read_contacts(config), now, config):
+        for day, key in _logged(programme.sources.contacts(), now, config):
             contacts[day].add(key)
 
     def decide(history: History) -> list[Entry]:
         entries: list[Entry] = []
         if not any(incident.fault == "restore" for incident in history.open_incidents):
-            entries.append(replace(new_incident(history, "restored", "restore", _SUMMARY, now, config), by=by))
+            entries.append(replace(new_incident(history, RESTORED.code, fact("restored"), now, config), by=by))
         if lists or contact_log or waiver:
             entries.append(Recovery(now, by, tuple(_lost(contacts, history, config)), waiver or ""))
         return entries
 
-    return record(config, now, decide)
+    return record(programme, now, decide)
 
 
 def _day_of(path: Path, now: datetime, config: Config) -> date:
     """When an exported list went out: the day in its name, or else the day on which the file was last written."""
-    today = local_day(now, config.zone)
+    today = config.schedule.day_of(now)
     for text in re.findall(r"\d{4}-\d\d-\d\d", path.name):
         with suppress(ValueError):
             return min(date.fromisoformat(text), today)
-    return min(local_day(datetime.fromtimestamp(path.stat().st_mtime, UTC), config.zone), today)
+    return min(config.schedule.day_of(datetime.fromtimestamp(path.stat().st_mtime, UTC)), today)
 
 
 def _logged(log: Events, now: datetime, config: Config) -> Iterator[tuple[date, int]]:
     for at, key in zip(log.at.tolist(), log.keys.tolist(), strict=True):
-        yield local_day(min(at.replace(tzinfo=UTC), now), config.zone), key
+        yield config.schedule.day_of(min(at.replace(tzinfo=UTC), now)), key
 
 
 def _lost(contacts: Contacts, history: History, config: Config) -> Iterator[LostContacts]:
     """The contacts of the weeks after the ledger's last release, less those that it has recovered before."""
     last = max(history.released, default=date.min)
     for day, keys in sorted(contacts.items()):
-        week = sunday_of(day)
+        week = config.schedule.batch_on(day)
         known = {key for lost in history.lost_contacts if lost.batch_date == week for key in lost.keys}
         if week > last and keys - known:
-            yield LostContacts(local_instant(day, config.zone), week, tuple(sorted(keys - known)))
+            yield LostContacts(config.schedule.instant(day), week, tuple(sorted(keys - known)))

@@ -3,12 +3,11 @@
 from collections.abc import Collection
 from datetime import date
 
-from evalcore.config.schema import Config
+from evalcore.jobs.programme import Programme
 from evalcore.rules.batch import Batch, Events
 from evalcore.rules.contact.holdout import assignments
 from evalcore.rules.labels.outcomes import in_window, outcomes_of
 from evalcore.rules.records.checks import Check
-from evalcore.store.database import Store
 from evalcore.store.files import Files
 from evalcore.store.frozen import DamagedFile, freeze_outcomes, is_whole, lost_marker, thaw_batch, thaw_outcomes
 
@@ -29,19 +28,20 @@ def stored_batch(
         ) from None
 
 
-def mend_outcomes(store: Store, batch_dates: Collection[date], labels: Events, config: Config) -> None:
+def mend_outcomes(programme: Programme, batch_dates: Collection[date], labels: Events) -> None:
     """Writes damaged outcome files again, wherever the label feed still gives the very same outcomes."""
-    with store.read() as ledger:
+    config = programme.config
+    with programme.store.read() as ledger:
         history, listings = ledger.history(), ledger.released_listings()
     for batch_date, check in history.batches.items():
         card = history.scorecards.get(check.id)
         if not card or batch_date not in batch_dates or batch_date < history.pruned_before:
             continue
-        if is_whole(thaw_outcomes, store.files, card.outcomes_digest):
+        if is_whole(thaw_outcomes, programme.store.files, card.outcomes_digest):
             continue
-        if (batch := stored_batch(store.files, check, ())) is not None:
+        if (batch := stored_batch(programme.store.files, check, ())) is not None:
             events = in_window(labels, batch_date, card.days, config)
             outcomes = outcomes_of(batch, events, assignments(history, listings), batch_date, card.days, config)
             if outcomes.digest() == card.outcomes_digest:
-                with store.write():
-                    freeze_outcomes(store.files, outcomes, card.outcomes_digest)
+                with programme.store.write():
+                    freeze_outcomes(programme.store.files, outcomes, card.outcomes_digest)

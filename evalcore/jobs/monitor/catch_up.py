@@ -11,10 +11,8 @@ from evalcore.jobs.monitor.check import CheckResult, check
 from evalcore.jobs.monitor.inputs import open_feed, read_batches
 from evalcore.jobs.monitor.intake import measure_batch
 from evalcore.jobs.monitor.scoring import score_matured
-from evalcore.jobs.publish.status import stored_history
-from evalcore.jobs.steps import Steps, directly
-from evalcore.rules.schedule import DAY, WEEK, batch_dates, latest_sunday, local_day, local_instant
-from evalcore.store.database import open_store
+from evalcore.jobs.programme import Programme
+from evalcore.rules.schedule import DAY, WEEK
 
 log = logging.getLogger(__name__)
 
@@ -27,45 +25,45 @@ class CaughtUp:
     unread: tuple[date, ...] = ()
 
 
-def catch_up(config: Config, now: datetime, *, steps: Steps = directly) -> CaughtUp:
+def catch_up(programme: Programme, now: datetime) -> CaughtUp:
     """Measures the Sundays missed since the last live check, oldest first, and scores what matured meanwhile.
 
     It issues no permit. It comes before this week's check so that the check is decided on all the evidence, and a
     source that cannot be read does not stand in that check's way.
     """
-    history, batch_date = stored_history(config), latest_sunday(now, config.zone)
+    history, batch_date = programme.history(), programme.schedule.current(now)
     last = max((each.batch_date for each in history.live_checks), default=batch_date)
-    missed = [day for day in batch_dates(last + WEEK, batch_date - WEEK) if day not in history.batches]
-    if last >= batch_date or (last == batch_date - WEEK and local_day(now, config.zone) == batch_date):
+    missed = [day for day in programme.schedule.between(last + WEEK, batch_date - WEEK) if day not in history.batches]
+    if last >= batch_date or (last == batch_date - WEEK and programme.schedule.day_of(now) == batch_date):
         return CaughtUp()
     measured = []
-    with open_store(config) as store:
-        if missed and not _undated(config):
-            for day, delivery in zip(missed, read_batches(missed, config, steps), strict=True):
-                if isinstance(delivery, SourceError):
-                    log.warning("The missed Sunday %s was skipped. %s", day, delivery)
-                else:
-                    steps("check-missed-batch", partial(measure_batch, store, delivery, day, now, config))
-                    measured.append(day)
-        try:
-            steps("score-matured", partial(score_matured, store, open_feed(config, steps), now, config))
-        except SourceError as error:
-            log.warning("Nothing was scored while catching up. %s", error)
+    if missed and not _undated(programme.config):
+        for day, delivery in zip(missed, read_batches(programme, missed), strict=True):
+            if isinstance(delivery, SourceError):
+                log.warning("The missed Sunday %s was skipped. %s", day, delivery)
+            else:
+                programme.steps("check-missed-batch", partial(measure_batch, programme, delivery, day, now))
+                measured.append(day)
+    try:
+        programme.steps("score-matured", partial(score_matured, programme, open_feed(programme), now))
+    except SourceError as error:
+        log.warning("Nothing was scored while catching up. %s", error)
     return CaughtUp(tuple(measured), tuple(day for day in missed if day not in measured))
 
 
-def check_this_week(config: Config, now: datetime, *, steps: Steps = directly) -> CheckResult:
+def check_this_week(programme: Programme, now: datetime) -> CheckResult:
     """The live check, except that an old file under a fixed name counts as not delivered."""
-    batch_date = latest_sunday(now, config.zone)
+    config = programme.config
+    batch_date = programme.schedule.current(now)
     path = config.resolve(config.batches.path or "")
     if _undated(config) and path.is_file():
         written = datetime.fromtimestamp(path.stat().st_mtime, UTC)
-        if written < local_instant(batch_date - DAY * _FRESH_DAYS, config.zone):
+        if written < programme.schedule.instant(batch_date - DAY * _FRESH_DAYS):
             raise NotDelivered(
-                f"{path} was last written on {local_day(written, config.zone)}, too early to be the batch of {batch_date}. "
-                "Deliver the new one, or run `churnwatch check` if it is the right one."
+                f"{path} was last written on {programme.schedule.day_of(written)}, too early to be the batch of "
+                f"{batch_date}. Deliver the new one, or run `churnwatch check` if it is the right one."
             )
-    return check(config, now, steps=steps)
+    return check(programme, now)
 
 
 def _undated(config: Config) -> bool:

@@ -8,15 +8,11 @@ from datetime import date, datetime
 from functools import cache
 from zoneinfo import ZoneInfo
 
-from evalcore.config.schema import Config
 from evalcore.errors import SourceError
-from evalcore.jobs.steps import Steps, directly
+from evalcore.jobs.programme import Programme
 from evalcore.rules.batch import Delivery, Events
 from evalcore.rules.labels.feed_health import reach
-from evalcore.rules.schedule import local_day
-from evalcore.sources.batches import read_batch
-from evalcore.sources.events import read_labels
-from evalcore.sources.feed import labels_fingerprint, read_complete_through
+from evalcore.rules.schedule import Schedule
 
 
 @dataclass(frozen=True)
@@ -27,25 +23,29 @@ class Feed:
 
     def believed_through(self, now: datetime, zone: ZoneInfo) -> date:
         """The declared day, unless that is still to come."""
-        if self.complete_through > local_day(now, zone):
+        if self.complete_through > Schedule(zone).day_of(now):
             return reach(self.events(), now, zone)
         return self.complete_through
 
 
-def open_feed(config: Config, steps: Steps) -> Feed:
+def open_feed(programme: Programme) -> Feed:
     """The day is read before the events, so the events are at least as complete as it says."""
-    through, fingerprint = steps(
-        "read-label-status", lambda: (read_complete_through(config), labels_fingerprint(config)), reads=True
+    through, fingerprint = programme.steps(
+        "read-label-status",
+        lambda: (programme.sources.complete_through(), programme.sources.labels_fingerprint()),
+        reads=True,
     )
-    return Feed(through, fingerprint, cache(lambda: steps("read-labels", lambda: read_labels(config), reads=True)))
+    return Feed(
+        through, fingerprint, cache(lambda: programme.steps("read-labels", programme.sources.labels, reads=True))
+    )
 
 
-def read_batches(days: Sequence[date], config: Config, steps: Steps = directly) -> Iterator[Delivery | SourceError]:
+def read_batches(programme: Programme, days: Sequence[date]) -> Iterator[Delivery | SourceError]:
     """Each day's batch in turn. The next is read while the caller works on this one."""
 
     def read(day: date) -> Delivery | SourceError:
         try:
-            return steps("read-batch", lambda: read_batch(config, day), reads=True)
+            return programme.steps("read-batch", lambda: programme.sources.batch(day), reads=True)
         except SourceError as error:
             return error
 

@@ -8,20 +8,19 @@ from evalcore.config.schema import Config
 from evalcore.errors import UsageError
 from evalcore.jobs.commit import note_policy
 from evalcore.jobs.monitor.archive import stored_batch
+from evalcore.jobs.programme import Programme
 from evalcore.rules.batch import Batch, Delivery
-from evalcore.rules.checks.run import Archive, inspect, repeats
+from evalcore.rules.checks.run import BATCH_STANDS, inspect, repeats
+from evalcore.rules.checks.subject import Archive, Subject
 from evalcore.rules.contact.cooldown import rehearsed_lists
-from evalcore.rules.records.checks import Check, Finding
-from evalcore.rules.schedule import latest_sunday
-from evalcore.store.database import Store
+from evalcore.rules.models.reference import newly_formed
+from evalcore.rules.records.checks import Check
 from evalcore.store.frozen import freeze_batch
 from evalcore.store.ledger import Ledger
 
-BATCH_STANDS = "batch_stands"
-
 
 def require_own_files(first: date, now: datetime, config: Config) -> None:
-    if config.batches.path and "{date}" not in config.batches.path and first < latest_sunday(now, config.zone):
+    if config.batches.path and "{date}" not in config.batches.path and first < config.schedule.current(now):
         raise UsageError(
             f"batches.path = {config.batches.path!r} holds this week's batch only. "
             "To read past Sundays, keep a file for each and put {date} in the path."
@@ -33,61 +32,71 @@ class PrunedBatch(UsageError):
 
 
 def take_in(
-    store: Store,
+    programme: Programme,
     ledger: Ledger,
     delivery: Delivery,
     batch_date: date,
     now: datetime,
-    config: Config,
     *,
     live: bool,
-    final: bool = False,
+    irreplaceable: bool = False,
 ) -> tuple[Check, bool]:
     """The Sunday's check, and whether it is new. What was checked live is never replaced by a measurement.
 
-    Nor is a `final` one: it has a scorecard, and the label feed could not score another.
+    Nor is an `irreplaceable` one: it has a scorecard, and the label feed could not score another.
     """
-    history = ledger.all_weeks()
+    config = programme.config
+    history = ledger.checks()
     standing, pruned_before = history.batches.get(batch_date), history.pruned_before
     if batch_date < pruned_before:
         if standing is None:
             raise PrunedBatch(f"The Sundays before {pruned_before} are pruned, so {batch_date} cannot be added.")
         return standing, False
     digest = delivery.batch.digest()
-    if standing and not live and (standing.live or final or _cannot_be_redone(standing, digest, pruned_before)):
+    if standing and not live and (standing.live or irreplaceable or _cannot_be_redone(standing, digest, pruned_before)):
         if digest == standing.data_digest:
-            freeze_batch(store.files, delivery.batch, digest)  # mends a damaged file
+            freeze_batch(programme.store.files, delivery.batch, digest)  # mends a damaged file
             return standing, False
-        why = "it was checked live" if standing.live else "the label feed no longer holds its events"
-        message = f"{delivery.origin} now reads differently, and is not used. The stored batch stands, as {why}."
-        return replace(standing, findings=(*standing.findings, Finding(BATCH_STANDS, "note", message))), False
+        note = BATCH_STANDS.found(None if standing.live else "labels", origin=delivery.origin)
+        return replace(standing, findings=(*standing.findings, note)), False
 
     def head(check: Check) -> Batch | None:
-        return None if check.batch_date < pruned_before else stored_batch(store.files, check, head=True)
+        return None if check.batch_date < pruned_before else stored_batch(programme.store.files, check, head=True)
 
-    rehearsed = [check.id for check in rehearsed_lists(history, batch_date, config)]
+    rehearsed = [check.id for check in rehearsed_lists(history, batch_date, config.contact.cooldown_days)]
     archive = Archive(
         listings=ledger.released_listings() | ledger.listings(rehearsed),
         profiles=lambda checks: [ledger.profiles([check.id])[check.id] for check in checks],
         head=head,
     )
+    subject = Subject(
+        delivery=delivery,
+        digest=digest,
+        batch_date=batch_date,
+        live=live,
+        now=now,
+        history=history,
+        archive=archive,
+        config=config,
+    )
     with ThreadPoolExecutor(1) as pool:
-        frozen = pool.submit(freeze_batch, store.files, delivery.batch, digest)
-        found = inspect(
-            delivery, digest, batch_date, live=live, now=now, history=history, archive=archive, config=config
-        )
+        frozen = pool.submit(freeze_batch, programme.store.files, delivery.batch, digest)
+        inspection = inspect(subject)
         frozen.result()
-    if earlier := repeats(found.check, history):
-        return earlier, False
+    repeated = repeats(inspection.check, history)
+    if repeated:
+        return repeated, False
     note_policy(ledger, history, now, config)
-    return ledger.add_check(found.check, found.profile, found.listing, found.ids), True
+    check = ledger.add_check(inspection.check, inspection.profile, inspection.listing, inspection.ids)
+    ledger.note(*newly_formed(replace(history, checks=(*history.checks, check)), now))
+    return check, True
 
 
 def measure_batch(
-    store: Store, delivery: Delivery, day: date, now: datetime, config: Config, *, final: bool = False
+    programme: Programme, delivery: Delivery, day: date, now: datetime, *, irreplaceable: bool = False
 ) -> tuple[Check, bool]:
-    with store.write() as ledger:
-        return take_in(store, ledger, delivery, day, now, config, live=False, final=final)
+    with programme.store.write() as ledger:
+        return take_in(programme, ledger, delivery, day, now, live=False, irreplaceable=irreplaceable)
 
 
 def _cannot_be_redone(standing: Check, digest: str, pruned_before: date) -> bool:

@@ -7,15 +7,16 @@ from evalcore.config.schema import Config
 from evalcore.digest import digest
 from evalcore.jobs.monitor.inputs import Feed
 from evalcore.jobs.monitor.scoring_windows import Scorer, mature_windows, window_name
+from evalcore.jobs.programme import Programme
 from evalcore.jobs.steps import Progress, silently
 from evalcore.rules.contact.holdout import Assignments, assignments
+from evalcore.rules.findings import passed_over
 from evalcore.rules.labels import feed_health as feed
 from evalcore.rules.labels import trust
-from evalcore.rules.records.checks import Finding, passed_over
+from evalcore.rules.records.checks import Finding
 from evalcore.rules.records.scorecards import FeedReading, Measurement
-from evalcore.rules.schedule import DAY, local_day
+from evalcore.rules.schedule import DAY
 from evalcore.rules.scorecards.scorecard import method_digest
-from evalcore.store.database import Store
 from evalcore.store.frozen import DamagedFile
 
 SCORE_LOCK = "score"
@@ -31,10 +32,9 @@ class Scored:
 
 
 def score_matured(
-    store: Store,
+    programme: Programme,
     labels: Feed,
     now: datetime,
-    config: Config,
     *,
     accept: bool = False,
     importing: bool = False,
@@ -48,10 +48,11 @@ def score_matured(
     Raises:
         DamagedFile: for a frozen batch that cannot be read, once all the others are scored.
     """
-    with store.lock(SCORE_LOCK):
-        with store.read() as ledger:
+    config = programme.config
+    with programme.store.lock(SCORE_LOCK):
+        with programme.store.read() as ledger:
             history, listings = ledger.history(), ledger.released_listings()
-        declared, today, previous = labels.complete_through, local_day(now, config.zone), history.feed
+        declared, today, previous = labels.complete_through, programme.schedule.day_of(now), history.feed
         claim = feed.Claim(declared, previous.furthest if previous else date.min, today)
         ahead, receded = feed.AHEAD.detect(claim), feed.RECEDED.detect(claim)
         through = labels.believed_through(now, config.zone)
@@ -70,7 +71,9 @@ def score_matured(
         else:
             arms = assigned or assignments(history, listings)
             events = labels.events()
-            scorer = Scorer(store, history, listings, events, arms, now, config, accept=accept, importing=importing)
+            scorer = Scorer(
+                programme.store, history, listings, events, arms, now, config, accept=accept, importing=importing
+            )
             for batch_date in progress(scorer.plan(due), "Scoring"):
                 scorer.score(batch_date)
             made, damage = scorer.made, scorer.damage
@@ -78,7 +81,7 @@ def score_matured(
             findings = (*map(trust.finding, suspicions), *passed_over(events.notes))
             reading = replace(reading, findings=findings, seen=scorer.seen, fingerprint=None if damage else fingerprint)
         if previous is None or _is_news(reading, previous, config):
-            with store.write() as ledger:
+            with programme.store.write() as ledger:
                 ledger.add_feed_reading(reading)
     if damage:
         raise damage[0]
@@ -94,5 +97,5 @@ def score_matured(
 
 def _is_news(reading: FeedReading, previous: FeedReading, config: Config) -> bool:
     """A day's first reading is, and any that differs from the last."""
-    first_today = local_day(previous.at, config.zone) < local_day(reading.at, config.zone)
+    first_today = config.schedule.day_of(previous.at) < config.schedule.day_of(reading.at)
     return first_today or replace(reading, at=previous.at) != previous

@@ -9,18 +9,19 @@ from evalcore.config.schema import Config
 from evalcore.jobs.commit import note_policy
 from evalcore.jobs.monitor.archive import stored_batch
 from evalcore.rules.batch import Batch, Events
+from evalcore.rules.contact.cooldown import customers_passed_over, rehearsed_lists
 from evalcore.rules.contact.holdout import Assignments
-from evalcore.rules.contact.listing import cooling_down
+from evalcore.rules.contact.listing import as_keys
 from evalcore.rules.labels import revisions as measuring
 from evalcore.rules.labels import trust
-from evalcore.rules.labels.detector import Suspicion
 from evalcore.rules.labels.doubts import Evidence, later_check
 from evalcore.rules.labels.feed_health import OUTLIVED, Window
 from evalcore.rules.labels.outcomes import Roster, outcomes_of
 from evalcore.rules.records.checks import Check, Listing
+from evalcore.rules.records.facts import Fact
 from evalcore.rules.records.history import History
 from evalcore.rules.records.scorecards import Measurement
-from evalcore.rules.schedule import is_mature, last_day, window
+from evalcore.rules.schedule import is_mature, last_day
 from evalcore.rules.scorecards.scorecard import method_digest, score, score_early
 from evalcore.stats.arrays import Bools
 from evalcore.store.database import Store
@@ -63,11 +64,11 @@ class Scorer:
     ) -> None:
         self._store, self._labels, self._arms = store, labels, arms
         self._now, self._config, self._accept, self._importing = now, config, accept, importing
-        self._programme, self._released = history, released  # the programme gains each new revision
+        self._history, self._released = history, released  # the programme gains each new revision
         self._changed: dict[date, dict[int, str]] = {}  # each window's days, and the digest of its inputs
         self.seen = dict(history.feed.seen) if history.feed and not accept else {}
         self.made: list[Measurement] = []
-        self.suspicions: list[Suspicion] = []  # why windows were left as they were
+        self.suspicions: list[Fact] = []  # why windows were left as they were
         self.damage: list[DamagedFile] = []
 
     def plan(self, due: Sequence[tuple[Check, int]]) -> list[date]:
@@ -86,7 +87,7 @@ class Scorer:
 
     def score(self, batch_date: date) -> None:
         """Measures the Sunday's changed windows, the full one first."""
-        check, changed = self._programme.batches[batch_date], self._changed[batch_date]
+        check, changed = self._history.batches[batch_date], self._changed[batch_date]
         windows = [self._window(check, days) for days in changed]
         windows = [due for due in windows if not self._objects_to(due)]
         if not windows:
@@ -110,7 +111,7 @@ class Scorer:
         return due.days == self._config.labels.horizon_days
 
     def _window(self, check: Check, days: int) -> Window:
-        return measuring.window_of(check, days, self._labels, self._programme, self._config)
+        return measuring.window_of(check, days, self._labels, self._history, self._config)
 
     def _objects_to(self, due: Window) -> bool:
         objection = trust.objection(due, accept=self._accept)
@@ -118,13 +119,13 @@ class Scorer:
             self.suspicions.append(objection)
         return objection is not None
 
-    def _measure(self, due: Window, roster: Roster) -> Suspicion | None:
+    def _measure(self, due: Window, roster: Roster) -> Fact | None:
         """Records a revision if one is due. Returns the suspicion for which the trusted one stays instead."""
         store, check, config, batch = self._store, due.check, self._config, roster.batch
         with store.read() as ledger:
             listing = ledger.listings([check.id])[check.id]
             incomplete = ledger.last_seen_incomplete(last_day(check.batch_date, due.days))
-        known_at = max(filter(None, [window(check.batch_date, due.days, config.zone)[1], incomplete]))
+        known_at = max(filter(None, [config.schedule.window(check.batch_date, due.days)[1], incomplete]))
         if due.previous:
             mends_import = not check.live and (self._importing or due.previous.doubt)
             known_at = due.previous.known_at if mends_import else self._now
@@ -140,26 +141,34 @@ class Scorer:
         measured = measuring.measure(evidence, self._arms, now=self._now, known_at=known_at, accept=self._accept)
         if not isinstance(measured, Measurement):
             return measured
-        history = self._programme
+        history = self._history
         if self._is_full(due):
-            cooling = cooling_down(history, self._released, check.batch_date, config.contact.cooldown_days)
+            cooling = as_keys(self._passed_over(check))
             card, curves, errors = score(measured, check, batch, listing, outcomes, self._arms, cooling, config)
             with store.write() as ledger:
                 freeze_outcomes(store.files, outcomes, measured.outcomes_digest)
                 note_policy(ledger, ledger.journal(), self._now, config)
                 ledger.add_measurement(card, curves, errors)
-            self._programme = replace(history, scorecards={**history.scorecards, check.id: card})
+            self._history = replace(history, scorecards={**history.scorecards, check.id: card})
         else:
             early = score_early(measured, batch, outcomes)
             with store.write() as ledger:
                 note_policy(ledger, ledger.journal(), self._now, config)
                 ledger.add_measurement(early)
-            self._programme = replace(history, early_scores={**history.early_scores, check.id: early})
+            self._history = replace(history, early_scores={**history.early_scores, check.id: early})
         self.made.append(measured)
         return None
 
+    def _passed_over(self, check: Check) -> set[int]:
+        """The customers that the check's list was built without, and that its rivals may therefore not choose."""
+        days, schedule = self._config.contact.cooldown_days, self._config.schedule
+        rehearsed = [earlier.id for earlier in rehearsed_lists(self._history, check.batch_date, days)]
+        with self._store.read() as ledger:
+            listings = {**self._released, **ledger.listings(rehearsed)}
+        return customers_passed_over(self._history, listings, check.batch_date, days, schedule)
+
     def _later_batch(self, due: Window) -> tuple[Check, Batch] | None:
-        check = later_check(due, self._programme)
+        check = later_check(due, self._history)
         if check is None:
             return None
         try:

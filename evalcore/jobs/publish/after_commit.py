@@ -4,28 +4,35 @@ import logging
 from collections.abc import Callable
 from datetime import datetime
 
-from evalcore.config.schema import Config
 from evalcore.errors import quotable
+from evalcore.jobs.programme import Programme
 from evalcore.jobs.publish.deliver import deliver
+from evalcore.jobs.publish.pause_deployments import align_holds
 from evalcore.jobs.publish.report import render_drilldowns, render_pages
 from evalcore.jobs.steps import Steps, directly
-from evalcore.store.database import Store
 
 log = logging.getLogger(__name__)
 
 
-def publish(
-    store: Store, now: datetime, config: Config, steps: Steps = directly, *, send: bool = True, drill: bool = False
-) -> None:
-    """The pages come first so that a message's link works, and the slow drill-downs last."""
-    _attempt("render-reports", lambda: render_pages(store, now, config), steps)
+def publish(programme: Programme, now: datetime, *, send: bool = True, drill: bool = False) -> None:
+    """Renders the pages, first so that a message's link works. With `send` it tells people and the scheduler.
+
+    With `drill` it also makes the slow drill-downs, last.
+    """
+    _attempt(programme.steps, "render-reports", lambda: render_pages(programme, now))
     if send:
-        _attempt("deliver-messages", lambda: deliver(store, now, config), steps)
+        tell(programme, now)
     if drill:
-        _attempt("drill-down", lambda: render_drilldowns(store, now, config), steps)
+        _attempt(programme.steps, "drill-down", lambda: render_drilldowns(programme, now))
 
 
-def _attempt(name: str, work: Callable[[], object], steps: Steps) -> None:
+def tell(programme: Programme, now: datetime) -> None:
+    """Delivers the waiting messages, and makes the user's own deployments follow the gate."""
+    _attempt(programme.steps, "deliver-messages", lambda: deliver(programme, now))
+    _attempt(directly, "pause-deployments", lambda: align_holds(programme, now))
+
+
+def _attempt(steps: Steps, name: str, work: Callable[[], object]) -> None:
     def guarded() -> None:
         try:
             work()

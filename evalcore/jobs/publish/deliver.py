@@ -8,13 +8,13 @@ from evalcore import notify
 from evalcore.config.schema import Config
 from evalcore.errors import StoreError
 from evalcore.jobs.commit import composer
+from evalcore.jobs.programme import Programme
 from evalcore.reports.text.backlog import folded, latest_notices
 from evalcore.reports.text.messages import incident_key
 from evalcore.rules.incidents.status import situation_of
-from evalcore.rules.records.history import History
+from evalcore.rules.records.history import Journal
 from evalcore.rules.records.journal import Incident, Override
 from evalcore.rules.records.messages import Message
-from evalcore.store.database import Store
 from evalcore.store.ledger import Ledger
 
 log = logging.getLogger(__name__)
@@ -22,18 +22,18 @@ log = logging.getLogger(__name__)
 HEARTBEAT = "heartbeat"  # stands for a flow in the journal, so that a refused ping is reviewed like a failed run
 
 
-def deliver(store: Store, now: datetime, config: Config) -> None:
+def deliver(programme: Programme, now: datetime) -> None:
     """Each target gets all that it has not had, as one message. What fails stays queued for the next run.
 
     A target that has never taken a message gets only what is open.
     """
-    targets = notify.targets(config.notify)
+    targets = notify.targets(programme.config.notify)
     if not targets:
         return
-    with store.lock("deliver"):
+    with programme.store.lock("deliver"):
         parcels: list[tuple[notify.Target, Message]] = []
         up_to_date: list[tuple[notify.Target, Message]] = []
-        with store.read() as ledger:
+        with programme.store.read() as ledger:
             reached = ledger.delivered()
             for target in targets:
                 waiting = ledger.messages(reached.get(target.key, 0))
@@ -44,7 +44,7 @@ def deliver(store: Store, now: datetime, config: Config) -> None:
                 if target.key in reached and not unkeyed:
                     parcels.append((target, folded(waiting, now, target.room)))
                     continue
-                opening = _open_matters(store, ledger, now, config)
+                opening = _open_matters(programme, ledger, now)
                 if target.keeps_alerts:
                     # It may hold alerts from before its URL changed, so this run's own closures are passed on.
                     recent = [message for message in waiting if target.key in reached or message.at >= now]
@@ -59,18 +59,19 @@ def deliver(store: Store, now: datetime, config: Config) -> None:
             else:
                 log.warning("%s did not take its message. It stays queued for the next run.", target.label)
         for target, message in up_to_date:
-            with store.write() as ledger:
+            with programme.store.write() as ledger:
                 ledger.add_delivery(message, target.key, now)
 
 
-def heartbeat(store: Store, config: Config, *, now: datetime | None = None) -> None:
+def heartbeat(programme: Programme, *, now: datetime) -> None:
     """Tells whatever watches the monitor that a live run has finished, unless an open pause has reached nobody.
 
-    A ping that is not accepted asks for a review, dated `now` or else by the ledger's newest record.
+    A ping that is not accepted asks for a review.
     """
+    config = programme.config
     from evalcore.jobs.publish.failures import note_outcome  # it delivers through this module
 
-    with store.read() as ledger:
+    with programme.store.read() as ledger:
         journal = ledger.journal()
         unheard = ledger.unheard() if journal.open_incidents else []
     if any(_is_untold(incident, unheard, journal, config) for incident in journal.open_incidents):
@@ -85,14 +86,14 @@ def heartbeat(store: Store, config: Config, *, now: datetime | None = None) -> N
         log.warning("The heartbeat failed. %s", reason)
     if reason or HEARTBEAT in journal.failing_flows:
         try:
-            note_outcome(store, now or _last_recorded(store), config, flow=HEARTBEAT, reason=reason)
+            note_outcome(programme, now, flow=HEARTBEAT, reason=reason)
         except StoreError as error:
             log.warning("The decision stands, but the heartbeat's outcome could not be recorded: %s", error)
 
 
-def _open_matters(store: Store, ledger: Ledger, now: datetime, config: Config) -> Message | None:
+def _open_matters(programme: Programme, ledger: Ledger, now: datetime) -> Message | None:
     history = ledger.history()
-    return composer(store, history, situation_of(history, now, config), config).open_matters()
+    return composer(programme, history, situation_of(history, now, programme.config)).open_matters()
 
 
 def _with_closures(opening: Message | None, messages: list[Message]) -> Message | None:
@@ -105,7 +106,7 @@ def _with_closures(opening: Message | None, messages: list[Message]) -> Message 
     return replace(opening, notices=(*opening.notices, *closures))
 
 
-def _is_untold(incident: Incident, unheard: list[Message], journal: History, config: Config) -> bool:
+def _is_untold(incident: Incident, unheard: list[Message], journal: Journal, config: Config) -> bool:
     """Whether the latest word that this incident pauses contact has reached nobody, and no person has acted since."""
     if incident.fault == "manual":
         return False
@@ -119,12 +120,3 @@ def _is_untold(incident: Incident, unheard: list[Message], journal: History, con
         if message.level == "failure" and not message.notices:  # it may be about any incident
             return True
     return False
-
-
-def _last_recorded(store: Store) -> datetime:
-    with store.read() as ledger:
-        history = ledger.history()
-    times = [entry.at for entry in history.journal] + [check.at for check in history.checks]
-    if history.feed:
-        times.append(history.feed.at)
-    return max(times)

@@ -6,49 +6,50 @@ from pathlib import Path
 
 from evalcore import notify
 from evalcore.config.schema import Config, Notify
+from evalcore.errors import NoStore
 from evalcore.jobs.commit import conclude
+from evalcore.jobs.programme import Programme
 from evalcore.jobs.publish.after_commit import publish
-from evalcore.jobs.steps import Steps, directly
 from evalcore.reports.text.messages import alert_key, titled
-from evalcore.rules.advice import ADVICE
+from evalcore.reports.text.sentences import say
 from evalcore.rules.records.journal import RunFailure
 from evalcore.rules.records.messages import Message, Notice
-from evalcore.store.database import Store, open_store
+from evalcore.rules.triggers.catalogue import BY_CODE
 
 log = logging.getLogger(__name__)
 
 
-def require_store(config: Config) -> None:
-    """Raises unless the programme's store can be opened. An unattended run asks this before it does anything."""
-    with open_store(config):
-        pass
+def page_if_lost(programme: Programme, now: datetime, command: str) -> None:
+    """Pages and raises if the store is gone. `check` and `evaluate` are often run by cron, with nobody watching."""
+    try:
+        programme.require_store()
+    except NoStore as error:
+        page_directly(programme.config, now, command, str(error))
+        raise
+    resolve_direct_page(programme.config, now, command)
 
 
-def record_failure(config: Config, now: datetime, flow: str, reason: str, *, steps: Steps = directly) -> None:
+def record_failure(programme: Programme, now: datetime, flow: str, reason: str) -> None:
     """Pages once for a flow and a reason, however often it repeats. Without a ledger it pages every time."""
     try:
-        with open_store(config) as store:
-            note_outcome(store, now, config, flow=flow, reason=reason, steps=steps)
+        note_outcome(programme, now, flow=flow, reason=reason)
     except Exception as error:
         log.warning("The failure could not be recorded (%s), so it is sent directly.", type(error).__name__)
-        page_directly(config, now, flow, reason)
+        page_directly(programme.config, now, flow, reason)
 
 
-def record_recovery(config: Config, now: datetime, flow: str, *, steps: Steps = directly) -> None:
+def record_recovery(programme: Programme, now: datetime, flow: str) -> None:
     """Clears the failure of a flow that has just succeeded, if it had one."""
-    with open_store(config) as store:
-        with store.read() as ledger:
-            was_failing = flow in ledger.journal().failing_flows
-        if was_failing:
-            note_outcome(store, now, config, flow=flow, reason=None, steps=steps)
-    resolve_direct_page(config, now, flow)
+    with programme.store.read() as ledger:
+        was_failing = flow in ledger.journal().failing_flows
+    if was_failing:
+        note_outcome(programme, now, flow=flow, reason=None)
+    resolve_direct_page(programme.config, now, flow)
 
 
-def note_outcome(
-    store: Store, now: datetime, config: Config, *, flow: str, reason: str | None, steps: Steps = directly
-) -> None:
+def note_outcome(programme: Programme, now: datetime, *, flow: str, reason: str | None) -> None:
     """Records that a flow failed for `reason`, or with None that it works, and tells people if that is a change."""
-    with store.write() as ledger:
+    with programme.store.write() as ledger:
         standing = ledger.journal().failing_flows.get(flow)
         changes = []
         if reason is None:
@@ -56,8 +57,8 @@ def note_outcome(
                 changes.append(RunFailure(now, flow, standing.reason, recovered=True))
         elif standing is None or standing.reason != reason:
             changes.append(RunFailure(now, flow, reason))
-        conclude(store, ledger, now, config, *changes)
-    publish(store, now, config, steps)
+        conclude(programme, ledger, now, *changes)
+    publish(programme, now)
 
 
 def page_directly(config: Config | Path, now: datetime, flow: str, reason: str) -> None:
@@ -72,8 +73,8 @@ def page_directly(config: Config | Path, now: datetime, flow: str, reason: str) 
     title = titled(name, f"The {flow} run failed")
     body = (
         f"Programme: {name}.\n"
-        f"What happened: {RunFailure(now, flow, reason).account}\n"
-        f"What to do: {ADVICE['run_failed'].action}\n"
+        f"What happened: {say(RunFailure(now, flow, reason).account)}\n"
+        f"What to do: {BY_CODE['run_failed'].advice}\n"
         "Next command: churnwatch status\n"
         "This failure is not in the ledger, so no report shows it."
     )

@@ -1,9 +1,8 @@
 """The audit trail, oldest first."""
 
-from evalcore.config.schema import Config
-from evalcore.jobs.publish.status import stored_history
-from evalcore.rules.incidents.audit_log import Event, trail
+from evalcore.jobs.programme import Programme
+from evalcore.reports.text.audit_log import Event, audit_log
 
 
-def history(config: Config) -> list[Event]:
-    return trail(stored_history(config))
+def history(programme: Programme) -> list[Event]:
+    return audit_log(programme.history())

@@ -8,16 +8,15 @@ from datetime import datetime
 from functools import partial
 from itertools import islice
 
-from evalcore.config.schema import Config
 from evalcore.digest import digest
 from evalcore.errors import ChurnwatchError, quotable
 from evalcore.jobs.commit import page_address
+from evalcore.jobs.programme import Programme
 from evalcore.jobs.publish.report_pages import Page, site_of
 from evalcore.reports.pages import drilldown, names
 from evalcore.reports.pages.rendering import Frame, design, render, same_content
 from evalcore.rules.records.checks import Check
-from evalcore.rules.records.history import History
-from evalcore.store.database import Store, open_store
+from evalcore.rules.records.history import CheckHistory
 from evalcore.store.files import Files
 from evalcore.store.frozen import thaw_batch
 
@@ -27,21 +26,21 @@ _FINGERPRINTS = ".fingerprints.json"  # by page, a digest of the inputs that it 
 _UNASKED_DRILLDOWNS = 3  # each takes 4 MB, and a year of lasting drift would have fifty
 
 
-def report(config: Config, now: datetime) -> str:
+def report(programme: Programme, now: datetime) -> str:
     """Builds every page afresh, which repairs those that were deleted or damaged."""
-    with open_store(config) as store:
-        render_pages(store, now, config, afresh=True)
-        try:
-            render_drilldowns(store, now, config, newest=None)
-        except ChurnwatchError as error:
-            log.warning("The other pages are whole. %s", error)
-        return page_address(names.INDEX, store, config)
+    render_pages(programme, now, afresh=True)
+    try:
+        render_drilldowns(programme, now, newest=None)
+    except ChurnwatchError as error:
+        log.warning("The other pages are whole. %s", error)
+    return page_address(programme, names.INDEX)
 
 
-def render_pages(store: Store, now: datetime, config: Config, *, afresh: bool = False) -> None:
+def render_pages(programme: Programme, now: datetime, *, afresh: bool = False) -> None:
     """One page's failure holds up no other, and is raised at the end."""
-    with store.lock("render"):
-        site, files = site_of(store, now, config), store.files
+    config = programme.config
+    with programme.store.lock("render"):
+        site, files = site_of(programme.store, now, config), programme.store.files
         frame = Frame(config.zone, tuple(site.history.overrides(now)))
         drifted, present = _drifted(site.history), _present(files)
         damaged = {name for name in present & set(drifted) if afresh and not drilldown.is_whole(_read(files, name))}
@@ -70,22 +69,22 @@ def render_pages(store: Store, now: datetime, config: Config, *, afresh: bool = 
             raise failures[0]
 
 
-def render_drilldowns(store: Store, now: datetime, config: Config, newest: int | None = _UNASKED_DRILLDOWNS) -> None:
+def render_drilldowns(programme: Programme, now: datetime, newest: int | None = _UNASKED_DRILLDOWNS) -> None:
     """Makes those missing of the `newest`, and only then links them. It holds up no other run's pages meanwhile."""
-    with store.lock("drilldown"):
-        with store.read() as ledger:
-            history = ledger.all_weeks()
-        frame, present = Frame(config.zone, tuple(history.overrides(now))), _present(store.files)
+    with programme.store.lock("drilldown"):
+        with programme.store.read() as ledger:
+            history = ledger.checks()
+        frame, present = Frame(programme.config.zone, tuple(history.overrides(now))), _present(programme.store.files)
         wanted = islice(reversed(_drifted(history).items()), newest)
         missing = {name: check for name, check in wanted if name not in present}
-        failures = list(_make_drilldowns(store.files, missing, history, frame))
+        failures = list(_make_drilldowns(programme.store.files, missing, history, frame))
     if len(failures) < len(missing):
-        render_pages(store, now, config)
+        render_pages(programme, now)
     if failures:
         raise ChurnwatchError(failures[0])
 
 
-def _make_drilldowns(files: Files, checks: dict[str, Check], history: History, frame: Frame) -> Iterator[str]:
+def _make_drilldowns(files: Files, checks: dict[str, Check], history: CheckHistory, frame: Frame) -> Iterator[str]:
     """Yields why each one that failed did."""
     for name, check in checks.items():
         columns = drilldown.moved_columns(check)
@@ -99,7 +98,7 @@ def _make_drilldowns(files: Files, checks: dict[str, Check], history: History, f
             yield f"The drill-down of {check.batch_date} could not be made: {quotable(error)}"
 
 
-def _drifted(history: History) -> dict[str, Check]:
+def _drifted(history: CheckHistory) -> dict[str, Check]:
     """The batches that should have a drill-down, by its name."""
     return {
         names.drilldown_page(check.batch_date, check.id): check

@@ -20,7 +20,6 @@ from evalcore.rules.records.checks import Check
 from evalcore.rules.records.comparisons import Comparison
 from evalcore.rules.records.history import History
 from evalcore.rules.records.journal import Incident
-from evalcore.rules.schedule import local_day
 from evalcore.store.database import Store
 
 _ANALYSES: dict[type[Any], tuple[str, str, Callable[[Any], analyses.AnalysisView[Any]]]] = {
@@ -72,7 +71,7 @@ class Site:
         history, feed = self.history, self.history.feed
         measured = (history.scorecards, history.early_scores)
         return (
-            local_day(self.now, self.config.zone),
+            self.config.schedule.day_of(self.now),
             self.config.digest,
             [(len(each), each[-1].at) for each in (history.checks, history.journal, history.releases) if each],
             len(history.permits),

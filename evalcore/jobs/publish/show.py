@@ -3,15 +3,14 @@
 from dataclasses import dataclass
 from datetime import date, datetime
 
-from evalcore.config.schema import Config
 from evalcore.errors import ChurnwatchError
 from evalcore.jobs.arguments import require_batch_date
 from evalcore.jobs.commit import page_address
+from evalcore.jobs.programme import Programme
 from evalcore.reports.pages.names import batch_page
 from evalcore.rules.records.checks import Check
 from evalcore.rules.records.scorecards import Curves, EarlyScore, ErrorSample, Scorecard
 from evalcore.rules.schedule import DAY
-from evalcore.store.database import open_store
 
 
 @dataclass(frozen=True)
@@ -27,9 +26,10 @@ class Shown:
     report: str
 
 
-def show(config: Config, now: datetime, batch_date: date) -> Shown:
+def show(programme: Programme, now: datetime, batch_date: date) -> Shown:
+    config = programme.config
     require_batch_date(batch_date, now, config)
-    with open_store(config) as store, store.read() as ledger:
+    with programme.store.read() as ledger:
         history = ledger.history()
         if (check := history.batches.get(batch_date)) is None:
             raise ChurnwatchError(
@@ -47,5 +47,5 @@ def show(config: Config, now: datetime, batch_date: date) -> Shown:
             errors=tuple(each.masked() for each in errors) if config.reports.mask_ids else errors,
             revisions=tuple(ledger.revisions(check.id)),
             early=history.early_scores.get(check.id),
-            report=page_address(batch_page(batch_date), store, config),
+            report=page_address(programme, batch_page(batch_date)),
         )

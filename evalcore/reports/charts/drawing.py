@@ -21,7 +21,6 @@ from matplotlib.transforms import IdentityTransform
 
 from evalcore.reports.charts.chart import Axis, Chart, Kind, Mark
 from evalcore.reports.text.words import printable
-from evalcore.rules.schedule import sunday_of
 from evalcore.stats.arrays import Floats
 
 _WIDTH, _PLOT_HEIGHT, _ROW_HEIGHT = 360, 150, 22
@@ -162,7 +161,7 @@ def _labels(ticks: list[float], percent: bool) -> list[str]:
 def _days(low: float, high: float) -> _Scale:
     """Ticks on Sundays, or on the first of a month once the span is long."""
     if high - low <= 100:
-        newest = sunday_of(date.fromordinal(int(high))).toordinal()
+        newest = int(high) - int(high) % 7  # the ordinals of Sundays are the multiples of 7
         days = map(date.fromordinal, range(newest, ceil(low) - 1, -7 * ceil((high - low) / 35)))
         return _Scale(low, high, tuple((day.toordinal(), f"{day.day} {day:%b}") for day in days))
     start, end = date.fromordinal(ceil(low)), date.fromordinal(int(high))

@@ -6,21 +6,15 @@ from evalcore.config.schema import Config
 from evalcore.reports.charts import batch_charts, trends
 from evalcore.reports.charts.batch_charts import Profiles
 from evalcore.reports.charts.chart import Axis, Chart, boxes, dots, line, series
+from evalcore.reports.text.sentences import finding_kinds
 from evalcore.reports.text.words import estimated, number
 from evalcore.rules.incidents.diagnosis import Diagnosis
 from evalcore.rules.records.history import History
 from evalcore.rules.records.journal import Incident
 from evalcore.rules.schedule import WEEK
+from evalcore.rules.triggers.catalogue import BY_CODE
 from evalcore.stats.estimate import Estimate
 
-_MEASURES = {
-    "precision": "Pooled precision",
-    "economics": "Pooled precision",
-    "baseline": "Pooled precision",
-    "recall": "Pooled recall",
-    "roc_auc": "Pooled ROC-AUC",
-    "net_loss": "Net gain of one contact",
-}
 _WEEKS = 26
 
 
@@ -28,7 +22,7 @@ def evidence(
     incident: Incident, diagnosis: Diagnosis, profiles: Profiles | None, history: History, config: Config
 ) -> Iterator[Chart | None]:
     """The trigger first, as it stood when the incident opened."""
-    then = history.as_of(incident.at)
+    then = history.as_of(incident.at).measured({}, {}, None)
     weeks, check = trends.weeks_of(then, config, most=_WEEKS), diagnosis.check
     if check and incident.check_id:  # the failed check, even where another is now that Sunday's of record
         weeks = trends.Weeks(
@@ -48,24 +42,26 @@ def evidence(
         return
     if not weeks.checks or incident.fault == "labels":
         return
-    codes = {finding.code for finding in incident.findings}
-    blank = [each.column for each in incident.findings if each.code == "missing_values" and each.column]
+    chart_of = {kind.code: kind.chart for kind in finding_kinds()}
+    wanted = {chart_of[finding.code] for finding in incident.findings}
+    blank = [finding.column for finding in incident.findings if chart_of[finding.code] == "blanks" and finding.column]
     yield from (trends.blanks_in(weeks, column) for column in blank[:2])
-    if codes & {"reversed_scores", "misjoined_scores", "copied_batch"}:
+    if "continuity" in wanted:
         yield trends.continuity(weeks)
     if incident.rule in ("bad_list", "manual", "restored"):
         yield trends.list_size(weeks)
-    elif codes & {"row_count", "empty_batch", "duplicate_ids", "blank_ids", "ids_changed"}:
+    elif "rows" in wanted:
         yield trends.rows(weeks)
     yield batch_charts.distribution(check, profiles) if check and profiles else None
 
 
 def _readings(incident: Incident, weeks: trends.Weeks) -> Chart:
-    name, last = _MEASURES[incident.rule], incident.readings[-1]
+    name, last = BY_CODE[incident.rule].measure or "Reading", incident.readings[-1]
     found = [(each.batch_date.toordinal(), each.estimate or Estimate(), each) for each in incident.readings]
     limits = [(day + shift, each.limit) for day, _, each in found for shift in (-3.5, 3.5)]
     breaches = [(day, estimate.value) for day, estimate, each in found if each.verdict == "breach"]
-    says = f"{estimated(last.estimate or Estimate()).capitalize()} as of {last.batch_date}; the limit is {number(last.limit)}."
+    figure = estimated(last.estimate or Estimate()).capitalize()
+    says = f"{figure} as of {last.batch_date}; the limit is {number(last.limit)}."
     marks = (
         line(limits, "ink", "Limit", "dashed"),
         *series([(day, estimate) for day, estimate, _ in found], name),

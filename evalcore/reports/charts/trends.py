@@ -13,8 +13,7 @@ from evalcore.rules.records.checks import Check, ColumnDrift
 from evalcore.rules.records.history import History
 from evalcore.rules.records.journal import Incident
 from evalcore.rules.records.scorecards import Scorecard
-from evalcore.rules.schedule import local_day
-from evalcore.rules.triggers.performance import standards
+from evalcore.rules.scorecards.pools import standards
 from evalcore.stats.estimate import Estimate
 
 _FROM_ZERO = Axis(include=(0,))
@@ -69,7 +68,7 @@ def weeks_of(history: History, config: Config, *, most: int) -> Weeks:
     return Weeks(
         tuple(checks),
         tuple(history.scorecards[check.id] for check in checks if check.id in history.scorecards),
-        tuple(local_day(each.at, config.zone) for each in opened),
+        tuple(config.schedule.day_of(each.at) for each in opened),
     )
 
 
@@ -147,7 +146,9 @@ def precision(weeks: Weeks, floor: float) -> Chart:
 
 
 def roc_auc(weeks: Weeks, history: History, config: Config) -> Chart:
-    bands = {name: standards(history, name, config).roc_auc_band for name in {c.version for c in weeks.checks}}
+    bands = {
+        name: standards(history, name, config.acceptance).roc_auc_band for name in {c.version for c in weeks.checks}
+    }
     spans: list[tuple[float, float, float, float]] = []
     for check in weeks.checks:
         if band := bands[check.version]:

@@ -14,8 +14,8 @@ from evalcore.reports.pages.rendering import Frame, render
 from evalcore.reports.text.words import clipped, printable
 from evalcore.rules.batch import Batch
 from evalcore.rules.records.checks import Check, Finding
-from evalcore.rules.records.history import History
-from evalcore.rules.triggers.operational import drift_reviews
+from evalcore.rules.records.history import CheckHistory
+from evalcore.rules.triggers.batches import DRIFT, reviews_for
 
 _ROWS, _COLUMNS, _LABELS = 5000, 8, 20
 _HEADER = re.compile(r"<!--churnwatch-->.*?<!--/churnwatch-->", re.DOTALL)
@@ -37,12 +37,12 @@ class Heading:
 
 def moved_columns(check: Check) -> list[str]:
     """The columns with a drift finding, furthest moved first, as many as one page takes."""
-    named = {each.column for each in drift_reviews(check)}
+    named = {each.column for each in reviews_for(DRIFT.code, check)}
     moved = [each for each in check.drifts if each.column in named]
     return [each.column for each in sorted(moved, key=lambda each: -(each.psi or 0))][:_COLUMNS]
 
 
-def compared_with(check: Check, history: History) -> list[date]:
+def compared_with(check: Check, history: CheckHistory) -> list[date]:
     """The reference's Sundays that still have rows, or else the last clean week."""
     for days in (check.reference, (check.compared_with,)):
         if kept := [day for day in days if day and day >= history.pruned_before]:
@@ -53,7 +53,9 @@ def compared_with(check: Check, history: History) -> list[date]:
 def headed(check: Check, frame: Frame, page: str) -> str:
     """The page with our own heading, which says what was found and shows the overrides in force."""
     heading = render(
-        "drilldown.html", Heading(check.batch_date, drift_reviews(check)[:_COLUMNS], _ROWS, _LABELS), frame
+        "drilldown.html",
+        Heading(check.batch_date, tuple(reviews_for(DRIFT.code, check)[:_COLUMNS]), _ROWS, _LABELS),
+        frame,
     )
     return _HEADER.sub(lambda _: f"<!--churnwatch-->{heading}<!--/churnwatch-->", page, count=1)
 

@@ -10,17 +10,17 @@ from evalcore.reports.charts.batch_charts import Profiles
 from evalcore.reports.charts.chart import Chart
 from evalcore.reports.charts.incident_charts import evidence
 from evalcore.reports.pages.batch import ColumnRow, by_concern
+from evalcore.reports.text.audit_log import Event, audit_log, told
 from evalcore.reports.text.verdicts import BASES, Headline
 from evalcore.reports.text.words import counted, interval, number
-from evalcore.rules.advice import next_command
-from evalcore.rules.incidents.audit_log import Event, told, trail
 from evalcore.rules.incidents.diagnosis import Cause, Diagnosis, Likelihood
-from evalcore.rules.incidents.status import OpenIncident, Situation
+from evalcore.rules.incidents.status import OpenIncident, Situation, resume_command
 from evalcore.rules.records.checks import Check
+from evalcore.rules.records.facts import Command, Fact
 from evalcore.rules.records.history import History
 from evalcore.rules.records.journal import AlertChange, Approval, Band, Incident, Override, PolicyChange, Resume
-from evalcore.rules.schedule import WEEK, latest_sunday
-from evalcore.rules.triggers.performance import Pool
+from evalcore.rules.schedule import WEEK
+from evalcore.rules.scorecards.pools import Pool
 from evalcore.stats.estimate import Estimate
 
 _CAUSES: dict[Cause, str] = {
@@ -53,10 +53,10 @@ class IncidentView:
     situation: Situation
     opened: OpenIncident | None
     resume: Resume | None
-    resume_command: str
+    resume_command: Command
     cause: str
     caveats: tuple[str, ...]
-    suspects: tuple[tuple[str, Headline, str], ...]  # name, likelihood, why
+    suspects: tuple[tuple[str, Headline, Fact], ...]  # name, likelihood, why
     evidence: tuple[Chart, ...]
     batch: date | None  # the one that the columns come from
     columns: tuple[ColumnRow, ...]
@@ -85,7 +85,7 @@ def incident_view(
         situation=situation,
         opened=next((each for each in situation.incidents if each.incident.id == incident.id), None),
         resume=resume,
-        resume_command=next_command(incident, evidence_met=True, can_roll_back=False),
+        resume_command=resume_command(incident),
         cause=_cause(diagnosis),
         caveats=tuple(text for basis, text in BASES.items() if by_labels and any(c.basis == basis for c in pool)),
         suspects=tuple((_CAUSES[each.cause], _LIKELIHOODS[each.likelihood], each.why) for each in diagnosis.suspects),
@@ -114,7 +114,7 @@ def _stakes(
     situation: Situation,
     config: Config,
 ) -> Iterator[Stake]:
-    last = latest_sunday(resume.at, config.zone) if resume else situation.batch
+    last = config.schedule.current(resume.at) if resume else situation.batch
     during = [
         check for check in history.batches.values() if check.live and incident.batch_date <= check.batch_date <= last
     ]
@@ -160,7 +160,7 @@ def _timeline(incident: Incident, resume: Resume | None, history: History) -> tu
         warned = isinstance(entry, AlertChange) and incident.fault == "performance"
         return entry.at >= incident.at - (_LATELY if warned else timedelta())
 
-    events = trail(
+    events = audit_log(
         History(
             checks=tuple(c for c in history.live_checks if incident.at <= c.at and (not resume or c.at <= resume.at)),
             releases=tuple(r for r in history.releases if incident.at <= r.at and (not resume or r.at <= resume.at)),

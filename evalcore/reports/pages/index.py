@@ -13,13 +13,14 @@ from evalcore.reports.text.verdicts import BASES
 from evalcore.reports.text.words import counted
 from evalcore.rules.contact.effect import effect_of
 from evalcore.rules.incidents.status import Situation
-from evalcore.rules.models.approvals import trusted_scorecards
+from evalcore.rules.models.record import trusted_scorecards
 from evalcore.rules.records.analyses import Effect
 from evalcore.rules.records.checks import Check
+from evalcore.rules.records.facts import Fact
 from evalcore.rules.records.history import History
 from evalcore.rules.records.journal import Alert, Incident, Resume
-from evalcore.rules.schedule import DAY, batch_dates, local_day
-from evalcore.rules.triggers.performance import Pool
+from evalcore.rules.schedule import DAY
+from evalcore.rules.scorecards.pools import Pool
 
 SundayOutcome = Literal["released", "paused", "missed", "awaited", "measured", "broken", "absent"]
 
@@ -45,7 +46,7 @@ class AnalysisLink:
     page: str
     title: str
     at: datetime
-    summary: str
+    summary: Fact | str
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,10 @@ def index_view(
     analyses: tuple[AnalysisLink, ...],
     config: Config,
 ) -> IndexView:
-    weeks, effect = trends.weeks_of(history, config, most=_TREND_WEEKS), effect_of(history, situation.at, config)
+    weeks, effect = (
+        trends.weeks_of(history, config, most=_TREND_WEEKS),
+        effect_of(history, situation.at, config.economics, logged=config.contact_log is not None),
+    )
     resumes = {resume.incident: resume for resume in history.entries(Resume)}
     months = groupby(reversed(strip(history, situation, config)), lambda each: each.day.replace(day=1))
     return IndexView(
@@ -97,7 +101,7 @@ def index_view(
 
 def strip(history: History, situation: Situation, config: Config) -> list[Sunday]:
     """Every Sunday from the first batch to this week. Only one after the first live check counts as missed."""
-    today = local_day(situation.at, config.zone)
+    today = config.schedule.day_of(situation.at)
     troubled = {incident.batch_date for incident in history.entries(Incident)}
 
     def batch_date(day: date) -> Sunday:
@@ -107,7 +111,7 @@ def strip(history: History, situation: Situation, config: Config) -> list[Sunday
         labels = _labels(check, history, today, config)
         return Sunday(day, "released" if day in history.released else outcome, labels, day in troubled)
 
-    days = batch_dates(min([situation.batch, *history.batches]), max([situation.batch, *history.batches]))
+    days = config.schedule.between(min([situation.batch, *history.batches]), max([situation.batch, *history.batches]))
     return [batch_date(day) for day in days[-_STRIP_WEEKS:]]
 
 

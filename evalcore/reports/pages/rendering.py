@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cache, partial
 from importlib.resources import files
+from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from jinja2 import Environment
@@ -15,8 +16,10 @@ from evalcore.reports.charts.chart import Chart
 from evalcore.reports.pages import names
 from evalcore.reports.templating import environment
 from evalcore.reports.text import verdicts, words
-from evalcore.rules.advice import ADVICE
+from evalcore.reports.text.sentences import say
+from evalcore.rules.records.facts import Command, Fact
 from evalcore.rules.records.journal import Override
+from evalcore.rules.triggers.catalogue import BY_CODE
 
 _DRAWN = re.compile(r'<svg data-chart="(\w+)".*?</svg>')
 _CLOCK = re.compile(r'<span class="clock">[\d:]+</span>')
@@ -54,9 +57,11 @@ def same_content(one: str, other: str) -> bool:
 @cache
 def design() -> str:
     """Names the templates and the code behind them, so that an upgrade renews the pages."""
-    found = [each for package in ("evalcore.templates", "evalcore.reports") for each in files(package).iterdir()]
-    sources = sorted((each for each in found if each.name.endswith((".html", ".css", ".py"))), key=str)
-    return digest(repr(ADVICE), *(each.read_bytes() for each in sources))
+    folders = [Path(str(files(f"evalcore.{package}"))) for package in ("templates", "reports", "rules")]
+    sources = sorted(
+        path for folder in folders for path in folder.rglob("*") if path.suffix in (".html", ".css", ".py")
+    )
+    return digest(*map(Path.read_bytes, sources))
 
 
 @cache
@@ -72,9 +77,9 @@ def _templates() -> Environment:
         words.clipped,
         words.listed,
     )
-    templates.filters |= {each.__name__: each for each in (*shared, prose, unbroken, made)}
+    templates.filters |= {each.__name__: each for each in (*shared, say, prose, unbroken, made)}
     stylesheet = Markup(files("evalcore.templates").joinpath("style.css").read_text("utf-8"))
-    templates.globals |= {"names": names, "verdicts": verdicts, "advice": ADVICE, "stylesheet": stylesheet}
+    templates.globals |= {"names": names, "verdicts": verdicts, "triggers": BY_CODE, "stylesheet": stylesheet}
     return templates
 
 
@@ -82,13 +87,13 @@ def _text(value: object) -> object:
     return value if isinstance(value, Markup) else words.printable(value)
 
 
-def prose(text: str) -> Markup:
+def prose(text: Fact | str) -> Markup:
     """A sentence whose `commands` are set as code, and whose dates stay on one line."""
     coded = re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(words.printable(text))))
     return Markup(re.sub(r"\b\d{4}-\d\d-\d\d\b", r"<time>\g<0></time>", coded))
 
 
-def unbroken(command: str) -> Markup:
+def unbroken(command: Command) -> Markup:
     """A command that wraps between its options, and not after their dashes."""
     return Markup(re.sub(r"--\w+", r"<span>\g<0></span>", str(escape(words.printable(command)))))
 

@@ -7,11 +7,12 @@ from typing import get_args
 from evalcore.digest import digest
 from evalcore.reports.pages.names import INDEX, incident_page
 from evalcore.reports.templating import environment
-from evalcore.rules.advice import ADVICE
+from evalcore.reports.text.sentences import say
 from evalcore.rules.incidents.status import Situation
 from evalcore.rules.records.history import History
 from evalcore.rules.records.journal import AlertChange, Entry, Incident, Override, Resume, RunFailure
 from evalcore.rules.records.messages import Level, Message, Notice
+from evalcore.rules.triggers.catalogue import BY_CODE
 
 _PRODUCT = "churnwatch"
 _RUN_FAILED = "run_failed"  # this alert sums up all flows. Messages tell of each flow, from its RunFailure
@@ -93,7 +94,7 @@ class Composer:
 
     def _body(self, items: Sequence[_Item]) -> str:
         template = environment().get_template("message.txt.j2")
-        return template.render(items=items, situation=self.situation, history=self.name, locate=self.locate)
+        return template.render(items=items, situation=self.situation, programme=self.name, locate=self.locate)
 
     def _notice(self, item: _Item) -> Notice:
         return Notice(item.key, item.level, f"{titled(self.name, item.headline)}\n{self._body([item])}")
@@ -107,15 +108,15 @@ class Composer:
         return incident_key(self.name, incidents[number])
 
     def _paused(self, incident: Incident, lead: str) -> _Item:
-        advice = ADVICE[incident.rule]
+        advice = BY_CODE[incident.rule]
         commands = {opened.incident.id: opened.next_command for opened in self.situation.incidents}
         return _Item(
             key=incident_key(self.name, incident),
             level="failure",
             headline=f"{lead}, incident {incident.id}: {advice.title}",
-            happened=incident.summary,
-            action=advice.action,
-            command=commands[incident.id],
+            happened=say(incident.summary),
+            action=advice.advice,
+            command=say(commands[incident.id]),
             page=incident_page(incident.id),
         )
 
@@ -127,7 +128,7 @@ class Composer:
                 key=self._incident_key(entry.incident),
                 level="success",
                 headline=f"Incident {entry.incident} is closed",
-                happened=f"{entry.by} closed it. {entry.account}",
+                happened=f"{entry.by} closed it. {say(entry.account)}",
                 page=incident_page(entry.incident),
             )
         if isinstance(entry, Override):
@@ -140,13 +141,13 @@ class Composer:
                 page=incident_page(entry.incident),
             )
         if isinstance(entry, RunFailure):
-            happened = f"The {entry.flow} run works again." if entry.recovered else entry.account
+            happened = f"The {entry.flow} run works again." if entry.recovered else say(entry.account)
             return self._review(f"run-{entry.flow}", _RUN_FAILED, happened, firing=not entry.recovered)
         assert isinstance(entry, AlertChange)
-        return self._review(f"review-{entry.rule}", entry.rule, entry.message, firing=entry.firing)
+        return self._review(f"review-{entry.rule}", entry.rule, say(entry.message), firing=entry.firing)
 
     def _review(self, matter: str, rule: str, happened: str, *, firing: bool) -> _Item:
-        advice, key = ADVICE[rule], self._key(matter)
+        advice, key = BY_CODE[rule], self._key(matter)
         if firing:
-            return _Item(key, "warning", f"Review: {advice.title}", happened=happened, action=advice.action)
+            return _Item(key, "warning", f"Review: {advice.title}", happened=happened, action=advice.advice)
         return _Item(key, "success", f"Cleared: {advice.title}", happened=happened)

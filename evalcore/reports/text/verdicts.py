@@ -6,13 +6,14 @@ from typing import Literal
 from zoneinfo import ZoneInfo
 
 from evalcore.config.schema import Economics
+from evalcore.reports.text.sentences import say
 from evalcore.reports.text.words import Style, counted, counts, estimated, moment, number
-from evalcore.rules.advice import ADVICE
 from evalcore.rules.incidents.status import OpenIncident, Situation
 from evalcore.rules.records.analyses import Candidate, Effect, ThresholdAdvice
 from evalcore.rules.records.checks import Check
 from evalcore.rules.records.journal import Alert, Override
 from evalcore.rules.records.scorecards import EarlyScore, Measurement, Scorecard
+from evalcore.rules.triggers.catalogue import BY_CODE
 from evalcore.stats.estimate import Estimate
 
 Mood = Literal["good", "warn", "bad", "plain"]
@@ -46,7 +47,7 @@ def of_gate(situation: Situation) -> Headline:
 def what_to_do(opened: OpenIncident) -> str:
     if opened.evidence.met and opened.incident.fault != "manual":
         return "The evidence that resuming needs is there. Resume it, naming the cause and the fix."
-    return ADVICE[opened.incident.rule].action
+    return BY_CODE[opened.incident.rule].advice
 
 
 def raised(situation: Situation) -> list[Alert]:
@@ -59,7 +60,7 @@ def raised(situation: Situation) -> list[Alert]:
 def about(alert: Alert) -> str:
     """What a raised alert asks of the reader."""
     if alert.state == "firing":
-        return ADVICE[alert.rule].action
+        return BY_CODE[alert.rule].advice
     return f"Not yet confirmed. If it lasts, it {'pauses contact' if alert.action == 'pause' else 'asks for a review'}."
 
 
@@ -133,7 +134,7 @@ def early_look(early: EarlyScore, horizon_days: int) -> str:
         f"Early warning figure, from the first {early.days} days only: ROC-AUC {estimated(early.roc_auc)}, with "
         f"{early.positives:,} counted as churned by then. It is not the {horizon_days}-day figure, and compares only "
         f"with other batches' first {early.days} days."
-        + (f" Its labels are in doubt: {early.doubt}." if early.doubt else "")
+        + (f" Its labels are in doubt: {say(early.doubt)}." if early.doubt else "")
     )
 
 
@@ -147,7 +148,7 @@ BASES = {
 
 
 def caveats(measured: Measurement) -> list[str]:
-    doubt = [f"The labels are in doubt: {measured.doubt}. These figures judge no model."] if measured.doubt else []
+    doubt = [f"The labels are in doubt: {say(measured.doubt)}. These figures judge no model."] if measured.doubt else []
     return [*doubt, BASES[measured.basis]]
 
 

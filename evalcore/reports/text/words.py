@@ -7,6 +7,8 @@ from math import isfinite
 from typing import Literal
 from zoneinfo import ZoneInfo
 
+from evalcore.reports.text.sentences import say
+from evalcore.rules.records.facts import Command, Fact
 from evalcore.rules.wording import signed
 from evalcore.stats.estimate import Estimate
 
@@ -29,10 +31,13 @@ _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\
 
 def printable(text: object) -> str:
     """The text on one line, with each character that could steer a terminal or a page spelt out."""
+    text = say(text) if isinstance(text, Fact | Command) else text
     return _UNPRINTABLE.sub(lambda found: " " if found[0] in "\t\n\r" else ascii(found[0])[1:-1], str(text))
 
 
-def clipped(text: str, most: int = 48) -> str:
+def clipped(text: Fact | str, most: int = 48) -> str:
+    """The text, cut to `most` characters."""
+    text = say(text)
     return text if len(text) <= most else text[: most - 1] + "…"
 
 

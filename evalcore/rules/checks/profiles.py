@@ -18,7 +18,8 @@ _SAME = 1e-6  # values closer than this, relatively, are one value
 
 
 def profile(delivery: Delivery, score_column: str, features: Features) -> Profile:
-    batch, unreadable = delivery.batch, {each.column: each.count for each in delivery.unreadable}
+    """The distribution of the score and of each feature."""
+    batch, unreadable = delivery.batch, {cells.column: cells.count for cells in delivery.unreadable}
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
         score = pool.submit(_numbers, score_column, batch.scores, unreadable.get(score_column, 0), 0, 1)
         columns = [
@@ -27,6 +28,18 @@ def profile(delivery: Delivery, score_column: str, features: Features) -> Profil
         ]
         columns += [pool.submit(_categories, name, column) for name, column in batch.categorical.items()]
     return Profile(score.result(), tuple(column.result() for column in columns))
+
+
+def history_of(name: str, profiles: Sequence[Profile]) -> list[ColumnProfile]:
+    """One feature's profile in each of these batches that has it."""
+    columns = [batch.feature(name) for batch in profiles]
+    return [column for column in columns if column and column.rows]
+
+
+def usual_blank_share(before: Sequence[ColumnProfile]) -> float | None:
+    """The lower median of the blank shares, so that one blank week does not move it."""
+    shares = sorted(column.blank / column.rows for column in before if column.rows)
+    return shares[(len(shares) - 1) // 2] if shares else None
 
 
 def _numbers(name: str, values: Floats, unreadable: int, low: float, high: float) -> ColumnProfile:
@@ -70,6 +83,7 @@ def count_upto(column: ColumnProfile, points: Floats) -> Floats:
 
 
 def percentile(column: ColumnProfile, share: float) -> float:
+    """The lowest stored value that at least this share of the valid values reach up to."""
     return column.knots[int(np.searchsorted(column.upto, share * column.valid))]
 
 

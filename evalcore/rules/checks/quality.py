@@ -1,140 +1,275 @@
-"""Faults that show in a batch by itself or beside the usual weeks. All are reported at once."""
+"""The checks for faults that show in a batch by itself, or beside the usual batches."""
 
 import difflib
 from collections.abc import Iterator, Sequence
-from datetime import date, datetime
 from itertools import pairwise
 from math import sqrt
 from statistics import median
 
 import numpy as np
 
-from evalcore.config.schema import Config
-from evalcore.rules.batch import BLANK_KEY, Delivery
-from evalcore.rules.checks.profiles import percentile
+from evalcore.config.schema import Quality
+from evalcore.rules.checks.profiles import history_of, percentile, usual_blank_share
+from evalcore.rules.checks.subject import BatchCheck, Subject
 from evalcore.rules.contact.holdout import as_instant
-from evalcore.rules.records.checks import Action, ColumnProfile, Finding, Profile, passed_over
-from evalcore.rules.schedule import local_instant
+from evalcore.rules.findings import FILE_LAYOUT, FindingKind, passed_over
+from evalcore.rules.models.reference import pinned_checks
+from evalcore.rules.records.checks import Action, ColumnProfile, Finding
 
-_NOISE = 3  # standard errors that a change must clear, beside its limit
-_LEAST_STEP, _FIRST_STEP = 0.1, 0.25  # a change in rows that asks for a review; the same with no usual step yet
-_STEPS_OVER_USUAL = 4
-_FEWEST_SCORES = 20
 NEW_NORMAL = "If this is the new normal, pin this Sunday as the reference with `churnwatch approve --reference`."
 
+_NOISE = 3  # standard errors that a change must clear, beside its limit
+_LEAST_STEP = 0.1  # a smaller change in rows never asks for a review
+_FIRST_STEP = 0.25  # the same, while no usual change is known
+_STEPS_OVER_USUAL = 4
+_FEWEST_SCORES = 20
 
-def identity_faults(delivery: Delivery, config: Config) -> Iterator[Finding]:
-    """Faults that leave it unclear who the customers are. Such a batch can never be released or scored."""
-    keys, column, origin = delivery.batch.keys, config.batches.customer_id, delivery.origin
-    if not len(keys):
-        yield Finding("empty_batch", "pause", f"{origin} has no customers. Export it again.")
+EMPTY_BATCH = FindingKind(
+    code="empty_batch",
+    action="pause",
+    meaning="It has no rows",
+    says="{origin} has no customers. Export it again.",
+    chart="rows",
+)
+BLANK_IDS = FindingKind(
+    code="blank_ids",
+    action="pause",
+    meaning="Rows have no id",
+    says="{column} is blank or NULL in {count:,} rows, first at {place}. Give every row an id.",
+    chart="rows",
+)
+DUPLICATE_IDS = FindingKind(
+    code="duplicate_ids",
+    action="pause",
+    meaning="Rows share an id",
+    says="{count:,} rows repeat another row's {column}, first at {place}. Look for a join that multiplies rows.",
+    chart="rows",
+)
+
+
+def _identity(subject: Subject) -> Iterator[Finding]:
+    delivery, column = subject.delivery, subject.config.batches.customer_id
+    if not len(subject.batch):
+        yield EMPTY_BATCH.found(origin=delivery.origin)
     elif column not in delivery.absent:
-        if blank := int((keys == BLANK_KEY).sum()):
-            message = f"{column} is blank or NULL in {blank:,} rows, first at {delivery.first_blank_id}."
-            yield Finding("blank_ids", "pause", f"{message} Give every row an id.", column)
-        if repeats := int(((keys[1:] == keys[:-1]) & (keys[1:] != BLANK_KEY)).sum()):
-            message = (
-                f"{repeats:,} rows repeat another row's {column}, first at {delivery.first_repeated_id}. "
-                "Look for a join that multiplies rows."
-            )
-            yield Finding("duplicate_ids", "pause", message, column)
+        if subject.blank_ids:
+            yield BLANK_IDS.found(column=column, count=subject.blank_ids, place=delivery.first_blank_id)
+        if subject.repeated_ids:
+            yield DUPLICATE_IDS.found(column=column, count=subject.repeated_ids, place=delivery.first_repeated_id)
 
 
-def column_faults(delivery: Delivery, batch_date: date, config: Config) -> Iterator[Finding]:
+ABSENT_COLUMN = FindingKind(
+    code="absent_column",
+    action="pause",
+    meaning="A configured column is not in the batch",
+    says="{origin} has no column {column!r}. Add the column, or correct its name in the config.",
+    variants={
+        "near": "{origin} has no column {column!r}. Is it {near!r}? Add the column, or correct its name in the config."
+    },
+)
+BAD_TYPE = FindingKind(
+    code="bad_type",
+    action="pause",
+    meaning="Unreadable cells, or ids in a category column. In a feature, a share under `quality.max_invalid` is a "
+    "review; in a shadow score, a note",
+    says="{column} is unreadable in {count:,} of the rows of {origin}. {explanation}",
+)
+MIXED_VERSIONS = FindingKind(
+    code="mixed_versions",
+    action="pause",
+    meaning="The rows do not all name one model",
+    says="{column} must name one model version in every row of {origin}. Score it with one.",
+)
+FEATURES_AFTER_CUTOFF = FindingKind(
+    code="features_after_cutoff",
+    action="pause",
+    meaning="Features may know the outcome",
+    says="{count:,} rows of {origin} have features dated after the cutoff, {batch_date} 00:00 {zone}, "
+    "so they may know the outcome. Build the features as of the cutoff.",
+)
+
+
+def _columns(subject: Subject) -> Iterator[Finding]:
+    delivery, config = subject.delivery, subject.config
     origin, batches = delivery.origin, config.batches
     for column in delivery.absent:
         near = difflib.get_close_matches(column, delivery.present, n=1)
-        hint = f" Is it {near[0]!r}?" if near else ""
-        message = f"{origin} has no column {column!r}.{hint} Add the column, or correct its name in the config."
-        yield Finding("absent_column", "pause", message, column)
-    for each in delivery.unreadable:
+        if near:
+            yield ABSENT_COLUMN.found("near", column=column, origin=origin, near=near[0])
+        else:
+            yield ABSENT_COLUMN.found(column=column, origin=origin)
+    for cells in delivery.unreadable:
         action: Action = "pause"
-        if each.column in config.features.names:
-            action = _tolerance(each.count, len(delivery.batch), config)
-        elif each.column in config.compare.shadow_columns and each.column != batches.score:
+        if cells.column in config.features.names:
+            action = _tolerance(cells.count, len(subject.batch), config.quality)
+        elif cells.column in config.compare.shadow_columns and cells.column != batches.score:
             action = "note"  # it bears on no list, and a comparison has a limit of its own
-        message = f"{each.column} is unreadable in {each.count:,} of the rows of {origin}. {each.explanation}"
-        yield Finding("bad_type", action, message, each.column)
+        yield BAD_TYPE.found(
+            column=cells.column, action=action, count=cells.count, origin=origin, explanation=cells.explanation
+        )
     if len(delivery.versions) > 1 or delivery.versions == ("",):
-        message = f"{batches.model_version} must name one model version in every row of {origin}. Score it with one."
-        yield Finding("mixed_versions", "pause", message, batches.model_version)
+        yield MIXED_VERSIONS.found(column=batches.model_version, origin=origin)
     if delivery.features_as_of is not None:
-        cutoff = as_instant(local_instant(batch_date, config.zone))
-        if late := int(np.count_nonzero(delivery.features_as_of > cutoff)):
-            message = (
-                f"{late:,} rows of {origin} have features dated after the cutoff, {batch_date} 00:00 {config.timezone}, "
-                "so they may know the outcome. Build the features as of the cutoff."
+        cutoff = as_instant(config.schedule.instant(subject.batch_date))
+        late = int(np.count_nonzero(delivery.features_as_of > cutoff))
+        if late:
+            yield FEATURES_AFTER_CUTOFF.found(
+                column=batches.features_as_of,
+                count=late,
+                origin=origin,
+                batch_date=subject.batch_date,
+                zone=config.timezone,
             )
-            yield Finding("features_after_cutoff", "pause", message, batches.features_as_of)
     yield from passed_over(delivery.notes)
 
 
-def value_faults(delivery: Delivery, profile: Profile, usual: Sequence[Profile], config: Config) -> Iterator[Finding]:
-    if not len(delivery.batch):
+MISSING_VALUES = FindingKind(
+    code="missing_values",
+    action="pause",
+    meaning="Any blank score, or a feature that is blank too often",
+    says="{column} is blank in {share:.0%} of rows. Restore its feed or, if that is right, name it in quality.sparse.",
+    variants={
+        "rise": "{column} is blank in {share:.0%} of rows, against a usual {usual:.0%}. Restore its feed. "
+        + NEW_NORMAL,
+        "score": "{column} is blank in {count:,} of {rows:,} rows. Score every customer.",
+    },
+    chart="blanks",
+)
+INVALID_VALUES = FindingKind(
+    code="invalid_values",
+    action="pause",
+    meaning="Infinite or out-of-range cells. In a feature, a share under `quality.max_invalid` is a review",
+    says="{column} is infinite in {count:,} of {rows:,} rows. Correct its source.",
+    variants={
+        "range": "{column} is infinite or outside {low:g} to {high:g} in {count:,} of {rows:,} rows. "
+        "Correct its source.",
+        "score": "{column} is infinite or outside 0 to 1 in {count:,} of {rows:,} rows. Write probabilities.",
+    },
+)
+CONSTANT_COLUMN = FindingKind(
+    code="constant_column",
+    action="pause",
+    meaning="A feature that usually varies has one value",
+    says="{column} has one value in every row, and usually varies. Look for a default that filled it.",
+)
+COLLAPSED_SCORES = FindingKind(
+    code="collapsed_scores",
+    action="pause",
+    meaning="The scores hardly differ",
+    says="The scores have collapsed to about {median:.3g}, so they rank nobody. "
+    "Look for a model that failed to load, or that got empty inputs.",
+)
+
+
+def _values(subject: Subject) -> Iterator[Finding]:
+    if not len(subject.batch):
         return
-    unreadable = {each.column: each.count for each in delivery.unreadable}
-    if profile.score.name not in delivery.absent:
-        yield from _score_faults(profile.score, unreadable.get(profile.score.name, 0), [each.score for each in usual])
+    profile, config = subject.profile, subject.config
+    unreadable = {cells.column: cells.count for cells in subject.delivery.unreadable}
+    if profile.score.name not in subject.delivery.absent:
+        usual_scores = [batch.score for batch in subject.usual]
+        yield from _score_faults(profile.score, unreadable.get(profile.score.name, 0), usual_scores)
     for column in profile.features:
-        before = history_of(column.name, usual)
-        if outside := column.invalid - unreadable.get(column.name, 0):
-            limits = config.features.ranges.get(column.name)
-            what = f"infinite or outside {limits[0]:g} to {limits[1]:g}" if limits else "infinite"
-            message = f"{column.name} is {what} in {outside:,} of {column.rows:,} rows. Correct its source."
-            yield Finding("invalid_values", _tolerance(outside, column.rows, config), message, column.name)
-        yield from _blank_faults(column, before, config)
+        before = history_of(column.name, subject.usual)
+        outside = column.invalid - unreadable.get(column.name, 0)
+        if outside:
+            yield _invalid_feature(column, outside, config.features.ranges.get(column.name), config.quality)
+        yield from _blank_faults(column, before, config.quality)
         if column.commonest == column.valid and _usual_variety(before) * column.valid >= 10:
-            message = (
-                f"{column.name} has one value in every row, and usually varies. Look for a default that filled it."
-            )
-            yield Finding("constant_column", "pause", message, column.name)
+            yield CONSTANT_COLUMN.found(column=column.name)
 
 
-def row_count_faults(rows: int, usual_rows: Sequence[int], config: Config) -> Iterator[Finding]:
-    if rows and usual_rows:
-        usual = median(usual_rows)
-        smaller, larger = sorted((rows, usual))
-        if smaller < (1 - config.quality.row_change) * larger and larger - smaller > _NOISE * sqrt(larger):
-            message = f"The batch has {rows:,} rows against a usual {usual:,.0f}. Look for a partial or doubled export."
-            yield Finding("row_count", "pause", f"{message} {NEW_NORMAL}")
-        elif _unusual_step(rows, usual_rows):
-            message = f"The batch has {rows:,} rows after {usual_rows[-1]:,}, a far larger step than usual."
-            yield Finding("row_count", "review", f"{message} Look for a partial export, or a filter that changed.")
+def _score_faults(score: ColumnProfile, unreadable: int, before: Sequence[ColumnProfile]) -> Iterator[Finding]:
+    if score.blank:
+        yield MISSING_VALUES.found("score", column=score.name, count=score.blank, rows=score.rows)
+    if score.invalid > unreadable:
+        yield INVALID_VALUES.found("score", column=score.name, count=score.invalid - unreadable, rows=score.rows)
+    if score.valid > 1:
+        usual = median([_spread(column) for column in before if column.valid] or [0])
+        if score.knots[-1] - score.knots[0] < 1e-6 or (score.valid >= 30 and _spread(score) < usual / 5):
+            yield COLLAPSED_SCORES.found(column=score.name, median=percentile(score, 0.5))
 
 
-def confidence_faults(score: ColumnProfile, pinned: Sequence[Profile]) -> Iterator[Finding]:
-    """Some libraries write the confidence in the predicted class. It is never under 0.5, and is highest for the safest.
-
-    A batch of high risks alone looks the same, so a person confirms the column by pinning such a batch once.
-    """
-    if _never_under_half(score) and not any(_never_under_half(profile.score) for profile in pinned):
-        message = (
-            f"{score.name} is never under 0.5, like the confidence in the predicted class, which ranks the safest "
-            "customers first. Export the probability of churn. If this column is that, confirm it by pinning this "
-            "Sunday with `churnwatch approve --reference`."
-        )
-        yield Finding("score_is_confidence", "pause", message, score.name)
+def _invalid_feature(column: ColumnProfile, count: int, valid: tuple[float, float] | None, quality: Quality) -> Finding:
+    name, rows, action = column.name, column.rows, _tolerance(count, column.rows, quality)
+    if valid is None:
+        return INVALID_VALUES.found(column=name, action=action, count=count, rows=rows)
+    return INVALID_VALUES.found(
+        "range", column=name, action=action, count=count, rows=rows, low=valid[0], high=valid[1]
+    )
 
 
-def lateness(delivered_at: datetime, batch_date: date, config: Config) -> Iterator[Finding]:
-    hours = (delivered_at - local_instant(batch_date, config.zone, config.batches.due_hour)).total_seconds() / 3600
-    if hours > 0:
-        message = f"The batch arrived {hours:.1f} hours after it was due, on Sunday at {config.batches.due_hour}:00."
-        yield Finding("late_delivery", "review", message)
+def _blank_faults(column: ColumnProfile, before: Sequence[ColumnProfile], quality: Quality) -> Iterator[Finding]:
+    share, usual = column.blank / column.rows, usual_blank_share(before)
+    if usual is not None and share - usual > max(quality.missing_rise, _NOISE * sqrt(0.25 / column.rows)):
+        yield MISSING_VALUES.found("rise", column=column.name, share=share, usual=usual)
+    elif share > quality.max_missing and column.name not in quality.sparse:
+        yield MISSING_VALUES.found(column=column.name, share=share)
 
 
-def history_of(name: str, profiles: Sequence[Profile]) -> list[ColumnProfile]:
-    return [column for each in profiles if (column := each.feature(name)) and column.rows]
+def _tolerance(invalid: int, rows: int, quality: Quality) -> Action:
+    return "pause" if invalid >= quality.max_invalid * rows else "review"
 
 
-def usual_blank_share(before: Sequence[ColumnProfile]) -> float | None:
-    """The lower median, so that one blank week does not move it."""
-    shares = sorted(column.blank / column.rows for column in before if column.rows)
-    return shares[(len(shares) - 1) // 2] if shares else None
+def _usual_variety(before: Sequence[ColumnProfile]) -> float:
+    """The usual share of rows that do not hold the commonest value."""
+    return median([1 - column.commonest / column.valid for column in before if column.valid] or [0])
+
+
+def _spread(score: ColumnProfile) -> float:
+    """The standard deviation, from the percentiles."""
+    knots, rows = np.array(score.knots), np.diff(score.upto, prepend=0)
+    return sqrt(np.average((knots - np.average(knots, weights=rows)) ** 2, weights=rows))
+
+
+SCORE_IS_CONFIDENCE = FindingKind(
+    code="score_is_confidence",
+    action="pause",
+    meaning="No score is under 0.5, as with the confidence in the predicted class",
+    says="{column} is never under 0.5, like the confidence in the predicted class, which ranks the safest "
+    "customers first. Export the probability of churn. If this column is that, confirm it by pinning this "
+    "Sunday with `churnwatch approve --reference`.",
+)
+
+
+def _confidence(subject: Subject) -> Iterator[Finding]:
+    """A batch of high risks alone looks the same, so a person confirms the column by pinning such a batch once."""
+    score = subject.profile.score
+    if _never_under_half(score):
+        pinned = subject.archive.profiles(pinned_checks(subject.history))
+        if not any(_never_under_half(profile.score) for profile in pinned):
+            yield SCORE_IS_CONFIDENCE.found(column=score.name)
 
 
 def _never_under_half(score: ColumnProfile) -> bool:
     return score.valid >= _FEWEST_SCORES and len(score.knots) > 2 and score.knots[0] >= 0.5
+
+
+ROW_COUNT = FindingKind(
+    code="row_count",
+    action="pause",
+    meaning="Far from the median of the last four clean batches. A step far larger than the usual ones is a review",
+    says="The batch has {rows:,} rows against a usual {usual:,.0f}. Look for a partial or doubled export. "
+    + NEW_NORMAL,
+    variants={
+        "step": "The batch has {rows:,} rows after {last:,}, a far larger step than usual. "
+        "Look for a partial export, or a filter that changed."
+    },
+    chart="rows",
+)
+
+
+def _row_count(subject: Subject) -> Iterator[Finding]:
+    rows = len(subject.batch)
+    usual_rows = [check.rows for check in subject.precedents.recent or subject.precedents.usual]
+    if not rows or not usual_rows:
+        return
+    usual = median(usual_rows)
+    smaller, larger = sorted((rows, usual))
+    if smaller < (1 - subject.config.quality.row_change) * larger and larger - smaller > _NOISE * sqrt(larger):
+        yield ROW_COUNT.found(rows=rows, usual=usual)
+    elif _unusual_step(rows, usual_rows):
+        yield ROW_COUNT.found("step", action="review", rows=rows, last=usual_rows[-1])
 
 
 def _unusual_step(rows: int, usual_rows: Sequence[int]) -> bool:
@@ -145,46 +280,8 @@ def _unusual_step(rows: int, usual_rows: Sequence[int]) -> bool:
     return abs(rows - last) > max(limit * last, _NOISE * sqrt(last))
 
 
-def _tolerance(invalid: int, rows: int, config: Config) -> Action:
-    return "pause" if invalid >= config.quality.max_invalid * rows else "review"
-
-
-def _usual_variety(before: Sequence[ColumnProfile]) -> float:
-    """The usual share of rows that do not hold the commonest value."""
-    return median([1 - column.commonest / column.valid for column in before if column.valid] or [0])
-
-
-def _blank_faults(column: ColumnProfile, before: Sequence[ColumnProfile], config: Config) -> Iterator[Finding]:
-    share, usual, quality = column.blank / column.rows, usual_blank_share(before), config.quality
-    said = f"{column.name} is blank in {share:.0%} of rows"
-    if usual is not None and share - usual > max(quality.missing_rise, _NOISE * sqrt(0.25 / column.rows)):
-        message = f"{said}, against a usual {usual:.0%}. Restore its feed. {NEW_NORMAL}"
-        yield Finding("missing_values", "pause", message, column.name)
-    elif share > quality.max_missing and column.name not in quality.sparse:
-        message = f"{said}. Restore its feed or, if that is right, name it in quality.sparse."
-        yield Finding("missing_values", "pause", message, column.name)
-
-
-def _score_faults(score: ColumnProfile, unreadable: int, before: Sequence[ColumnProfile]) -> Iterator[Finding]:
-    if score.blank:
-        message = f"{score.name} is blank in {score.blank:,} of {score.rows:,} rows. Score every customer."
-        yield Finding("missing_values", "pause", message, score.name)
-    if outside := score.invalid - unreadable:
-        message = (
-            f"{score.name} is infinite or outside 0 to 1 in {outside:,} of {score.rows:,} rows. Write probabilities."
-        )
-        yield Finding("invalid_values", "pause", message, score.name)
-    if score.valid > 1:
-        usual = median([_spread(column) for column in before if column.valid] or [0])
-        if score.knots[-1] - score.knots[0] < 1e-6 or (score.valid >= 30 and _spread(score) < usual / 5):
-            message = (
-                f"The scores have collapsed to about {percentile(score, 0.5):.3g}, so they rank nobody. "
-                "Look for a model that failed to load, or that got empty inputs."
-            )
-            yield Finding("collapsed_scores", "pause", message, score.name)
-
-
-def _spread(score: ColumnProfile) -> float:
-    """The standard deviation, from the percentiles."""
-    knots, rows = np.array(score.knots), np.diff(score.upto, prepend=0)
-    return sqrt(np.average((knots - np.average(knots, weights=rows)) ** 2, weights=rows))
+IDENTITY = BatchCheck(_identity, (EMPTY_BATCH, BLANK_IDS, DUPLICATE_IDS))
+COLUMNS = BatchCheck(_columns, (ABSENT_COLUMN, BAD_TYPE, MIXED_VERSIONS, FEATURES_AFTER_CUTOFF, FILE_LAYOUT))
+VALUES = BatchCheck(_values, (MISSING_VALUES, INVALID_VALUES, CONSTANT_COLUMN, COLLAPSED_SCORES))
+CONFIDENCE = BatchCheck(_confidence, (SCORE_IS_CONFIDENCE,))
+ROWS = BatchCheck(_row_count, (ROW_COUNT,))

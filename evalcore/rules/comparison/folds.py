@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from datetime import date, datetime
 
 from evalcore.config.schema import Config
-from evalcore.rules.models.approvals import clean_batches, current_version
+from evalcore.rules.models.approvals import current_version
+from evalcore.rules.models.reference import clean_batches
 from evalcore.rules.records.checks import Check
 from evalcore.rules.records.comparisons import Comparison, Fold, LabelledBatch
 from evalcore.rules.records.history import History
 from evalcore.rules.records.scorecards import Scorecard
-from evalcore.rules.schedule import local_instant, window
 
 Revisions = Mapping[int, Sequence[Scorecard]]  # by check id, oldest first
 
@@ -71,7 +71,7 @@ def seen_sundays(earlier: Iterable[Comparison]) -> set[date]:
 
 
 def _fold(check: Check, history: History, revisions: Revisions, config: Config) -> Fold:
-    origin, card = local_instant(check.batch_date, config.zone), history.scorecards[check.id]
+    origin, card = config.schedule.instant(check.batch_date), history.scorecards[check.id]
     train = training_set(history, revisions, origin, config)
     purged = (
         each.batch_date
@@ -98,7 +98,7 @@ def _trusted(card: Scorecard, config: Config) -> bool:
 
 
 def _window_end(check: Check, config: Config) -> datetime:
-    return window(check.batch_date, config.labels.horizon_days, config.zone)[1]
+    return config.schedule.window(check.batch_date, config.labels.horizon_days)[1]
 
 
 def _labelled(check: Check, card: Scorecard) -> LabelledBatch:

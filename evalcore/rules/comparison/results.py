@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from statistics import fmean, stdev
-from typing import get_args
 
 import numpy as np
 
@@ -18,7 +17,10 @@ from evalcore.rules.records.comparisons import FoldScore, Limit, LimitRule, Metr
 from evalcore.rules.records.history import History
 from evalcore.rules.records.scorecards import Group, Measurement, Scorecard
 from evalcore.rules.scorecards import scorecard
+from evalcore.rules.scorecards.pools import Pool
 from evalcore.rules.triggers import performance
+from evalcore.rules.triggers.declaration import Present
+from evalcore.rules.triggers.pooled import PoolJudge
 from evalcore.stats.arrays import Floats, Keys
 from evalcore.stats.bootstrap.run import Resampled
 from evalcore.stats.difference import McNemar
@@ -26,6 +28,13 @@ from evalcore.stats.intervals import mean_of_overlapping
 from evalcore.stats.mcnemar import mcnemar
 
 Figures = Mapping[Metric, Resampled]
+
+_JUDGES: dict[LimitRule, PoolJudge] = {
+    "precision": performance.judge_precision,
+    "recall": performance.judge_recall,
+    "calibration": performance.judge_calibration,
+    "slices": performance.judge_slices,
+}
 
 
 @dataclass(frozen=True)
@@ -90,13 +99,13 @@ def scorecards(weeks: Sequence[Week], run: Run, config: Config) -> list[Scorecar
     return cards
 
 
-def acceptance(cards: Sequence[Scorecard], held: performance.Standards) -> tuple[Limit, ...]:
+def acceptance(cards: Sequence[Scorecard], present: Present) -> tuple[Limit, ...]:
     """The monitor's own rules on those scorecards. The monitor waits for proof; here a miss is never called ok."""
     limits = []
-    for rule in get_args(LimitRule):
-        if not cards or (rule == "slices" and not held.config.scorecard.slices):
+    for rule, judge in _JUDGES.items():
+        if not cards or (rule == "slices" and not present.config.scorecard.slices):
             continue
-        reading = performance.JUDGES[rule](performance.Pool(cards), held)
+        reading = judge(Pool(cards), present)
         value = reading.estimate.value if reading.estimate else None
         short = rule != "calibration" and value is not None and reading.limit is not None and value < reading.limit
         verdict = "unknown" if short and reading.verdict == "ok" else reading.verdict

@@ -26,7 +26,7 @@ from evalcore.rules.records.comparisons import (
 )
 from evalcore.rules.records.history import History
 from evalcore.rules.scorecards.scorecard import baseline_values, usable_scores
-from evalcore.rules.triggers.performance import Standards, standards
+from evalcore.rules.triggers.declaration import Present
 from evalcore.stats.bootstrap.plan import Capacity, Rows
 from evalcore.stats.bootstrap.run import Resampled, Sample, resample
 from evalcore.stats.difference import Difference
@@ -46,7 +46,7 @@ class Bench:
 
     weeks: Sequence[Week]
     sample: Sample
-    held: Standards
+    present: Present
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,7 @@ def complete(
 ) -> Comparison:
     """`weeks` and `trained` hold one entry for each planned fold."""
     assert planned.version is not None
-    bench = Bench(weeks, _sample(weeks, config), standards(history, planned.version, config))
+    bench = Bench(weeks, _sample(weeks, config), Present(history, planned.at, config, planned.version))
     logged = [Prediction(usable_scores(week.batch), week.check.threshold) for week in weeks]
     champion = _measure(bench, planned.version, "champion", "the scores that were logged at the time", [logged])
     challengers = {}
@@ -178,7 +178,7 @@ def _measure(bench: Bench, name: str, kind: ModelKind, description: str, runs: S
     names = [metric for metric in METRIC_NAMES if metric != "brier" or kind not in _BASELINES]
     seeds = [_figures(bench, run, names) for run in runs]
     figures = {metric: Resampled.mean([seed[metric] for seed in seeds]) for metric in names}
-    cards = [] if kind in _BASELINES else models.scorecards(bench.weeks, runs[0], bench.held.config)
+    cards = [] if kind in _BASELINES else models.scorecards(bench.weeks, runs[0], bench.present.config)
     result = ModelResult(
         name=name,
         kind=kind,
@@ -186,7 +186,7 @@ def _measure(bench: Bench, name: str, kind: ModelKind, description: str, runs: S
         folds=models.fold_scores(bench.weeks, runs[0], figures),
         metrics={} if all(failed) else {metric: models.over_folds(figure) for metric, figure in figures.items()},
         slices=models.slice_bias(cards),
-        acceptance=models.acceptance(cards, bench.held),
+        acceptance=models.acceptance(cards, bench.present),
     )
     return Measured(_with_every_metric(result), runs[0], seeds, figures)
 
@@ -223,7 +223,7 @@ def _rival(bench: Bench, measured: Measured, champion: Measured, planned: Compar
     if width := _width(delta[primary]):
         by_rows = (measured.figures[primary] - champion.figures[primary]).by_rows(RESAMPLING_SEED).difference()
         narrowing = 1 - narrower / width if (narrower := _width(by_rows)) else None
-    test = models.disagreements(bench.weeks, champion.run, measured.run, bench.held.config.contact)
+    test = models.disagreements(bench.weeks, champion.run, measured.run, bench.present.config.contact)
     summary = words.in_words(result.name, verdict, delta[primary], primary, seeds)
     return Rival(
         **vars(result),

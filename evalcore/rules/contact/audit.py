@@ -1,49 +1,68 @@
 """Reconciles the sender's contact log with what the gate permitted."""
 
 from collections.abc import Mapping
-from datetime import datetime
+from datetime import date, datetime
 
 import numpy as np
 
-from evalcore.config.schema import Config
+from evalcore.config.schema import Contact
 from evalcore.rules.batch import Events, positions
 from evalcore.rules.contact.holdout import as_instant, assignments
+from evalcore.rules.contact.listing import as_keys
 from evalcore.rules.gate import closed_on_record
 from evalcore.rules.records.checks import Listing
-from evalcore.rules.records.history import History
+from evalcore.rules.records.history import CheckHistory
 from evalcore.rules.records.journal import ContactAudit, Override
-from evalcore.rules.schedule import DAY, local_day, local_instant, sunday_of
+from evalcore.rules.schedule import DAY, Schedule
+from evalcore.stats.arrays import Keys
 
 
 def audit_contacts(
-    log: Events, history: History, listings: Mapping[int, Listing], now: datetime, config: Config
+    log: Events,
+    history: CheckHistory,
+    listings: Mapping[int, Listing],
+    *,
+    now: datetime,
+    schedule: Schedule,
+    contact: Contact,
 ) -> ContactAudit:
-    """Judged by local day, since logs often hold no time: a day on which the gate stood open permits that week's list.
+    """Counts the contacts of holdouts, and those that no open gate permitted.
 
-    Contacts from before the first live check are history, and not counted.
+    It goes by local day, since logs often hold no time: a day on which the gate stood open permits that batch's list.
+    Contacts from before the first live check are not counted.
     """
-    zone, assigned = config.zone, assignments(history, listings)
-    day = min((check.batch_date for check in history.live_checks), default=local_day(now, zone) + DAY)
-    changes = [release.at for release in history.releases] + [entry.at for entry in history.journal]
-    changes += [override.until for override in history.entries(Override)]
+    assigned = assignments(history, listings)
     contacts = holdouts = unpermitted = 0
     last_violation = None
-    while day <= local_day(now, zone):
-        start, end = local_instant(day, zone), local_instant(day + DAY, zone)
-        keys = log.keys[slice(*np.searchsorted(log.at, [as_instant(start), as_instant(end)]))]
+    day = history.live_from
+    while day <= schedule.day_of(now):
+        start, end = as_instant(schedule.instant(day)), as_instant(schedule.instant(day + DAY))
+        keys = log.keys[slice(*np.searchsorted(log.at, [start, end]))]
         if len(keys):
             rows, known = positions(assigned.keys, keys)
             held = np.zeros(len(keys), bool)
-            held[known] = (assigned.weights[rows] > 0) & (assigned.at[rows] < as_instant(end))
-            permitted = np.zeros(len(keys), bool)
-            moments = [start, *(at for at in changes if start < at < end)]
-            release = history.released.get(sunday_of(day))
-            if release and any(not closed_on_record(history.as_of(moment), moment, config) for moment in moments):
-                listing = listings[release.check_id]
-                permitted = np.isin(keys, np.array(listing.keys, np.uint64)[~np.array(listing.holdout, bool)])
+            held[known] = (assigned.weights[rows] > 0) & (assigned.at[rows] < end)
+            permitted = np.isin(keys, _permitted_on(day, history, listings, schedule, contact))
             contacts += len(keys)
             holdouts += int((held & ~permitted).sum())
             unpermitted += int((~held & ~permitted).sum())
-            last_violation = last_violation if permitted.all() else day
+            if not permitted.all():
+                last_violation = day
         day += DAY
     return ContactAudit(now, contacts, holdouts, unpermitted, last_violation, log.notes)
+
+
+def _permitted_on(
+    day: date, history: CheckHistory, listings: Mapping[int, Listing], schedule: Schedule, contact: Contact
+) -> Keys:
+    """The contact arm of the list, if the gate stood open at any time of that day."""
+    release = history.released.get(schedule.batch_on(day))
+    start, end = schedule.instant(day), schedule.instant(day + DAY)
+    if release:
+        changes = [release.at, *(entry.at for entry in history.journal)]
+        changes += [override.until for override in history.entries(Override)]
+        for moment in (start, *(at for at in changes if start < at < end)):
+            if not closed_on_record(history.as_of(moment), moment, schedule, contact):
+                listing = listings[release.check_id]
+                return as_keys([key for key, held in zip(listing.keys, listing.holdout, strict=True) if not held])
+    return as_keys([])

@@ -1,54 +1,53 @@
 """Who was handed out too recently to be handed out again. It uses no arrays, so that the gate starts quickly."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from datetime import date
 
-from evalcore.config.schema import Config
 from evalcore.rules.records.checks import Check, Listing, Release
-from evalcore.rules.records.history import History
-from evalcore.rules.records.journal import Approval, LostContacts, Override, Resume
-from evalcore.rules.schedule import WEEK, local_day
+from evalcore.rules.records.history import CheckHistory, GateHistory
+from evalcore.rules.records.journal import Approval, Entry, LostContacts, Override, Resume
+from evalcore.rules.schedule import DAY, Schedule
 
 
-def handed_out_on(release: Release, history: History, config: Config) -> date:
-    """The local day from which a list's cooldown counts: that of its release, or the last on which it was reopened."""
-    days = [release.batch_date, local_day(release.at, config.zone)]
-    for entry in history.journal:
-        reopens = isinstance(entry, Resume | Override) or (isinstance(entry, Approval) and entry.kind == "rollback")
-        if reopens and local_day(entry.at, config.zone) < release.batch_date + WEEK:
-            days.append(local_day(entry.at, config.zone))
-    return max(days)
+@dataclass(frozen=True)
+class Cooldown:
+    """The earlier hand-outs whose customers, of either arm, may not be on one batch's list."""
+
+    releases: Mapping[Release, date]  # each with the local day from which it counts
+    recovered: Mapping[LostContacts, date]  # the contacts that a restore lost, likewise
+
+    def customers(self, listings: Mapping[int, Listing]) -> set[int]:
+        """Their keys. `listings` holds the list of each of `releases`, by check id."""
+        keys: set[int] = set()
+        for release in self.releases:
+            keys.update(listings[release.check_id].keys)
+        for lost in self.recovered:
+            keys.update(lost.keys)
+        return keys
 
 
-def releases_in_cooldown(history: History, batch_date: date, config: Config) -> list[Release]:
-    """The earlier releases whose customers, of either arm, may not be on the list of `sunday`."""
-    days = config.contact.cooldown_days
-    recent = [
-        release for release in history.releases if 0 < (batch_date - release.batch_date).days < days + 2 * WEEK.days
-    ]
-    return [release for release in recent if (batch_date - handed_out_on(release, history, config)).days < days]
+def oldest_in_cooldown(batch_date: date, days: int, schedule: Schedule) -> date:
+    """No list of an earlier date can be in the cooldown, however late in its period it was released."""
+    return schedule.after(schedule.batch_on(batch_date - DAY * days), -1)
 
 
-def lost_contacts_in_cooldown(history: History, batch_date: date, config: Config) -> list[LostContacts]:
-    """The same, of the contacts that were recovered after a restore."""
-    days = config.contact.cooldown_days
-    earlier = [lost for lost in history.lost_contacts if lost.batch_date <= batch_date]
-    return [lost for lost in earlier if (batch_date - local_day(lost.at, config.zone)).days < days]
+def cooldown_of(history: GateHistory, batch_date: date, days: int, schedule: Schedule) -> Cooldown:
+    """What was handed out fewer than `days` local days before `batch_date`."""
+    releases, recovered = {}, {}
+    for release in history.releases:
+        if oldest_in_cooldown(batch_date, days, schedule) <= release.batch_date < batch_date:
+            day = _handed_out_on(release, history, schedule)
+            if (batch_date - day).days < days:
+                releases[release] = day
+    for lost in history.lost_contacts:
+        day = schedule.day_of(lost.at)
+        if lost.batch_date <= batch_date and (batch_date - day).days < days:
+            recovered[lost] = day
+    return Cooldown(releases, recovered)
 
 
-def customers_in_cooldown(
-    history: History, listings: Mapping[int, Listing], batch_date: date, config: Config
-) -> set[int]:
-    """The keys of everybody who may not be on the list of `sunday`. `listings` must hold those releases' lists."""
-    keys: set[int] = set()
-    for release in releases_in_cooldown(history, batch_date, config):
-        keys.update(listings[release.check_id].keys)
-    for lost in lost_contacts_in_cooldown(history, batch_date, config):
-        keys.update(lost.keys)
-    return keys
-
-
-def rehearsed_lists(history: History, batch_date: date, config: Config) -> list[Check]:
+def rehearsed_lists(history: CheckHistory, batch_date: date, days: int) -> list[Check]:
     """The unreleased lists that start a cooldown all the same, because the model is on trial.
 
     While precision or cost holds contact, the lists that are built are the evidence for resuming. Without a cooldown
@@ -58,7 +57,26 @@ def rehearsed_lists(history: History, batch_date: date, config: Config) -> list[
     then = history.as_of(first_check.at) if first_check else history
     if not any(incident.fault in ("performance", "economic") for incident in then.open_incidents):
         return []
-    recent = [
-        check for day, check in history.batches.items() if 0 < (batch_date - day).days < config.contact.cooldown_days
-    ]
+    recent = [check for day, check in history.batches.items() if 0 < (batch_date - day).days < days]
     return [check for check in recent if check.live and check.clean and check.batch_date not in history.released]
+
+
+def customers_passed_over(
+    history: CheckHistory, listings: Mapping[int, Listing], batch_date: date, days: int, schedule: Schedule
+) -> set[int]:
+    """The keys of everybody whom the list of `batch_date` is built without: in the cooldown, or on a rehearsed list."""
+    keys = cooldown_of(history, batch_date, days, schedule).customers(listings)
+    for check in rehearsed_lists(history, batch_date, days):
+        keys.update(listings[check.id].keys)
+    return keys
+
+
+def _handed_out_on(release: Release, history: GateHistory, schedule: Schedule) -> date:
+    """The day of the release, or the last day of its period on which a person reopened the gate."""
+    period_ends = schedule.after(release.batch_date)
+    reopened = [schedule.day_of(entry.at) for entry in history.journal if _may_reopen(entry)]
+    return max(release.batch_date, schedule.day_of(release.at), *(day for day in reopened if day < period_ends))
+
+
+def _may_reopen(entry: Entry) -> bool:
+    return isinstance(entry, Resume | Override) or (isinstance(entry, Approval) and entry.kind == "rollback")

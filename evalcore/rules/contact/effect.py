@@ -8,10 +8,12 @@ from typing import Literal
 
 import numpy as np
 
-from evalcore.config.schema import Config
-from evalcore.rules.models.approvals import judged_from
+from evalcore.config.schema import Economics
+from evalcore.rules.findings import FindingKind, passed_over
+from evalcore.rules.models.record import judged_from
 from evalcore.rules.records.analyses import Effect, Look
-from evalcore.rules.records.checks import Finding, passed_over
+from evalcore.rules.records.checks import Finding
+from evalcore.rules.records.facts import Fact, fact, together
 from evalcore.rules.records.history import History
 from evalcore.rules.records.journal import ContactAudit
 from evalcore.rules.records.scorecards import Arms
@@ -23,11 +25,38 @@ _FEWEST = 30  # in each arm, before the normal approximation is trusted
 _LONGEST_WAIT = 260  # weeks
 _RATIO_P = 0.0001  # looked at every week, so only a gross mismatch counts
 
+ARM_RATIO = FindingKind(
+    code="arm_ratio",
+    action="review",
+    rule="contact_log",
+    meaning="From `effect`: the holdouts are far from their configured share",
+    says="{holdouts:,} of {customers:,} first-time customers are holdouts, far from the {share:.0%} configured. "
+    "Something upstream knows the arms, so the effect may be biased.",
+)
+HOLDOUT_CONTACTED = FindingKind(
+    code="holdout_contacted",
+    action="review",
+    rule="contact_log",
+    meaning="From `effect`: the contact log has holdouts",
+    says="The contact log has {count:,} contacts of holdouts, which shrinks the effect seen.",
+)
+WITHOUT_PERMIT = FindingKind(
+    code="contact_without_permit",
+    action="review",
+    rule="contact_log",
+    meaning="From `effect`: the contact log has contacts that the gate did not permit",
+    says="The contact log has {count:,} contacts that no open gate permitted.",
+)
+FINDINGS = (ARM_RATIO, HOLDOUT_CONTACTED, WITHOUT_PERMIT)
 
-def effect_of(history: History, now: datetime, config: Config) -> Effect:
-    economics = config.economics
+
+def effect_of(history: History, now: datetime, economics: Economics, *, logged: bool) -> Effect:
+    """The difference in churn between the arms, from each customer's first release, analysed as assigned.
+
+    `logged` says whether a contact log is configured, so that its last audit still counts.
+    """
     since = judged_from(history, ["net_loss"])  # a new offer starts a new experiment
-    cards = [history.scorecards.get(each.check_id) for each in history.releases if each.batch_date >= since]
+    cards = [history.scorecards.get(release.check_id) for release in history.releases if release.batch_date >= since]
     weeks = [(card.batch_date, card.arms) for card in cards if card and card.arms and not card.doubt]
     totals: dict[float, Stratum] = {}
     looks = []
@@ -46,7 +75,7 @@ def effect_of(history: History, now: datetime, config: Config) -> Effect:
     verdict: Literal["helps", "harms", "cannot_tell"] = ("harms", "cannot_tell", "helps")[_side(difference)]
     pays: Literal["gains", "loses", "cannot_tell"] = ("loses", "cannot_tell", "gains")[_side(net)]
     wait = _weeks_to_answer(net, assumed, [arms for _, arms in weeks]) if pays == "cannot_tell" else None
-    audit = history.latest(ContactAudit) if config.contact_log else None
+    audit = history.latest(ContactAudit) if logged else None
     return Effect(
         at=now,
         verdict=verdict,
@@ -99,34 +128,30 @@ def _ratio_findings(totals: dict[float, Stratum]) -> Iterator[Finding]:
     for share, arms in totals.items():
         size = arms.control + arms.treated
         if size >= 100 and two_sided_p(arms.control - share * size, sqrt(size * share * (1 - share))) < _RATIO_P:
-            message = (
-                f"{arms.control:,} of {size:,} first-time customers are holdouts, far from the {share:.0%} configured. "
-                "Something upstream knows the arms, so the effect may be biased."
-            )
-            yield Finding("arm_ratio", "review", message)
+            yield ARM_RATIO.found(holdouts=arms.control, customers=size, share=share)
 
 
 def _log_findings(audit: ContactAudit | None) -> Iterator[Finding]:
-    if audit and audit.holdouts_contacted:
-        message = (
-            f"The contact log has {audit.holdouts_contacted:,} contacts of holdouts, which shrinks the effect seen."
-        )
-        yield Finding("holdout_contacted", "review", message)
-    if audit and audit.without_permit:
-        message = f"The contact log has {audit.without_permit:,} contacts that no open gate permitted."
-        yield Finding("contact_without_permit", "review", message)
-    yield from passed_over(audit.notes if audit else ())
+    if audit is None:
+        return
+    if audit.holdouts_contacted:
+        yield HOLDOUT_CONTACTED.found(count=audit.holdouts_contacted)
+    if audit.without_permit:
+        yield WITHOUT_PERMIT.found(count=audit.without_permit)
+    yield from passed_over(audit.notes)
 
 
-def _summary(difference: Estimate, verdict: str, pays: str, wait: int | None) -> str:
+def _summary(difference: Estimate, verdict: str, pays: str, wait: int | None) -> Fact:
     if difference.value is None:
-        return f"Too early to tell what contact achieves: {difference.reason}."
-    points = f"{abs(difference.value) * 100:.1f} points"
-    churn = {"helps": f"Contact lowers churn by about {points}.", "harms": f"Contact raises churn by about {points}."}
-    money = {"gains": "It pays for itself.", "loses": "It loses money."}
-    unclear = "Whether it pays is not yet clear" + (
-        f"; at the assumed effect that takes {wait} more weeks." if wait else "."
-    )
-    return (
-        f"{churn.get(verdict, 'The holdout cannot yet tell whether contact changes churn.')} {money.get(pays, unclear)}"
-    )
+        return fact("effect.too_early", reason=difference.reason)
+    churn = fact("effect.unclear")
+    if verdict == "helps":
+        churn = fact("effect.helps", points=difference.value * 100)
+    elif verdict == "harms":
+        churn = fact("effect.harms", points=-difference.value * 100)
+    money = fact("effect.pays_unclear_for", weeks=wait) if wait else fact("effect.pays_unclear")
+    if pays == "gains":
+        money = fact("effect.gains")
+    elif pays == "loses":
+        money = fact("effect.loses")
+    return together([churn, money])

@@ -10,7 +10,7 @@ from evalcore.config.schema import Contact
 from evalcore.digest import digest
 from evalcore.rules.batch import Instants, positions
 from evalcore.rules.records.checks import Listing
-from evalcore.rules.records.history import History
+from evalcore.rules.records.history import CheckHistory
 from evalcore.stats.arrays import Bools, Floats, Ints, Keys
 
 _NO_CHECK = 0
@@ -25,6 +25,7 @@ def draw(keys: Keys, purpose: str) -> Floats:
 
 
 def as_instant(moment: datetime) -> np.datetime64:
+    """A moment as the arrays hold it: in UTC, to the microsecond."""
     return np.datetime64(moment.astimezone(UTC).replace(tzinfo=None), "us")
 
 
@@ -47,7 +48,7 @@ class Assignments:
     at: Instants
     weights: Floats  # 1 / share for a holdout, 0 in the contact arm
     randomised: Bools  # the list had a holdout
-    unrandomised: frozenset[date]  # Sundays on which people were contacted with no holdout
+    unrandomised: frozenset[date]  # batch dates on which people were contacted with no holdout
 
     def randomised_before(self, moment: datetime) -> bool:
         """Whether any list with a holdout had been released by then."""
@@ -69,7 +70,7 @@ class Assignments:
         return weights
 
 
-def assignments(history: History, listings: Mapping[int, Listing]) -> Assignments:
+def assignments(history: CheckHistory, listings: Mapping[int, Listing]) -> Assignments:
     """Everybody's arm, from their first contact or release. `listings` holds the list of every release, by check id."""
     unrandomised = {day for day, check in history.batches.items() if check.submitted and day < history.live_from}
     cohorts = []

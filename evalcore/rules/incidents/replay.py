@@ -4,70 +4,85 @@ from collections.abc import Iterator, Sequence
 from datetime import date, datetime
 
 from evalcore.config.schema import Config
-from evalcore.rules.incidents.audit_log import told
 from evalcore.rules.incidents.status import Situation
 from evalcore.rules.records.analyses import Replay, ReplayEvent, ReplayWeek
-from evalcore.rules.records.history import History
+from evalcore.rules.records.facts import Fact, fact, together
+from evalcore.rules.records.history import History, Journal
 from evalcore.rules.records.journal import AlertChange, Approval, Incident, Resume
-from evalcore.rules.schedule import WEEK, local_day
+from evalcore.rules.schedule import Schedule
+from evalcore.rules.triggers.batches import UNAPPROVED_MODEL
+from evalcore.rules.triggers.operational import MISSED_BATCH
 
 _STAND_IN = "replay"
 
 
-def stand_in_approval(history: History, versions: Sequence[str], now: datetime, config: Config) -> list[Approval]:
-    approval, threshold = history.latest(Approval), config.contact.threshold
+def stand_in_approval(history: Journal, versions: Sequence[str], now: datetime, threshold: float) -> list[Approval]:
+    """Approves the one version that a batch names, if it is new."""
+    approval = history.latest(Approval)
     if approval is None or len(versions) != 1 or versions[0] in ("", approval.version):
         return []
     return [Approval(now, "approve", versions[0], _STAND_IN, threshold, threshold)]
 
 
 def stand_in_resumes(situation: Situation) -> list[Resume]:
-    ready = [each for each in situation.incidents if each.evidence.met]
-    return [
-        Resume(situation.at, e.incident.id, _STAND_IN, "-", "-", e.evidence.found, e.evidence.judge_from) for e in ready
-    ]
+    """Resumes every incident whose evidence is there."""
+    resumes = []
+    for opened in situation.incidents:
+        evidence = opened.evidence
+        if evidence.met:
+            number = opened.incident.id
+            resumes.append(Resume(situation.at, number, _STAND_IN, "-", "-", evidence.found, evidence.judge_from))
+    return resumes
 
 
 def summarise(history: History, batch_dates: Sequence[date], now: datetime, config: Config) -> Replay:
-    weeks = []
-    for batch_date in batch_dates:
-        check = history.batches.get(batch_date)
-        card = history.scorecards.get(check.id) if check else None
-        released = batch_date in history.released
-        precision = card.metrics.precision if card else None
-        size = check.list_size if check else None
-        weeks.append(
-            ReplayWeek(batch_date, "missed" if check is None else "released" if released else "paused", size, precision)
-        )
-    # The days after the last Sunday only wait for its labels; no batch is missed then.
-    events = [e for e in _events(history, config) if e.rule != "missed_sunday" or e.day < batch_dates[-1] + WEEK]
-    pauses, warnings = ([event for event in events if event.kind == kind] for kind in ("paused", "warned"))
-    first = f" The first pause would have come on {pauses[0].day} ({pauses[0].rule})." if pauses else ""
-    summary = (
-        f"This policy would have released {len(history.releases)} of {len(batch_dates)} lists. "
-        f"Pauses: {len(pauses)}. Warnings: {len(warnings)}.{first}"
+    """What became of each batch in the replayed `history`, and when it warned and paused."""
+    # The days after the last batch only wait for its labels, so no batch is missed then.
+    ends = config.schedule.after(batch_dates[-1])
+    events = [
+        event for event in _events(history, config.schedule) if event.rule != MISSED_BATCH.code or event.day < ends
+    ]
+    return Replay(
+        at=now,
+        first=batch_dates[0],
+        last=batch_dates[-1],
+        policy_digest=config.digest,
+        floor=config.precision_floor,
+        summary=_summary(history, len(batch_dates), events),
+        weeks=tuple(_week(history, batch_date) for batch_date in batch_dates),
+        events=tuple(events),
     )
+
+
+def _week(history: History, batch_date: date) -> ReplayWeek:
+    check = history.batches.get(batch_date)
+    if check is None:
+        return ReplayWeek(batch_date, "missed", None, None)
+    card = history.scorecards.get(check.id)
+    precision = card.metrics.precision if card else None
+    return ReplayWeek(
+        batch_date, "released" if batch_date in history.released else "paused", check.list_size, precision
+    )
+
+
+def _summary(history: History, batches: int, events: Sequence[ReplayEvent]) -> Fact:
+    pauses = [event for event in events if event.kind == "paused"]
+    warnings = sum(event.kind == "warned" for event in events)
+    parts = [fact("replay", released=len(history.releases), batches=batches, pauses=len(pauses), warnings=warnings)]
+    if pauses:
+        parts.append(fact("replay.first_pause", day=pauses[0].day, rule=pauses[0].rule))
     bases = {card.basis for card in history.scorecards.values()}
     if "after_contact" in bases:
-        summary += " Some weeks are after contact with no holdout, and can show no breach."
+        parts.append(fact("replay.after_contact"))
     elif bases == {"no_contact"}:
-        summary += " The weeks are scored as if nobody was contacted."
-    return Replay(
-        now,
-        batch_dates[0],
-        batch_dates[-1],
-        config.digest,
-        config.precision_floor,
-        summary,
-        tuple(weeks),
-        tuple(events),
-    )
+        parts.append(fact("replay.no_contact"))
+    return together(parts)
 
 
-def _events(history: History, config: Config) -> Iterator[ReplayEvent]:
+def _events(history: Journal, schedule: Schedule) -> Iterator[ReplayEvent]:
     rules = {incident.id: incident.rule for incident in history.entries(Incident)}
     for entry in history.journal:
-        day = local_day(entry.at, config.zone)
+        day = schedule.day_of(entry.at)
         if isinstance(entry, Incident):
             yield ReplayEvent(day, "paused", entry.rule, entry.summary)
         elif isinstance(entry, Resume):
@@ -75,4 +90,5 @@ def _events(history: History, config: Config) -> Iterator[ReplayEvent]:
         elif isinstance(entry, AlertChange):
             yield ReplayEvent(day, "warned" if entry.firing else "cleared", entry.rule, entry.message)
         elif isinstance(entry, Approval) and entry.kind == "approve":
-            yield ReplayEvent(day, "approved", "unapproved_model", told(entry).text)
+            approved = fact("replay.approved", version=entry.version, threshold=entry.threshold)
+            yield ReplayEvent(day, "approved", UNAPPROVED_MODEL.code, approved)

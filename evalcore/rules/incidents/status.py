@@ -4,21 +4,22 @@ from dataclasses import dataclass
 from datetime import date, datetime
 
 from evalcore.config.schema import Config
-from evalcore.rules.advice import next_command
 from evalcore.rules.gate import closed_because
-from evalcore.rules.incidents.resuming import Evidence, evidence_for
-from evalcore.rules.models.approvals import current_version, rollback_target, threshold_of
+from evalcore.rules.models.approvals import threshold_of
+from evalcore.rules.records.facts import Command, Fact
 from evalcore.rules.records.history import History
 from evalcore.rules.records.journal import Alert, Approval, Incident, Override, Resume
-from evalcore.rules.schedule import WEEK, latest_sunday, local_instant
-from evalcore.rules.triggers.state import alerts_of
+from evalcore.rules.schedule import Schedule
+from evalcore.rules.triggers.catalogue import alerts_of, resuming_of
+from evalcore.rules.triggers.declaration import Evidence, Present
 
 
 @dataclass(frozen=True)
 class OpenIncident:
     incident: Incident
+    needs: str  # to be resumed
     evidence: Evidence
-    next_command: str
+    next_command: Command
     override: Override | None
 
 
@@ -26,51 +27,71 @@ class OpenIncident:
 class Situation:
     at: datetime
     open: bool
-    batch: date  # this week's Sunday
-    reasons: tuple[str, ...]  # why contact is closed
+    batch: date  # the current batch date
+    reasons: tuple[Fact, ...]  # why contact is closed
     since: datetime
     until: datetime | None  # when an open gate closes by itself
     owner: str
     version: str
     threshold: float
-    next_command: str
+    next_command: Command
     incidents: tuple[OpenIncident, ...]
     alerts: tuple[Alert, ...]
 
 
 def situation_of(history: History, now: datetime, config: Config, alerts: tuple[Alert, ...] = ()) -> Situation:
-    """`alerts` may be passed where they have just been worked out."""
-    batch_date, version = latest_sunday(now, config.zone), current_version(history)
-    reasons = closed_because(history, now, config)
-    overrides = {override.incident: override for override in history.overrides(now)}
-    incidents = []
-    for incident in history.open_incidents:
-        evidence = evidence_for(incident, history, now, config)
-        can_roll_back = incident.version == version and rollback_target(history) is not None
-        command = next_command(incident, evidence.met, can_roll_back)
-        incidents.append(OpenIncident(incident, evidence, command, overrides.get(incident.id)))
-    blocking = [each for each in incidents if not each.override]
-    week_ends = local_instant(batch_date + WEEK, config.zone)
+    """Whether contact is open, why not, and what to do next. Pass `alerts` where they have just been worked out."""
+    present, schedule = Present(history, now, config), config.schedule
+    batch_date, reasons = schedule.current(now), closed_because(history, now, config)
+    overrides = history.overrides(now)
+    incidents = [standing_of(incident, present) for incident in history.open_incidents]
+    blocking = [opened for opened in incidents if not opened.override]
+    until = None
     if blocking:
         since, command = blocking[0].incident.at, blocking[0].next_command
     elif reasons:
-        withdrawn = [each.at for each in history.entries(Approval)] if batch_date in history.released else []
-        expired = [local_instant(release.batch_date + WEEK, config.zone) for release in history.releases[-1:]]
-        since, command = max(withdrawn or expired or [local_instant(batch_date, config.zone)]), "churnwatch check"
+        since, command = _closed_since(history, batch_date, schedule), Command("check")
     else:
-        reopened = [each.at for each in (*history.entries(Resume), *overrides.values())]
-        since, command = max([history.released[batch_date].at, *reopened]), "churnwatch gate --export list.csv"
+        reopened = [entry.at for entry in (*history.entries(Resume), *overrides)]
+        since, command = max([history.released[batch_date].at, *reopened]), Command("gate", ("--export", "list.csv"))
+        until = min([schedule.instant(schedule.after(batch_date)), *(override.until for override in overrides)])
     return Situation(
         at=now,
         open=not reasons,
         batch=batch_date,
         reasons=tuple(reasons),
         since=min(since, now),
-        until=None if reasons else min([week_ends, *(override.until for override in overrides.values())]),
+        until=until,
         owner=config.owner,
-        version=version,
-        threshold=threshold_of(history, config, version),
+        version=present.version,
+        threshold=threshold_of(history, present.version, config.contact.threshold),
         next_command=command,
         incidents=tuple(incidents),
-        alerts=alerts or tuple(alerts_of(history, now, config)),
+        alerts=alerts or tuple(alerts_of(present)),
     )
+
+
+def standing_of(incident: Incident, present: Present) -> OpenIncident:
+    """An open incident with what resuming it needs, how much of that is met, and the command that moves it on."""
+    resuming = resuming_of(incident.rule)
+    evidence = resuming.evidence(incident, present)
+    command = resume_command(incident)
+    if not evidence.met and resuming.until_met:
+        command = resuming.until_met(incident, present)
+    overrides = {override.incident: override for override in present.history.overrides(present.now)}
+    return OpenIncident(incident, resuming.needs, evidence, command, overrides.get(incident.id))
+
+
+def resume_command(incident: Incident) -> Command:
+    """The command that closes an incident."""
+    return Command("resume", (str(incident.id),), asks=("by", "cause", "fix"))
+
+
+def _closed_since(history: History, batch_date: date, schedule: Schedule) -> datetime:
+    """With no incident: since another model was approved, or else since the last permit ran out."""
+    approval = history.latest(Approval)
+    if batch_date in history.released and approval:
+        return approval.at
+    if history.releases:
+        return schedule.instant(schedule.after(history.releases[-1].batch_date))
+    return schedule.instant(batch_date)

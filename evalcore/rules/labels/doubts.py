@@ -17,13 +17,12 @@ from evalcore.rules.batch import Batch, Outcomes, positions
 from evalcore.rules.contact.holdout import as_instant
 from evalcore.rules.ids import loose_forms, numbered
 from evalcore.rules.labels import feed_rate
-from evalcore.rules.labels.detector import Detector, Values
+from evalcore.rules.labels.detector import LABELS_LOST, Detector, Values
 from evalcore.rules.labels.feed_health import CORRECTIONS, ENOUGH, Window
 from evalcore.rules.labels.outcomes import Roster
 from evalcore.rules.records.checks import Check
 from evalcore.rules.records.history import History
 from evalcore.rules.records.scorecards import EventCounts
-from evalcore.rules.schedule import local_instant
 from evalcore.stats.arrays import Bools
 
 _DAY = np.timedelta64(1, "D")
@@ -123,11 +122,11 @@ def _blanked_dates(evidence: Evidence) -> Values | None:
 
 
 BLANKED_DATES = Detector(
-    "blanked_dates",
+    "labels.blanked_dates",
     "{blanked:,} of its {churners:,} churners are now in the label feed with no date, as when a reactivation blanks "
     "the cancellation date, so export a log that keeps every cancellation",
     _blanked_dates,
-    finding="labels_lost",
+    finding=LABELS_LOST,
 )
 
 
@@ -160,7 +159,7 @@ def _id_case(evidence: Evidence) -> Values | None:
 
 
 ID_CASE = Detector(
-    "id_case",
+    "labels.id_case",
     "{share:.0%} of the customers with an event match only if letter case is ignored, so set labels.ignore_case = true",
     _id_case,
     lasting=True,
@@ -172,7 +171,7 @@ def _id_form(evidence: Evidence) -> Values | None:
 
 
 ID_FORM = Detector(
-    "id_form",
+    "labels.id_form",
     "{share:.0%} of the customers with an event match only if leading zeros, a prefix, a suffix or the like are "
     "ignored, so export ids as text and in the batch's form",
     _id_form,
@@ -191,7 +190,7 @@ def _every_row(evidence: Evidence) -> Values | None:
 
 
 EVERY_ROW = Detector(
-    "every_row",
+    "labels.every_row",
     "{share:.0%} of the batch churned where the scores expect {scored:.0%}, so if the label feed also holds renewals "
     "or other rows, keep only the cancellations with labels.where",
     _every_row,
@@ -211,7 +210,7 @@ def _seen_later(evidence: Evidence) -> tuple[Bools, Bools]:
     if later is None or not len(later[1]):
         return nobody, nobody
     (check, batch), events = later, evidence.window.events
-    cutoff = as_instant(local_instant(check.batch_date, evidence.config.zone))
+    cutoff = as_instant(evidence.config.schedule.instant(check.batch_date))
     churners = evidence.outcomes.churned & (evidence.batch.keys <= batch.keys[-1])
     present = positions(batch.keys, evidence.batch.keys)[1]
     long_gone = churners & evidence.roster.among(events.keys[events.at < cutoff - 7 * _DAY])
@@ -236,7 +235,7 @@ def _still_customers(evidence: Evidence) -> Values | None:
 
 
 STILL_CUSTOMERS = Detector(
-    "still_customers",
+    "labels.still_customers",
     "{share:.0%} of the churners have a running row or are in a later batch, so if rows are subscriptions and these "
     "only changed plan, set labels.started_at",
     _still_customers,
@@ -247,7 +246,7 @@ STILL_CUSTOMERS = Detector(
 def _utc_times(evidence: Evidence) -> Values | None:
     """East of Greenwich, a UTC time read as local puts a window's first cancellations before its batch."""
     window, config = evidence.window, evidence.config
-    offset = local_instant(window.check.batch_date, config.zone).astimezone(config.zone).utcoffset()
+    offset = config.schedule.instant(window.check.batch_date).astimezone(config.zone).utcoffset()
     if not evidence.events_are_churn or config.labels.timezone or not offset or offset.days < 0:
         return None
     edges = [window.start - 7 * _DAY, window.start - np.timedelta64(offset), window.start]
@@ -263,7 +262,7 @@ def _utc_times(evidence: Evidence) -> Values | None:
 
 
 UTC_TIMES = Detector(
-    "utc_times",
+    "labels.utc_times",
     "{early:,} of its customers cancelled in the {hours:g} hours before the cutoff, so if the label feed's times are "
     'UTC, set labels.timezone = "UTC"',
     _utc_times,
@@ -283,7 +282,7 @@ def _no_match(evidence: Evidence) -> Values | None:
 
 
 NO_MATCH = Detector(
-    "no_match",
+    "labels.no_match",
     "no event in the label feed matches a customer of the batch: the feed is empty, or its ids differ",
     _no_match,
 )
@@ -297,7 +296,7 @@ def _few_matches(evidence: Evidence) -> Values | None:
 
 
 FEW_MATCHES = Detector(
-    "few_matches",
+    "labels.few_matches",
     "only {matched:,} customers have an event where about {usual:,.0f} are usual: part of the feed is missing, or its "
     "ids differ",
     _few_matches,
@@ -316,7 +315,7 @@ def _silence(evidence: Evidence) -> Values | None:
 
 
 SILENCE = Detector(
-    "silence",
+    "labels.silence",
     "the label feed is silent for {days:.0f} days of the window, and {matched:,} customers have an event where about "
     "{usual:,.0f} are usual",
     _silence,
@@ -350,7 +349,7 @@ def _late_start(evidence: Evidence) -> Values | None:
 
 
 LATE_START = Detector(
-    "late_start",
+    "labels.late_start",
     "the label feed starts {days:.0f} days after the cutoff, so it must be exported further back",
     _late_start,
 )
@@ -369,7 +368,7 @@ def _no_dates(evidence: Evidence) -> Values | None:
 
 
 NO_DATES = Detector(
-    "no_dates",
+    "labels.no_dates",
     "{customers:,} of its customers are in the label feed with no date, so fill those in or leave their rows out",
     _no_dates,
     lasting=True,
@@ -386,7 +385,7 @@ def _no_ids(evidence: Evidence) -> Values | None:
 
 
 NO_IDS = Detector(
-    "no_ids",
+    "labels.no_ids",
     "{events:,} events of the window have no customer id, so fill those in or leave their rows out",
     _no_ids,
     lasting=True,

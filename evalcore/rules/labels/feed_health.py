@@ -14,10 +14,18 @@ import numpy as np
 
 from evalcore.rules.batch import Events
 from evalcore.rules.contact.holdout import as_instant
-from evalcore.rules.labels.detector import Detector, Values
+from evalcore.rules.labels.detector import (
+    LABELS_AHEAD,
+    LABELS_EMPTY,
+    LABELS_LOST,
+    LABELS_OUTLIVED,
+    LABELS_RECEDED,
+    Detector,
+    Values,
+)
 from evalcore.rules.records.checks import Check
 from evalcore.rules.records.scorecards import Measurement
-from evalcore.rules.schedule import DAY, local_day
+from evalcore.rules.schedule import DAY, Schedule
 
 ENOUGH = 10  # events; that none come when this many are usual is no accident
 CORRECTIONS = 3  # events that any window may lose
@@ -117,7 +125,7 @@ class Window:
 def reach(events: Events, now: datetime, zone: ZoneInfo) -> date:
     """How far a feed is believed if it declares a day still to come. It may have stalled, so its events must show."""
     newest = events.at[events.at <= as_instant(now)][-1:].tolist()
-    return local_day(newest[0].replace(tzinfo=UTC), zone) - DAY if newest else date.min
+    return Schedule(zone).day_of(newest[0].replace(tzinfo=UTC)) - DAY if newest else date.min
 
 
 def _receded(claim: Claim) -> Values | None:
@@ -127,11 +135,11 @@ def _receded(claim: Claim) -> Values | None:
 
 
 RECEDED = Detector(
-    "receded",
+    "labels.receded",
     "The label feed is complete through {through}, after once declaring {furthest}. "
     "Nothing is scored until it recovers.",
     _receded,
-    finding="labels_receded",
+    finding=LABELS_RECEDED,
 )
 
 
@@ -140,11 +148,11 @@ def _ahead(claim: Claim) -> Values | None:
 
 
 AHEAD = Detector(
-    "ahead",
+    "labels.ahead",
     "The label feed claims to be complete through {through}, which is still to come. "
     "Only windows that end before its newest event count. Have it declare the last day that it really holds.",
     _ahead,
-    finding="labels_ahead",
+    finding=LABELS_AHEAD,
     overrulable=False,
 )
 
@@ -158,25 +166,25 @@ def _outlived(window: Window) -> Values | None:
 
 
 OUTLIVED = Detector(
-    "outlived",
+    "labels.outlived",
     "The label feed no longer reaches back to some batches. They stand as scored.",
     _outlived,
-    finding="labels_outlived",
+    finding=LABELS_OUTLIVED,
     overrulable=False,
 )
 
 
 def _not_covered(window: Window) -> Values | None:
     if window.previous is None and window.starts_too_late:
-        return {"sunday": window.check.batch_date}
+        return {"batch_date": window.check.batch_date}
     return None
 
 
 NOT_COVERED = Detector(
-    "not_covered",
-    "The label feed starts after the cutoff of {sunday}, so it is not scored. Export further back.",
+    "labels.not_covered",
+    "The label feed starts after the cutoff of {batch_date}, so it is not scored. Export further back.",
     _not_covered,
-    finding="labels_lost",
+    finding=LABELS_LOST,
     overrulable=False,
 )
 
@@ -187,14 +195,14 @@ def _empty(window: Window) -> Values | None:
     usual = median([measured.feed_events for measured in window.usual] or [0])
     if usual < ENOUGH or window.usual_silence >= window.days:
         return None
-    return {"sunday": window.check.batch_date, "usual": usual}
+    return {"batch_date": window.check.batch_date, "usual": usual}
 
 
 EMPTY = Detector(
-    "empty",
-    "The label feed has no event for {sunday}, where about {usual:,.0f} are usual, so it is not scored.",
+    "labels.empty",
+    "The label feed has no event for {batch_date}, where about {usual:,.0f} are usual, so it is not scored.",
     _empty,
-    finding="labels_empty",
+    finding=LABELS_EMPTY,
 )
 
 
@@ -204,14 +212,14 @@ def _lost(window: Window) -> Values | None:
     allowed = max(CORRECTIONS, window.known.feed_events / 4) if len(window.feed.at) else 0
     if window.lost <= allowed:
         return None
-    return {"sunday": window.check.batch_date, "lost": window.lost, "known": window.known.feed_events}
+    return {"batch_date": window.check.batch_date, "lost": window.lost, "known": window.known.feed_events}
 
 
 LOST = Detector(
-    "lost",
-    "The label feed has lost {lost:,} of {known:,} events for {sunday}. It is not scored again.",
+    "labels.lost",
+    "The label feed has lost {lost:,} of {known:,} events for {batch_date}. It is not scored again.",
     _lost,
-    finding="labels_lost",
+    finding=LABELS_LOST,
 )
 
 
@@ -220,11 +228,11 @@ def _lost_beside_blanks(window: Window) -> Values | None:
 
 
 LOST_BESIDE_BLANKS = Detector(
-    "lost_beside_blanks",
-    "The label feed has lost {lost:,} of {known:,} events for {sunday}, and has rows with no date. It is not scored "
-    "again. If a reactivation blanks the cancellation date, export a log that keeps every cancellation.",
+    "labels.lost_beside_blanks",
+    "The label feed has lost {lost:,} of {known:,} events for {batch_date}, and has rows with no date. It is not "
+    "scored again. If a reactivation blanks the cancellation date, export a log that keeps every cancellation.",
     _lost_beside_blanks,
-    finding="labels_lost",
+    finding=LABELS_LOST,
 )
 
 CLAIM_DETECTORS = (RECEDED, AHEAD)

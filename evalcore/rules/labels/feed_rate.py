@@ -18,7 +18,7 @@ from evalcore.rules.records.scorecards import EventCounts, Measurement
 from evalcore.rules.schedule import last_day
 from evalcore.stats.arrays import Floats, Ints
 
-CODE = "rate_step"
+CODE = "labels.rate_step"
 
 _SCORE_CUTS = (0.5, 0.8)  # the ranges are the lower half, the next three tenths and the top fifth
 _PARTS = 4  # of a window that is longer than a fortnight
@@ -90,7 +90,7 @@ def step(window: Window, counts: EventCounts, *, events_are_churn: bool) -> Valu
     past = _counts(trusted)
     level = _Level(past[: max(ended_before, _FEWEST_USUAL)][-_USUAL_WINDOWS:], window.days)
 
-    stepped = _counts([measured for measured in doubted if measured.doubt_code == CODE])
+    stepped = _counts([measured for measured in doubted if measured.doubt and measured.doubt.code == CODE])
     if stepped:
         parts = len(counts.events) if _still_off(counts, level, stepped, shock=_weekly_shock(past)) else 0
     else:

@@ -11,7 +11,7 @@ from evalcore.digest import digest
 from evalcore.rules.batch import Batch, Events, Outcomes, among, customer_keys, positions
 from evalcore.rules.contact.holdout import Assignments, as_instant
 from evalcore.rules.records.scorecards import Basis
-from evalcore.rules.schedule import last_day, window
+from evalcore.rules.schedule import last_day
 from evalcore.stats.arrays import Bools, Ints, Keys
 
 _READING_KEYS = {"where", "timezone", "ignore_case", "started_at"}
@@ -57,7 +57,7 @@ class Roster:
 
 def in_window(events: Events, batch_date: date, days: int, config: Config) -> Events:
     """The events of the batch's first `days` local days."""
-    edges = [as_instant(edge) for edge in window(batch_date, days, config.zone)]
+    edges = [as_instant(edge) for edge in config.schedule.window(batch_date, days)]
     rows, unnamed = (slice(*np.searchsorted(times, edges)) for times in (events.at, events.unnamed))
     return Events(
         events.keys[rows],
@@ -72,7 +72,7 @@ def basis_of(assigned: Assignments, batch_date: date, days: int, config: Config)
     """How contact bears on the window's labels."""
     if any(batch_date <= day <= last_day(batch_date, days) for day in assigned.unrandomised):
         return "after_contact"
-    return "holdout" if assigned.randomised_before(window(batch_date, days, config.zone)[1]) else "no_contact"
+    return "holdout" if assigned.randomised_before(config.schedule.window(batch_date, days)[1]) else "no_contact"
 
 
 def outcomes_of(
@@ -90,5 +90,5 @@ def outcomes_of(
         excluded |= suspended & (policy.rule == "exclude")
     weights = np.ones(len(batch))
     if basis_of(assigned, batch_date, days, config) == "holdout":
-        weights = assigned.weights_of(batch.keys, window(batch_date, days, config.zone)[1])
+        weights = assigned.weights_of(batch.keys, config.schedule.window(batch_date, days)[1])
     return Outcomes(churned & ~excluded, excluded, np.where(excluded, 0, weights))

@@ -11,14 +11,13 @@ from evalcore.digest import digest
 from evalcore.rules.batch import Events
 from evalcore.rules.contact.holdout import Assignments, as_instant
 from evalcore.rules.labels import trust
-from evalcore.rules.labels.detector import Suspicion
 from evalcore.rules.labels.doubts import Evidence
 from evalcore.rules.labels.feed_health import Window
 from evalcore.rules.labels.outcomes import basis_of, in_window, reading_digest
 from evalcore.rules.records.checks import Check
+from evalcore.rules.records.facts import Fact
 from evalcore.rules.records.history import History
 from evalcore.rules.records.scorecards import Measurement
-from evalcore.rules.schedule import local_instant, window
 from evalcore.rules.scorecards.scorecard import method_digest
 
 
@@ -33,7 +32,7 @@ def window_of(check: Check, days: int, labels: Events, history: History, config:
     return Window(
         check=check,
         days=days,
-        start=as_instant(local_instant(check.batch_date, config.zone)),
+        start=as_instant(config.schedule.instant(check.batch_date)),
         events=in_window(labels, check.batch_date, days, config),
         feed=labels,
         reading=reading,
@@ -47,7 +46,7 @@ def window_of(check: Check, days: int, labels: Events, history: History, config:
 def inputs_digest(due: Window, assigned: Assignments, method: str, config: Config) -> str:
     """Changes whenever the window's figures could, without reading the batch."""
     events, batch_date = due.events, due.check.batch_date
-    released = int((assigned.at < as_instant(window(batch_date, due.days, config.zone)[1])).sum())
+    released = int((assigned.at < as_instant(config.schedule.window(batch_date, due.days)[1])).sum())
     keys = (np.sort(events.keys[rows]).data for rows in (events.suspended, ~events.suspended))
     # Leaving out the rows that were passed over may clear a doubt.
     unusable = len(due.feed.undated) + len(events.unnamed) if due.previous and due.previous.doubt else None
@@ -56,7 +55,7 @@ def inputs_digest(due: Window, assigned: Assignments, method: str, config: Confi
 
 def measure(
     evidence: Evidence, assigned: Assignments, *, now: datetime, known_at: datetime, accept: bool = False
-) -> Measurement | Suspicion | None:
+) -> Measurement | Fact | None:
     """The next revision; or the suspicion for which the trusted one stays; or None if it would repeat the last.
 
     `known_at` is from when new labels count as known. With `accept`, a person vouches for the feed as it is.
@@ -66,7 +65,7 @@ def measure(
     suspicion, accepted = trust.judge(evidence, accept=accept)
     if suspicion and previous and not previous.doubt and previous.days == due.days:
         if previous.outcomes_digest != outcomes_digest:
-            return replace(suspicion, values={**suspicion.values, "sunday": batch_date})
+            return replace(suspicion, values={**suspicion.values, "batch_date": batch_date})
         suspicion = None  # labels that were trusted stay so
 
     # Losses count from the most ever seen, so that many small ones cannot wear a window down.
@@ -86,14 +85,13 @@ def measure(
         method_digest=method_digest(config),
         policy_digest=config.digest,
         basis=basis_of(assigned, batch_date, due.days, config),
-        doubt=trust.words(suspicion) if suspicion else None,
+        doubt=suspicion,
         rows=len(evidence.batch),
         excluded=int(outcomes.excluded.sum()),
         positives=int(outcomes.churned.sum()),
         feed_events=feed_events,
         first_event=min(first_events, default=None),
         low_score_events=evidence.low_score_events,
-        doubt_code=suspicion.code if suspicion else None,
         accepted=accepted,
         reading_digest=due.reading,
         counts=evidence.counts,

@@ -1,25 +1,23 @@
-"""Runs the label feed's detectors, and words what they find. A window is trusted unless one of them suspects it."""
+"""Runs the label feed's detectors. A window is trusted unless one of them suspects it."""
 
 from collections.abc import Sequence
 from typing import Any
 
-from evalcore.rules.labels.detector import Detector, Suspicion
+from evalcore.rules.labels.detector import LABELS_DOUBTED, Detector
 from evalcore.rules.labels.doubts import LABEL_DETECTORS, Evidence
-from evalcore.rules.labels.feed_health import CLAIM_DETECTORS, OUTLIVED, WINDOW_DETECTORS, Window
+from evalcore.rules.labels.feed_health import CLAIM_DETECTORS, WINDOW_DETECTORS, Window
 from evalcore.rules.records.checks import Finding
+from evalcore.rules.records.facts import Fact, fact, together
 from evalcore.rules.records.scorecards import Measurement
 
 DETECTORS: dict[str, Detector[Any]] = {
     detector.code: detector for detector in (*CLAIM_DETECTORS, *WINDOW_DETECTORS, *LABEL_DETECTORS)
 }
 
-_ACCEPT = "If the feed is right, run `churnwatch evaluate --accept-labels`."
-_KEPT = "The trusted labels of {sunday} stay, as the new ones are in doubt: {reason}."
-_DOUBTED = "The labels of {which} are in doubt, and judge no model: {reason}."
 _GROWTH = 0.15  # an accepted share may grow by this much before it is suspect again
 
 
-def objection(window: Window, *, accept: bool = False) -> Suspicion | None:
+def objection(window: Window, *, accept: bool = False) -> Fact | None:
     """Why the window must not be measured on this feed. A person can `accept` any feed that still covers it."""
     for detector in WINDOW_DETECTORS:
         if accept and detector.overrulable:
@@ -30,7 +28,7 @@ def objection(window: Window, *, accept: bool = False) -> Suspicion | None:
     return None
 
 
-def judge(evidence: Evidence, *, accept: bool = False) -> tuple[Suspicion | None, dict[str, float]]:
+def judge(evidence: Evidence, *, accept: bool = False) -> tuple[Fact | None, dict[str, float]]:
     """The first suspicion that no person has accepted, and the window's `Measurement.accepted`."""
     window = evidence.window
     accepted = dict(window.known.accepted) if window.known else {}
@@ -50,22 +48,17 @@ def judge(evidence: Evidence, *, accept: bool = False) -> tuple[Suspicion | None
     return None, accepted
 
 
-def words(suspicion: Suspicion) -> str:
-    """The detector's template, filled in."""
-    return DETECTORS[suspicion.code].template.format(**suspicion.values)
-
-
-def finding(suspicion: Suspicion) -> Finding:
+def finding(suspicion: Fact) -> Finding:
     """Reports a suspicion that has left a window, or all of them, as they were.
 
-    That of a label detector must have the batch's `sunday` among its values.
+    That of a label detector must have the `batch_date` among its values.
     """
-    detector, message = DETECTORS[suspicion.code], words(suspicion)
+    detector = DETECTORS[suspicion.code]
     if detector in LABEL_DETECTORS:
-        message = _KEPT.format(batch_date=suspicion.values["sunday"], reason=message)
+        suspicion = fact("trust.kept", batch_date=suspicion.values["batch_date"], reason=suspicion)
     if detector.overrulable:
-        message = f"{message} {_ACCEPT}"
-    return Finding(detector.finding, "note" if detector is OUTLIVED else "review", message)
+        suspicion = together([suspicion, fact("trust.accept")])
+    return detector.finding.found(suspicion=suspicion)
 
 
 def doubted(measurements: Sequence[Measurement]) -> list[Finding]:
@@ -73,6 +66,8 @@ def doubted(measurements: Sequence[Measurement]) -> list[Finding]:
     doubts = [measured for measured in measurements if measured.doubt]
     if not doubts:
         return []
-    which = f"{len(doubts)} batches from {doubts[0].batch_date}" if len(doubts) > 1 else doubts[0].batch_date
-    message = _DOUBTED.format(which=which, reason=doubts[0].doubt)
-    return [Finding("labels_doubted", "review", f"{message} {_ACCEPT}")]
+    first = doubts[0]
+    said = fact("trust.doubted", batch_date=first.batch_date, reason=first.doubt)
+    if len(doubts) > 1:
+        said = fact("trust.several_doubted", batches=len(doubts), batch_date=first.batch_date, reason=first.doubt)
+    return [LABELS_DOUBTED.found(suspicion=together([said, fact("trust.accept")]))]

@@ -6,6 +6,7 @@ from typing import Literal
 
 from evalcore.config.schema import Economics
 from evalcore.rules.records.checks import Finding
+from evalcore.rules.records.facts import Fact
 from evalcore.rules.records.journal import ContactAudit
 from evalcore.stats.estimate import Estimate
 
@@ -61,7 +62,7 @@ class Effect:
     at: datetime
     verdict: Literal["helps", "harms", "cannot_tell"]
     pays: Literal["gains", "loses", "cannot_tell"]
-    summary: str
+    summary: Fact
     economics: Economics
     contact_churn: Estimate
     holdout_churn: Estimate
@@ -80,7 +81,7 @@ class ReplayEvent:
     day: date
     kind: Literal["warned", "cleared", "paused", "resumed", "approved"]
     rule: str
-    message: str
+    message: Fact
 
 
 @dataclass(frozen=True)
@@ -98,6 +99,6 @@ class Replay:
     last: date
     policy_digest: str
     floor: float
-    summary: str
+    summary: Fact
     weeks: tuple[ReplayWeek, ...]
     events: tuple[ReplayEvent, ...]

@@ -1,10 +1,10 @@
-"""What a Sunday check records."""
+"""What the check of a batch records."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date, datetime
 from typing import Literal
 
+from evalcore.rules.records.facts import Fact
 from evalcore.stats.estimate import Estimate
 
 Action = Literal["pause", "review", "note"]
@@ -12,27 +12,20 @@ Verdict = Literal["ok", "breach", "unknown"]
 
 UNVERSIONED = "unversioned"  # the model version of batches that name none
 
-LIST_FAULTS = frozenset({"list_over_cap", "listed_under_threshold", "listed_in_cooldown", "cooldown_unknown"})
-ID_FAULTS = frozenset({"ids_changed", "previous_batch_lost", "cooldown_unknown"})  # no override releases these
-VERSION_FAULTS = frozenset({"unapproved_model"})
-
 
 @dataclass(frozen=True)
 class Finding:
     code: str
     action: Action
-    message: str
+    message: Fact
     column: str | None = None
+    rule: str | None = None  # the trigger that speaks for it: its incident's, or its review's
+    overridable: bool = True
 
     @property
     def breaks_batch(self) -> bool:
-        """The data itself is at fault, and not just the list or the model's standing."""
-        return self.action == "pause" and self.code not in LIST_FAULTS | VERSION_FAULTS
-
-
-def passed_over(notes: Iterable[str]) -> list[Finding]:
-    """What a reader left out of a file."""
-    return [Finding("file_layout", "note", note) for note in notes]
+        """Whether the data itself is at fault, and not just the list or the model's standing."""
+        return self.action == "pause" and self.rule == "broken_batch"
 
 
 @dataclass(frozen=True)
@@ -54,10 +47,12 @@ class ColumnProfile:
 
     @property
     def valid(self) -> int:
+        """The rows that are neither blank nor invalid."""
         return self.rows - self.blank - self.invalid
 
     @property
     def blank_share(self) -> float | None:
+        """None for a batch with no rows."""
         return self.blank / self.rows if self.rows else None
 
 
@@ -67,6 +62,7 @@ class Profile:
     features: tuple[ColumnProfile, ...]
 
     def feature(self, name: str) -> ColumnProfile | None:
+        """The profile of this feature, if the batch had it."""
         return next((column for column in self.features if column.name == name), None)
 
 
@@ -78,7 +74,7 @@ class ColumnDrift:
     usual_blank_share: float | None = None
     psi: float | None = None
     limit: float | None = None
-    reason: str | None = None  # why the verdict is unknown
+    reason: Fact | None = None  # why the verdict is unknown
     calendar: bool = False  # it moves with the calendar, so it was compared with the last clean week
 
 
@@ -127,6 +123,7 @@ class Check:
 
     @property
     def clean(self) -> bool:
+        """Whether no finding says that its data is broken."""
         return not any(finding.breaks_batch for finding in self.findings)
 
     @property
@@ -136,6 +133,7 @@ class Check:
 
     @property
     def pauses(self) -> tuple[Finding, ...]:
+        """The findings that pause contact."""
         return tuple(finding for finding in self.findings if finding.action == "pause")
 
 
@@ -149,7 +147,7 @@ class Permit:
 
 @dataclass(frozen=True)
 class Release:
-    """The gate has stood open for this list. There is at most one a Sunday."""
+    """The gate has stood open for this list. There is at most one for a batch date."""
 
     check_id: int
     batch_date: date

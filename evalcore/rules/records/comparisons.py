@@ -7,6 +7,7 @@ from typing import Literal
 
 from evalcore.config.schema import Economics
 from evalcore.rules.records.checks import Verdict
+from evalcore.rules.records.facts import Fact
 from evalcore.rules.records.scorecards import Basis, Group
 from evalcore.stats.difference import Difference, McNemar
 from evalcore.stats.estimate import Estimate
@@ -79,7 +80,7 @@ class Limit:
 
     rule: LimitRule
     verdict: Verdict
-    text: str
+    text: Fact
     estimate: Estimate | None = None
     limit: float | None = None
 

@@ -1,4 +1,7 @@
-"""Everything that the ledger knows, as one value. All state is derived from it."""
+"""What the ledger knows, as one value from which all state is derived.
+
+Each class adds to the one before it. A function asks for the least that it needs, so it cannot be given less.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -22,75 +25,35 @@ from evalcore.rules.records.scorecards import EarlyScore, FeedReading, Scorecard
 E = TypeVar("E", bound=Entry)
 
 
-@dataclass(frozen=True)
-class History:
-    checks: tuple[Check, ...] = ()  # in the order recorded
-    permits: tuple[Permit, ...] = ()
-    releases: tuple[Release, ...] = ()  # oldest first
-    scorecards: Mapping[int, Scorecard] = field(default_factory=dict)  # the latest revision, by check id
-    early_scores: Mapping[int, EarlyScore] = field(default_factory=dict)
+@dataclass(frozen=True, kw_only=True)
+class Journal:
+    """The decisions by people and by the rules."""
+
     journal: tuple[Entry, ...] = ()  # in the order recorded
-    feed: FeedReading | None = None
 
     def noting(self, *entries: Entry) -> Self:
+        """This history with further entries."""
         return replace(self, journal=(*self.journal, *entries))
 
-    def as_of(self, moment: datetime) -> Self:
-        """The checks, grants and journal as they stood at `moment`."""
-        return type(self)(
-            checks=tuple(check for check in self.checks if check.at <= moment),
-            permits=tuple(permit for permit in self.permits if permit.at <= moment),
-            releases=tuple(release for release in self.releases if release.at <= moment),
-            journal=tuple(entry for entry in self.journal if entry.at <= moment),
-        )
-
     def entries(self, kind: type[E]) -> list[E]:
+        """The entries of one kind, oldest first."""
         return [entry for entry in self.journal if isinstance(entry, kind)]
 
     def latest(self, kind: type[E]) -> E | None:
+        """The newest entry of one kind."""
         return next((entry for entry in reversed(self.journal) if isinstance(entry, kind)), None)
 
     @cached_property
-    def released(self) -> Mapping[date, Release]:
-        return {release.batch_date: release for release in self.releases}
-
-    @cached_property
-    def batches(self) -> Mapping[date, Check]:
-        """Each Sunday's check of record, oldest first: the released one, or else the latest."""
-        standing = {
-            check.batch_date: check
-            for check in self.checks
-            if check.batch_date not in self.released or self.released[check.batch_date].check_id == check.id
-        }
-        return dict(sorted(standing.items()))
-
-    @cached_property
-    def live_checks(self) -> list[Check]:
-        return [check for check in self.checks if check.live]
-
-    @cached_property
-    def live_from(self) -> date:
-        """The first Sunday that was checked live; `date.max` until one is."""
-        return min((check.batch_date for check in self.live_checks), default=date.max)
-
-    @cached_property
     def open_incidents(self) -> list[Incident]:
+        """The incidents that nobody has resumed, overridden ones included."""
         resumed = {resume.incident for resume in self.entries(Resume)}
         return [incident for incident in self.entries(Incident) if incident.id not in resumed]
-
-    @cached_property
-    def lost_contacts(self) -> list[LostContacts]:
-        return [lost for recovery in self.entries(Recovery) for lost in recovery.contacts]
-
-    @property
-    def failing_flows(self) -> dict[str, RunFailure]:
-        last = {failure.flow: failure for failure in self.entries(RunFailure)}
-        return {flow: failure for flow, failure in last.items() if not failure.recovered}
 
     def overrides(self, now: datetime) -> list[Override]:
         """The overrides in force. An incident's newest one replaces those before it."""
         newest = {override.incident: override for override in self.entries(Override)}
-        return [newest[each.id] for each in self.open_incidents if each.id in newest and now < newest[each.id].until]
+        standing = [newest[incident.id] for incident in self.open_incidents if incident.id in newest]
+        return [override for override in standing if now < override.until]
 
     def blocking(self, now: datetime) -> list[Incident]:
         """The open incidents that hold contact."""
@@ -98,14 +61,108 @@ class History:
         return [incident for incident in self.open_incidents if incident.id not in overridden]
 
     def overridden_data_faults(self, now: datetime) -> list[Incident]:
+        """The open incidents about a batch or its list that an override sets aside now."""
         blocking = self.blocking(now)
-        return [each for each in self.open_incidents if each.fault == "data" and each not in blocking]
+        return [incident for incident in self.open_incidents if incident.fault == "data" and incident not in blocking]
 
     @cached_property
-    def horizon_days(self) -> int | None:
-        """That of the scorecard made last."""
-        return max(((card.at, card.days) for card in self.scorecards.values()), default=(None, None))[1]
+    def lost_contacts(self) -> list[LostContacts]:
+        """The contacts that were recovered after a restore."""
+        return [lost for recovery in self.entries(Recovery) for lost in recovery.contacts]
+
+    @property
+    def failing_flows(self) -> dict[str, RunFailure]:
+        """The failure of each flow whose latest run has failed."""
+        last = {failure.flow: failure for failure in self.entries(RunFailure)}
+        return {flow: failure for flow, failure in last.items() if not failure.recovered}
 
     @cached_property
     def pruned_before(self) -> date:
+        """Batches of earlier dates have no customer rows."""
         return max((pruning.before for pruning in self.entries(Pruning)), default=date.min)
+
+
+@dataclass(frozen=True, kw_only=True)
+class GateHistory(Journal):
+    """What the gate needs: the releases that may be in the cooldown, and the checks and permits from this batch on."""
+
+    checks: tuple[Check, ...] = ()  # in the order recorded
+    permits: tuple[Permit, ...] = ()
+    releases: tuple[Release, ...] = ()  # oldest first
+
+    @cached_property
+    def released(self) -> Mapping[date, Release]:
+        """The releases by batch date."""
+        return {release.batch_date: release for release in self.releases}
+
+    @cached_property
+    def batches(self) -> Mapping[date, Check]:
+        """Each date's check of record, oldest first: the released one, or else the latest."""
+        standing = {}
+        for check in self.checks:
+            release = self.released.get(check.batch_date)
+            if release is None or release.check_id == check.id:
+                standing[check.batch_date] = check
+        return dict(sorted(standing.items()))
+
+    @cached_property
+    def live_checks(self) -> list[Check]:
+        """The checks made in their batch's own period, in the order recorded."""
+        return [check for check in self.checks if check.live]
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckHistory(GateHistory):
+    """Every check and permit, but no measurement."""
+
+    def as_of(self, moment: datetime) -> "CheckHistory":
+        """The checks, grants and journal as they stood at `moment`."""
+        return CheckHistory(
+            journal=tuple(entry for entry in self.journal if entry.at <= moment),
+            checks=tuple(check for check in self.checks if check.at <= moment),
+            permits=tuple(permit for permit in self.permits if permit.at <= moment),
+            releases=tuple(release for release in self.releases if release.at <= moment),
+        )
+
+    def measured(
+        self,
+        scorecards: Mapping[int, Scorecard],
+        early_scores: Mapping[int, EarlyScore],
+        feed: FeedReading | None,
+    ) -> "History":
+        """This history with its measurements."""
+        return History(
+            journal=self.journal,
+            checks=self.checks,
+            permits=self.permits,
+            releases=self.releases,
+            scorecards=scorecards,
+            early_scores=early_scores,
+            feed=feed,
+        )
+
+    @cached_property
+    def checks_by_id(self) -> Mapping[int, Check]:
+        """Every check, superseded ones included."""
+        return {check.id: check for check in self.checks}
+
+    @cached_property
+    def live_from(self) -> date:
+        """The first batch date that was checked live; `date.max` until one is."""
+        return min((check.batch_date for check in self.live_checks), default=date.max)
+
+
+@dataclass(frozen=True, kw_only=True)
+class History(CheckHistory):
+    """Everything, with the latest revision of each measurement."""
+
+    scorecards: Mapping[int, Scorecard] = field(default_factory=dict)  # by check id
+    early_scores: Mapping[int, EarlyScore] = field(default_factory=dict)
+    feed: FeedReading | None = None
+
+    @cached_property
+    def horizon_days(self) -> int | None:
+        """The label window of the scorecard that was made last."""
+        if not self.scorecards:
+            return None
+        return max((card.at, card.days) for card in self.scorecards.values())[1]

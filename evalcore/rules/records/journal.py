@@ -1,15 +1,16 @@
 """The audit trail: decisions by people and by the rules."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import date, datetime
 from typing import Any, Literal
 
 from evalcore.config.schema import Economics
 from evalcore.rules.records.checks import Finding, Verdict
+from evalcore.rules.records.facts import Fact, fact
 from evalcore.stats.estimate import Estimate
 
 State = Literal["ok", "pending", "firing", "unknown"]  # unknown: the rule has had no verdict yet
-# The kind of an incident's cause, which decides what resuming needs.
+# Where an incident's cause lies.
 Fault = Literal["data", "version", "performance", "economic", "labels", "restore", "manual"]
 
 
@@ -19,7 +20,7 @@ class Reading:
 
     batch_date: date
     verdict: Verdict
-    text: str
+    text: Fact
     estimate: Estimate | None = None
     limit: float | None = None
 
@@ -29,9 +30,8 @@ class Alert:
     rule: str
     state: State
     action: Literal["pause", "review"]
-    message: str
+    message: Fact
     readings: tuple[Reading, ...] = ()  # oldest first
-    remind_days: int | None = None  # if set, people are warned while it is pending, and again after this many days
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class Incident(Entry):
     rule: str
     fault: Fault
     owner: str
-    summary: str
+    summary: Fact
     batch_date: date  # the week in which it opened
     version: str | None
     economics: Economics
@@ -75,12 +75,13 @@ class Resume(Entry):
     by: str
     cause: str
     fix: str
-    evidence: str
+    evidence: Fact
     judge_from: date | None = None  # the incident's rule ignores that version's earlier batches
 
     @property
-    def account(self) -> str:
-        return f"Cause: {self.cause.rstrip('. ')}. Fix: {self.fix.rstrip('. ')}. Evidence: {self.evidence}"
+    def account(self) -> Fact:
+        """The cause, the fix and the evidence."""
+        return fact("resume_account", cause=self.cause.rstrip(". "), fix=self.fix.rstrip(". "), evidence=self.evidence)
 
 
 @dataclass(frozen=True)
@@ -92,6 +93,7 @@ class Override(Entry):
 
     @property
     def days(self) -> float:
+        """How long it was given for."""
         return (self.until - self.at).total_seconds() / 86400
 
 
@@ -102,8 +104,17 @@ class Approval(Entry):
     by: str
     threshold: float
     configured_threshold: float  # the config's at the time: a later edit of the config outranks `threshold`
-    reference: dict[date, int] = field(default_factory=dict)  # the pinned Sundays, and the check of each that was seen
     note: str = ""
+
+
+@dataclass(frozen=True)
+class Reference(Entry):
+    """The batches that a version's later ones are held against. A newer reference of that version replaces it."""
+
+    version: str
+    checks: dict[date, int]  # the check of each batch, by its date
+    by: str | None = None  # who pinned it; None if it formed from the version's first batches
+    formed_through: date = date.min  # the last of those first batches. Only later ones are held against it
 
 
 @dataclass(frozen=True)
@@ -121,7 +132,7 @@ class Band(Entry):
 class AlertChange(Entry):
     rule: str
     firing: bool
-    message: str
+    message: Fact
 
 
 @dataclass(frozen=True)
@@ -132,7 +143,7 @@ class ContactAudit(Entry):
     holdouts_contacted: int
     without_permit: int
     last_violation: date | None
-    notes: tuple[str, ...] = ()  # what was passed over in the log
+    notes: tuple[Fact | str, ...] = ()  # what was passed over in the log
 
 
 @dataclass(frozen=True)
@@ -160,8 +171,9 @@ class RunFailure(Entry):
     recovered: bool = False  # a later run of the flow finished
 
     @property
-    def account(self) -> str:
-        return f"The {self.flow} run failed: {self.reason}"
+    def account(self) -> Fact:
+        """Which flow failed, and why."""
+        return fact("run_failure", flow=self.flow, reason=self.reason)
 
 
 @dataclass(frozen=True)
@@ -174,5 +186,5 @@ class DeploymentHold(Entry):
 @dataclass(frozen=True)
 class Pruning(Entry):
     by: str
-    before: date  # batches of earlier Sundays have no customer rows
+    before: date  # batches of earlier dates have no customer rows
     batches: int

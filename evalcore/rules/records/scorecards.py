@@ -6,6 +6,7 @@ from typing import Literal, Self
 
 from evalcore.config.schema import Economics
 from evalcore.rules.records.checks import Finding
+from evalcore.rules.records.facts import Fact
 from evalcore.stats.estimate import Estimate
 
 # holdout: weighted to what would have happened with no contact. no_contact: nobody is known to have been contacted.
@@ -103,7 +104,7 @@ class Measurement:
     method_digest: str  # names the policy values that shape the figures
     policy_digest: str
     basis: Basis
-    doubt: str | None  # why the label feed is suspect for this window; such a measurement judges no model
+    doubt: Fact | None  # why the label feed is suspect for this window; such a measurement judges no model
     rows: int
     excluded: int  # suspended accounts left out by rule, and rows with no valid score
     positives: int
@@ -111,7 +112,6 @@ class Measurement:
     first_event: datetime | None  # the earliest seen in the window
     low_score_events: float  # the share of the lower-scored four fifths with one
     _: KW_ONLY
-    doubt_code: str | None = None  # of the suspicion that `doubt` words
     accepted: dict[str, float] = field(default_factory=dict)  # suspicions that a person set aside: code, and share
     reading_digest: str = ""  # names the keys by which the feed's rows became events; empty if none was set
     counts: EventCounts | None = None

@@ -6,10 +6,13 @@ from math import hypot
 
 import numpy as np
 
-from evalcore.rules.models.approvals import judged_batches, reference_of
-from evalcore.rules.records.history import History
+from evalcore.rules.models.record import judged_batches
+from evalcore.rules.models.reference import reference_of
+from evalcore.rules.records.facts import fact
 from evalcore.rules.records.journal import Reading
 from evalcore.rules.records.scorecards import EarlyScore
+from evalcore.rules.triggers.declaration import Judgement, Present, Trigger
+from evalcore.rules.triggers.state import from_readings
 from evalcore.stats.estimate import Z95, Estimate
 from evalcore.stats.intervals import standard_error
 
@@ -31,41 +34,65 @@ class _Usual:
         return self.level - fall - z * hypot(max(own, self.sampling), self.error)
 
 
-def early_readings(history: History, version: str) -> list[Reading]:
-    scores, checks = history.early_scores, reference_of(history, version)
-    reference = [scores[check.id] for check in checks if check.id in scores and not scores[check.id].doubt]
-    area, top = _usual([each.roc_auc for each in reference]), _usual([each.top_yield for each in reference])
-    later = [check for check in judged_batches(history, version) if checks and check.batch_date > checks[-1].batch_date]
-    untouched = all(each.basis != "after_contact" for each in reference)
-    return [_judge(scores[check.id], area, top, untouched) for check in later if check.id in scores]
+def _early_warning(present: Present) -> Judgement:
+    history, scores = present.history, present.history.early_scores
+    days = [check.batch_date for check in reference_of(history, present.version)]
+    reference = [scores[history.batches[day].id] for day in days if history.batches[day].id in scores]
+    reference = [week for week in reference if not week.doubt]
+    area, top = _usual([week.roc_auc for week in reference]), _usual([week.top_yield for week in reference])
+    untouched = all(week.basis != "after_contact" for week in reference)
+    later = [check for check in judged_batches(history, present.version) if days and check.batch_date > days[-1]]
+    readings = [_judge(scores[check.id], area, top, untouched) for check in later if check.id in scores]
+    return from_readings(readings, fact("early.waiting"), clear_after=2)
 
 
 def _usual(weeks: Sequence[Estimate]) -> _Usual | None:
-    known = [each for each in weeks if each.value is not None]
+    known = [week for week in weeks if week.value is not None]
     if not known:
         return None
-    values, sampling = np.array([each.value for each in known]), float(np.mean([standard_error(e) for e in known]))
+    values = np.array([week.value for week in known])
+    sampling = float(np.mean([standard_error(week) for week in known]))
     spread = float(values.std(ddof=1)) if len(known) > 1 else 0
     return _Usual(float(values.mean()), max(sampling, spread) / len(known) ** 0.5, sampling)
 
 
 def _judge(week: EarlyScore, area: _Usual | None, top: _Usual | None, untouched_reference: bool) -> Reading:
-    name = f"In the first {week.days} days of the {week.batch_date} batch"
-    found, churners = week.roc_auc, week.roc_auc.numerator or 0
+    day, found = week.batch_date, week.roc_auc
+    churners = found.numerator or 0
     fewer = min(churners, (found.denominator or 0) - churners)
     if week.doubt or area is None or found.value is None or fewer < _FEWEST_CHURNERS:
-        return Reading(week.batch_date, "unknown", f"{name}, {week.doubt or 'there are too few churners to tell'}.")
+        reason = week.doubt or fact("early.too_few")
+        return Reading(day, "unknown", fact("early.unknown", days=week.days, batch_date=day, reason=reason))
     # An error estimated from few, unevenly weighted churners is itself unsure: Student's t, to first order.
     limit = area.limit(found, _AUC_FALL, _Z + (_Z**3 + _Z) / (4 * fewer / 3))
-    text = f"{name}, ROC-AUC is {found.value:.2f} against {area.level:.2f} in the reference weeks' first days."
+    figures = fact("early.roc_auc", days=week.days, batch_date=day, value=found.value, usual=area.level)
     breach, yielded = found.value < limit, week.top_yield.value
     # Successful contact thins out the churners at the top, so without a holdout a fall there proves nothing.
     comparable = week.basis != "after_contact"
     if breach and untouched_reference and not comparable:
-        return Reading(week.batch_date, "unknown", f"{text} Contact with no holdout could explain that.", found, limit)
+        return Reading(day, "unknown", fact("early.after_contact", figures=figures), found, limit)
     if top and comparable and yielded is not None and yielded < top.limit(week.top_yield, _YIELD_FALL * top.level, _Z):
         breach = True
-        text += f" The top-scored tenth churned at {yielded / top.level:.0%} of its usual rate."
-    return Reading(
-        week.batch_date, "breach" if breach else "ok", f"{text} This is not the full-window figure.", found, limit
-    )
+        figures = fact("early.top_tenth", figures=figures, share=yielded / top.level)
+    return Reading(day, "breach" if breach else "ok", fact("early", figures=figures), found, limit)
+
+
+EARLY_WARNING = Trigger(
+    code="early_warning",
+    title="Early warning from the first days",
+    meaning="A batch's first days look worse than the reference weeks' first days.",
+    advice="Ask what changed in the model or its inputs, and get a rollback ready.",
+    guide="This is not the 30-day figure, but a pause may follow.",
+    judge=_early_warning,
+    settings=("review", "off"),
+    sentences={
+        "early": "{figures} This is not the full-window figure.",
+        "early.roc_auc": "In the first {days} days of the {batch_date} batch, ROC-AUC is {value:.2f} against "
+        "{usual:.2f} in the reference weeks' first days.",
+        "early.top_tenth": "{figures} The top-scored tenth churned at {share:.0%} of its usual rate.",
+        "early.after_contact": "{figures} Contact with no holdout could explain that.",
+        "early.unknown": "In the first {days} days of the {batch_date} batch, {reason}.",
+        "early.too_few": "there are too few churners to tell",
+        "early.waiting": "Needs the first days of the reference weeks and of a later batch.",
+    },
+)

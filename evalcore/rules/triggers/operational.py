@@ -1,92 +1,118 @@
-"""Alerts about the running of the programme, and not about the model."""
+"""The triggers about the running of the programme, and not about the model."""
 
-from collections.abc import Iterator, Sequence
-from datetime import date, datetime
+from evalcore.rules.contact.effect import ARM_RATIO
+from evalcore.rules.records.facts import Command, fact
+from evalcore.rules.records.journal import Incident, Recovery
+from evalcore.rules.schedule import DAY
+from evalcore.rules.triggers.declaration import Evidence, Judgement, Present, Resuming, Trigger
+from evalcore.rules.triggers.state import from_faults
 
-from evalcore.config.schema import Config
-from evalcore.rules.records.analyses import Effect
-from evalcore.rules.records.checks import Check, Finding, Verdict
-from evalcore.rules.records.history import History
-from evalcore.rules.records.journal import Alert, Reading
-from evalcore.rules.records.scorecards import Measurement
-from evalcore.rules.schedule import DAY, last_day, local_day, sunday_of
-from evalcore.rules.wording import first_few
-
-_DRIFT_CODES = frozenset({"score_drift", "feature_drift", "new_category"})
 _VIOLATION_DAYS = 28  # how long a breach of the contact log keeps its alert firing
 
+MANUAL = Trigger(
+    code="manual",
+    title="Paused by hand",
+    meaning="Somebody ran `churnwatch pause`.",
+    advice="Ask who paused it, and resume when their reason is gone.",
+    settings=("pause",),
+    resuming=Resuming(
+        fault="manual",
+        needs="A name, a cause and a fix.",
+        evidence=lambda _incident, _present: Evidence(True, fact("manual.by_hand")),
+    ),
+    sentences={"manual.by_hand": "It was paused by hand."},
+)
 
-def drift_reviews(check: Check) -> tuple[Finding, ...]:
-    """The findings that ask for a review because a column has moved."""
-    return tuple(each for each in check.findings if each.code in _DRIFT_CODES and each.action == "review")
+
+def _recovered(incident: Incident, present: Present) -> Evidence:
+    journal = present.history.journal
+    recoveries = [entry for entry in journal[journal.index(incident) :] if isinstance(entry, Recovery)]
+    if not recoveries:
+        return Evidence(False, fact("restored.nothing"))
+    if recoveries[-1].waiver:
+        return Evidence(True, fact("restored.waived", by=recoveries[-1].by, reason=recoveries[-1].waiver))
+    count = sum(len(lost.keys) for recovery in recoveries for lost in recovery.contacts)
+    return Evidence(True, fact("restored.recovered", count=count))
 
 
-def drift_readings(history: History, version: str) -> list[Reading]:
-    return [_drift_reading(check) for check in history.batches.values() if check.version == version]
+RESTORED = Trigger(
+    code="restored",
+    title="The store was restored from a backup",
+    meaning="Somebody ran `churnwatch restored`, so lists may have gone out that the ledger does not know.",
+    advice="Give `churnwatch restored` the lists that went out since the backup, then resume.",
+    guide="See [After a restore](storage.md#after-a-restore).",
+    settings=("pause",),
+    resuming=Resuming(
+        fault="restore",
+        needs="The contacts made since the backup, from the contact log or the exported lists, or a person's waiver.",
+        evidence=_recovered,
+        until_met=lambda _incident, _present: Command("restored", asks=("by", "list")),
+        not_overridable="A restore cannot be overridden. Give `churnwatch restored` the lost lists, or --waive.",
+    ),
+    sentences={
+        "restored": "The ledger knows nothing later than its backup, "
+        "so customers contacted since then could be listed again.",
+        "restored.nothing": "None has been given.",
+        "restored.waived": "{by} waived them: {reason}",
+        "restored.recovered": "{count:,} contacts that the ledger had lost are back in the cooldown.",
+    },
+)
 
 
-def operational_alerts(history: History, effect: Effect, now: datetime, config: Config) -> Iterator[Alert]:
-    today = local_day(now, config.zone)
-    latest = history.live_checks[-1] if history.live_checks else None
-    reviews = [each for each in latest.findings if each.action == "review"] if latest else []
-    late = [each.message for each in reviews if each.code == "late_delivery"]
-    others = [each.message for each in reviews if each.code not in _DRIFT_CODES | {"late_delivery"}]
-    yield _alert("batch_review", others, "The last batch raised nothing else.", known=bool(latest))
-    yield _alert("late_delivery", late, "The last batch came on time.", known=bool(latest))
-    yield _alert("missed_sunday", _missed(latest, today), "No Sunday is waiting.", known=bool(latest))
-    yield _alert("labels_overdue", _overdue(history, today, config), "No labels are overdue.")
-    yield _alert("label_feed", _feed_faults(history), "The label feed looks sound.", known=bool(history.feed))
-    yield _alert("run_failed", [each.account for each in history.failing_flows.values()], "No run has failed.")
-    audit = effect.audit
-    recent = bool(audit and audit.last_violation and (today - audit.last_violation).days < _VIOLATION_DAYS)
-    breaches = [
-        each.message for each in effect.findings if (recent and each.action == "review") or each.code == "arm_ratio"
-    ]
+def _missed(present: Present) -> Judgement:
+    checks = present.history.live_checks
+    due = present.config.schedule.batch_on(present.today - DAY)  # the last batch date that is over
+    faults = [fact("missed", batch_date=due)] if checks and checks[-1].batch_date < due else []
+    return from_faults(faults, fact("missed.sound"), known=bool(checks))
+
+
+MISSED_BATCH = Trigger(
+    code="missed_sunday",
+    title="A Sunday was missed",
+    meaning="Sunday is over and its batch has not been checked, so contact is closed.",
+    advice="Find out why the batch or the schedule failed, then run `churnwatch check`.",
+    guide="The check works until Saturday night.",
+    judge=_missed,
+    sentences={
+        "missed": "The batch of {batch_date} has not been checked, so contact is closed.",
+        "missed.sound": "No Sunday is waiting.",
+    },
+)
+
+
+def _run_failed(present: Present) -> Judgement:
+    failures = [failure.account for failure in present.history.failing_flows.values()]
+    return from_faults(failures, fact("run_failed.sound"))
+
+
+RUN_FAILED = Trigger(
+    code="run_failed",
+    title="A scheduled run failed",
+    meaning="A scheduled run failed or crashed, or the heartbeat was refused. The message says why.",
+    advice="Remove the cause, and run it again.",
+    guide="The next run catches up, and clears this.",
+    judge=_run_failed,
+    sentences={"run_failed.sound": "No run has failed."},
+)
+
+
+def _contact_log(present: Present) -> Judgement:
+    effect, audit = present.effect, present.effect.audit
+    last_violation = audit.last_violation if audit else None
+    recent = last_violation is not None and (present.today - last_violation).days < _VIOLATION_DAYS
+    reviews = [finding for finding in effect.findings if finding.action == "review"]
+    faults = [finding.message for finding in reviews if recent or finding.code == ARM_RATIO.code]
     judged = audit.contacts > 0 if audit else bool(effect.looks)  # a log with no contact vouches for nothing
-    yield _alert("contact_log", breaches, "Contacts and arms are as planned.", known=judged)
+    return from_faults(faults, fact("contact_log.sound"), known=judged)
 
 
-def _alert(rule: str, faults: Sequence[str], sound: str, *, known: bool = True) -> Alert:
-    if faults:
-        return Alert(rule, "firing", "review", first_few(faults, 3))
-    return Alert(rule, "ok", "review", sound) if known else Alert(rule, "unknown", "review", "Nothing to judge yet.")
-
-
-def _drift_reading(check: Check) -> Reading:
-    if not check.clean:
-        return Reading(check.batch_date, "unknown", "The batch is broken, which would explain any drift.")
-    moved = [each.message for each in drift_reviews(check)]
-    verdict: Verdict = "breach" if moved else check.score_drift.verdict
-    quiet = f"Drift is unknown: {check.score_drift.reason}." if verdict == "unknown" else "No column has moved."
-    return Reading(check.batch_date, verdict, first_few(moved, 3) or quiet)
-
-
-def _missed(latest: Check | None, today: date) -> list[str]:
-    due = sunday_of(today - DAY)  # the last Sunday that is over
-    return (
-        [f"The batch of {due} has not been checked, so contact is closed."]
-        if latest and latest.batch_date < due
-        else []
-    )
-
-
-def _overdue(history: History, today: date, config: Config) -> list[str]:
-    labels, reach = config.labels, history.feed.furthest if history.feed else date.min
-    ends = {check.batch_date: last_day(check.batch_date, labels.horizon_days) for check in history.batches.values()}
-    waiting = [
-        batch_date for batch_date, end in ends.items() if end > reach and (today - end).days > labels.overdue_days
-    ]
-    if not waiting:
-        return []
-    state = f"is complete only through {reach}" if reach > date.min else "has shown no complete day yet"
-    return [f"The labels of {waiting[0]} were due on {ends[waiting[0]] + DAY}, and the label feed {state}."]
-
-
-def _feed_faults(history: History) -> list[str]:
-    faults = [each.message for each in history.feed.findings if each.action == "review"] if history.feed else []
-    for kind in (history.early_scores, history.scorecards):
-        measured: list[Measurement] = [kind[check.id] for check in history.batches.values() if check.id in kind]
-        faults += [
-            f"The labels of {each.batch_date} are in doubt: {each.doubt}." for each in measured[-1:] if each.doubt
-        ]
-    return faults
+CONTACT_LOG = Trigger(
+    code="contact_log",
+    title="Contacts did not follow the gate",
+    meaning="Holdouts were contacted, somebody was contacted without a permit, or the arms are far off their ratio.",
+    advice="Make the sender take its list from `churnwatch gate`, and only on exit code 0.",
+    guide=f"See [the sender's rules](sender.md#rules-for-the-sender). It clears {_VIOLATION_DAYS} days after the last "
+    "such contact.",
+    judge=_contact_log,
+    sentences={"contact_log.sound": "Contacts and arms are as planned."},
+)

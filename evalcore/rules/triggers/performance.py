@@ -1,163 +1,225 @@
-"""What a pool of matured batches says about one model version. Each judge gives one rule's reading."""
+"""The triggers that judge the model by its matured batches."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from datetime import date
-from functools import cached_property
-from statistics import fmean, stdev
+from collections.abc import Sequence
+from statistics import fmean
 
-import numpy as np
-
-from evalcore.config.schema import Config
-from evalcore.rules.models.approvals import reference_of
 from evalcore.rules.records.checks import Verdict
-from evalcore.rules.records.history import History
-from evalcore.rules.records.journal import Band, Reading
-from evalcore.rules.records.scorecards import Group, Scorecard
+from evalcore.rules.records.facts import Fact, fact, first_few
+from evalcore.rules.records.journal import Reading
+from evalcore.rules.records.scorecards import Group
+from evalcore.rules.scorecards.pools import Pool
+from evalcore.rules.triggers.declaration import Judgement, Present, Trigger
+from evalcore.rules.triggers.pooled import at_least, by_a_better_record, judge_pools
 from evalcore.stats.estimate import Z95, Estimate
-from evalcore.stats.intervals import holm, mean_of_overlapping, one_sided_upper, rate, two_sided_p
+from evalcore.stats.intervals import holm, mean_of_overlapping, one_sided_upper, two_sided_p
 
 _FEWEST_LISTED = 10  # rows with weight; fewer can prove a breach, but cannot pass for ok
 _MANY_LISTED = 100
+_SLICES_TOLD = 5
+
+PRECISION_RULES = ("precision", "economics")  # both judge pooled precision, so a fix restarts both
 
 
-@dataclass(frozen=True)
-class Pool:
-    """Matured batches of one version that are judged together, oldest first."""
-
-    cards: Sequence[Scorecard]
-
-    @property
-    def batch_date(self) -> date:
-        return self.cards[-1].batch_date
-
-    @property
-    def after_contact(self) -> bool:
-        return any(card.basis == "after_contact" for card in self.cards)
-
-    @cached_property
-    def precision(self) -> Estimate:
-        """Over all its lists, with the customer as the sampling unit."""
-        lists = [card.list_outcomes for card in self.cards]
-        keys = np.array([key for each in lists for key in each.keys], np.uint64)
-        weights = np.array([weight for each in lists for weight in each.weights], np.float64)
-        churned = np.array([label for each in lists for label in each.churned], bool)
-        return rate(churned, weights, "no listed customer carries weight", customers=keys)
+def precision_against(pool: Pool, floor: float, of: Fact) -> Reading:
+    """A breach if the one-sided 95% upper bound of pooled precision is under `floor`, which `of` names."""
+    found, upper = pool.precision, one_sided_upper(pool.precision)
+    rows = found.denominator or 0
+    if upper is not None and rows < _MANY_LISTED:
+        # A small pool swings so widely that weekly looks at a 95% bound would pause a sound model now and then.
+        unproven = upper < floor <= (one_sided_upper(found, 0.995) or 1)
+        if unproven or (upper >= floor and rows < _FEWEST_LISTED):
+            text = fact("precision.too_few", value=found.value, of=of, limit=floor, rows=rows)
+            return Reading(pool.batch_date, "unknown", text, found, floor)
+    aside = fact("precision.rests_on", rows=rows, upper=upper or 0)
+    return at_least(pool, found, upper=upper, limit=floor, figure=fact("precision"), of=of, aside=aside)
 
 
-@dataclass(frozen=True)
-class Standards:
-    """What one version is held to."""
-
-    history: History
-    config: Config
-    roc_auc_band: tuple[float, float] | None
-    recall_floor: float | None
-
-
-def standards(history: History, version: str, config: Config) -> Standards:
-    cards = [history.scorecards.get(check.id) for check in reference_of(history, version)]
-    metrics = [card.metrics for card in cards if card and not card.doubt] if all(cards) else []
-    areas = [each.roc_auc.value for each in metrics if each.roc_auc.value is not None]
-    recalls = [each.recall.value for each in metrics if each.recall.value is not None]
-    pins = [(band.mean, band.spread) for band in history.entries(Band) if band.version == version]
-    band = None
-    if pins or areas:
-        centre, spread = pins[-1] if pins else (fmean(areas), stdev(areas) if len(areas) > 1 else 0)
-        half = max(config.acceptance.roc_auc_margin, 2 * spread)
-        band = (centre - half, min(1.0, centre + half))
-    floor = config.acceptance.recall
-    return Standards(history, config, band, fmean(recalls) / 2 if floor is None and recalls else floor)
-
-
-def judge_precision(pool: Pool, held: Standards) -> Reading:
-    floor = held.config.acceptance.precision
+def judge_precision(pool: Pool, present: Present) -> Reading:
+    """Pooled precision against the configured floor, or else against break-even."""
+    floor = present.config.acceptance.precision
     if floor is None:
         # Costs that rose after these lists were made are the economics rule's business, not the model's fault.
-        floor = min(
-            held.config.economics.break_even, *(held.history.batches[c.batch_date].break_even for c in pool.cards)
-        )
+        then = [present.history.batches[card.batch_date].break_even for card in pool.cards]
+        floor = min(present.config.economics.break_even, *then)
         if floor >= 1:
-            return Reading(pool.batch_date, "unknown", "No precision could pay at these costs.")
-    return _precision_against(pool, floor, "its floor")
+            return Reading(pool.batch_date, "unknown", fact("precision.cannot_pay"))
+    return precision_against(pool, floor, fact("its_floor"))
 
 
-def judge_break_even(pool: Pool, held: Standards) -> Reading:
-    return _precision_against(pool, held.config.economics.break_even, "break-even")
+def _precision(present: Present) -> Judgement:
+    return judge_pools(present, judge_precision, rules=PRECISION_RULES, clear_after=1)
 
 
-def judge_recall(pool: Pool, held: Standards) -> Reading:
+PRECISION = Trigger(
+    code="precision",
+    title="Precision is under its floor",
+    meaning="Two pools running prove that too few listed customers churn. The label feed has been ruled out.",
+    advice="Roll back to a version with a good record, or fix the model and wait for labels.",
+    guide="""
+1. If an earlier version has a good record, run `churnwatch rollback --by NAME`, have the pipeline score with it again,
+   and `resume`.
+2. Otherwise run `churnwatch threshold` and `churnwatch compare`, fix the model, and wait for labels.
+""",
+    judge=_precision,
+    settings=("pause", "review"),
+    resuming=by_a_better_record(judge_precision, _precision, surely=True),
+    measure="Pooled precision",
+    sentences={
+        "precision": "Precision",
+        "precision.too_few": "Precision reads {value:.2f} and {of} is {limit:.2f}, "
+        "but {rows} listed customers are too few.",
+        "precision.rests_on": "That rests on {rows:,} listed customers; at best it is {upper:.2f}.",
+        "precision.cannot_pay": "No precision could pay at these costs.",
+    },
+)
+
+
+def judge_recall(pool: Pool, present: Present) -> Reading:
+    """Pooled recall against its floor."""
     ceiling = mean_of_overlapping([card.metrics.recall_ceiling for card in pool.cards], "").value
     found = mean_of_overlapping([card.metrics.recall for card in pool.cards], "there is no churner")
-    aside = "" if ceiling is None else f" The cap allows at most {ceiling:.2f}."
-    return _at_least(pool, "Recall", found, found.high, held.recall_floor, "its floor", aside)
+    aside = None if ceiling is None else fact("recall.ceiling", ceiling=ceiling)
+    floor = present.standards.recall_floor
+    return at_least(
+        pool, found, upper=found.high, limit=floor, figure=fact("recall"), of=fact("its_floor"), aside=aside
+    )
 
 
-def judge_roc_auc(pool: Pool, held: Standards) -> Reading:
+def _recall(present: Present) -> Judgement:
+    return judge_pools(present, judge_recall, rules=["recall"])
+
+
+RECALL = Trigger(
+    code="recall",
+    title="Recall is under its floor",
+    meaning="The list is proven to find too few of the churners.",
+    advice="Look at the list size and the ceiling, then run `churnwatch threshold`.",
+    guide="If recall is close to its ceiling, the cap is the limit and not the model.",
+    judge=_recall,
+    settings=("review", "pause", "off"),
+    resuming=by_a_better_record(judge_recall, _recall),
+    measure="Pooled recall",
+    sentences={"recall": "Recall", "recall.ceiling": "The cap allows at most {ceiling:.2f}."},
+)
+
+
+def judge_roc_auc(pool: Pool, present: Present) -> Reading:
+    """Pooled ROC-AUC against the low end of its reference band."""
     found = mean_of_overlapping([card.metrics.roc_auc for card in pool.cards], "there is nothing to rank")
-    low = held.roc_auc_band[0] if held.roc_auc_band else None
-    return _at_least(pool, "ROC-AUC", found, found.high, low, "the low end of its reference band")
+    band = present.standards.roc_auc_band
+    low, of = band[0] if band else None, fact("roc_auc.band")
+    return at_least(pool, found, upper=found.high, limit=low, figure=fact("roc_auc"), of=of, aside=None)
 
 
-def judge_baseline(pool: Pool, held: Standards) -> Reading:
+def _roc_auc(present: Present) -> Judgement:
+    return judge_pools(present, judge_roc_auc, rules=["roc_auc"])
+
+
+ROC_AUC = Trigger(
+    code="roc_auc",
+    title="The ranking has got worse",
+    meaning="ROC-AUC is proven under its reference band.",
+    advice="Look for drifted columns, then run `churnwatch compare`.",
+    judge=_roc_auc,
+    settings=("review", "pause", "off"),
+    resuming=by_a_better_record(judge_roc_auc, _roc_auc),
+    measure="Pooled ROC-AUC",
+    sentences={"roc_auc": "ROC-AUC", "roc_auc.band": "the low end of its reference band"},
+)
+
+
+def _judge_baseline(pool: Pool, _present: Present) -> Reading:
     """The list must do better than its best rival. With enough rows even a tie fails; with few, only a proven loss."""
-    rivals: dict[str, list[Estimate]] = defaultdict(list)
-    for baseline in (each for card in pool.cards for each in card.baselines if each.kind != "nobody"):
-        rivals[f"ranking by {baseline.column}" if baseline.column else "a random list"].append(baseline.precision)
-    means = {name: mean_of_overlapping(weeks, "") for name, weeks in rivals.items()}
-    name, found = max(means, key=lambda each: means[each].value or 0), pool.precision
-    level, upper = (means[name].value or 0) + 1e-9, found.value
-    few = (found.denominator or 0) < _MANY_LISTED
-    if few and found.value is not None and found.value < level and (found.high or 0) >= (means[name].low or 0):
-        found = Estimate(reason=f"too few listed customers carry weight to tell it from {name}")
-    return _at_least(pool, "Precision", found, upper, level, f"that of {name}")
+    rivals: dict[str | None, list[Estimate]] = defaultdict(list)
+    for card in pool.cards:
+        for baseline in card.baselines:
+            if baseline.kind != "nobody":
+                rivals[baseline.column].append(baseline.precision)
+    means = {column: mean_of_overlapping(weeks, "") for column, weeks in rivals.items()}
+    column = max(means, key=lambda name: means[name].value or 0)
+    rival = fact("baseline.column", column=column) if column else fact("baseline.random")
+    found, level = pool.precision, (means[column].value or 0) + 1e-9
+    behind = found.value is not None and found.value < level
+    overlapping = (found.high or 0) >= (means[column].low or 0)
+    if behind and overlapping and (found.denominator or 0) < _MANY_LISTED:
+        return Reading(pool.batch_date, "unknown", fact("baseline.too_few", rival=rival), None, level)
+    of = fact("baseline.that_of", rival=rival)
+    return at_least(pool, found, upper=found.value, limit=level, figure=fact("precision"), of=of, aside=None)
 
 
-def judge_calibration(pool: Pool, held: Standards) -> Reading:
-    factor = held.config.acceptance.calibration
+def _baseline(present: Present) -> Judgement:
+    return judge_pools(present, _judge_baseline, rules=["baseline"])
+
+
+BASELINE = Trigger(
+    code="baseline",
+    title="The model does not beat a baseline",
+    meaning="The list does no better than a random one, or than ranking by `scorecard.baseline`.",
+    advice="Run `churnwatch compare`, and consider the simpler rule.",
+    judge=_baseline,
+    settings=("review", "pause", "off"),
+    resuming=by_a_better_record(_judge_baseline, _baseline),
+    measure="Pooled precision",
+    sentences={
+        "baseline.column": "ranking by {column}",
+        "baseline.random": "a random list",
+        "baseline.that_of": "that of {rival}",
+        "baseline.too_few": "Precision is unknown: too few listed customers carry weight to tell it from {rival}.",
+    },
+)
+
+
+def judge_calibration(pool: Pool, present: Present) -> Reading:
+    """Pooled observed / expected against its allowed range, and Brier skill against zero."""
+    factor = present.config.acceptance.calibration
     found = mean_of_overlapping([card.metrics.observed_expected for card in pool.cards], "the scores expect no churn")
     skill = mean_of_overlapping([card.metrics.brier_skill for card in pool.cards], "")
     if found.value is None or found.low is None or found.high is None:
-        return Reading(pool.batch_date, "unknown", f"Calibration is unknown: {found.reason}.", found)
-    text = (
-        f"Observed churn is {found.value:.2f} times what the scores expect (allowed: {1 / factor:.2f} to {factor:.2f})."
-    )
+        return Reading(pool.batch_date, "unknown", fact("calibration.unknown", reason=found.reason), found)
     unskilled = skill.high is not None and skill.high < 0
-    if unskilled:
-        text += f" Brier skill is {skill.value:.2f}: worse than giving everybody the average."
+    aside = fact("calibration.unskilled", skill=skill.value) if unskilled else None
+    text = fact("calibration", ratio=found.value, low=1 / factor, high=factor, aside=aside)
     breach = found.high < 1 / factor or found.low > factor or unskilled
     return Reading(pool.batch_date, _verdict(pool, breach), text, found, factor if found.value > 1 else 1 / factor)
 
 
-def judge_slices(pool: Pool, held: Standards) -> Reading:
+CALIBRATION = Trigger(
+    code="calibration",
+    title="The scores are miscalibrated",
+    meaning="The scores no longer read as probabilities, so the threshold and the expected gain mislead.",
+    advice="Run `churnwatch threshold`, and have the model recalibrated.",
+    judge=lambda present: judge_pools(present, judge_calibration, rules=["calibration"]),
+    settings=("review", "off"),
+    sentences={
+        "calibration": "Observed churn is {ratio:.2f} times what the scores expect "
+        "(allowed: {low:.2f} to {high:.2f}). {aside}",
+        "calibration.unskilled": "Brier skill is {skill:.2f}: worse than giving everybody the average.",
+        "calibration.unknown": "Calibration is unknown: {reason}.",
+    },
+)
+
+
+def judge_slices(pool: Pool, present: Present) -> Reading:
+    """Each declared slice's predicted against its observed churn, Holm-adjusted."""
     weeks: dict[tuple[str, str], list[Group]] = defaultdict(list)
-    for group in (each for card in pool.cards for each in card.slices if each.observed.value is not None):
-        weeks[group.column, group.label].append(group)
+    for card in pool.cards:
+        for group in card.slices:
+            if group.observed.value is not None:
+                weeks[group.column, group.label].append(group)
     if not weeks:
-        return Reading(pool.batch_date, "unknown", "No declared slice has enough customers.")
-    tested = [_slice_gap(groups) for groups in weeks.values()]
-    adjusted = holm([p for _, _, p in tested])
+        return Reading(pool.batch_date, "unknown", fact("slices.too_small"))
+    gaps = [_slice_gap(groups) for groups in weeks.values()]
+    adjusted = holm([p_value for _, _, p_value in gaps])
     # A gap that the whole batch shares is calibration's finding, not a slice's.
     overall = mean_of_overlapping([card.metrics.observed_expected for card in pool.cards], "").value or 1
-    off = [
-        f"{column} {label[:40]!r}: predicted {predicted:.1%}, observed {observed:.1%}"
-        for (column, label), (predicted, observed, _), p in zip(weeks, tested, adjusted, strict=True)
-        if p < 0.05
-        and min(abs(observed - predicted), abs(observed - predicted * overall)) >= held.config.acceptance.slice_gap
-    ]
-    text = "; ".join(off[:5]) + "." if off else f"No slice stands out, of {len(weeks)}."
+    off = []
+    for (column, label), (predicted, observed, _), p_value in zip(weeks, gaps, adjusted, strict=True):
+        gap = min(abs(observed - predicted), abs(observed - predicted * overall))
+        if p_value < 0.05 and gap >= present.config.acceptance.slice_gap:
+            off.append(fact("slices.gap", column=column, label=label[:40], predicted=predicted, observed=observed))
+    text = first_few(off, _SLICES_TOLD) if off else fact("slices.sound", slices=len(weeks))
     return Reading(pool.batch_date, _verdict(pool, bool(off)), text)
-
-
-JUDGES: dict[str, Callable[[Pool, Standards], Reading]] = {
-    "precision": judge_precision,
-    "recall": judge_recall,
-    "roc_auc": judge_roc_auc,
-    "baseline": judge_baseline,
-    "calibration": judge_calibration,
-    "slices": judge_slices,
-}
 
 
 def _slice_gap(groups: Sequence[Group]) -> tuple[float, float, float]:
@@ -169,35 +231,26 @@ def _slice_gap(groups: Sequence[Group]) -> tuple[float, float, float]:
     return predicted, found.value, two_sided_p(found.value - predicted, reach / Z95)
 
 
-def _precision_against(pool: Pool, floor: float, name: str) -> Reading:
-    found, upper = pool.precision, one_sided_upper(pool.precision)
-    rows = found.denominator or 0
-    if upper is not None and rows < _MANY_LISTED:
-        # A small pool swings so widely that weekly looks at a 95% bound would pause a sound model now and then.
-        unproven = upper < floor <= (one_sided_upper(found, 0.995) or 1)
-        if unproven or (upper >= floor and rows < _FEWEST_LISTED):
-            text = (
-                f"Precision reads {found.value:.2f} and {name} is {floor:.2f}, but {rows} listed customers are too few."
-            )
-            return Reading(pool.batch_date, "unknown", text, found, floor)
-    aside = f" That rests on {rows:,} listed customers; at best it is {upper or 0:.2f}."
-    return _at_least(pool, "Precision", found, upper, floor, name, aside)
+def _slices(present: Present) -> Judgement | None:
+    return judge_pools(present, judge_slices, rules=["slices"]) if present.config.scorecard.slices else None
 
 
-def _at_least(
-    pool: Pool, what: str, found: Estimate, upper: float | None, limit: float | None, name: str, aside: str = ""
-) -> Reading:
-    batch_date = pool.batch_date
-    if found.value is None or upper is None or limit is None:
-        return Reading(
-            batch_date, "unknown", f"{what} is unknown: {found.reason or 'there is no reference yet'}.", found, limit
-        )
-    text = f"{what} over the {len(pool.cards)} batches to {batch_date} is {found.value:.2f}, and {name} is {limit:.2f}.{aside}"
-    if found.value < limit and pool.after_contact:
-        text += " People were contacted with no holdout, so that proves nothing."
-        return Reading(batch_date, "unknown", text, found, limit)
-    return Reading(batch_date, "breach" if upper < limit else "ok", text, found, limit)
+SLICES = Trigger(
+    code="slices",
+    title="A slice is mispredicted",
+    meaning="A declared group of customers is over- or under-predicted, beyond what the whole batch is.",
+    advice="Tell the model's owner which slice, and in which direction.",
+    judge=_slices,
+    settings=("review", "off"),
+    sentences={
+        "slices.gap": "{column} {label!r}: predicted {predicted:.1%}, observed {observed:.1%}.",
+        "slices.sound": "No slice stands out, of {slices}.",
+        "slices.too_small": "No declared slice has enough customers.",
+    },
+)
 
 
 def _verdict(pool: Pool, breach: bool) -> Verdict:
-    return "ok" if not breach else "unknown" if pool.after_contact else "breach"
+    if not breach:
+        return "ok"
+    return "unknown" if pool.after_contact else "breach"

@@ -15,6 +15,8 @@ _READERS_OF_CHECKS = sa.text(
 
 def upgrade() -> None:
     _add_owners()
+    for table in ("checks", "permits", "releases", "customer_rows"):
+        op.execute(f"ALTER TABLE {table} RENAME COLUMN sunday TO batch_date")
 
 
 def _add_owners() -> None:

@@ -1,0 +1,89 @@
+"""One retention programme: the object behind every command, flow and Python call."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack
+from threading import Lock
+from typing import Protocol, Self
+
+from evalcore.config.schema import Config
+from evalcore.jobs.steps import Steps, directly
+from evalcore.rules.records.history import History
+from evalcore.rules.schedule import Schedule
+from evalcore.sources.inputs import ConfiguredSources, Sources
+from evalcore.store.database import Store, open_store
+
+
+class Scheduler(Protocol):
+    """What runs the user's own deployments, such as the sender."""
+
+    def is_paused(self, name: str) -> bool | None:
+        """None if it knows no such deployment."""
+
+    def set_paused(self, name: str, paused: bool) -> None:
+        """Pauses or restores a deployment."""
+
+
+class Programme:
+    """A programme's name, schedule, policy, sources and store. Use it in a `with` block, which closes the store.
+
+    Args:
+        config: its policy, and where everything lies.
+        sources: where its batches and labels come from. Default: the files or queries that the config names.
+        store: an open store to use in place of the config's, as a replay does.
+        steps: how its jobs run their named steps. A flow makes each a task.
+        scheduler: connects to what runs `notify.pause_deployments`. Without it, no deployment is paused.
+    """
+
+    def __init__(
+        self,
+        config: Config,
+        *,
+        sources: Sources | None = None,
+        store: Store | None = None,
+        steps: Steps = directly,
+        scheduler: Callable[[], AbstractContextManager[Scheduler]] | None = None,
+    ) -> None:
+        self.config = config
+        self.sources = sources or ConfiguredSources(config)
+        self.steps = steps
+        self.scheduler = scheduler
+        self._store = store
+        self._opening = Lock()
+        self._opened = ExitStack()
+
+    @property
+    def name(self) -> str:
+        """The name that its store records."""
+        return self.config.programme_name
+
+    @property
+    def schedule(self) -> Schedule:
+        """When its batches are due."""
+        return self.config.schedule
+
+    @property
+    def store(self) -> Store:
+        """Its store, opened on first use. Raises `NoStore` if there is none, or it is another programme's."""
+        with self._opening:
+            if self._store is None:
+                self._store = self._opened.enter_context(open_store(self.config))
+            return self._store
+
+    def require_store(self) -> None:
+        """Raises now if the store cannot be opened. An unattended run asks this before it does anything."""
+        _ = self.store
+
+    def history(self) -> History:
+        """Everything that its ledger knows now."""
+        with self.store.read() as ledger:
+            return ledger.history()
+
+    def close(self) -> None:
+        """Closes the store, if it was opened here."""
+        self._opened.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_error: object) -> None:
+        self.close()

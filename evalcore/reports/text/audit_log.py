@@ -1,0 +1,98 @@
+"""The ledger told as a list of events, one sentence each."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from evalcore.reports.text.sentences import say
+from evalcore.rules.records import journal
+from evalcore.rules.records.checks import Check
+from evalcore.rules.records.history import History
+
+_APPROVALS = {"adopt": "Adopted", "approve": "Approved", "rollback": "Rolled back to"}
+
+
+@dataclass(frozen=True)
+class Event:
+    at: datetime
+    kind: str
+    text: str
+    by: str | None = None
+    incident: int | None = None
+
+
+def audit_log(history: History) -> list[Event]:
+    """Everything that was checked, scored and decided, oldest first."""
+    policies = history.entries(journal.PolicyChange)
+    decisions = [entry for entry in history.journal if not isinstance(entry, journal.PolicyChange)]
+    events = [*map(told, policies), *map(_checked, history.checks)]
+    for card in history.scorecards.values():
+        text = f"Scored {card.batch_date}, revision {card.revision}: {card.positives:,} churners."
+        events.append(Event(card.at, "scorecard", text))
+    events += map(told, decisions)
+    events += [Event(permit.at, "permit", f"Issued the permit for {permit.batch_date}.") for permit in history.permits]
+    events += [Event(grant.at, "release", f"Released the list of {grant.batch_date}.") for grant in history.releases]
+    return sorted(events, key=lambda event: event.at)  # stable, so one commit's events keep the order above
+
+
+def told(entry: journal.Entry) -> Event:
+    """One journal entry as an event."""
+    at = entry.at
+    match entry:
+        case journal.PolicyChange():
+            return Event(at, "policy", _policy(entry))
+        case journal.Incident():
+            text = f"Opened incident {entry.id} ({entry.rule}): {say(entry.summary)}"
+            return Event(at, "incident", text, entry.by, entry.id)
+        case journal.Resume():
+            text = f"Closed incident {entry.incident}. {say(entry.account)}"
+            return Event(at, "resume", text, entry.by, entry.incident)
+        case journal.Override():
+            text = f"Overrode incident {entry.incident} for {entry.days:g} days: {entry.reason}"
+            return Event(at, "override", text, entry.by, entry.incident)
+        case journal.Approval():
+            text = f"{_APPROVALS[entry.kind]} model {entry.version!r} at threshold {entry.threshold:g}. {entry.note}"
+            return Event(at, entry.kind, text.strip(), entry.by)
+        case journal.Reference():
+            days = ", ".join(map(str, entry.checks))
+            text = f"{'Pinned' if entry.by else 'Formed'} the reference of model {entry.version!r}: {days}."
+            return Event(at, "reference", text, entry.by)
+        case journal.Band():
+            source = f"from comparison {entry.comparison}"
+            text = f"Pinned the ROC-AUC band of {entry.version!r} around {entry.mean:.3f}, {source}."
+            return Event(at, "band", text, entry.by)
+        case journal.AlertChange():
+            change = "began firing" if entry.firing else "cleared"
+            return Event(at, "alert", f"{entry.rule} {change}: {say(entry.message)}")
+        case journal.ContactAudit():
+            amiss = f"{entry.holdouts_contacted:,} of holdouts and {entry.without_permit:,} without a permit"
+            return Event(at, "contacts", f"The contact log has {entry.contacts:,} contacts: {amiss}.")
+        case journal.RunFailure():
+            return Event(at, "run", f"The {entry.flow} run works again." if entry.recovered else say(entry.account))
+        case journal.Recovery():
+            count = sum(len(lost.keys) for lost in entry.contacts)
+            text = f"Waived the lost releases: {entry.waiver}" if entry.waiver else f"Recovered {count:,} contacts."
+            return Event(at, "recovery", text, entry.by)
+        case journal.DeploymentHold():
+            text = f"Holding {', '.join(entry.names)}." if entry.names else "Restored the held deployments."
+            return Event(at, "deployments", text)
+    assert isinstance(entry, journal.Pruning)
+    return Event(at, "prune", f"Dropped the customer rows of {entry.batches} batches before {entry.before}.", entry.by)
+
+
+def _policy(entry: journal.PolicyChange) -> str:
+    if not entry.changes:
+        return f"Policy {entry.digest[:8]} came into use."
+    changes = [f"{change.key} from {_shown(change.old)} to {_shown(change.new)}" for change in entry.changes]
+    return f"Policy {entry.digest[:8]} changed {'; '.join(changes)}."
+
+
+def _checked(check: Check) -> Event:
+    faults = ", ".join(sorted({finding.code for finding in check.pauses}))
+    outcome = f"failed ({faults})" if faults else "passed"
+    verb = "Checked" if check.live else "Backfilled"
+    text = f"{verb} {check.batch_date}: {outcome}; {check.rows:,} rows, {check.list_size:,} listed."
+    return Event(check.at, "check", text)
+
+
+def _shown(value: object) -> str:
+    return "unset" if value is None else str(value)

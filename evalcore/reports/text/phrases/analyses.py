@@ -1,0 +1,3 @@
+"""The sentences of the analyses."""
+
+PHRASES: dict[str, str] = {}

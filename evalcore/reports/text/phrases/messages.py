@@ -1,0 +1,3 @@
+"""The sentences of the messages."""
+
+PHRASES: dict[str, str] = {}

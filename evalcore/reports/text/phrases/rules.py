@@ -1,0 +1,109 @@
+"""The sentences of the gate, and those that the rules share."""
+
+COMMON = {
+    "verbatim": "{text}",
+    "together": "{parts}",
+    "and_more": "And {count:,} more.",
+    "names": "{names}. {more}",
+    "nothing_to_judge": "Nothing to judge yet.",
+    "labels_in_doubt": "The labels of {batch_date} are in doubt: {doubt}.",
+    "resume_account": "Cause: {cause}. Fix: {fix}. Evidence: {evidence}",
+    "run_failure": "The {flow} run failed: {reason}",
+}
+
+GATE = {
+    "gate.incident": "Incident {incident} ({rule}) is open: {summary}",
+    "gate.newer_batch": "It is the week of {batch_date}, yet {newest} has been checked. "
+    "Look at the clock and `timezone`.",
+    "gate.sent_before_restore": "This week's list went out before the restore, so there is no second one.",
+    "gate.unchecked": "The batch of {batch_date} has not been checked, so there is no permit for this week.",
+    "gate.no_permit": "The batch of {batch_date} has no permit: it needs a passing check.",
+    "gate.expired": "The permit for {batch_date} has expired.",
+    "gate.other_model": "This week's list is from model {version!r}, which is no longer the approved one.",
+    "gate.terms_changed": "The cap, threshold, cooldown or holdout share has changed since this list was made. "
+    "Check it again.",
+    "gate.override_ended": "This week's list failed its check, its override has ended, and it cannot be replaced.",
+    "gate.not_released": "The list of {batch_date} has not been released.",
+    "gate.cannot_pay": "Contact cannot pay at the values in [economics].",
+}
+
+POOLS = {
+    "its_floor": "its floor",
+    "pool.waiting": "Needs {batches} matured batches of model {version!r}.",
+    "pool.unknown": "{figure} is unknown: {reason}.",
+    "pool.reading": "{figure} over the {batches} batches to {batch_date} is {value:.2f}, and {of} is {limit:.2f}. "
+    "{aside}",
+    "pool.after_contact": "{reading} People were contacted with no holdout, so that proves nothing.",
+    "resume.approved": "Model {version!r} is approved.",
+    "resume.corrected_labels": "With corrected labels: {reading}",
+    "resume.record": "Model {version!r}: {reading}",
+    "resume.within_chance": "Model {version!r}: {reading} That is within chance of the limit.",
+    "resume.short_record": "Model {version!r} has {batches} matured batches.",
+    "resume.too_soon": "Model {version!r} has {batches} matured batches since the incident. "
+    "They can be there on {earliest} at the earliest.",
+}
+
+LABELS = {
+    "trust.accept": "If the feed is right, run `churnwatch evaluate --accept-labels`.",
+    "trust.kept": "The trusted labels of {batch_date} stay, as the new ones are in doubt: {reason}.",
+    "trust.doubted": "The labels of {batch_date} are in doubt, and judge no model: {reason}.",
+    "trust.several_doubted": "The labels of {batches} batches from {batch_date} are in doubt, and judge no model: "
+    "{reason}.",
+}
+
+EFFECT = {
+    "effect.too_early": "Too early to tell what contact achieves: {reason}.",
+    "effect.helps": "Contact lowers churn by about {points:.1f} points.",
+    "effect.harms": "Contact raises churn by about {points:.1f} points.",
+    "effect.unclear": "The holdout cannot yet tell whether contact changes churn.",
+    "effect.gains": "It pays for itself.",
+    "effect.loses": "It loses money.",
+    "effect.pays_unclear": "Whether it pays is not yet clear.",
+    "effect.pays_unclear_for": "Whether it pays is not yet clear; at the assumed effect that takes {weeks} more weeks.",
+}
+
+REPLAY = {
+    "replay": "This policy would have released {released} of {batches} lists. Pauses: {pauses}. Warnings: {warnings}.",
+    "replay.first_pause": "The first pause would have come on {day} ({rule}).",
+    "replay.after_contact": "Some weeks are after contact with no holdout, and can show no breach.",
+    "replay.no_contact": "The weeks are scored as if nobody was contacted.",
+    "replay.approved": "Approved model {version!r} at threshold {threshold:g}.",
+}
+
+CAUSES = {
+    "cause.no_labels": "Its labels are overdue or in doubt.",
+    "cause.model_unseen": "Without trusted labels, nothing shows whether it works.",
+    "cause.bad_list": "The list breaks the cap, the threshold or the cooldown.",
+    "cause.batch_passed": "The batch passed every check of its data.",
+    "cause.batch_failed": "The batch itself failed its checks, before any outcome was known.",
+    "cause.unapproved": "The scores come from model {version!r}, which nobody had approved.",
+    "cause.model_changed": "The model changed from {old!r} to {new!r}.",
+    "cause.scores_changed": "The scores changed too. Bad inputs or the scoring job can both do that.",
+    "cause.scores_steady": "The version is unchanged, and its scores look like the reference's.",
+    "cause.scores_not_compared": "The scores were not compared: {reason}.",
+    "cause.others_moved": "Columns with no fault have moved too: {columns}",
+    "cause.rows_changed": "The number of customers changed, which may be real.",
+    "cause.no_other_moved": "No column without a fault has moved.",
+    "cause.not_compared": "No feature could be compared with a reference.",
+    "cause.reads_no_labels": "The Sunday check reads no labels.",
+    "cause.nothing_matured": "No batch of this model had matured.",
+    "cause.batches_passed": "All {batches} batches behind the verdict passed their checks.",
+    "cause.untidy": "The batches passed, but with a finding: {finding}",
+    "cause.churn": "Churn is {churn:.1%}, against {usual:.1%} in the reference weeks.",
+    "cause.labels_left_out": "The labels of {batch_date} are in doubt, and were left out: {doubt}.",
+    "cause.lost_events": "Lost or extra events would look the same.",
+    "cause.feed_covers": "It covers every window behind the verdict, and none of them is in doubt.",
+    "cause.columns_moved": "These columns moved in at least half of the batches: {columns}",
+    "cause.steady": "No column has moved for long.",
+    "cause.steady_churn": "No column has moved for long, "
+    "and churn is within a factor of {factor:g} of the reference's.",
+    "cause.ranks_worse": "It ranks worse than it did. {reading}",
+    "cause.ranks_as_before": "Its ranking is not shown to be worse. {reading}",
+    "cause.never_met": "Its ranking is not shown to be worse, so it may never have met this limit. {reading}",
+    "cause.no_list_pays": "Not even a perfect list would pay.",
+    "cause.cost_over_worth": "A contact costs at least what a certain churner is worth.",
+    "cause.weak_offer": "By the holdout, the offer keeps too few customers to cover its cost.",
+    "cause.break_even": "At these costs a list needs a precision of {break_even:.2f} to pay.",
+}
+
+PHRASES = COMMON | GATE | POOLS | LABELS | EFFECT | REPLAY | CAUSES

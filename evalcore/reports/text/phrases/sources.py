@@ -1,0 +1,3 @@
+"""The sentences of the sources."""
+
+PHRASES: dict[str, str] = {}

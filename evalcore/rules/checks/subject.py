@@ -1,0 +1,162 @@
+"""What a check is given, and how one is declared."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import date, datetime
+from functools import cached_property
+
+from evalcore.config.schema import Config
+from evalcore.rules.batch import BLANK_KEY, Batch, Delivery
+from evalcore.rules.checks.movement import column_drifts
+from evalcore.rules.checks.pairing import Pairing, Roster, correlation, pair, roster_of
+from evalcore.rules.checks.profiles import profile
+from evalcore.rules.contact.cooldown import cooldown_of, customers_passed_over
+from evalcore.rules.contact.holdout import assignments
+from evalcore.rules.contact.listing import Selection, as_keys, select
+from evalcore.rules.findings import FindingKind
+from evalcore.rules.models.approvals import threshold_of
+from evalcore.rules.models.reference import Precedents, precedents
+from evalcore.rules.records.checks import UNVERSIONED, Check, ColumnDrift, Finding, Listing, Profile
+from evalcore.rules.records.history import CheckHistory
+from evalcore.stats.estimate import Estimate
+
+
+@dataclass(frozen=True)
+class Archive:
+    """What a check needs of earlier batches, beside the history."""
+
+    listings: Mapping[int, Listing]  # of every release and every rehearsed list, by check id
+    profiles: Callable[[Sequence[Check]], Sequence[Profile]]
+    head: Callable[[Check], Batch | None]  # a batch's first rows, unless they are pruned or lost
+
+
+@dataclass(frozen=True, kw_only=True)
+class Subject:
+    """One delivery under inspection. What several checks need of it is worked out once, when first asked for."""
+
+    delivery: Delivery
+    digest: str
+    batch_date: date
+    live: bool  # checked in its own period, with the power to permit and pause
+    now: datetime
+    history: CheckHistory
+    archive: Archive
+    config: Config
+    _heads: dict[int, Batch | None] = field(default_factory=dict)
+
+    @property
+    def batch(self) -> Batch:
+        """The delivered rows."""
+        return self.delivery.batch
+
+    @cached_property
+    def version(self) -> str:
+        """The model that scored it."""
+        return next(filter(None, self.delivery.versions), UNVERSIONED)
+
+    @cached_property
+    def blank_ids(self) -> int:
+        """How many rows have no id."""
+        return int((self.batch.keys == BLANK_KEY).sum())
+
+    @cached_property
+    def repeated_ids(self) -> int:
+        """How many rows repeat another row's id."""
+        keys = self.batch.keys
+        return int(((keys[1:] == keys[:-1]) & (keys[1:] != BLANK_KEY)).sum())
+
+    def is_readable(self, column: str | None) -> bool:
+        """Whether the column is there, with no unreadable cell."""
+        unreadable = [cells.column for cells in self.delivery.unreadable]
+        return column not in self.delivery.absent and column not in unreadable
+
+    @cached_property
+    def identified(self) -> bool:
+        """Whether it is clear who the customers are. Otherwise the batch can never be released or scored."""
+        sound_ids = self.is_readable(self.config.batches.customer_id) and not (self.blank_ids or self.repeated_ids)
+        return len(self.batch) > 0 and sound_ids
+
+    @cached_property
+    def profile(self) -> Profile:
+        """Each column's distribution."""
+        return profile(self.delivery, self.config.batches.score, self.config.features)
+
+    @cached_property
+    def precedents(self) -> Precedents:
+        """The earlier batches that it is held against."""
+        return precedents(self.history, self.version, self.batch_date)
+
+    @cached_property
+    def usual(self) -> Sequence[Profile]:
+        """The profiles that show what is usual."""
+        return self.archive.profiles(self.precedents.usual)
+
+    @cached_property
+    def pairing(self) -> Pairing | None:
+        """The same customers in the last trusted batch. None without one, or if it is this very file, pinned."""
+        for earlier in self.precedents.rankings:
+            if (earlier.batch_date, earlier.data_digest) == (self.batch_date, self.digest):
+                return None
+            head = self._head(earlier)
+            if head is not None:
+                return pair(self.batch, self.batch_date, earlier, head)
+        return None
+
+    @cached_property
+    def correlation(self) -> Estimate:
+        """The rank correlation of the same customers' scores, then and now."""
+        return correlation(self.pairing)
+
+    @cached_property
+    def roster(self) -> Roster | None:
+        """Its ids beside those of the newest trusted batch that can be read."""
+        for earlier in self.precedents.rosters if self.identified else ():
+            head = self._head(earlier)
+            if head is not None:
+                periods = self.config.schedule.periods(earlier.batch_date, self.batch_date)
+                return roster_of(self.batch, earlier, head, periods)
+        return None
+
+    @cached_property
+    def drifts(self) -> tuple[ColumnDrift, ...]:
+        """The score's drift, then each feature's."""
+        reference = self.archive.profiles(self.precedents.reference)
+        last = self.archive.profiles([self.pairing.earlier])[0] if self.pairing else None
+        calendar, limits = self.config.features.calendar, self.config.drift
+        return tuple(column_drifts(self.profile, reference, last, self.pairing, calendar=calendar, limits=limits))
+
+    @cached_property
+    def threshold(self) -> float:
+        """The lowest score that may be listed."""
+        return threshold_of(self.history, self.version, self.config.contact.threshold)
+
+    @cached_property
+    def selection(self) -> Selection:
+        """The rows of its list."""
+        contact, schedule, listings = self.config.contact, self.config.schedule, self.archive.listings
+        if self.live and self.batch.listed is None:
+            cooling = customers_passed_over(self.history, listings, self.batch_date, contact.cooldown_days, schedule)
+        else:
+            cooling = cooldown_of(self.history, self.batch_date, contact.cooldown_days, schedule).customers(listings)
+        return select(self.batch, self.batch_date, threshold=self.threshold, cap=contact.cap, cooling=as_keys(cooling))
+
+    @cached_property
+    def listing(self) -> Listing:
+        """Its list with each customer's arm. Only a live list has holdouts."""
+        keys = self.batch.keys[self.selection.rows]
+        held = assignments(self.history, self.archive.listings).held_out(keys, self.config.contact) & self.live
+        return Listing(tuple(keys.tolist()), tuple(held.tolist()))
+
+    def _head(self, check: Check) -> Batch | None:
+        if check.id not in self._heads:
+            self._heads[check.id] = self.archive.head(check)
+        return self._heads[check.id]
+
+
+@dataclass(frozen=True)
+class BatchCheck:
+    """One check of a batch, with every kind of finding that it can give. `catalogue.CHECKS` lists them all."""
+
+    judge: Callable[[Subject], Iterable[Finding]]
+    finds: tuple[FindingKind, ...]
+    live_only: bool = False  # it is about releasing the batch, so a backfill leaves it out

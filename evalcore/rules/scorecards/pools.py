@@ -1,0 +1,86 @@
+"""Matured batches that are judged together, and the standards that they are held to."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
+from statistics import fmean, stdev
+
+import numpy as np
+
+from evalcore.config.schema import Acceptance
+from evalcore.rules.models.reference import reference_of
+from evalcore.rules.records.history import History
+from evalcore.rules.records.journal import Band
+from evalcore.rules.records.scorecards import Scorecard
+from evalcore.stats.estimate import Estimate
+from evalcore.stats.intervals import rate
+
+
+@dataclass(frozen=True)
+class Pool:
+    """Neighbouring batches share most of their label days, so they count as one piece of evidence."""
+
+    cards: Sequence[Scorecard]  # oldest first
+
+    @property
+    def batch_date(self) -> date:
+        """That of its newest batch."""
+        return self.cards[-1].batch_date
+
+    @property
+    def after_contact(self) -> bool:
+        """Whether people were contacted with no holdout, so that its figures can show no breach."""
+        return any(card.basis == "after_contact" for card in self.cards)
+
+    @cached_property
+    def precision(self) -> Estimate:
+        """Over all its lists, with the customer as the sampling unit."""
+        lists = [card.list_outcomes for card in self.cards]
+        keys = np.array([key for listed in lists for key in listed.keys], np.uint64)
+        weights = np.array([weight for listed in lists for weight in listed.weights], np.float64)
+        churned = np.array([label for listed in lists for label in listed.churned], bool)
+        return rate(churned, weights, "no listed customer carries weight", customers=keys)
+
+
+def pools_of(cards: Sequence[Scorecard], size: int) -> Iterator[Pool]:
+    """A pool for each batch that ends a full one. A batch whose labels are in doubt stands alone."""
+    trusted = []
+    for card in cards:
+        if card.doubt:
+            yield Pool([card])
+        else:
+            trusted.append(card)
+            if len(trusted) >= size:
+                yield Pool(trusted[-size:])
+
+
+@dataclass(frozen=True)
+class Standards:
+    """The limits that come from a version's reference weeks. None until those have matured."""
+
+    roc_auc_band: tuple[float, float] | None
+    recall_floor: float | None
+
+
+def standards(history: History, version: str, acceptance: Acceptance) -> Standards:
+    """A band that was pinned from a comparison, or a configured floor, outranks the reference weeks."""
+    cards = [history.scorecards.get(history.batches[check.batch_date].id) for check in reference_of(history, version)]
+    metrics = [card.metrics for card in cards if card and not card.doubt] if all(cards) else []
+    areas = [week.roc_auc.value for week in metrics if week.roc_auc.value is not None]
+    recalls = [week.recall.value for week in metrics if week.recall.value is not None]
+    pins = [band for band in history.entries(Band) if band.version == version]
+    band = None
+    if pins:
+        band = _band(pins[-1].mean, pins[-1].spread, acceptance)
+    elif areas:
+        band = _band(fmean(areas), stdev(areas) if len(areas) > 1 else 0, acceptance)
+    floor = acceptance.recall
+    if floor is None and recalls:
+        floor = fmean(recalls) / 2
+    return Standards(band, floor)
+
+
+def _band(centre: float, spread: float, acceptance: Acceptance) -> tuple[float, float]:
+    half = max(acceptance.roc_auc_margin, 2 * spread)
+    return centre - half, min(1.0, centre + half)

@@ -1,0 +1,119 @@
+"""How a trigger is declared, and what it is given to judge."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from datetime import date, datetime
+from functools import cached_property
+from typing import Literal
+
+from evalcore.config.schema import Config
+from evalcore.rules.contact.effect import effect_of
+from evalcore.rules.models.approvals import current_version
+from evalcore.rules.models.record import matured
+from evalcore.rules.records.analyses import Effect
+from evalcore.rules.records.facts import Command, Fact
+from evalcore.rules.records.history import History
+from evalcore.rules.records.journal import Alert, Fault, Incident, Reading, State
+from evalcore.rules.scorecards.pools import Pool, Standards, pools_of, standards
+
+Setting = Literal["pause", "review", "off"]
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """A trigger's state now, and why."""
+
+    state: State
+    message: Fact
+    readings: tuple[Reading, ...] = ()  # oldest first
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """How much of what resuming an incident needs is there."""
+
+    met: bool
+    found: Fact
+    judge_from: date | None = None  # once resumed, the incident's rule ignores earlier batches
+
+
+@dataclass(frozen=True, kw_only=True)
+class Resuming:
+    """The way back from one kind of incident."""
+
+    fault: Fault
+    needs: str
+    evidence: Callable[[Incident, "Present"], Evidence]
+    until_met: Callable[[Incident, "Present"], Command] | None = None  # the command that brings the evidence nearer
+    not_overridable: str | None = None  # why no override can set it aside
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trigger:
+    """One rule that can pause contact or ask for a review. `catalogue.TRIGGERS` lists them all.
+
+    Its `[triggers]` key, its runbook entry, its advice and its incident's page all come from here.
+    """
+
+    code: str
+    title: str
+    meaning: str  # when it speaks, for the runbook and the reference
+    advice: str  # what to do, in a sentence
+    guide: str = ""  # more for the runbook, in Markdown
+    judge: Callable[["Present"], Judgement | None] | None = None  # none where a check or a person opens the incident
+    settings: tuple[Setting, ...] = ("review",)  # the default first. With several, `[triggers]` has a key for it
+    resuming: Resuming | None = None  # needed if it can pause
+    measure: str | None = None  # what its readings estimate, for the chart on its incident's page
+    remind_days: int | None = None  # if set, people are warned while it is pending, and again after this many days
+    sentences: Mapping[str, str] = field(default_factory=dict)  # `str.format` templates for its facts, by code
+
+
+@dataclass(frozen=True)
+class Present:
+    """The programme at one moment. What several triggers need of it is worked out once, when first asked for."""
+
+    history: History
+    now: datetime
+    config: Config
+    judged_version: str | None = None  # default: the current one
+    _alerts: dict[str, Alert | None] = field(default_factory=dict, init=False)
+
+    @cached_property
+    def today(self) -> date:
+        """The local day."""
+        return self.config.schedule.day_of(self.now)
+
+    @cached_property
+    def version(self) -> str:
+        """The model version under judgement."""
+        return self.judged_version or current_version(self.history)
+
+    @cached_property
+    def pools(self) -> list[Pool]:
+        """That version's matured batches in overlapping pools, oldest first."""
+        return list(pools_of(matured(self.history, self.version), self.config.acceptance.pooled_batches))
+
+    @cached_property
+    def standards(self) -> Standards:
+        """What that version is held to."""
+        return standards(self.history, self.version, self.config.acceptance)
+
+    @cached_property
+    def effect(self) -> Effect:
+        """What the holdout says that contact achieves."""
+        return effect_of(self.history, self.now, self.config.economics, logged=self.config.contact_log is not None)
+
+    def alert(self, trigger: Trigger) -> Alert | None:
+        """The trigger's state and its configured action. None if it is off, or has nothing to watch."""
+        if trigger.code not in self._alerts:
+            self._alerts[trigger.code] = self._judged(trigger)
+        return self._alerts[trigger.code]
+
+    def _judged(self, trigger: Trigger) -> Alert | None:
+        setting = self.config.triggers.get(trigger.code, trigger.settings[0])
+        if trigger.judge is None or setting == "off":
+            return None
+        judgement = trigger.judge(self)
+        if judgement is None:
+            return None
+        return Alert(trigger.code, judgement.state, setting, judgement.message, judgement.readings)

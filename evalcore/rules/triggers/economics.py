@@ -1,0 +1,112 @@
+"""The triggers that pause contact when it loses money."""
+
+from dataclasses import replace
+
+from evalcore.rules.records.facts import Command, fact
+from evalcore.rules.records.journal import Incident, Reading
+from evalcore.rules.scorecards.pools import Pool
+from evalcore.rules.triggers.declaration import Evidence, Judgement, Present, Resuming, Trigger
+from evalcore.rules.triggers.performance import PRECISION, PRECISION_RULES, precision_against
+from evalcore.rules.triggers.pooled import judge_pools, meets
+from evalcore.rules.triggers.state import from_readings
+
+
+def _against_break_even(pool: Pool, present: Present) -> Reading:
+    return precision_against(pool, present.config.economics.break_even, fact("economics.break_even"))
+
+
+def _economics(present: Present) -> Judgement:
+    measured, economics = judge_pools(present, _against_break_even, rules=PRECISION_RULES), present.config.economics
+    if economics.break_even >= 1:
+        message = fact(
+            "economics.cannot_pay",
+            cost=economics.cost,
+            worth=economics.churner_worth,
+            save_rate=economics.save_rate,
+            value=economics.value,
+        )
+        return replace(measured, state="firing", message=message)
+    precision = present.alert(PRECISION)
+    if measured.state == "firing" and precision and precision.state == "firing" and precision.action == "pause":
+        return replace(measured, state="pending")  # the precision incident already explains the loss
+    return measured
+
+
+def _new_costs(incident: Incident, present: Present, judgement: Judgement) -> Evidence:
+    economics = present.config.economics
+    if economics != incident.economics:
+        if judgement.state == "firing":
+            return Evidence(False, judgement.message)
+        return Evidence(True, fact("economics.changed", break_even=economics.break_even))
+    if judgement.state == "ok":
+        newest = judgement.readings[-1]
+        if newest.batch_date > incident.batch_date and meets(newest, newest.limit):
+            return Evidence(True, fact("economics.pays_again", reading=newest.text))
+    return Evidence(False, fact("economics.unchanged"))
+
+
+ECONOMICS = Trigger(
+    code="economics",
+    title="Contact loses money at these costs",
+    meaning="At the values in `[economics]`, no list can pay, or measured precision is proven under break-even.",
+    advice="Lower the cost or improve the offer, and update [economics].",
+    guide="Look for a typing error in `churnwatch history` first.",
+    judge=_economics,
+    settings=("pause", "review"),
+    resuming=Resuming(
+        fault="economic",
+        needs="New values in [economics] under which contact no longer loses money, or newer batches that pay.",
+        evidence=lambda incident, present: _new_costs(incident, present, _economics(present)),
+        until_met=lambda _incident, _present: Command("threshold"),
+    ),
+    measure="Pooled precision",
+    sentences={
+        "economics.break_even": "break-even",
+        "economics.cannot_pay": "Contact cannot pay: one costs {cost:g}, and even a certain churner is worth only "
+        "{worth:g} ({save_rate:.0%} saved × {value:g}).",
+        "economics.changed": "The costs have changed, and break-even precision is {break_even:.2f}.",
+        "economics.pays_again": "Newer batches pay at the same costs. {reading}",
+        "economics.unchanged": "The costs are those of the incident.",
+    },
+)
+
+
+def _net_loss(present: Present) -> Judgement:
+    readings = []
+    for look in present.effect.looks:
+        net = look.difference.through(present.config.economics.net_gain)
+        if net.high is not None:
+            text = fact("net_loss", value=net.value, low=net.low, high=net.high)
+            readings.append(Reading(look.batch_date, "breach" if net.high < 0 else "ok", text, net, 0))
+    return from_readings(readings, present.effect.summary, clear_after=1)
+
+
+def _new_costs_or_offer(incident: Incident, present: Present) -> Evidence:
+    judgement, save_rate = _net_loss(present), present.config.economics.save_rate
+    if judgement.state == "firing" and save_rate > incident.economics.save_rate:
+        this_batch = present.config.schedule.current(present.now)
+        return Evidence(True, fact("net_loss.new_offer", save_rate=save_rate), judge_from=this_batch)
+    return _new_costs(incident, present, judgement)
+
+
+NET_LOSS = Trigger(
+    code="net_loss",
+    title="The holdout shows a net loss",
+    meaning="The holdout proves that a contact costs more than it saves, whatever save rate was assumed.",
+    advice="Change the offer or its cost, and update [economics].",
+    guide="`churnwatch effect` has the figures.",
+    judge=_net_loss,
+    settings=("pause", "review"),
+    resuming=Resuming(
+        fault="economic",
+        needs="New values in [economics], under which contact no longer loses money. "
+        "For a new offer, a higher save_rate: the holdout then starts afresh.",
+        evidence=_new_costs_or_offer,
+        until_met=lambda _incident, _present: Command("threshold"),
+    ),
+    measure="Net gain of one contact",
+    sentences={
+        "net_loss": "By the holdout, each contact nets {value:,.1f} ({low:,.1f} to {high:,.1f}).",
+        "net_loss.new_offer": "A new offer is assumed to save {save_rate:.0%}, which the holdout will test.",
+    },
+)

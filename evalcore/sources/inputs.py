@@ -1,0 +1,68 @@
+"""What a programme reads, and the sources that a config names."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from datetime import date
+from typing import TYPE_CHECKING, Protocol
+
+from evalcore.config.schema import Config
+
+if TYPE_CHECKING:
+    from evalcore.rules.batch import Delivery, Events
+
+
+class Sources(Protocol):
+    """A programme's inputs. Each method raises `NotDelivered` for what is not there yet, or else `SourceError`."""
+
+    def batch(self, batch_date: date) -> Delivery:
+        """The scored customers of that date."""
+
+    def complete_through(self) -> date:
+        """The last local day for which the label feed holds every event."""
+
+    def labels_fingerprint(self) -> str | None:
+        """Changes whenever the labels do. None if only reading them can tell."""
+
+    def labels(self) -> Events:
+        """Cancellations, or purchases and visits where churn is their absence."""
+
+    def contacts(self) -> Events:
+        """The contacts that the sender says it made. It is asked only if the config has a contact log."""
+
+
+@dataclass(frozen=True)
+class ConfiguredSources:
+    """The files and queries of a config. Each reader is imported on first use, so that the gate needs none."""
+
+    config: Config
+
+    def batch(self, batch_date: date) -> Delivery:
+        """Reads `[batches]`."""
+        from evalcore.sources.batches import read_batch
+
+        return read_batch(self.config, batch_date)
+
+    def complete_through(self) -> date:
+        """Reads `labels.complete_through`."""
+        from evalcore.sources.feed import read_complete_through
+
+        return read_complete_through(self.config)
+
+    def labels_fingerprint(self) -> str | None:
+        """A digest of the label file. A query has none."""
+        from evalcore.sources.feed import labels_fingerprint
+
+        return labels_fingerprint(self.config)
+
+    def labels(self) -> Events:
+        """Reads `[labels]`."""
+        from evalcore.sources.events import read_labels
+
+        return read_labels(self.config)
+
+    def contacts(self) -> Events:
+        """Reads `[contact_log]`."""
+        from evalcore.sources.events import read_contacts
+
+        return read_contacts(self.config)
