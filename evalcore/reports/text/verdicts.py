@@ -11,6 +11,7 @@ from evalcore.reports.text.words import Style, counted, counts, estimated, momen
 from evalcore.rules.incidents.status import OpenIncident, Situation
 from evalcore.rules.records.analyses import Candidate, Effect, ThresholdAdvice
 from evalcore.rules.records.checks import Check
+from evalcore.rules.records.facts import Fact
 from evalcore.rules.records.journal import Alert, Override
 from evalcore.rules.records.scorecards import EarlyScore, Measurement, Scorecard
 from evalcore.rules.triggers.catalogue import BY_CODE
@@ -19,10 +20,16 @@ from evalcore.stats.estimate import Estimate
 Mood = Literal["good", "warn", "bad", "plain"]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, init=False)
 class Headline:
+    """A verdict in a few words, and its colour. A fact is worded at once, so `text` always reads as text."""
+
     mood: Mood
     text: str
+
+    def __init__(self, mood: Mood, text: Fact | str) -> None:
+        object.__setattr__(self, "mood", mood)
+        object.__setattr__(self, "text", say(text))
 
 
 @dataclass(frozen=True)
