@@ -12,6 +12,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from evalcore.digest import digest
+from evalcore.rules.records.facts import Fact
 from evalcore.stats.arrays import Bools, Floats, Ints, Keys
 
 Instants = NDArray[np.datetime64]  # microseconds, UTC
@@ -93,7 +94,7 @@ class Unreadable:
 
     column: str
     count: int
-    explanation: str  # where the first one is, the likely cause and the remedy; never a cell's text
+    explanation: Fact  # where the first one is, the likely cause and the remedy; never a cell's text
 
 
 @dataclass(frozen=True)
@@ -101,16 +102,16 @@ class Delivery:
     """A batch as its source gave it, with what was amiss. The rules decide what that means."""
 
     batch: Batch  # absent features are left out; an absent id or score column reads as blank
-    origin: str  # the file's name, or "the batches query"
+    origin: Fact | str  # a file's name, or the fact that stands for a query
     absent: tuple[str, ...] = ()
     present: tuple[str, ...] = ()  # the source's own column names, to suggest from
     unreadable: tuple[Unreadable, ...] = ()
     versions: tuple[str, ...] = ()  # the distinct values of the model version column, sorted; "" for blank
     features_as_of: Instants | None = None  # in any order, blanks left out
     delivered_at: datetime | None = None  # a file's modification time
-    notes: tuple[str, ...] = ()  # what was passed over, such as a title or a totals row
-    first_blank_id: str | None = None  # where it stands in the source
-    first_repeated_id: str | None = None
+    notes: tuple[Fact, ...] = ()  # what was passed over, such as a title or a totals row
+    first_blank_id: Fact | None = None  # where it stands in the source
+    first_repeated_id: Fact | None = None
 
 
 @dataclass(frozen=True)
@@ -120,7 +121,7 @@ class Events:
     keys: Keys
     at: Instants
     suspended: Bools  # the row is a suspension, not an ordinary event
-    notes: tuple[str, ...] = ()  # what was passed over, such as rows with no id or no time
+    notes: tuple[Fact, ...] = ()  # what was passed over, such as rows with no id or no time
     ids: pa.DictionaryArray | None = None  # each event's id as text, to recognise one that has changed its form
     undated: Keys = field(default_factory=lambda: NOBODY)  # of the rows passed over for having no time
     unnamed: Instants = field(default_factory=lambda: np.empty(0, "datetime64[us]"))  # of those with no id, in order

@@ -15,6 +15,7 @@ import pyarrow as pa
 from evalcore.config.schema import Config
 from evalcore.errors import NotDelivered
 from evalcore.rules.batch import BLANK_KEY, Batch, Categories, Delivery, Unreadable, customer_keys
+from evalcore.rules.records.facts import Fact, fact
 from evalcore.sources.cells.numbers import read_flags, read_numbers
 from evalcore.sources.cells.text import read_categories, read_ids
 from evalcore.sources.cells.times import read_times
@@ -25,7 +26,6 @@ from evalcore.stats.arrays import Bools, Keys
 
 _FEW_CATEGORIES = 1000
 _MOST_VERSIONS = 5
-_SLIPPED = "It looks like the row's own id or another customer's. Look for shifted columns."
 
 T = TypeVar("T")
 ColumnReader = Callable[[Table, str], tuple[T, Unreadable | None]]
@@ -86,7 +86,7 @@ def read_batch(config: Config, batch_date: date) -> Delivery:
     def ids_among(name: str, column: Categories) -> Bools:
         slipped = slipped_labels(column, known)
         if slipped.any():
-            fault = table.unreadable(name, np.append(slipped, False)[column.codes], _SLIPPED)
+            fault = table.unreadable(name, np.append(slipped, False)[column.codes], fact("unreadable.slipped_id"))
             unreadable.update({name: fault} if fault else {})
         return slipped
 
@@ -139,12 +139,12 @@ def _versions(column: Categories) -> tuple[str, ...]:
     return ("", *column.labels) if (column.codes < 0).any() else column.labels
 
 
-def _near_twins(batch: Batch) -> Iterator[str]:
+def _near_twins(batch: Batch) -> Iterator[Fact]:
     """`Basic` and `basic` may be two plans or one slip, so they stay apart and are pointed out."""
     for name, column in batch.categorical.items():
         seen: dict[str, str] = {}
         for label in column.labels if len(column.labels) <= _FEW_CATEGORIES else ():
             twin = seen.setdefault(unicodedata.normalize("NFKC", label).casefold().rstrip(".。"), label)
             if twin != label:
-                yield f"{name} has both {twin[:40]!r} and {label[:40]!r}. They count as two categories."
+                yield fact("similar_categories", column=name, first=twin[:40], second=label[:40])
                 break

@@ -11,6 +11,8 @@ from evalcore.config.schema import Config, Source, Suspended
 from evalcore.errors import SourceError, UsageError
 from evalcore.rules.batch import Events, Instants, Unreadable, customer_keys
 from evalcore.rules.labels.subscriptions import last_ends
+from evalcore.rules.records.facts import Fact, fact
+from evalcore.rules.unreadable import for_error
 from evalcore.sources.cells.text import mask, read_categories, read_ids, spelling
 from evalcore.sources.cells.times import read_times
 from evalcore.sources.reader import read_table
@@ -55,7 +57,7 @@ class _Rows:
     at: Instants
     starts: Instants | None  # if rows are subscriptions, which end `at`
     suspended: Bools
-    notes: tuple[str, ...]
+    notes: tuple[Fact, ...]
 
 
 def _read_rows(
@@ -86,7 +88,8 @@ def _read_rows(
     no_time = np.isnat(at) & ~no_id
     if starts is not None:
         no_time &= np.isnat(starts)  # a subscription with a start and no end is running
-    table = table.noting(no_id, f"with no {source.customer_id}").noting(no_time, f"with no {time[1]}")
+    table = table.noting(no_id, fact("rows.blank_in", column=source.customer_id))
+    table = table.noting(no_time, fact("rows.blank_in", column=time[1]))
     return _Rows(ids, at, starts, marked, table.notes)
 
 
@@ -125,7 +128,7 @@ def _refuse_absent(table: Table, needed: dict[str, str]) -> None:
         if name not in table.columns:
             choices = ", ".join(map(repr, difflib.get_close_matches(name, header, n=12, cutoff=0)))
             remedy = f"Set {request.section}.{key} to one of its own: {choices}."
-            mistakes.append(f"There is no column {name!r} in {request.origin}. {remedy}")
+            mistakes.append(f"There is no column {name!r} in {request.name}. {remedy}")
     if mistakes:
         raise SourceError("\n".join(mistakes))
 
@@ -137,4 +140,5 @@ def _suspensions(table: Table, rule: Suspended) -> tuple[Bools, Unreadable | Non
 
 
 def _worded(fault: Unreadable) -> str:
-    return f"Column {fault.column!r} has {fault.count:,} unreadable cell{'s' * (fault.count > 1)}. {fault.explanation}"
+    cells = "cell" if fault.count == 1 else "cells"
+    return f"Column {fault.column!r} has {fault.count:,} unreadable {cells}. {for_error(fault.explanation)}"

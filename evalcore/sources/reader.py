@@ -33,10 +33,10 @@ def read_table(
     """
     names = tuple(dict.fromkeys((*wanted, *source.where)))
     if source.path is None:
-        table = read_query(config, Request(source, section, f"the {section} query", names), batch_date)
+        table = read_query(config, Request(source, section, names), batch_date)
     else:
         path = config.resolve(source.path.replace("{date}", batch_date.isoformat()) if batch_date else source.path)
-        table = read_file(path, Request(source, section, path.name, names))
+        table = read_file(path, Request(source, section, names, file_name=path.name))
     return rows_where(table, tuple(wanted))
 
 
@@ -63,7 +63,7 @@ def _gunzip(file: BinaryIO, request: Request) -> bytes:
         with gzip.GzipFile(fileobj=file) as stream:
             return _text_within_limits(stream, request)
     except (EOFError, zlib.error, gzip.BadGzipFile):
-        raise SourceError(f"{request.origin} is cut short or is not gzip. Deliver it again.") from None
+        raise SourceError(f"{request.name} is cut short or is not gzip. Deliver it again.") from None
 
 
 def _text_within_limits(stream: BinaryIO | gzip.GzipFile, request: Request) -> bytes:
@@ -76,12 +76,10 @@ def _text_within_limits(stream: BinaryIO | gzip.GzipFile, request: Request) -> b
         size += len(data)
         line_ends = count_lines(data)
         if not line_ends and len(data) > limits.LINE_BYTES:
-            raise SourceError(
-                f"{request.origin} has a row of over {limits.LINE_BYTES:,} bytes. Export it again as CSV."
-            )
+            raise SourceError(f"{request.name} has a row of over {limits.LINE_BYTES:,} bytes. Export it again as CSV.")
         lines += line_ends
         rows = lines - HEAD_ROWS  # some of the first lines may stand above the header
-        limits.check(request.origin, size=size, rows=rows, cells=rows * len(request.wanted))
+        limits.check(request.name, size=size, rows=rows, cells=rows * len(request.wanted))
         data = stream.read(2 * limits.LINE_BYTES)
     stream.seek(0)
     return stream.read(size)

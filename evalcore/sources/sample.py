@@ -103,7 +103,9 @@ class _Profile:
 
 def propose_columns(path: Path, encoding: str | None = None) -> ProposedColumns:
     source = Source(path="sample", encoding=encoding or "utf-8-sig")
-    table = read_file(path, Request(source, "batches", path.name, ("customer_id", "score"), True))
+    table = read_file(
+        path, Request(source, "batches", ("customer_id", "score"), file_name=path.name, every_column=True)
+    )
     if not len(table):
         raise SourceError(f"{path.name} has a header but no rows. Give a sample that has some.")
     rows = np.unique(np.linspace(0, len(table) - 1, _SAMPLE_ROWS).astype(np.intp))

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +13,8 @@ import pyarrow as pa
 from evalcore.config.schema import Source
 from evalcore.errors import SourceError
 from evalcore.rules.batch import Unreadable
+from evalcore.rules.records.facts import Fact, fact
+from evalcore.rules.unreadable import for_error
 from evalcore.sources import limits
 from evalcore.stats.arrays import Bools, Ints
 
@@ -21,11 +23,23 @@ UTC_SUFFIX = re.compile(r"[\s_(（\[-]+(UTC|GMT)[)）\]]?\s*$", re.IGNORECASE)  
 
 @dataclass(frozen=True)
 class Request:
+    """Which columns to read from which source."""
+
     source: Source
     section: str  # the config table that declares the source
-    origin: str  # the file's name, or "the labels query"
     wanted: tuple[str, ...]
+    file_name: str | None = None  # None for a query
     every_column: bool = False  # also read the others, under their own names
+
+    @property
+    def origin(self) -> Fact | str:
+        """How a record names the source."""
+        return self.file_name or fact("origin.query", section=self.section)
+
+    @property
+    def name(self) -> str:
+        """How an error names the source."""
+        return for_error(self.origin)
 
 
 @dataclass(frozen=True)
@@ -34,8 +48,8 @@ class Table:
     header: tuple[str, ...]
     columns: dict[str, pa.ChunkedArray]  # those of the wanted that are there
     places: Ints  # each row's number in the source
-    unit: str = "row"
-    notes: tuple[str, ...] = ()
+    unit: Literal["row", "line"] = "row"
+    notes: tuple[Fact, ...] = ()
     modified: datetime | None = None
 
     def __len__(self) -> int:
@@ -45,22 +59,29 @@ class Table:
         """A wanted column's name as the source writes it."""
         return self.header[locate(self.header, self.request)[name]]
 
-    def place(self, rows: Bools) -> str:
+    def place(self, rows: Bools) -> Fact:
         """Where the first of these rows stands."""
-        return f"{self.unit} {self.places[rows.argmax()]} of {self.request.origin}"
+        number = int(self.places[rows.argmax()])
+        if self.unit == "line":
+            return fact("place.line", number=number, origin=self.request.origin)
+        return fact("place.row", number=number, origin=self.request.origin)
 
-    def unreadable(self, column: str, rows: Bools, cause: str) -> Unreadable | None:
+    def unreadable(self, column: str, rows: Bools, cause: Fact) -> Unreadable | None:
+        """The account of a column's unreadable `rows`, or None if there are none."""
         if not rows.any():
             return None
-        return Unreadable(column, int(rows.sum()), f"The first is at {self.place(rows)}. {cause}")
+        return Unreadable(column, int(rows.sum()), fact("unreadable", place=self.place(rows), cause=cause))
 
-    def noting(self, rows: Bools, what: str) -> Self:
-        """This table with a note that `rows` were passed over."""
+    def noting(self, rows: Bools, kind: Fact) -> Self:
+        """This table with a note that `rows`, which are of this `kind`, were passed over."""
         if not rows.any():
             return self
         count = int(rows.sum())
-        how_many = f"1 row {what}, at" if count == 1 else f"{count:,} rows {what}, the first at"
-        return replace(self, notes=(*self.notes, f"Passed over {how_many} {self.place(rows)}."))
+        if count == 1:
+            note = fact("passed_over.row", kind=kind, place=self.place(rows))
+        else:
+            note = fact("passed_over.rows", count=count, kind=kind, place=self.place(rows))
+        return replace(self, notes=(*self.notes, note))
 
     def without(self, rows: Bools) -> Self:
         if not rows.any():
@@ -86,7 +107,7 @@ def locate(header: Sequence[str], request: Request) -> dict[str, int]:
 
     An exact name wins over a loose one, and that over one with a suffix such as `(UTC)`.
     """
-    limits.check(request.origin, columns=len(header))
+    limits.check(request.name, columns=len(header))
     names = [name.strip() for name in header]
     plain = [plain_name(name) for name in names]
     bare = [plain_name(UTC_SUFFIX.sub("", name)) for name in names]
@@ -101,7 +122,7 @@ def locate(header: Sequence[str], request: Request) -> dict[str, int]:
         )
         if len(matches) > 1:
             raise SourceError(
-                f"Columns {matches[0] + 1} and {matches[1] + 1} of {request.origin} are both named {wanted!r}. "
+                f"Columns {matches[0] + 1} and {matches[1] + 1} of {request.name} are both named {wanted!r}. "
                 "Rename or remove one."
             )
         if matches:

@@ -9,6 +9,7 @@ from decimal import Decimal
 import numpy as np
 
 from evalcore.errors import SourceError
+from evalcore.rules.unreadable import for_error
 from evalcore.sources.cells.text import read_categories, spelling
 from evalcore.sources.table import Table
 from evalcore.stats.arrays import Bools
@@ -29,7 +30,7 @@ def rows_where(table: Table, wanted: tuple[str, ...]) -> Table:
         kept &= _matching_rows(table, name)
         if len(table) and not kept.any():
             raise SourceError(
-                f"{request.section}.where keeps none of the {len(table):,} rows of {request.origin}. "
+                f"{request.section}.where keeps none of the {len(table):,} rows of {request.name}. "
                 f"Compare its values for {name!r} with those in that column."
             )
     columns = {name: cells for name, cells in table.columns.items() if name in wanted}
@@ -50,12 +51,13 @@ def _matching_rows(table: Table, name: str) -> Bools:
     if name not in table.columns:
         closest = difflib.get_close_matches(name, list(filter(None, table.header)), n=12, cutoff=0)
         raise SourceError(
-            f"There is no column {name!r} in {request.origin}. "
+            f"There is no column {name!r} in {request.name}. "
             f"In {request.section}.where, name one of its own: {', '.join(map(repr, closest))}."
         )
     column, fault = read_categories(table, name)
     if fault:
-        raise SourceError(f"{request.section}.where cannot read every cell of {name!r}. {fault.explanation}")
+        explanation = for_error(fault.explanation)
+        raise SourceError(f"{request.section}.where cannot read every cell of {name!r}. {explanation}")
     values = {_compared(str(value), request.source.decimal) for value in request.source.where[name]}
     matches = [
         _compared(label, request.source.decimal) in values for label in (*column.labels, "")

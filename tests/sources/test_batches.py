@@ -9,7 +9,9 @@ import pandas as pd
 import pytest
 
 from evalcore.errors import NotDelivered, SourceError
+from evalcore.reports.text.sentences import say
 from evalcore.rules.batch import customer_keys
+from evalcore.rules.records.facts import fact
 from evalcore.sources.batches import read_batch
 
 HEADER = "customer_id,score,spend,plan\n"
@@ -109,7 +111,7 @@ def test_a_shadow_column_is_read_when_present_and_not_missed_when_absent(configu
 def test_an_id_that_lost_digits_is_unreadable(deliver, content):
     (fault,) = deliver(content).unreadable
     assert (fault.column, fault.count) == ("customer_id", 1)
-    assert "Export the ids as text" in fault.explanation
+    assert fault.explanation.values["cause"] == fact("unreadable.mangled_id")
 
 
 @pytest.mark.parametrize(
@@ -140,7 +142,8 @@ def test_na_and_none_are_categories_while_errors_are_counted(deliver):
 
 def test_categories_that_differ_only_in_case_stay_apart_and_are_pointed_out(deliver):
     delivery = deliver(HEADER + "a,0.5,1,Basic\nb,0.5,1,basic\n")
-    assert delivery.notes == ("plan has both 'Basic' and 'basic'. They count as two categories.",)
+    assert delivery.notes == (fact("similar_categories", column="plan", first="Basic", second="basic"),)
+    assert say(delivery.notes[0]) == "plan has both 'Basic' and 'basic'. They count as two categories."
 
 
 def test_the_list_the_versions_and_the_feature_times_are_read(deliver):
@@ -213,7 +216,8 @@ def test_a_null_is_a_blank_id_while_words_like_it_are_customers(deliver, null):
 )
 def test_a_wholly_blank_list_column_is_a_fault_and_not_an_empty_list(deliver, content):
     (fault,) = deliver(content, listed="listed").unreadable
-    assert (fault.column, fault.count) == ("listed", 2) and "formulas" in fault.explanation
+    assert (fault.column, fault.count) == ("listed", 2)
+    assert fault.explanation.values["cause"] == fact("unreadable.all_blank")
 
 
 def test_one_no_is_enough_to_list_nobody(deliver):

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 from evalcore.errors import NotDelivered, SourceError, UsageError
+from evalcore.reports.text.sentences import say
 from evalcore.rules.batch import customer_keys
 from evalcore.sources.events import read_contacts
 from evalcore.sources.feed import labels_fingerprint, read_complete_through
@@ -160,7 +161,7 @@ def test_an_unreadable_time_stops_the_read_and_names_column_line_and_cause(feed,
 def test_events_come_oldest_first_and_rows_with_no_id_or_time_are_counted(feed):
     events = feed(HEADER + "007,2026-09-03\n,2026-09-01\n7,2026-09-02\nb,\nc,NULL\n007,9999-12-31\n")
     np.testing.assert_array_equal(events.keys, customer_keys(["7", "007"]))
-    assert events.notes == (
+    assert tuple(map(say, events.notes)) == (
         "Passed over 1 row with no customer_id, at line 3 of labels.csv.",
         "Passed over 3 rows with no occurred_at, the first at line 5 of labels.csv.",
     )

@@ -7,6 +7,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from evalcore.errors import SourceError
+from evalcore.reports.text.sentences import say
+from evalcore.rules.records.facts import fact
 from evalcore.sources import limits
 from evalcore.sources.batches import read_batch
 
@@ -61,7 +63,7 @@ def test_a_file_as_people_save_it_gives_the_clean_files_batch(deliver, name):
 def test_what_is_passed_over_is_noted(deliver, note):
     delivery = deliver(NOTED[note])
     assert delivery.batch.digest() == deliver(CLEAN).batch.digest()
-    assert [note in each for each in delivery.notes] == [True]
+    assert [note in say(noted) for noted in delivery.notes] == [True]
 
 
 def test_a_row_that_only_lacks_its_id_or_is_called_total_stays_in_the_batch(deliver):
@@ -85,7 +87,7 @@ def test_a_last_customer_who_only_resembles_a_summary_stays(deliver, content, id
 
 def test_line_numbers_count_the_lines_that_were_passed_over(deliver):
     (fault,) = deliver("Title\n\n" + HEADER + "   \n" + FIRST + "\nC-1002,high,1,pro\n").unreadable
-    assert "line 7 of scores.csv" in fault.explanation
+    assert fault.explanation.values["place"] == fact("place.line", number=7, origin="scores.csv")
 
 
 @pytest.mark.parametrize("encoding", ["gb18030", "utf-16", "utf-16-le"])
@@ -155,7 +157,7 @@ def test_a_sheet_that_continues_the_table_under_another_header_or_none_is_not_dr
 def test_a_sheet_of_notes_is_named_and_passed_over(feed, customer, notes):
     events = feed({"Readme": notes, "Log": [LOG[0], [customer, "2026-10-04"]]})
     assert len(events.at) == 1
-    assert events.notes == ("Passed over 'Readme' in labels.xlsx, and read only the sheet 'Log'.",)
+    assert events.notes == (fact("passed_over.sheets", sheets=("Readme",), origin="labels.xlsx", chosen="Log"),)
 
 
 @pytest.fixture
@@ -178,7 +180,8 @@ def test_a_hidden_copy_is_named_and_passed_over(edited):
     def hide_a_copy(sheet):
         sheet.parent.copy_worksheet(sheet).sheet_state = "hidden"
 
-    assert edited(hide_a_copy).notes == ("Passed over 'Scores Copy' in scores.xlsx, and read only the sheet 'Scores'.",)
+    (note,) = edited(hide_a_copy).notes
+    assert note == fact("passed_over.sheets", sheets=("Scores Copy",), origin="scores.xlsx", chosen="Scores")
 
 
 def test_one_cell_in_the_far_corner_of_a_sheet_is_refused_before_it_fills_memory(edited):

@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from evalcore.rules.records.facts import fact
+
 
 @pytest.fixture
 def spend(deliver):
@@ -36,23 +38,23 @@ def test_numbers_are_read_as_people_write_them(spend, cells, keys, numbers):
 
 
 @pytest.mark.parametrize(
-    ("cell", "keys", "remedy"),
+    ("cell", "keys", "cause"),
     [
-        ("1,234", {}, 'Set batches.decimal to "," if that is the decimal mark, or to "."'),
-        ("0,125", {"decimal": "."}, 'Set batches.decimal to ","'),
-        ("0.5", {"decimal": ","}, 'batches.decimal is ","'),
-        ("#DIV/0!", {}, "spreadsheet error"),
-        ("about 3", {}, "not a number"),
-        ("Y", {}, "not a number"),
-        ("3 4", {}, "not a number"),
+        ("1,234", {}, fact("unreadable.comma_or_thousands", section="batches")),
+        ("0,125", {"decimal": "."}, fact("unreadable.comma", section="batches")),
+        ("0.5", {"decimal": ","}, fact("unreadable.point", section="batches")),
+        ("#DIV/0!", {}, fact("unreadable.number_error")),
+        ("about 3", {}, fact("unreadable.not_a_number")),
+        ("Y", {}, fact("unreadable.not_a_number")),
+        ("3 4", {}, fact("unreadable.not_a_number")),
     ],
 )
-def test_a_cell_in_doubt_is_counted_with_its_line_and_remedy_and_never_guessed(spend, cell, keys, remedy):
+def test_a_cell_in_doubt_is_counted_with_its_line_and_remedy_and_never_guessed(spend, cell, keys, cause):
     values, (fault,) = spend("7", cell, cell, **keys)
     np.testing.assert_array_equal(values, [7, nan, nan])
     assert (fault.column, fault.count) == ("spend", 2)
-    assert "line 3 of scores.csv" in fault.explanation
-    assert remedy in fault.explanation
+    place = fact("place.line", number=3, origin="scores.csv")
+    assert fault.explanation == fact("unreadable", place=place, cause=cause)
 
 
 def test_yes_is_not_a_score(deliver):

@@ -2,6 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from evalcore.reports.text.sentences import say
+
 ROWS = 300
 STYLES = {
     "coded": [f"C-{1000 + row}" for row in range(ROWS)],
@@ -17,8 +19,8 @@ def clean(ids):
 
 
 def quotable(delivery):
-    explanations = [fault.explanation for fault in delivery.unreadable]
-    return " ".join([*delivery.versions, *delivery.batch.categorical["plan"].labels, *delivery.notes, *explanations])
+    facts = [*delivery.notes, *(fault.explanation for fault in delivery.unreadable)]
+    return " ".join([*delivery.versions, *delivery.batch.categorical["plan"].labels, *map(say, facts)])
 
 
 @pytest.mark.parametrize("style", STYLES)

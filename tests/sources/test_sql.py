@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from evalcore.errors import NotDelivered, SourceError, UsageError
 from evalcore.rules.batch import customer_keys
+from evalcore.rules.records.facts import fact
 from evalcore.sources import limits
 from evalcore.sources.batches import read_batch
 from evalcore.sources.events import read_labels
@@ -98,7 +99,11 @@ def test_a_query_gives_the_same_batch_as_a_file(database, ask, deliver):
     text = "customer_id,score,spend,visits,plan,autopay\n007,0.1,12.5,3,100% pro,True\nNA,0.7,2,,,False\n"
     delivery = ask(WEEK + " AND coalesce(plan, '') NOT LIKE 'basic%';", features=features)
     assert delivery.batch.digest() == deliver(text, features).batch.digest()
-    assert (delivery.origin, delivery.unreadable, delivery.delivered_at) == ("the batches query", (), None)
+    assert (delivery.origin, delivery.unreadable, delivery.delivered_at) == (
+        fact("origin.query", section="batches"),
+        (),
+        None,
+    )
 
 
 def test_a_sunday_with_no_rows_is_not_delivered(database, ask):

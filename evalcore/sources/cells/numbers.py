@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from evalcore.rules.batch import Unreadable
+from evalcore.rules.records.facts import Fact, fact
 from evalcore.sources.cells.text import NO_VALUE, blanked, is_one_of, mask, text_of, trimmed, values_of
 from evalcore.sources.table import Table
 from evalcore.stats.arrays import Bools, Floats
@@ -52,15 +53,12 @@ def read_flags(table: Table, name: str) -> tuple[Bools, Unreadable | None]:
     """Yes or no. A blank is no, unless all are blank: then nothing was said."""
     text = trimmed(text_of(table, name)).dictionary_encode().unify_dictionaries().combine_chunks()
     if pc.all(is_one_of(text.dictionary, NO_VALUE), min_count=0).as_py():
-        cause = (
-            "Every cell is blank, as formulas are until a spreadsheet program has calculated and saved them. "
-            "Write the values; to list nobody, write no."
-        )
+        cause = fact("unreadable.all_blank")
         return np.zeros(len(table), bool), table.unreadable(name, np.ones(len(table), bool), cause)
     yes = is_one_of(text.dictionary, (*_YES, "1", "1.0", "1,0", "x", "✓"))
     known = pc.or_(yes, is_one_of(text.dictionary, (*_NO, "0", "0.0", "0,0", *NO_VALUE)))
     unknown = mask(pc.invert(known).take(text.indices))
-    return mask(yes.take(text.indices)), table.unreadable(name, unknown, "Write yes or no, true or false, 1 or 0.")
+    return mask(yes.take(text.indices)), table.unreadable(name, unknown, fact("unreadable.not_yes_or_no"))
 
 
 def _floats(cells: pa.ChunkedArray) -> Floats:
@@ -105,17 +103,16 @@ def _read_untidy(table: Table, name: str, text: pa.ChunkedArray, comma: bool) ->
     return values, table.unreadable(name, rows, _cause(tidy.filter(failed)[:1], table.request.section, comma))
 
 
-def _cause(first: pa.ChunkedArray, section: str, comma: bool) -> str:
+def _cause(first: pa.ChunkedArray, section: str, comma: bool) -> Fact:
     def looks(pattern: str) -> bool:
         return bool(pc.any(pc.match_substring_regex(first, pattern)).as_py())
 
     if looks(r"^[-+]?[\d.]*,[\d.,]+([eE][-+]?\d+)?$"):
         if comma:
-            return (
-                f'It has a point, but {section}.decimal is ",". Correct that key, or use one decimal mark throughout.'
-            )
-        thousands = ', or to "." if it sets off thousands' if looks(_GROUPED) else ""
-        return f'It has a comma. Set {section}.decimal to "," if that is the decimal mark{thousands}.'
+            return fact("unreadable.point", section=section)
+        if looks(_GROUPED):
+            return fact("unreadable.comma_or_thousands", section=section)
+        return fact("unreadable.comma", section=section)
     if looks("^#"):
-        return "It is a spreadsheet error, such as #DIV/0!. Mend the formula, or leave the cell empty."
-    return "It is not a number. Write one without words or units, or leave the cell empty."
+        return fact("unreadable.number_error")
+    return fact("unreadable.not_a_number")

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from python_calamine import CellError
 
 from evalcore.rules.batch import Categories, Unreadable
+from evalcore.rules.records.facts import fact
 from evalcore.sources.table import Table
 from evalcore.stats.arrays import Bools
 
@@ -92,11 +93,7 @@ def read_ids(table: Table, name: str) -> tuple[pa.Array, Unreadable | None]:
         ids = ids if pc.any(pc.match_substring_regex(whole, r"^\d+[.,]\d+$")).as_py() else whole
     if (b"N" in written or b"n" in written) and any(all(byte in written for byte in null.encode()) for null in _NO_ID):
         ids = blanked(ids, pc.is_in(ids, pa.array(_NO_ID, ids.type))).fill_null("")
-    cause = (
-        "A spreadsheet or a float column has turned the id into an error or a number like 1.23457E+11 or 12,345. "
-        "Export the ids as text, without opening the file in a spreadsheet."
-    )
-    return ids, table.unreadable(name, mangled, cause)
+    return ids, table.unreadable(name, mangled, fact("unreadable.mangled_id"))
 
 
 def spelling(text: str) -> str:
@@ -123,5 +120,5 @@ def read_categories(table: Table, name: str) -> tuple[Categories, Unreadable | N
     labels = sorted(set(spelt) - {""})
     code_of = {label: code for code, label in enumerate(labels)}
     codes = np.array([code_of.get(label, -1) for label in spelt], np.int32)[indexes]
-    cause = "It is a spreadsheet error, such as #REF!. Mend the formula, or leave the cell empty."
+    cause = fact("unreadable.category_error")
     return Categories(tuple(labels), codes), table.unreadable(name, errors[indexes], cause)

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 
 from evalcore.errors import UsageError
 from evalcore.rules.batch import Instants, Unreadable
+from evalcore.rules.records.facts import Fact, fact
 from evalcore.sources.cells.date_forms import declared_forms, literal_offset
 from evalcore.sources.cells.text import NO_VALUE, blanked, is_one_of, mask, text_of, trimmed, values_of
 from evalcore.sources.table import UTC_SUFFIX, Request, Table
@@ -26,11 +27,6 @@ _YEAR_FIRST = (
     r"(?:[T ]*?[T ]?(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d{1,6})\d*)?)?"
     r" ?(?P<half>[AP]M)?)?"
     r" ?(?P<zone>Z|UTC|GMT|(?:UTC|GMT)?(?P<sign>[-+])(?P<hours>[01]?\d)(?::?(?P<minutes>[0-5]\d))?)?$"
-)
-_HALF_CONVERTED = (
-    "Its day and month look swapped: every date cell or year-first date has a day of 12 or less and every other date "
-    "a later one, as when a spreadsheet reads dates in the other order. Export them again as CSV, without opening the "
-    "file in a spreadsheet. If all are right, write them all in one form."
 )
 
 Clock = tuple[Instants, Bools]  # what a clock showed, and whether that clock was UTC rather than local
@@ -57,7 +53,7 @@ def read_times(table: Table, name: str, zone: ZoneInfo) -> tuple[Instants, Unrea
     if re.match(r"%[dm]\W%[dm]", table.request.source.date_format or ""):
         swapped = _swapped(text, np.concatenate(shown))
         instants[swapped] = _NEVER
-        return instants, table.unreadable(name, swapped, _HALF_CONVERTED)
+        return instants, table.unreadable(name, swapped, fact("unreadable.swapped_date"))
     return instants, None
 
 
@@ -156,18 +152,17 @@ def _in_utc(clock: Clock, zone: ZoneInfo) -> Instants:
     return shown
 
 
-def _cause(first: str, request: Request) -> str:
-    key, declared = f"{request.section}.date_format", request.source.date_format
-    if declared:
-        return f"It is neither a year-first date nor in the form {declared!r}. Correct the cell, or {key}."
-    if parts := re.match(r"\d\d?([-/.])\d\d?\1(\d\d)(\d\d)?\b", first):
-        mark, year = parts[1], "%Y" if parts[3] else "%y"
-        return (
-            f'Its day and month could be either way round. Set {key} to "%d{mark}%m{mark}{year}" '
-            f'or "%m{mark}%d{mark}{year}".'
-        )
+def _cause(first: str, request: Request) -> Fact:
+    """The likely reason why `first`, the first unreadable cell, is no time."""
+    section, date_format = request.section, request.source.date_format
+    if date_format:
+        return fact("unreadable.other_date_form", section=section, date_format=date_format)
+    year_last = re.match(r"\d\d?([-/.])\d\d?\1(\d\d)(\d\d)?\b", first)
+    if year_last:
+        mark = year_last[1]
+        year = "%Y" if year_last[3] else "%y"
+        day_first, month_first = mark.join(["%d", "%m", year]), mark.join(["%m", "%d", year])
+        return fact("unreadable.ambiguous_date", section=section, day_first=day_first, month_first=month_first)
     if re.fullmatch(r"[\d.,]+", first):
-        return "It is a bare number, such as a spreadsheet's day count or Unix time. Export it as in 2026-09-30 14:05."
-    return (
-        f'It is not a real date written year first, as in 2026-09-30 14:05. Correct it, or set {key}, as in "%d %b %Y".'
-    )
+        return fact("unreadable.number_as_date")
+    return fact("unreadable.not_a_date", section=section)

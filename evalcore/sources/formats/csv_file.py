@@ -14,6 +14,8 @@ import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
 from evalcore.errors import SourceError
+from evalcore.rules.records.facts import fact
+from evalcore.rules.unreadable import for_error
 from evalcore.sources import limits
 from evalcore.sources.cells.text import mask
 from evalcore.sources.formats.files import decoded
@@ -45,16 +47,17 @@ def read_csv(data: bytes, request: Request) -> Table:
         data += b"\n"  # nor a header that ends the file
     found = {name: index for name, index in locate(layout.header, request).items() if index < layout.width}
     lines = count_lines(data) - layout.header_line
-    limits.check(request.origin, rows=lines, cells=lines * len(found))
+    limits.check(request.name, rows=lines, cells=lines * len(found))
     cells, skipped = _parse(data, layout, sorted({0, *found.values()}), request)
     places = numbered(layout.header_line + 1, len(cells) + len(skipped))
+    footers = [fact("place.line", number=line, origin=request.origin) for line, footer in skipped.items() if footer]
     table = Table(
         request,
         tuple(name.strip() for name in layout.header),
         {name: cells[str(index)] for name, index in found.items()},
         np.delete(places, [line - layout.header_line - 1 for line in skipped]),
         "line",
-        tuple(f"Passed over a footer, at line {line} of {request.origin}." for line, note in skipped.items() if note),
+        tuple(fact("passed_over.footer", place=place) for place in footers),
     )
     if len(places) < lines:
         _refuse_swallowed_rows(data, layout, table)
@@ -65,7 +68,7 @@ def _as_utf8(data: bytes, request: Request) -> tuple[str, bytes]:
     """The start of the text, and all of it as pyarrow reads it."""
     already = codecs.lookup(request.source.encoding).name.startswith("utf-8")
     to_check = data[:_HEAD_CHARACTERS] if already and data.isascii() else data
-    text = decoded(to_check, request.source.encoding, request.origin, request.section)
+    text = decoded(to_check, request.source.encoding, request.name, request.section)
     return text[:_HEAD_CHARACTERS].removeprefix("\ufeff"), data if already else text.encode()
 
 
@@ -81,7 +84,7 @@ def _layout(head: str, request: Request) -> _Layout:
     rows = [row for row, _ in heads[separator]]
     if "\0" in "".join(max(rows, key=lambda row: header_rank(row, request), default=[])):
         raise SourceError(
-            f"{request.origin} is not plain text. Save it as UTF-8 CSV, or set {request.section}.encoding, "
+            f"{request.name} is not plain text. Save it as UTF-8 CSV, or set {request.section}.encoding, "
             'such as to "utf-16-le".'
         )
     index = find_header(rows, request)
@@ -137,14 +140,14 @@ def _parse(data: bytes, layout: _Layout, indexes: list[int], request: Request) -
         with suppress(pa.ArrowInvalid):  # its message quotes the row
             return arrow_csv.read_csv(pa.BufferReader(data), reading, parsing, convert), skipped
     if not ragged:
-        raise SourceError(f"{request.origin} has a row of over {_BLOCK_BYTES:,} bytes. Look for an unclosed quote.")
+        raise SourceError(f"{request.name} has a row of over {_BLOCK_BYTES:,} bytes. Look for an unclosed quote.")
     line, count = ragged[0]
     remedy = (
         f"Put quotes around any value that holds {layout.separator!r}, a decimal comma included."
         if count > layout.width
         else "The file may be cut short or have an unclosed quote. Export it again, or remove a line that is not data."
     )
-    raise SourceError(f"Line {line} of {request.origin} has {count} cells where {layout.width} are expected. {remedy}")
+    raise SourceError(f"Line {line} of {request.name} has {count} cells where {layout.width} are expected. {remedy}")
 
 
 def _refuse_swallowed_rows(data: bytes, layout: _Layout, table: Table) -> None:
@@ -155,4 +158,5 @@ def _refuse_swallowed_rows(data: bytes, layout: _Layout, table: Table) -> None:
     row = rf"[\r\n]{cell}({mark}{gap}{cell}){{{min(layout.width - 1, 20)}}}"
     for column in cells.columns:
         if (rows := mask(pc.match_substring_regex(column, row))).any():
-            raise SourceError(f"A quote at {table.place(rows)} is not closed, and hides the rows after it. Close it.")
+            place = for_error(table.place(rows))
+            raise SourceError(f"A quote at {place} is not closed, and hides the rows after it. Close it.")

@@ -47,17 +47,17 @@ def header_rank(row: Sequence[str], request: Request) -> tuple[int, int]:
 def find_header(head: Rows, request: Request) -> int:
     """Which of a file's first rows names the columns."""
     if not any(cell.strip() for row in head for cell in row):
-        raise SourceError(f"{request.origin} is empty: it has not even a header. Export it again.")
+        raise SourceError(f"{request.name} is empty: it has not even a header. Export it again.")
     index = max(range(len(head)), key=lambda index: header_rank(head[index], request))
     row = head[index]
-    limits.check(request.origin, columns=len(row))
+    limits.check(request.name, columns=len(row))
     named = header_rank(row, request)[0]
     if named > 1 or plain_name(request.source.customer_id) in map(plain_name, row):
         return index
     if _MEASURES.isdisjoint(map(kind_of, row)) and (named or _tops_values(head, index)):
         return index
     raise SourceError(
-        f"{request.origin} has no header that names {' or '.join(map(repr, request.wanted[:2]))} in its first "
+        f"{request.name} has no header that names {' or '.join(map(repr, request.wanted[:2]))} in its first "
         f"{HEAD_ROWS} rows. Add one, or put the names that it has in [{request.section}]."
     )
 

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from evalcore.rules.records.facts import fact
 from evalcore.sources.cells.numbers import read_numbers
 from evalcore.sources.cells.text import mask, trimmed
 from evalcore.sources.formats.header import kind_of
@@ -26,9 +27,11 @@ FOOTER = re.compile(rf"{_TOTAL}|\(?\d+ (rows?|records?)( \w+)?\)?\.?|```|\x1a", 
 
 def without_margins(table: Table, first_column: pa.ChunkedArray, titles: int) -> Table:
     """`first_column` is the file's own, where a totals row has its label; `titles` counts rows above the header."""
-    if titles:
-        above = f"Passed over {titles} row{'s' * (titles > 1)} above the header of {table.request.origin}."
-        table = replace(table, notes=(above, *table.notes))
+    origin = table.request.origin
+    if titles == 1:
+        table = replace(table, notes=(fact("passed_over.title", origin=origin), *table.notes))
+    elif titles:
+        table = replace(table, notes=(fact("passed_over.titles", count=titles, origin=origin), *table.notes))
     ids = table.columns.get(table.request.source.customer_id, first_column)
     columns = [ids, first_column, *table.columns.values()]
     empty = _empty_rows(columns)
@@ -42,8 +45,8 @@ def without_margins(table: Table, first_column: pa.ChunkedArray, titles: int) ->
         if _is_customer(table, ids, row, above=filled[~total[filled]]):
             total[: row + 1] = False
     inner = empty & (np.arange(len(table)) < (filled[-1] if len(filled) else 0))
-    table = table.noting(units, "of units or remarks").noting(inner, "with nothing in the columns read")
-    table = table.noting(headers, "repeating the header").noting(total, "of totals")
+    table = table.noting(units, fact("rows.units")).noting(inner, fact("rows.empty"))
+    table = table.noting(headers, fact("rows.header")).noting(total, fact("rows.totals"))
     return table.without(empty | units | headers | total)
 
 

@@ -19,7 +19,7 @@ def read_parquet(path: Path, request: Request) -> Table:
             found = {name: header[index] for name, index in locate(header, request).items()}
             chunks = _chunks(metadata, set(found.values()))
             size = sum(chunk.total_uncompressed_size for chunk in chunks)
-            limits.check(request.origin, size=size, rows=metadata.num_rows, cells=metadata.num_rows * len(found))
+            limits.check(request.name, size=size, rows=metadata.num_rows, cells=metadata.num_rows * len(found))
             # Text that is stored as a dictionary is read as one, so that its full size is known before it is taken up.
             repeated = {
                 chunk.path_in_schema for chunk in chunks if chunk.total_uncompressed_size < 4 * chunk.num_values
@@ -29,9 +29,9 @@ def read_parquet(path: Path, request: Request) -> Table:
             cells = reader.read(sorted(set(found.values())))
     except (pa.ArrowException, OSError):
         raise SourceError(
-            f"{request.origin} is not a readable Parquet file: it is cut short or is another format. Export it again."
+            f"{request.name} is not a readable Parquet file: it is cut short or is another format. Export it again."
         ) from None
-    limits.check(request.origin, size=sum(_full_size(chunk) for column in cells.columns for chunk in column.chunks))
+    limits.check(request.name, size=sum(_full_size(chunk) for column in cells.columns for chunk in column.chunks))
     columns = {name: _without_views(cells[own]) for name, own in found.items()}
     int96 = {chunk.path_in_schema for chunk in chunks if chunk.physical_type == "INT96"}
     for name, own in found.items():
@@ -59,7 +59,7 @@ def _refuse_other_types(column: str, kind: pa.DataType, request: Request) -> Non
     if "binary" in str(kind):
         remedy = f"hex({column}), or {remedy} if its bytes are text"
     raise SourceError(
-        f"Column {column!r} of {request.origin} has the type {kind}. Export it as text or numbers, as in {remedy}."
+        f"Column {column!r} of {request.name} has the type {kind}. Export it as text or numbers, as in {remedy}."
     )
 
 

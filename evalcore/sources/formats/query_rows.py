@@ -38,7 +38,7 @@ def read_query(config: Config, request: Request, batch_date: date | None) -> Tab
         count = 0
         while values := result.next_columns(_FETCH_ROWS):
             count += len(values[0])
-            limits.check(request.origin, rows=count, cells=count * len(positions))
+            limits.check(request.name, rows=count, cells=count * len(positions))
             if count > _UNCOUNTED_ROWS and not counted:
                 _refuse_too_many(config, request, batch_date, columns=len(positions))
                 counted = True
@@ -56,7 +56,7 @@ def _refuse_too_many(config: Config, request: Request, batch_date: date | None, 
     query = counting(source.query or "", most_rows + 1)
     with run_query(config, query, source.url_env, f"{request.section}.query", batch_date) as result:
         rows = cast("int", result.next_columns(1)[0][0])
-    limits.check(request.origin, rows=rows, cells=rows * columns)
+    limits.check(request.name, rows=rows, cells=rows * columns)
 
 
 def _refuse_other_kinds(kinds: set[type], column: str, request: Request, *, dialect: str) -> None:
@@ -69,7 +69,7 @@ def _refuse_other_kinds(kinds: set[type], column: str, request: Request, *, dial
         else:
             what, conversion = f"values of the type {kind.__name__}", _TEXT_CASTS[dialect]
         raise SourceError(
-            f"Column {column!r} of {request.origin} holds {what}, not text, numbers, dates or UUIDs. "
+            f"Column {column!r} of {request.name} holds {what}, not text, numbers, dates or UUIDs. "
             f"Cast it in {request.section}.query, as in {conversion.format(column)} AS {column}."
         )
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from python_calamine import CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from evalcore.errors import SourceError
+from evalcore.rules.records.facts import Fact, fact
 from evalcore.sources.cells.text import as_typed
 from evalcore.sources.formats.header import HEAD_ROWS, Rows, find_header, header_rank, kind_of, usual_kinds
 from evalcore.sources.table import Request, locate
@@ -15,11 +16,11 @@ def head_of(sheet: CalamineSheet) -> Rows:
     return [[as_typed(cell) or "" for cell in row] for row in sheet.to_python(skip_empty_area=False, nrows=HEAD_ROWS)]
 
 
-def choose_sheet(workbook: CalamineWorkbook, request: Request) -> tuple[CalamineSheet, tuple[str, ...]]:
+def choose_sheet(workbook: CalamineWorkbook, request: Request) -> tuple[CalamineSheet, tuple[Fact, ...]]:
     """The declared sheet, else the one visible sheet that has the table, with a note of those passed over."""
     declared, key = request.source.sheet, f"{request.section}.sheet"
     if declared and declared not in workbook.sheet_names:
-        raise SourceError(f"{request.origin} has no sheet {declared!r}. Set {key} to one of {workbook.sheet_names}.")
+        raise SourceError(f"{request.name} has no sheet {declared!r}. Set {key} to one of {workbook.sheet_names}.")
     names = [declared] if declared else workbook.sheet_names
     sheets = {
         name: sheet for name in names if (sheet := workbook.get_sheet_by_name(name, load_merged_cells=True)).height
@@ -27,16 +28,17 @@ def choose_sheet(workbook: CalamineWorkbook, request: Request) -> tuple[Calamine
     visible = [each.name for each in workbook.sheets_metadata if declared or each.visible == SheetVisibleEnum.Visible]
     heads = {name: head_of(sheet) for name, sheet in sheets.items() if name in visible}
     if not heads:
-        raise SourceError(f"{request.origin} is empty: it has not even a header. Export it again, or correct {key}.")
+        raise SourceError(f"{request.name} is empty: it has not even a header. Export it again, or correct {key}.")
     chosen, *rivals = _holding_data(heads, request)
     if rivals:
         raise SourceError(
-            f"Several sheets of {request.origin} hold data. Set {key} to one of {[chosen, *rivals]}, "
+            f"Several sheets of {request.name} hold data. Set {key} to one of {[chosen, *rivals]}, "
             "or put their rows on one sheet if they all count."
         )
-    others = ", ".join(repr(name) for name in sheets if name != chosen)
-    note = f"Passed over {others} in {request.origin}, and read only the sheet {chosen!r}."
-    return sheets[chosen], (note,) if others else ()
+    others = tuple(name for name in sheets if name != chosen)
+    if not others:
+        return sheets[chosen], ()
+    return sheets[chosen], (fact("passed_over.sheets", sheets=others, origin=request.origin, chosen=chosen),)
 
 
 def _holding_data(heads: dict[str, Rows], request: Request) -> list[str]:

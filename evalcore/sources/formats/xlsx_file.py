@@ -19,19 +19,19 @@ from evalcore.sources.table import Request, Table, locate, numbered
 
 def read_xlsx(file: BinaryIO, request: Request) -> Table:
     try:
-        _refuse_huge(file, request.origin)
+        _refuse_huge(file, request.name)
         file.seek(0)
         with CalamineWorkbook.from_filelike(file) as workbook:
             sheet, notes = choose_sheet(workbook, request)
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError):
         raise SourceError(
-            f"{request.origin} is not a readable xlsx workbook: it is cut short, has a password or is another format. "
+            f"{request.name} is not a readable xlsx workbook: it is cut short, has a password or is another format. "
             "Save it again as xlsx or CSV."
         ) from None
     head = head_of(sheet)
     index = find_header(head, request)
     found = locate(head[index], request)
-    limits.check(request.origin, rows=sheet.height, cells=sheet.height * len(found))
+    limits.check(request.name, rows=sheet.height, cells=sheet.height * len(found))
     rows: list[list[Any]] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
         for row in rows[top + 1 : bottom + 1] if top > index else ():  # a merged cell shows its value on each row
