@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from evalcore.config.schema import Notify
 from evalcore.digest import digest
-from evalcore.rules.records.messages import Message
+from evalcore.rules.records.messages import WordedMessage
 
 if TYPE_CHECKING:
     from apprise import NotifyBase
@@ -65,7 +65,7 @@ def targets(settings: Notify) -> list[Target]:
 
     _mute_libraries()
     # With no time limit of its own Apprise stays in our thread, so a hung call cannot hold up the exit.
-    # A redirected POST becomes an empty GET, whose 200 would count as a delivery.
+    # A redirected POST becomes an empty GET, whose 200 would count as the message being taken.
     asset = apprise.AppriseAsset(
         image_url_mask="", image_url_logo="", async_mode=False, service_timeout=0, http_redirects=False
     )
@@ -84,7 +84,7 @@ def targets(settings: Notify) -> list[Target]:
     return usable
 
 
-def send(parcels: Sequence[tuple[Target, Message]]) -> list[bool]:
+def send(parcels: Sequence[tuple[Target, WordedMessage]]) -> list[bool]:
     """Whether each message was accepted by its target."""
     return _side_by_side([partial(_send, target, message) for target, message in parcels])
 
@@ -97,7 +97,7 @@ def ping(settings: Notify) -> bool:
     return _side_by_side([partial(_get, url)])[0]
 
 
-def _send(target: Target, message: Message) -> bool:
+def _send(target: Target, message: WordedMessage) -> bool:
     if target.keeps_alerts:
         return _send_notices(target.service, message)
     title, body = message.title, message.body
@@ -106,7 +106,7 @@ def _send(target: Target, message: Message) -> bool:
     return _notify(target.service, title=title, body=body, level=message.level)
 
 
-def _send_notices(pagerduty: "NotifyBase", message: Message) -> bool:
+def _send_notices(pagerduty: "NotifyBase", message: WordedMessage) -> bool:
     """One event for each notice. Its key makes an event safe to repeat, so a partial failure is sent again whole."""
     for notice in sorted(message.notices, key=lambda notice: notice.closes):
         event: Any = copy.copy(pagerduty)

@@ -9,8 +9,8 @@ import pytest
 
 from evalcore import notify
 from evalcore.config.schema import Notify
-from evalcore.reports.text.backlog import folded
-from evalcore.rules.records.messages import Message, Notice
+from evalcore.reports.text.backlog import as_one
+from evalcore.rules.records.messages import Notice, WordedMessage
 from tests.support.receivers import PASSWORD, Mailbox, Webhook
 from tests.support.services import CHECK_ID, REVOKED, standing_in
 
@@ -28,13 +28,13 @@ def aimed_at(monkeypatch):
 
 
 def message(body="body", title="title", level="warning", day=0):
-    return Message(NOW + timedelta(days=day), title, body, level, id=day + 1)
+    return WordedMessage(at=NOW + timedelta(days=day), title=title, body=body, level=level)
 
 
 def test_without_urls_apprise_is_not_even_imported():
     code = (
-        "import sys; from evalcore import config, notify; notify.ping(config.Notify());"
-        "print(notify.targets(config.Notify()), {'apprise', 'requests'} & set(sys.modules))"
+        "import sys; from evalcore import notify; from evalcore.config.schema import Notify; notify.ping(Notify());"
+        "print(notify.targets(Notify()), {'apprise', 'requests'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[] set()\n"
 
@@ -43,7 +43,7 @@ def test_users_text_arrives_as_text_by_webhook_and_by_mail(aimed_at):
     with Webhook().up() as hook, Mailbox().up() as mailbox:
         targets = aimed_at(hook.url, mailbox.url, f"{mailbox.url}&format=html")
         assert notify.send([(target, message(MARKUP, "暂停", "failure")) for target in targets]) == [True] * 3
-    assert [(each["title"], each["message"], each["type"]) for each in hook.received] == [("暂停", MARKUP, "failure")]
+    assert [(post["title"], post["message"], post["type"]) for post in hook.received] == [("暂停", MARKUP, "failure")]
     plain, rich = sorted(mailbox.received, key=lambda mail: mail.is_multipart())
     assert (plain["Subject"], plain.get_content_type(), plain.get_content().strip()) == ("暂停", "text/plain", MARKUP)
     assert "&lt;b&gt;套餐&lt;/b&gt;" in rich.get_body("html").get_content()
@@ -69,7 +69,7 @@ def test_a_body_over_the_services_limit_is_cut_and_not_refused(aimed_at):
     with Webhook().up() as hook:
         (target,) = aimed_at(hook.url)
         notify.send([(target, message("x" * (target.room + 100)))])
-    assert [len(each["message"]) for each in hook.received] == [target.room]
+    assert [len(post["message"]) for post in hook.received] == [target.room]
 
 
 def test_the_heartbeat_is_one_get(monkeypatch):
@@ -90,8 +90,8 @@ def test_a_failed_heartbeat_is_reported_and_its_url_is_not_logged(fault, monkeyp
 
 
 def test_one_prompt_message_is_sent_as_it_is_and_a_late_one_says_so():
-    assert folded([message()], NOW, 1000) == message()
-    assert folded([message()], NOW + timedelta(days=2), 1000).body == "Delayed since 2026-03-01 06:00 UTC.\nbody"
+    assert as_one([message()], NOW, 1000) == message()
+    assert as_one([message()], NOW + timedelta(days=2), 1000).body == "Delayed since 2026-03-01 06:00 UTC.\nbody"
 
 
 def test_a_backlog_is_one_message_with_the_newest_first_and_repeats_counted():
@@ -100,8 +100,8 @@ def test_a_backlog_is_one_message_with_the_newest_first_and_repeats_counted():
         *(message("still", "Reminder", "failure", day) for day in (1, 2, 3)),
         message("fixed", "Closed", "success", 4),
     ]
-    one = folded(waiting, NOW, 1000)
-    assert (one.id, one.title, one.level) == (5, "Closed (and 4 earlier)", "failure")
+    one = as_one(waiting, NOW, 1000)
+    assert (one.title, one.level) == ("Closed (and 4 earlier)", "failure")
     assert one.body.split("\n\n") == [
         "5 messages were waiting. The newest is first.",
         "[2026-03-05 06:00 UTC] Closed\nfixed",
@@ -113,7 +113,7 @@ def test_a_backlog_is_one_message_with_the_newest_first_and_repeats_counted():
 @pytest.mark.parametrize(("room", "titles"), [(2500, 30), (600, 8)])
 def test_a_backlog_too_long_for_the_service_keeps_the_newest_whole_and_accounts_for_the_rest(room, titles):
     waiting = [message(f"{day:03}" * 70, f"news {day:02}", day=day) for day in range(30)]
-    body = folded(waiting, NOW, room).body
+    body = as_one(waiting, NOW, room).body
     assert len(body) <= room
     assert waiting[-1].body in body
     assert body.count("] news") == titles
@@ -127,13 +127,13 @@ def services():
         yield services
 
 
-def test_a_redirect_is_not_followed_and_is_no_delivery(services, aimed_at):
+def test_a_redirect_is_not_followed_and_does_not_count(services, aimed_at):
     (target,) = aimed_at(services.url("moved"))
     assert (notify.send([(target, message())]), services.logins) == ([False], 0)
 
 
 @pytest.mark.parametrize("service", ["slack", "discord", "feishu", "pagerduty"])
-def test_a_service_takes_a_very_long_message_and_a_refused_token_is_no_delivery(service, services, aimed_at):
+def test_a_service_takes_a_very_long_message_and_a_refused_token_does_not_count(service, services, aimed_at):
     text = "暂停 @all " * 9000
     long = replace(message(text), notices=(Notice("key", "failure", text),))
     targets = aimed_at(services.url(service), services.url(service, REVOKED))

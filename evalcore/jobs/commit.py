@@ -3,13 +3,13 @@
 from datetime import datetime, timedelta
 from typing import TypeVar
 
-from evalcore.config.schema import Config
+from evalcore.config.schema import Config, Notify
 from evalcore.jobs.programme import Programme
 from evalcore.reports.pages.names import FOLDER
 from evalcore.reports.text.messages import Composer, is_news
 from evalcore.rules.incidents.decide import policy_change, settle
 from evalcore.rules.incidents.status import Situation, situation_of
-from evalcore.rules.records.history import History, Journal
+from evalcore.rules.records.history import Journal
 from evalcore.rules.records.journal import Entry, Incident, Override
 from evalcore.store.ledger import Ledger
 
@@ -19,7 +19,7 @@ _PUNCTUALITY = 0.95  # a daily run that starts a little early still counts as a 
 
 
 def note_policy(ledger: Ledger, history: J, now: datetime, config: Config) -> J:
-    """Records the config if it has changed, and returns the programme with that entry."""
+    """Records the config if it has changed, and returns the history with that entry."""
     change = policy_change(history, now, config)
     if change:
         ledger.note(change)
@@ -28,7 +28,7 @@ def note_policy(ledger: Ledger, history: J, now: datetime, config: Config) -> J:
 
 
 def conclude(programme: Programme, ledger: Ledger, now: datetime, *decisions: Entry) -> Situation:
-    """Records `decisions`, applies every trigger, opens or holds the gate, and queues at most one message."""
+    """Records `decisions`, applies every trigger, opens the gate if it may, and queues at most one message."""
     config = programme.config
     history = note_policy(ledger, ledger.history(), now, config)
     settled = settle(history.noting(*decisions), now, config)
@@ -37,28 +37,21 @@ def conclude(programme: Programme, ledger: Ledger, now: datetime, *decisions: En
         ledger.add_grant(grant)
     situation = situation_of(settled.history, now, config, settled.alerts)
     news = [entry for entry in (*decisions, *settled.entries) if is_news(entry)]
-    reminders = _reminders(ledger, settled.history, now, config, has_news=bool(news))
+    reminders = _reminders(ledger, settled.history, now, settings=config.notify, has_news=bool(news))
     if news or reminders:
-        ledger.enqueue(composer(programme, settled.history, situation).message(news, reminders))
+        ledger.enqueue(Composer(settled.history, situation).message(news, reminders))
     return situation
-
-
-def composer(programme: Programme, history: History, situation: Situation) -> Composer:
-    """What words this programme's messages."""
-    return Composer(programme.name, history, situation, locate=lambda page: page_address(programme, page))
 
 
 def page_address(programme: Programme, page: str) -> str:
     """Where a reader finds one of the report pages."""
-    config = programme.config
-    return (
-        f"{config.reports.url.rstrip('/')}/{page}"
-        if config.reports.url
-        else programme.store.files.location(f"{FOLDER}/{page}")
-    )
+    url = programme.config.reports.url
+    if url:
+        return f"{url.rstrip('/')}/{page}"
+    return programme.store.files.location(f"{FOLDER}/{page}")
 
 
-def _reminders(ledger: Ledger, history: History, now: datetime, config: Config, *, has_news: bool) -> list[Incident]:
+def _reminders(ledger: Ledger, history: Journal, now: datetime, *, settings: Notify, has_news: bool) -> list[Incident]:
     """The incidents to tell of again: all that block after a long silence, and any whose override has just run out."""
     blocking = history.blocking(now)
     if not blocking:
@@ -66,7 +59,7 @@ def _reminders(ledger: Ledger, history: History, now: datetime, config: Config, 
     last = ledger.last_message()
     if last is None:
         return [] if has_news else blocking
-    if not has_news and now - last.at >= _PUNCTUALITY * timedelta(hours=config.notify.reminder_hours):
+    if not has_news and now - last.at >= _PUNCTUALITY * timedelta(hours=settings.reminder_hours):
         return blocking
     override_ends = {override.incident: override.until for override in history.entries(Override)}
     return [incident for incident in blocking if override_ends.get(incident.id, last.at) > last.at]

@@ -7,11 +7,11 @@ from prometheus_client.parser import text_string_to_metric_families
 from evalcore.errors import SourceError, StoreError
 from evalcore.jobs.contact.decisions import pause, resume
 from evalcore.jobs.monitor.backfill import backfill
-from evalcore.jobs.publish.deliver import deliver
+from evalcore.jobs.publish.deliver import send_waiting
 from evalcore.jobs.publish.failures import record_failure, record_recovery
 from evalcore.jobs.publish.prometheus import prometheus_text
 from evalcore.jobs.publish.status import unheard_messages
-from evalcore.store.database import Store, open_store
+from evalcore.store.database import Store
 from tests.support.receivers import PASSWORD, Mailbox, Webhook
 
 PAUSED = "churnwatch: Contact paused, incident 1: The batch is broken"
@@ -30,9 +30,8 @@ def break_batch(team):
     team.check()
 
 
-def deliver_now(team):
-    with open_store(team.config) as store:
-        deliver(store, team.at(), team.config)
+def send_now(team):
+    send_waiting(team.programme, team.at())
 
 
 def test_a_webhook_and_a_mail_server_that_were_down_get_the_message_once_they_are_up(team, hook, monkeypatch):
@@ -51,12 +50,12 @@ def test_a_webhook_and_a_mail_server_that_were_down_get_the_message_once_they_ar
         assert all(part in text for part in ("login_days", "Next command: churnwatch check", "incident-1.html"))
 
 
-def test_a_refusal_is_no_delivery_and_leaves_no_url_in_a_log_or_the_ledger(team, hook, caplog):
+def test_a_refusal_does_not_count_and_leaves_no_url_in_a_log_or_the_ledger(team, hook, caplog):
     hook.up().status = 500
     with caplog.at_level(logging.DEBUG):
         break_batch(team)
         hook.status = 200
-        deliver_now(team)
+        send_now(team)
     assert hook.titles == [PAUSED]
     assert "URL 1 of CHURNWATCH_NOTIFY_URLS (JSON) did not take its message" in caplog.text
     seen = caplog.text.encode() + b"".join(path.read_bytes() for path in team.folder.glob("state/ledger.sqlite*"))
@@ -69,18 +68,18 @@ def test_a_target_added_later_gets_what_is_open_as_one_message_and_then_each_as_
         pause(team.programme, team.at(hour=number), by="ana", reason=f"reason {number}")
     with Webhook().up() as added:
         monkeypatch.setenv("CHURNWATCH_NOTIFY_URLS", f"{hook.url} {added.url}")
-        deliver_now(team)
+        send_now(team)
         resume(team.programme, team.at(), 1, by="ana", cause="a drill", fix="none")
     assert len(hook.received) == 5
     assert added.titles == [f"{hook.titles[0]} (and 3 more)", "churnwatch: Incident 1 is closed"]
     assert all(f"reason {number}" in added.received[0]["message"] for number in range(1, 5))
 
 
-def test_runs_that_deliver_at_once_send_one_message(team, hook):
+def test_runs_that_send_at_once_send_one_message(team, hook):
     break_batch(team)
     hook.up()
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(deliver_now, [team] * 4))
+        list(pool.map(send_now, [team] * 4))
     assert hook.titles == [PAUSED]
 
 
@@ -137,7 +136,7 @@ def test_a_failure_is_sent_directly_when_the_ledger_is_down(team, hook, monkeypa
     hook.up()
     monkeypatch.setattr(Store, "write", down)
     record_failure(team.programme, team.at(), "sunday-check", "The ledger cannot be used.")
-    assert [(each["title"], each["type"]) for each in hook.received] == [
+    assert [(post["title"], post["type"]) for post in hook.received] == [
         ("churnwatch: The sunday-check run failed", "failure")
     ]
 
@@ -159,9 +158,9 @@ def test_the_gauges_of_a_paused_programme_are_printed_with_exit_code_0(team):
 
 
 def test_metrics_of_an_empty_store_say_closed_and_invent_no_figure(team):
-    found = samples(team)
-    assert found["churnwatch_contact_open",] == 0
-    assert {name for name, *_ in found} == {
+    gauges = samples(team)
+    assert gauges["churnwatch_contact_open",] == 0
+    assert {name for name, *_ in gauges} == {
         f"churnwatch_{name}"
         for name in ("status_timestamp_seconds", "contact_open", "open_incidents", "undelivered_messages", "alert")
     }
@@ -172,12 +171,12 @@ def test_metrics_follow_the_programme(team):
     rows = len(team.deliver())
     team.check()
     record_failure(team.programme, team.at(), "daily-evaluation", "The feed is gone.")
-    found = samples(team)
-    assert found["churnwatch_contact_open",] == 1
-    assert found["churnwatch_last_check_timestamp_seconds",] == team.at().timestamp()
-    assert (found["churnwatch_batch_rows",], found["churnwatch_label_lag_days",]) == (rows, 1)
-    assert found["churnwatch_run_failed", "daily-evaluation"] == 1
-    assert [found["churnwatch_alert", "run_failed", state] for state in ("ok", "firing")] == [0, 1]
+    gauges = samples(team)
+    assert gauges["churnwatch_contact_open",] == 1
+    assert gauges["churnwatch_last_check_timestamp_seconds",] == team.at().timestamp()
+    assert (gauges["churnwatch_batch_rows",], gauges["churnwatch_label_lag_days",]) == (rows, 1)
+    assert gauges["churnwatch_run_failed", "daily-evaluation"] == 1
+    assert [gauges["churnwatch_alert", "run_failed", state] for state in ("ok", "firing")] == [0, 1]
 
 
 def test_a_pause_that_has_reached_nobody_stops_the_heartbeat_and_is_counted(team, hook, monkeypatch):
@@ -192,7 +191,7 @@ def test_a_pause_that_has_reached_nobody_stops_the_heartbeat_and_is_counted(team
         assert (len(watcher.pings), samples(team)["churnwatch_undelivered_messages",]) == (1, 0)
 
 
-def test_an_evaluation_that_cannot_read_its_labels_still_delivers(team, hook):
+def test_an_evaluation_that_cannot_read_its_labels_still_sends_what_waits(team, hook):
     team.run_weeks(1)
     break_batch(team)
     (team.folder / "data/complete_through.txt").unlink()

@@ -1,17 +1,20 @@
 """Every pause reaches a person, or the heartbeat stops: the jobs against stand-ins for the hosted services."""
 
 import shutil
-from dataclasses import replace
 
 import pytest
 
 from evalcore.jobs.commit import conclude
 from evalcore.jobs.contact.decisions import override, pause, resume
-from evalcore.jobs.publish.deliver import deliver
+from evalcore.jobs.publish.deliver import send_waiting
 from evalcore.jobs.publish.failures import record_failure, record_recovery
+from evalcore.reports.text.messages import Composer
+from evalcore.reports.text.phrases import PHRASES
+from evalcore.rules.records.facts import Command, fact, verbatim
 from evalcore.rules.records.journal import AlertChange
-from evalcore.rules.records.messages import Message
-from evalcore.store.database import open_store
+from evalcore.rules.records.messages import Item, Message
+from evalcore.rules.schedule import DAY
+from tests.support.desk import customers, sunday, weekly
 from tests.support.services import REVOKED, standing_in
 from tests.support.team import Team
 
@@ -42,9 +45,8 @@ def mend_batch(team, day=0, hour=9):
     resume(team.programme, team.at(day, hour + 1), 1, by="ana", cause="a bad join", fix="sent again")
 
 
-def deliver_now(team, hour=20):
-    with open_store(team.config) as store:
-        deliver(store, team.at(hour=hour), team.config)
+def send_now(team, hour=20):
+    send_waiting(team.programme, team.at(hour=hour))
 
 
 def critical(services):
@@ -94,8 +96,9 @@ def test_a_review_that_is_told_again_stays_one_alert_until_it_clears(team, servi
     team.run_weeks(1)
     aim("pagerduty")
     team.evaluate(1)  # Sunday has passed with no check
-    with open_store(team.config) as store, store.write() as ledger:
-        conclude(store, ledger, team.at(2), team.config, AlertChange(team.at(2), "missed_sunday", True, "Still."))
+    again = AlertChange(team.at(2), "missed_sunday", True, fact("missed", batch_date=team.sunday))
+    with team.programme as programme, programme.store.write() as ledger:
+        conclude(programme, ledger, team.at(2), again)
     team.evaluate(2)
     (alert,) = services.alerts
     assert (alert["severity"], alert["open"], len(services.events)) == ("warning", True, 2)
@@ -124,7 +127,7 @@ def test_a_backlog_that_pagerduty_takes_in_part_ends_with_just_the_open_alerts(t
     for number in (1, 2):
         resume(team.programme, team.at(hour=4), number, by="ana", cause="a drill", fix="none")
     for services.pagerduty_takes in (1, 10):
-        deliver_now(team)
+        send_now(team)
     assert [(alert["key"].split("/")[2], alert["open"]) for alert in services.alerts] == [
         ("incident-1", False),
         ("incident-3", True),
@@ -137,8 +140,8 @@ def test_a_new_target_gets_only_what_is_open(service, team, services, aim):
         pause(team.programme, team.at(hour=hour), by="ana", reason=reason)
     resume(team.programme, team.at(), 1, by="ana", cause="a drill", fix="none")
     aim(service)
-    deliver_now(team)
-    deliver_now(team)
+    send_now(team)
+    send_now(team)
     (text,) = services.texts["slack"] or [event["payload"]["summary"] for event in services.events]
     assert ("still on" in text, "long over" in text, "is closed" in text) == (True, False, False)
 
@@ -148,7 +151,7 @@ def test_a_new_target_gets_nothing_when_nothing_is_open(team, services, aim):
     resume(team.programme, team.at(), 1, by="ana", cause="a drill", fix="none")
     for service in ("pagerduty", "slack"):
         aim(service)
-        deliver_now(team)
+        send_now(team)
     assert (services.events, services.texts["slack"]) == ([], [])
 
 
@@ -160,17 +163,70 @@ def test_an_alert_is_resolved_through_a_url_that_was_edited_meanwhile(team, serv
     assert critical(services) == [False]
 
 
-def test_a_pause_queued_without_notices_stops_the_heartbeat_and_reaches_pagerduty(team, services, aim, monkeypatch):
+def test_a_pause_queued_as_verbatim_text_stops_the_heartbeat_and_is_its_incidents_alert(
+    team, services, aim, monkeypatch
+):
     aim("pagerduty")
     record_failure(team.programme, team.at(hour=1), "monthly-comparison", "No memory.")
     services.pagerduty_takes = 0
+    item = Item(
+        key="incident-1",
+        level="failure",
+        headline=verbatim("Contact paused"),
+        happened=verbatim("A {column} is empty."),
+        advice=verbatim("Mend it."),
+        page="incident-1.html",
+    )
     with monkeypatch.context() as patch:
-        patch.setattr("evalcore.reports.text.messages.Message", lambda *a, **k: replace(Message(*a, **k), notices=()))
+        patch.setattr(
+            Composer, "message", lambda *_: Message(at=team.at(), contact_open=False, owner="a", items=(item,))
+        )
         break_batch(team)
     assert services.pings == 0
     services.pagerduty_takes = 10
     team.check(hour=7)
     assert (critical(services), services.pings) == ([True], 1)
+    assert "What happened: A {column} is empty.\nWhat to do: Mend it." in services.alerts[-1]["summary"]
+    mend_batch(team)
+    assert critical(services) == [False]
+
+
+def test_the_outbox_keeps_codes_and_values_and_is_worded_when_it_is_sent(team, services, aim, monkeypatch):
+    aim("slack")
+    record_failure(team.programme, team.at(hour=1), "monthly-comparison", "No memory.")
+    aim("slack", token=REVOKED)
+    break_batch(team)
+    with team.programme as programme, programme.store.read() as ledger:
+        message = ledger.last_message()
+    item = message.items[0]
+    assert (message.contact_open, item.key, item.rule) == (False, "incident-1", "broken_batch")
+    assert (item.headline, item.command) == (fact("message.paused", incident=1), Command("check"))
+    monkeypatch.setitem(PHRASES, "message.paused", "Stopped by incident {incident}")
+    aim("slack")
+    send_now(team)
+    assert "Stopped by incident 1: The batch is broken" in services.texts["slack"][-1]
+
+
+def test_blindness_is_one_warning_through_its_reminders_and_then_its_incident_takes_over(desk, services, aim):
+    desk.backfill(weekly([0.5]))
+    desk.check(5, customers(0))
+    aim("pagerduty")
+    for week in range(6, 20):
+        desk.evaluate(week, through=sunday(5) - DAY)
+        if desk.status(week).incidents:
+            break
+    about_blindness = [
+        (event["dedup_key"].split("/")[2], event["event_action"])
+        for event in services.events
+        if event["dedup_key"].split("/")[2] in ("review-blind", "incident-1")
+    ]
+    *warnings, paused, resolved = about_blindness
+    assert [opened.incident.rule for opened in desk.status(week).incidents] == ["blind"]
+    assert len(warnings) >= 2
+    assert set(warnings) == {("review-blind", "trigger")}
+    assert (paused, resolved) == (("incident-1", "trigger"), ("review-blind", "resolve"))
+    (review,) = [alert for alert in services.alerts if "/review-blind/" in alert["key"]]
+    assert (review["severity"], review["open"], critical(services)) == ("warning", False, [True])
 
 
 @pytest.mark.parametrize("service", [None, "slack", "discord", "feishu", "pagerduty", "moved"])

@@ -6,8 +6,8 @@ from datetime import datetime
 
 from evalcore.errors import quotable
 from evalcore.jobs.programme import Programme
-from evalcore.jobs.publish.deliver import deliver
-from evalcore.jobs.publish.pause_deployments import align_holds
+from evalcore.jobs.publish.deliver import send_waiting
+from evalcore.jobs.publish.pause_deployments import align_deployments
 from evalcore.jobs.publish.report import render_drilldowns, render_pages
 from evalcore.jobs.steps import Steps, directly
 
@@ -27,9 +27,9 @@ def publish(programme: Programme, now: datetime, *, send: bool = True, drill: bo
 
 
 def tell(programme: Programme, now: datetime) -> None:
-    """Delivers the waiting messages, and makes the user's own deployments follow the gate."""
-    _attempt(programme.steps, "deliver-messages", lambda: deliver(programme, now))
-    _attempt(directly, "pause-deployments", lambda: align_holds(programme, now))
+    """Sends the waiting messages, and makes the user's own deployments follow the gate."""
+    _attempt(programme.steps, "deliver-messages", lambda: send_waiting(programme, now))
+    _attempt(directly, "pause-deployments", lambda: align_deployments(programme, now))
 
 
 def _attempt(steps: Steps, name: str, work: Callable[[], object]) -> None:

@@ -1,20 +1,20 @@
-"""Delivers the outbox, at least once to every target, and calls the heartbeat."""
+"""Sends the outbox, at least once to every target, and calls the heartbeat."""
 
 import logging
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 
 from evalcore import notify
-from evalcore.config.schema import Config
 from evalcore.errors import StoreError
-from evalcore.jobs.commit import composer
+from evalcore.jobs.commit import page_address
 from evalcore.jobs.programme import Programme
-from evalcore.reports.text.backlog import folded, latest_notices
-from evalcore.reports.text.messages import incident_key
+from evalcore.reports.text.backlog import as_one, latest_notices
+from evalcore.reports.text.messages import Composer, Wording, incident_key, resolving
 from evalcore.rules.incidents.status import situation_of
 from evalcore.rules.records.history import Journal
 from evalcore.rules.records.journal import Incident, Override
-from evalcore.rules.records.messages import Message
+from evalcore.rules.records.messages import Message, WordedMessage
 from evalcore.store.ledger import Ledger
 
 log = logging.getLogger(__name__)
@@ -22,7 +22,13 @@ log = logging.getLogger(__name__)
 HEARTBEAT = "heartbeat"  # stands for a flow in the journal, so that a refused ping is reviewed like a failed run
 
 
-def deliver(programme: Programme, now: datetime) -> None:
+def worded_outbox(programme: Programme) -> list[WordedMessage]:
+    """Every message that was ever queued, oldest first, in the words in which it would be sent now."""
+    with programme.store.read() as ledger:
+        return _worded(programme, ledger, ledger.messages())
+
+
+def send_waiting(programme: Programme, now: datetime) -> None:
     """Each target gets all that it has not had, as one message. What fails stays queued for the next run.
 
     A target that has never taken a message gets only what is open.
@@ -31,36 +37,32 @@ def deliver(programme: Programme, now: datetime) -> None:
     if not targets:
         return
     with programme.store.lock("deliver"):
-        parcels: list[tuple[notify.Target, Message]] = []
-        up_to_date: list[tuple[notify.Target, Message]] = []
+        parcels: list[tuple[notify.Target, WordedMessage]] = []
+        up_to_date: list[notify.Target] = []
+        newest: dict[str, Message] = {}  # by target
         with programme.store.read() as ledger:
             reached = ledger.delivered()
             for target in targets:
-                waiting = ledger.messages(reached.get(target.key, 0))
+                waiting = ledger.messages(after=reached.get(target.key, 0))
                 if not waiting:
                     continue
-                # A pager can make nothing of a message that was stored without notices.
-                unkeyed = target.keeps_alerts and not all(message.notices for message in waiting)
-                if target.key in reached and not unkeyed:
-                    parcels.append((target, folded(waiting, now, target.room)))
+                newest[target.key] = waiting[-1]
+                if target.key in reached:
+                    parcels.append((target, as_one(_worded(programme, ledger, waiting), now, target.room)))
                     continue
-                opening = _open_matters(programme, ledger, now)
-                if target.keeps_alerts:
-                    # It may hold alerts from before its URL changed, so this run's own closures are passed on.
-                    recent = [message for message in waiting if target.key in reached or message.at >= now]
-                    opening = _with_closures(opening, recent)
-                if opening:
-                    parcels.append((target, replace(opening, id=waiting[-1].id)))
+                first = _first_message(programme, ledger, now, for_pager=target.keeps_alerts)
+                if first:
+                    parcels.append((target, first))
                 else:
-                    up_to_date.append((target, waiting[-1]))
-        for (target, message), accepted in zip(parcels, notify.send(parcels), strict=True):
+                    up_to_date.append(target)
+        for (target, _), accepted in zip(parcels, notify.send(parcels), strict=True):
             if accepted:
-                up_to_date.append((target, message))
+                up_to_date.append(target)
             else:
                 log.warning("%s did not take its message. It stays queued for the next run.", target.label)
-        for target, message in up_to_date:
+        for target in up_to_date:
             with programme.store.write() as ledger:
-                ledger.add_delivery(message, target.key, now)
+                ledger.add_delivery(newest[target.key], target.key, now)
 
 
 def heartbeat(programme: Programme, *, now: datetime) -> None:
@@ -68,19 +70,19 @@ def heartbeat(programme: Programme, *, now: datetime) -> None:
 
     A ping that is not accepted asks for a review.
     """
-    config = programme.config
-    from evalcore.jobs.publish.failures import note_outcome  # it delivers through this module
+    from evalcore.jobs.publish.failures import note_outcome  # not at the top, as it imports this module
 
+    settings = programme.config.notify
     with programme.store.read() as ledger:
         journal = ledger.journal()
         unheard = ledger.unheard() if journal.open_incidents else []
-    if any(_is_untold(incident, unheard, journal, config) for incident in journal.open_incidents):
-        log.warning("A pause has reached nobody, so no heartbeat is sent. Check %s.", config.notify.urls_env)
+    if any(_is_untold(incident, unheard, journal) for incident in journal.open_incidents):
+        log.warning("A pause has reached nobody, so no heartbeat is sent. Check %s.", settings.urls_env)
         return
     reason = None
-    if not notify.ping(config.notify):
+    if not notify.ping(settings):
         reason = (
-            f"The ping was not accepted, so a dead monitor may go unnoticed. Check that {config.notify.heartbeat_env} "
+            f"The ping was not accepted, so a dead monitor may go unnoticed. Check that {settings.heartbeat_env} "
             "is the http(s) URL of a check that exists, and does not redirect."
         )
         log.warning("The heartbeat failed. %s", reason)
@@ -91,32 +93,34 @@ def heartbeat(programme: Programme, *, now: datetime) -> None:
             log.warning("The decision stands, but the heartbeat's outcome could not be recorded: %s", error)
 
 
-def _open_matters(programme: Programme, ledger: Ledger, now: datetime) -> Message | None:
+def _worded(programme: Programme, ledger: Ledger, messages: list[Message]) -> list[WordedMessage]:
+    wording = Wording(programme.name, ledger.journal(), locate=partial(page_address, programme))
+    return [wording.of(message) for message in messages]
+
+
+def _first_message(programme: Programme, ledger: Ledger, now: datetime, *, for_pager: bool) -> WordedMessage | None:
+    """What a new target is told: the matters that are open. None if there is nothing to tell."""
     history = ledger.history()
-    return composer(programme, history, situation_of(history, now, programme.config)).open_matters()
+    open_matters = Composer(history, situation_of(history, now, programme.config)).open_matters()
+    first = _worded(programme, ledger, [open_matters])[0] if open_matters else None
+    if not for_pager:
+        return first
+    # A pager may have alerts from before its URL changed, so it is also told of what this run has closed.
+    of_this_run = _worded(programme, ledger, [message for message in ledger.messages() if message.at >= now])
+    closures = [notice for notice in latest_notices(of_this_run) if notice.closes]
+    if first:
+        return replace(first, notices=(*first.notices, *closures))
+    return resolving(now, closures) if closures else None
 
 
-def _with_closures(opening: Message | None, messages: list[Message]) -> Message | None:
-    """`opening`, with the notices of whatever `messages` leave closed."""
-    closures = tuple(notice for notice in latest_notices(messages) if notice.closes)
-    if not closures:
-        return opening
-    if opening is None:
-        return replace(messages[-1], notices=closures)
-    return replace(opening, notices=(*opening.notices, *closures))
-
-
-def _is_untold(incident: Incident, unheard: list[Message], journal: Journal, config: Config) -> bool:
-    """Whether the latest word that this incident pauses contact has reached nobody, and no person has acted since."""
+def _is_untold(incident: Incident, unheard: list[Message], journal: Journal) -> bool:
+    """Whether a message that this incident pauses contact has reached nobody, and no person has acted since."""
     if incident.fault == "manual":
         return False
-    key = incident_key(config.programme_name, incident)
     overridden_at = [override.at for override in journal.entries(Override) if override.incident == incident.id]
     for message in unheard:
         if any(at >= message.at for at in overridden_at):
             continue
-        if any((notice.key, notice.level) == (key, "failure") for notice in message.notices):
-            return True
-        if message.level == "failure" and not message.notices:  # it may be about any incident
+        if any(item.key == incident_key(incident.id) and item.level == "failure" for item in message.items):
             return True
     return False

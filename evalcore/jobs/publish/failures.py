@@ -10,11 +10,9 @@ from evalcore.errors import NoStore
 from evalcore.jobs.commit import conclude
 from evalcore.jobs.programme import Programme
 from evalcore.jobs.publish.after_commit import publish
-from evalcore.reports.text.messages import alert_key, titled
-from evalcore.reports.text.sentences import say
+from evalcore.reports.text.messages import alert_key, resolving, unrecorded_failure
 from evalcore.rules.records.journal import RunFailure
-from evalcore.rules.records.messages import Message, Notice
-from evalcore.rules.triggers.catalogue import BY_CODE
+from evalcore.rules.records.messages import Notice, WordedMessage
 
 log = logging.getLogger(__name__)
 
@@ -70,16 +68,8 @@ def page_directly(config: Config | Path, now: datetime, flow: str, reason: str) 
         file, name, settings = config.file, config.programme_name, config.notify
     else:
         file, name, settings = config, config.stem, Notify()
-    title = titled(name, f"The {flow} run failed")
-    body = (
-        f"Programme: {name}.\n"
-        f"What happened: {say(RunFailure(now, flow, reason).account)}\n"
-        f"What to do: {BY_CODE['run_failed'].advice}\n"
-        "Next command: churnwatch status\n"
-        "This failure is not in the ledger, so no report shows it."
-    )
-    notice = Notice(_direct_key(file, flow), "failure", f"{title}\n{body}")
-    _send_once(notify.targets(settings), Message(now, title, body, "failure", notices=(notice,)))
+    message = unrecorded_failure(name, RunFailure(now, flow, reason), key=_direct_key(file, flow))
+    _send_once(notify.targets(settings), message)
 
 
 def resolve_direct_page(config: Config, now: datetime, flow: str) -> None:
@@ -89,7 +79,7 @@ def resolve_direct_page(config: Config, now: datetime, flow: str) -> None:
     """
     pagers = [target for target in notify.targets(config.notify) if target.keeps_alerts]
     notice = Notice(_direct_key(config.file, flow), "success")
-    _send_once(pagers, Message(now, title="", body="", level="success", notices=(notice,)))
+    _send_once(pagers, resolving(now, [notice]))
 
 
 def _direct_key(file: Path, flow: str) -> str:
@@ -97,7 +87,7 @@ def _direct_key(file: Path, flow: str) -> str:
     return alert_key(file.stem, f"unrecorded-{flow}", file.resolve())
 
 
-def _send_once(targets: list[notify.Target], message: Message) -> None:
+def _send_once(targets: list[notify.Target], message: WordedMessage) -> None:
     for target, accepted in zip(targets, notify.send([(target, message) for target in targets]), strict=True):
         if not accepted:
             log.warning("%s did not take a message about this run.", target.label)

@@ -3,7 +3,6 @@
 import logging
 from datetime import datetime
 
-from evalcore.config.schema import Config
 from evalcore.jobs.programme import Programme
 from evalcore.rules.records.journal import DeploymentHold
 from evalcore.store.database import Store
@@ -11,35 +10,44 @@ from evalcore.store.database import Store
 log = logging.getLogger(__name__)
 
 
-def align_holds(programme: Programme, now: datetime) -> None:
-    """Connects to the programme's scheduler only when a deployment is to be paused, or is held."""
-    config, connect = programme.config, programme.scheduler
-    if connect is None or not any(_wanted_and_held(programme.store, now, config)):
+def align_deployments(programme: Programme, now: datetime) -> None:
+    """Pauses `notify.pause_deployments` while an incident blocks contact, and otherwise restores those it paused.
+
+    It connects to the programme's scheduler only when there may be something to pause or restore.
+    """
+    if programme.scheduler is None:
         return
-    with programme.store.lock("deployments"), connect() as scheduler:
-        wanted, held = _wanted_and_held(programme.store, now, config)
-        for name in sorted(wanted | held):
-            paused = scheduler.is_paused(name)
-            if paused is None and name in config.notify.pause_deployments:
+    to_pause, paused_by_us = _standing(programme, now)
+    if not to_pause and not paused_by_us:
+        return
+    with programme.store.lock("deployments"), programme.scheduler() as scheduler:
+        to_pause, paused_by_us = _standing(programme, now)  # another run may have had the lock first
+        for name in sorted(to_pause | paused_by_us):
+            is_paused = scheduler.is_paused(name)
+            if is_paused is None and name in programme.config.notify.pause_deployments:
                 log.warning("Prefect has no deployment %r. Check notify.pause_deployments and PREFECT_API_URL.", name)
-            elif name not in wanted:
-                if paused:
+            elif name not in to_pause:
+                if is_paused:
                     scheduler.set_paused(name, False)
-                held = _hold(programme.store, now, held - {name})
-            elif not paused:
-                # Noted first: a crash in between must not leave a deployment paused that nobody will restore.
-                held = held if name in held else _hold(programme.store, now, held | {name})
+                paused_by_us.remove(name)
+                _record(programme.store, now, paused_by_us)
+            elif not is_paused:
+                # Recorded first: a crash in between must not leave a deployment paused that nobody will restore.
+                if name not in paused_by_us:
+                    paused_by_us.add(name)
+                    _record(programme.store, now, paused_by_us)
                 scheduler.set_paused(name, True)
 
 
-def _wanted_and_held(store: Store, now: datetime, config: Config) -> tuple[set[str], set[str]]:
-    with store.read() as ledger:
+def _standing(programme: Programme, now: datetime) -> tuple[set[str], set[str]]:
+    """The deployments that should be paused now, and those that churnwatch has paused."""
+    with programme.store.read() as ledger:
         journal = ledger.journal()
-    hold = journal.latest(DeploymentHold)
-    return set(config.notify.pause_deployments if journal.blocking(now) else ()), set(hold.names if hold else ())
+    to_pause = programme.config.notify.pause_deployments if journal.blocking(now) else ()
+    recorded = journal.latest(DeploymentHold)
+    return set(to_pause), set(recorded.names if recorded else ())
 
 
-def _hold(store: Store, now: datetime, names: set[str]) -> set[str]:
+def _record(store: Store, now: datetime, paused_by_us: set[str]) -> None:
     with store.write() as ledger:
-        ledger.note(DeploymentHold(now, tuple(sorted(names))))
-    return names
+        ledger.note(DeploymentHold(now, tuple(sorted(paused_by_us))))

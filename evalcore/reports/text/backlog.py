@@ -5,53 +5,68 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import get_args
 
-from evalcore.rules.records.messages import Level, Message, Notice
+from evalcore.rules.records.messages import Level, Notice, WordedMessage
 
-_PROMPT = timedelta(hours=1)
+_LATE_AFTER = timedelta(hours=1)
 _REST = "Anything left out is in `churnwatch history`."
 
 
-def folded(waiting: Sequence[Message], now: datetime, room: int) -> Message:
-    """`waiting` is oldest first. The result has the newest one's id, and the gravest one's level.
+def as_one(waiting: Sequence[WordedMessage], now: datetime, room: int) -> WordedMessage:
+    """The `waiting` messages, given oldest first, as one with the gravest one's level.
 
     Repeats, such as reminders, are counted. Where `room` characters are too few, the oldest messages shrink to their
     titles, and then to a count.
     """
     newest = waiting[-1]
-    if len(waiting) == 1:
-        late = now - newest.at > _PROMPT
-        return replace(newest, body=f"Delayed since {_time(newest)}.\n{newest.body}") if late else newest
-    repeats: dict[tuple[str, str], list[Message]] = {}
-    for message in reversed(waiting):
-        repeats.setdefault((message.title, message.body), []).append(message)
-    titles = [_title_line(same) for same in repeats.values()]
-    parts = [f"{title}\n{body.strip()}" for title, (_, body) in zip(titles, repeats, strict=True)]
-    lead, close = f"{len(waiting)} messages were waiting. The newest is first.", ""
-
-    def text() -> str:
-        return "\n\n".join([lead, *parts, close]).strip()
-
-    for position in range(len(parts) - 1, 0, -1):
-        if len(text()) > room:
-            parts[position], close = titles[position], _REST
-    while len(parts) > 1 and len(text()) > room:
-        parts.pop()
-        close = f"And {sum(map(len, list(repeats.values())[len(parts) :]))} older. {_REST}"
-    level = min((message.level for message in waiting), key=get_args(Level).index)
-    title = f"{newest.title} (and {len(waiting) - 1} earlier)"
-    return replace(newest, title=title, body=text(), level=level, notices=latest_notices(waiting))
+    if len(waiting) > 1:
+        return WordedMessage(
+            at=newest.at,
+            title=f"{newest.title} (and {len(waiting) - 1} earlier)",
+            body=_joined_body(waiting, room),
+            level=min((message.level for message in waiting), key=get_args(Level).index),
+            notices=latest_notices(waiting),
+        )
+    if now - newest.at > _LATE_AFTER:
+        return replace(newest, body=f"Delayed since {_time(newest)}.\n{newest.body}")
+    return newest
 
 
-def latest_notices(messages: Sequence[Message]) -> tuple[Notice, ...]:
-    """The last word on each matter, in `messages` that are oldest first."""
+def latest_notices(messages: Sequence[WordedMessage]) -> tuple[Notice, ...]:
+    """The newest notice about each matter, in `messages` that are oldest first."""
     latest = {notice.key: notice for message in messages for notice in message.notices}
     return tuple(latest.values())
 
 
-def _title_line(same: Sequence[Message]) -> str:
-    count = f" ({len(same)} times since {_time(same[-1])})" if len(same) > 1 else ""
-    return f"[{_time(same[0])}] {same[0].title}{count}"
+def _joined_body(waiting: Sequence[WordedMessage], room: int) -> str:
+    by_text: dict[tuple[str, str], list[WordedMessage]] = {}
+    for message in reversed(waiting):
+        by_text.setdefault((message.title, message.body), []).append(message)
+    groups = list(by_text.values())  # of identical messages, the newest first
+    opening = f"{len(waiting)} messages were waiting. The newest is first."
+    paragraphs = [f"{_title_line(group)}\n{group[0].body.strip()}" for group in groups]
+    closing = ""
+
+    def body() -> str:
+        return "\n\n".join([opening, *paragraphs, closing]).strip()
+
+    for position in reversed(range(1, len(groups))):
+        if len(body()) > room:
+            paragraphs[position] = _title_line(groups[position])
+            closing = _REST
+    while len(paragraphs) > 1 and len(body()) > room:
+        paragraphs.pop()
+        left_out = sum(len(group) for group in groups[len(paragraphs) :])
+        closing = f"And {left_out} older. {_REST}"
+    return body()
 
 
-def _time(message: Message) -> str:
+def _title_line(group: Sequence[WordedMessage]) -> str:
+    newest, oldest = group[0], group[-1]
+    line = f"[{_time(newest)}] {newest.title}"
+    if len(group) > 1:
+        line += f" ({len(group)} times since {_time(oldest)})"
+    return line
+
+
+def _time(message: WordedMessage) -> str:
     return f"{message.at.astimezone(UTC):%Y-%m-%d %H:%M} UTC"

@@ -1,17 +1,22 @@
-"""Words the one message that a commit sends: what happened, what to do, and where the report is."""
+"""The one message that a commit sends. `Composer` picks its facts for the outbox, and `Wording` words it when sent."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import cache
 from typing import get_args
+
+from jinja2 import Template
 
 from evalcore.digest import digest
 from evalcore.reports.pages.names import INDEX, incident_page
 from evalcore.reports.templating import environment
 from evalcore.reports.text.sentences import say
 from evalcore.rules.incidents.status import Situation
-from evalcore.rules.records.history import History
+from evalcore.rules.records.facts import Fact, fact
+from evalcore.rules.records.history import Journal
 from evalcore.rules.records.journal import AlertChange, Entry, Incident, Override, Resume, RunFailure
-from evalcore.rules.records.messages import Level, Message, Notice
+from evalcore.rules.records.messages import Item, Level, Message, Notice, WordedMessage
 from evalcore.rules.triggers.catalogue import BY_CODE
 
 _PRODUCT = "churnwatch"
@@ -26,11 +31,9 @@ def is_news(entry: Entry) -> bool:
     return isinstance(entry, Incident | Resume | Override | RunFailure)
 
 
-def titled(programme_name: str, headline: str) -> str:
-    """A message's title. It names the programme, unless that has the product's own name."""
-    if programme_name == _PRODUCT:
-        return f"{_PRODUCT}: {headline}"
-    return f"{_PRODUCT}: [{programme_name}] {headline}"
+def incident_key(incident_id: int) -> str:
+    """The key of every item about one incident."""
+    return f"incident-{incident_id}"
 
 
 def alert_key(programme_name: str, matter: str, origin: object) -> str:
@@ -38,45 +41,21 @@ def alert_key(programme_name: str, matter: str, origin: object) -> str:
     return f"{_PRODUCT}/{programme_name[:_NAME_IN_KEY]}/{matter}/{digest(origin)[:12]}"
 
 
-def incident_key(programme_name: str, incident: Incident) -> str:
-    """The key of an incident's alert. Its time is part of it, as a restored ledger can use a number again."""
-    return alert_key(programme_name, f"incident-{incident.id}", incident.at.timestamp())
-
-
-@dataclass(frozen=True)
-class _Item:
-    key: str
-    level: Level
-    headline: str
-    happened: str
-    action: str = ""
-    command: str = ""
-    page: str = INDEX
-
-
 @dataclass(frozen=True)
 class Composer:
-    """Words messages about one programme as it stands."""
+    """Makes the messages about one programme as it stands."""
 
-    name: str
-    history: History
+    history: Journal
     situation: Situation
-    locate: Callable[[str], str]  # from a page's name to its address
 
     def message(self, news: Sequence[Entry], reminders: Sequence[Incident] = ()) -> Message:
-        """Tells of `news`, and that the incidents in `reminders` still pause contact. The gravest item is first."""
+        """Tells of `news`, and that the incidents in `reminders` still pause contact."""
         items = [self._item(entry) for entry in news]
-        items += [self._paused(incident, "Still paused") for incident in reminders]
+        for incident in reminders:
+            items.append(self._pause(incident, fact("message.still_paused", incident=incident.id)))
         items.sort(key=lambda item: get_args(Level).index(item.level))
-        more = f" (and {len(items) - 1} more)" if len(items) > 1 else ""
-        notices = [self._notice(item) for item in items]
-        # An incident takes the place of the review that warned of it.
-        reviewed = {change.rule for change in self.history.entries(AlertChange)}
-        for entry in news:
-            if isinstance(entry, Incident) and entry.rule in reviewed:
-                notices.append(Notice(self._key(f"review-{entry.rule}"), "success"))
-        title = titled(self.name, items[0].headline + more)
-        return Message(self.situation.at, title, self._body(items), items[0].level, notices=tuple(notices))
+        situation = self.situation
+        return Message(at=situation.at, contact_open=situation.open, owner=situation.owner, items=tuple(items))
 
     def open_matters(self) -> Message | None:
         """Tells of every open incident, review and failed run. None if there is none."""
@@ -92,62 +71,138 @@ class Composer:
         news += self.history.failing_flows.values()
         return self.message(news) if news else None
 
-    def _body(self, items: Sequence[_Item]) -> str:
-        template = environment().get_template("message.txt.j2")
-        return template.render(items=items, situation=self.situation, programme=self.name, locate=self.locate)
-
-    def _notice(self, item: _Item) -> Notice:
-        return Notice(item.key, item.level, f"{titled(self.name, item.headline)}\n{self._body([item])}")
-
-    def _key(self, matter: str) -> str:
-        # A journal's first entry never changes, and no other programme's was made at the same instant.
-        return alert_key(self.name, matter, self.history.journal[0].at.timestamp())
-
-    def _incident_key(self, number: int) -> str:
-        incidents = {incident.id: incident for incident in self.history.entries(Incident)}
-        return incident_key(self.name, incidents[number])
-
-    def _paused(self, incident: Incident, lead: str) -> _Item:
-        advice = BY_CODE[incident.rule]
-        commands = {opened.incident.id: opened.next_command for opened in self.situation.incidents}
-        return _Item(
-            key=incident_key(self.name, incident),
-            level="failure",
-            headline=f"{lead}, incident {incident.id}: {advice.title}",
-            happened=say(incident.summary),
-            action=advice.advice,
-            command=say(commands[incident.id]),
-            page=incident_page(incident.id),
-        )
-
-    def _item(self, entry: Entry) -> _Item:
+    def _item(self, entry: Entry) -> Item:
         if isinstance(entry, Incident):
-            return self._paused(entry, "Contact paused")
+            item = self._pause(entry, fact("message.paused", incident=entry.id))
+            if any(change.rule == entry.rule for change in self.history.entries(AlertChange)):
+                return replace(item, replaces=_review_key(entry.rule))
+            return item
         if isinstance(entry, Resume):
-            return _Item(
-                key=self._incident_key(entry.incident),
+            return Item(
+                key=incident_key(entry.incident),
                 level="success",
-                headline=f"Incident {entry.incident} is closed",
-                happened=f"{entry.by} closed it. {say(entry.account)}",
+                headline=fact("message.closed", incident=entry.incident),
+                happened=fact("message.closed_by", by=entry.by, account=entry.account),
                 page=incident_page(entry.incident),
             )
         if isinstance(entry, Override):
-            return _Item(
-                key=self._incident_key(entry.incident),
+            return Item(
+                key=incident_key(entry.incident),
                 level="warning",
-                headline=f"Incident {entry.incident} is overridden",
-                happened=f"{entry.by} overrode it for {entry.days:g} days: {entry.reason}",
-                action="Fix the cause before then, or contact pauses again.",
+                headline=fact("message.overridden", incident=entry.incident),
+                happened=fact("message.overridden_by", by=entry.by, days=entry.days, reason=entry.reason),
                 page=incident_page(entry.incident),
+                advice=fact("message.fix_in_time"),
             )
         if isinstance(entry, RunFailure):
-            happened = f"The {entry.flow} run works again." if entry.recovered else say(entry.account)
-            return self._review(f"run-{entry.flow}", _RUN_FAILED, happened, firing=not entry.recovered)
+            happened = fact("message.run_works", flow=entry.flow) if entry.recovered else entry.account
+            return _review(f"run-{entry.flow}", _RUN_FAILED, happened, firing=not entry.recovered)
         assert isinstance(entry, AlertChange)
-        return self._review(f"review-{entry.rule}", entry.rule, say(entry.message), firing=entry.firing)
+        return _review(_review_key(entry.rule), entry.rule, entry.message, firing=entry.firing)
 
-    def _review(self, matter: str, rule: str, happened: str, *, firing: bool) -> _Item:
-        advice, key = BY_CODE[rule], self._key(matter)
-        if firing:
-            return _Item(key, "warning", f"Review: {advice.title}", happened=happened, action=advice.advice)
-        return _Item(key, "success", f"Cleared: {advice.title}", happened=happened)
+    def _pause(self, incident: Incident, headline: Fact) -> Item:
+        commands = {opened.incident.id: opened.next_command for opened in self.situation.incidents}
+        return Item(
+            key=incident_key(incident.id),
+            level="failure",
+            headline=headline,
+            happened=incident.summary,
+            page=incident_page(incident.id),
+            rule=incident.rule,
+            command=commands[incident.id],
+        )
+
+
+def _review_key(rule: str) -> str:
+    return f"review-{rule}"
+
+
+def _review(key: str, rule: str, happened: Fact, *, firing: bool) -> Item:
+    if firing:
+        return Item(key=key, level="warning", headline=fact("message.review"), happened=happened, page=INDEX, rule=rule)
+    return Item(key=key, level="success", headline=fact("message.cleared"), happened=happened, page=INDEX, rule=rule)
+
+
+@dataclass(frozen=True)
+class Wording:
+    """Words the messages of one programme."""
+
+    name: str
+    history: Journal
+    locate: Callable[[str], str]  # from a page's name to its address
+
+    def of(self, message: Message) -> WordedMessage:
+        """The message's title and body, and a pager's notice for each matter in it."""
+        headline = _headline(message.items[0])
+        if len(message.items) > 1:
+            headline += f" (and {len(message.items) - 1} more)"
+        notices = []
+        for item in message.items:
+            text = f"{_title(self.name, _headline(item))}\n{self._body(message, [item])}"
+            notices.append(Notice(self._alert_key(item.key), item.level, text))
+        notices += [Notice(self._alert_key(item.replaces), "success") for item in message.items if item.replaces]
+        return WordedMessage(
+            at=message.at,
+            title=_title(self.name, headline),
+            body=self._body(message, message.items),
+            level=message.level,
+            notices=tuple(notices),
+        )
+
+    def _body(self, message: Message, items: Sequence[Item]) -> str:
+        return _template().render(message=message, items=items, programme=self.name, locate=self.locate)
+
+    def _alert_key(self, key: str) -> str:
+        """An incident's alert is told apart by when it opened, as a restored ledger can use its number again.
+
+        Other alerts go by the journal's first entry, which never changes and which no other programme shares.
+        """
+        opened_at = {incident_key(incident.id): incident.at for incident in self.history.entries(Incident)}
+        origin = opened_at.get(key, self.history.journal[0].at)
+        return alert_key(self.name, key, origin.timestamp())
+
+
+def unrecorded_failure(programme_name: str, failure: RunFailure, key: str) -> WordedMessage:
+    """The page about a failed run that the ledger cannot record. `key` names its alert on a pager."""
+    title = _title(programme_name, f"The {failure.flow} run failed")
+    body = (
+        f"Programme: {programme_name}.\n"
+        f"What happened: {say(failure.account)}\n"
+        f"What to do: {BY_CODE[_RUN_FAILED].advice}\n"
+        "Next command: churnwatch status\n"
+        "This failure is not in the ledger, so no report shows it."
+    )
+    notice = Notice(key, "failure", f"{title}\n{body}")
+    return WordedMessage(at=failure.at, title=title, body=body, level="failure", notices=(notice,))
+
+
+def resolving(at: datetime, closures: Sequence[Notice]) -> WordedMessage:
+    """A message for pagers alone, which resolves these alerts and says nothing else."""
+    return WordedMessage(at=at, title="", body="", level="success", notices=tuple(closures))
+
+
+@cache
+def _template() -> Template:
+    helpers = {"say": say, "headline": _headline, "advice": _advice}
+    return environment().get_template("message.txt.j2", globals=helpers)
+
+
+def _title(programme_name: str, headline: str) -> str:
+    """It names the programme, unless that has the product's own name."""
+    if programme_name == _PRODUCT:
+        return f"{_PRODUCT}: {headline}"
+    return f"{_PRODUCT}: [{programme_name}] {headline}"
+
+
+def _headline(item: Item) -> str:
+    if item.rule:
+        return f"{say(item.headline)}: {BY_CODE[item.rule].title}"
+    return say(item.headline)
+
+
+def _advice(item: Item) -> str:
+    if item.advice:
+        return say(item.advice)
+    if item.rule and item.level != "success":
+        return BY_CODE[item.rule].advice
+    return "Nothing."
