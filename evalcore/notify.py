@@ -52,7 +52,7 @@ class Target:
 
     @property
     def keeps_alerts(self) -> bool:
-        """Whether the service holds an alert open until it is resolved. It is sent a message's notices."""
+        """Whether the service keeps an alert open until it is resolved. It is sent a message's notices."""
         return self.plugin == "NotifyPagerDuty"
 
 
@@ -64,7 +64,7 @@ def targets(settings: Notify) -> list[Target]:
     import apprise
 
     _mute_libraries()
-    # With no time limit of its own Apprise stays in our thread, so a hung call cannot hold up the exit.
+    # With no time limit of its own Apprise stays in our thread, so a hung call cannot delay the exit.
     # A redirected POST becomes an empty GET, whose 200 would count as the message being taken.
     asset = apprise.AppriseAsset(
         image_url_mask="", image_url_logo="", async_mode=False, service_timeout=0, http_redirects=False
@@ -147,7 +147,7 @@ def _mute_libraries() -> None:
 
 
 def _side_by_side(calls: Sequence[Callable[[], bool]]) -> list[bool]:
-    """A call that raises or outlasts our patience has failed. Its error is dropped, as it may quote the URL."""
+    """A call that raises or outlasts PATIENCE_SECONDS has failed. Its error is dropped, as it may quote the URL."""
     results = [False] * len(calls)
 
     def run(position: int) -> None:

@@ -9,6 +9,8 @@ from datetime import UTC, datetime
 
 @dataclass(frozen=True)
 class Simulation:
+    """The time that flows take for now, and the steps that they leave out."""
+
     now: datetime
     skip: frozenset[str]
 
@@ -30,12 +32,17 @@ def simulated(now: datetime, skip: Collection[str] = ()) -> Iterator[None]:
 
 
 def simulation() -> Simulation | None:
+    """The simulation that this code runs in, if any."""
     return _simulation.get()
 
 
 def now() -> datetime:
-    return current.now if (current := simulation()) else datetime.now(UTC)
+    """The simulation's time, or else the real one."""
+    current = simulation()
+    return current.now if current else datetime.now(UTC)
 
 
 def skipped(step: str) -> bool:
-    return (current := simulation()) is not None and step in current.skip
+    """Whether a simulation leaves out the step with this name."""
+    current = simulation()
+    return current is not None and step in current.skip

@@ -21,18 +21,22 @@ class _Prefect:
     client: "SyncPrefectClient"
 
     def is_paused(self, name: str) -> bool | None:
+        """None for an unknown name. Our own flows count as paused already, so that they are left alone."""
         from prefect.exceptions import ObjectNotFound
 
         flow, *deployment = name.split("/")
         if flow in CRONS:
             log.warning("%r is left running: without churnwatch's own runs no incident could be resumed.", name)
             return True
+        if len(deployment) != 1:
+            return None
         try:
-            return self.client.read_deployment_by_name(name).paused if len(deployment) == 1 else None
+            return self.client.read_deployment_by_name(name).paused
         except ObjectNotFound:
             return None
 
     def set_paused(self, name: str, paused: bool) -> None:
+        """Pauses or restores a deployment."""
         change = self.client.pause_deployment if paused else self.client.resume_deployment
         change(self.client.read_deployment_by_name(name).id)
 

@@ -19,9 +19,9 @@ from prefect.client.schemas.objects import FlowRun
 from prefect.context import FlowRunContext
 
 from evalcore.config.file import config_path, load_config
-from evalcore.config.schema import Config
 from evalcore.errors import ChurnwatchError, UsageError
 from evalcore.jobs.programme import Programme
+from evalcore.jobs.publish.after_commit import follow_gate
 from evalcore.jobs.publish.failures import (
     page_directly,
     record_failure,
@@ -67,17 +67,17 @@ def monitored(function: Callable[P, R]) -> Flow[P, R]:
 
 
 def supervise(config: str | None, work: Callable[[Programme, datetime], Summary]) -> Summary:
-    """The body of a monitored flow."""
+    """The body of a monitored flow: runs `work` on the config's programme, and clears the flow's earlier failure."""
     with reduced(), Programme(load_config(config), steps=as_tasks, scheduler=prefect_scheduler) as programme:
         name = _flow().name
         programme.require_store()
         summary = work(programme, context.now())
-        text = "\n".join([*summary.lines, *([f"Report: {summary.report}"] if summary.report else [])])
-        create_markdown_artifact(f"## {summary.headline}\n\n{textwrap.indent(text, '    ')}", key=name)
+        create_markdown_artifact(_markdown(summary), key=name)
         if name == MANUAL_BACKFILL:
             resolve_direct_page(programme.config, context.now(), name)
         else:
-            _require_zone(programme.config)
+            follow_gate(programme, context.now())
+            _require_zone(programme.config.timezone)
             if summary.done:
                 record_recovery(programme, context.now(), name)
         return summary
@@ -87,6 +87,15 @@ def on_schedule() -> bool:
     """Whether a schedule started this run, and not a person."""
     run = _context().flow_run
     return run is not None and run.auto_scheduled
+
+
+def _markdown(summary: Summary) -> str:
+    """The lines are indented as code, so that nothing in them is read as markup."""
+    lines = list(summary.lines)
+    if summary.report:
+        lines.append(f"Report: {summary.report}")
+    text = textwrap.indent("\n".join(lines), "    ")
+    return f"## {summary.headline}\n\n{text}"
 
 
 def _context() -> FlowRunContext:
@@ -101,16 +110,18 @@ def _flow() -> Flow[..., Any]:
     return flow
 
 
-def _require_zone(config: Config) -> None:
-    """Checked after the work, which goes by the config's zone and so is right whenever it runs."""
+def _require_zone(timezone: str) -> None:
+    """Raises if the run's schedule is in another zone. The work goes by the config's zone, so it is done first."""
     run = _context().flow_run
-    if run and run.deployment_id:
-        for each in get_client(sync_client=True).read_deployment_schedules(run.deployment_id):
-            if each.active and (zone := getattr(each.schedule, "timezone", None) or "UTC") != config.timezone:
-                raise UsageError(
-                    f"Its schedule is in {zone}, and the config's timezone is {config.timezone}. "
-                    "Restart `churnwatch serve`, or run `prefect deploy --all` again."
-                )
+    if run is None or run.deployment_id is None:
+        return
+    for deployed in get_client(sync_client=True).read_deployment_schedules(run.deployment_id):
+        scheduled_in = getattr(deployed.schedule, "timezone", None) or "UTC"
+        if deployed.active and scheduled_in != timezone:
+            raise UsageError(
+                f"Its schedule is in {scheduled_in}, and the config's timezone is {timezone}. "
+                "Restart `churnwatch serve`, or run `prefect deploy --all` again."
+            )
 
 
 def _page(flow: Flow[..., Any], flow_run: FlowRun, state: State[Any]) -> None:
@@ -123,10 +134,10 @@ def _page(flow: Flow[..., Any], flow_run: FlowRun, state: State[Any]) -> None:
         try:
             config = load_config(given)
         except ChurnwatchError:
-            page_directly(config_path(given), context.now(), flow.name, reason)
+            page_directly(config_path(given), context.now(), flow=flow.name, reason=reason)
             return
         if flow.name == MANUAL_BACKFILL:  # recording it would apply the triggers, and a backfill only measures
-            page_directly(config, context.now(), flow.name, reason)
+            page_directly(config, context.now(), flow=flow.name, reason=reason)
         else:
             with Programme(config, steps=_outside_tasks, scheduler=prefect_scheduler) as programme:
                 record_failure(programme, context.now(), flow.name, reason)
@@ -140,5 +151,5 @@ def _reason(state: State[Any]) -> str:
 
 
 def _outside_tasks(name: str, work: Callable[[], R], *, reads: bool = False) -> R:
-    """A hook may have no flow run around it to hold a task."""
+    """A hook may have no flow run around it for a task to belong to."""
     return cast(R, None) if context.skipped(name) else work()

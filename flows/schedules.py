@@ -7,7 +7,7 @@ DAILY_EVALUATION = "daily-evaluation"
 MONTHLY_COMPARISON = "monthly-comparison"
 MANUAL_BACKFILL = "manual-backfill"
 
-FIRST_TRY, LAST_TRY = 6, 23  # the local hours of Sunday between which the batch is looked for
+FIRST_TRY, LAST_TRY = 6, 23  # the local hours of a batch date between which the batch is looked for
 
 # All after 04:00, by when clocks have changed. The evaluation comes first, so that its verdict precedes a release.
 CRONS = {

@@ -21,6 +21,7 @@ from evalcore.config.schema import Config
 from evalcore.errors import ChurnwatchError, UsageError
 from evalcore.jobs.programme import Programme
 from evalcore.jobs.publish.failures import page_directly, resolve_direct_page
+from evalcore.rules.schedule import Schedule
 
 from . import context
 from .compare import monthly_comparison
@@ -30,7 +31,7 @@ from .schedules import CRONS, DAILY_EVALUATION, FIRST_TRY, SUNDAY_CHECK
 from .tasks import reduced
 from .weekly import daily_evaluation, manual_backfill, sunday_check
 
-_RUNS_AT_ONCE = 2  # so that a long comparison or backfill does not hold up a check
+_RUNS_AT_ONCE = 2  # so that a long comparison or backfill does not delay a check
 _SILENT_POLLS = 12  # polling intervals with no answer, after which the server counts as lost: two minutes by default
 _WIND_DOWN_SECONDS = 45  # how long the runner may take to end its runs without a server
 _SERVE = "serve"  # stands for a flow in messages
@@ -67,7 +68,7 @@ def serve(config: Config, *, port: int, name: str) -> None:
     except (UsageError, _ServerLost):
         raise
     except ChurnwatchError as error:
-        page_directly(config, context.now(), _SERVE, str(error))
+        page_directly(config, context.now(), flow=_SERVE, reason=str(error))
         raise
 
 
@@ -98,7 +99,7 @@ async def _run(config: Config, name: str, stop_server: Callable[[], None]) -> No
         return
     if running.done():
         running.result()  # raises what ended it
-    page_directly(config, context.now(), _SERVE, _LOST)
+    page_directly(config, context.now(), flow=_SERVE, reason=_LOST)
     stopping.set()
     stop_server()
     _exit_soon()
@@ -116,9 +117,10 @@ async def _schedule_and_run(runner: Runner, config: Config, name: str) -> None:
                 entrypoint_type=EntrypointType.MODULE_PATH,
             )
             deployment_id = await runner.aadd_deployment(deployment)
-            if flow.name in _due_at_start(config):
+            if flow.name in _due_at_start(config.schedule):
                 await client.create_flow_run_from_deployment(deployment_id, name="catch-up")
-            _say(f"{flow.name}/{name}: {f'{cron} in {config.timezone}' if cron else 'on demand'}")
+            when = f"{cron} in {config.timezone}" if cron else "on demand"
+            _say(f"{flow.name}/{name}: {when}")
     await asyncio.to_thread(resolve_direct_page, config, context.now(), _SERVE)
     signal.signal(signal.SIGINT, runner.handle_sigterm)  # `start` does the same for SIGTERM
     _say("Serving. Stop with Ctrl-C.")
@@ -155,12 +157,13 @@ def _exit_soon() -> None:
     timer.start()
 
 
-def _due_at_start(config: Config) -> set[str]:
-    """The evaluation catches up on everything, but leaves a Sunday's own batch to the Sunday check."""
+def _due_at_start(schedule: Schedule) -> set[str]:
+    """The flows to run at once. The evaluation catches up on everything but a batch that is due today."""
     now = context.now()
-    batch_date = config.schedule.current(now)
-    checking = config.schedule.day_of(now) == batch_date and now >= config.schedule.instant(batch_date, FIRST_TRY)
-    return {DAILY_EVALUATION, SUNDAY_CHECK} if checking else {DAILY_EVALUATION}
+    batch_date = schedule.current(now)
+    if schedule.day_of(now) == batch_date and now >= schedule.instant(batch_date, FIRST_TRY):
+        return {DAILY_EVALUATION, SUNDAY_CHECK}
+    return {DAILY_EVALUATION}
 
 
 def _say(text: str) -> None:

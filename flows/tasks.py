@@ -1,4 +1,4 @@
-"""Runs a job's steps as Prefect tasks. Prefect stores all in clear, so it is shown no data and no foreign error."""
+"""Runs a job's steps as Prefect tasks. Prefect stores in clear, so it gets no data and only our own errors' text."""
 
 import traceback
 from collections.abc import Callable, Iterator
@@ -61,5 +61,5 @@ def as_tasks(name: str, work: Callable[[], T], *, reads: bool = False) -> T:
 
 
 def _may_pass(_task: Any, _run: Any, state: State[Any]) -> bool:
-    """Seconds cure a dropped connection or a half-written file, but not a wrong config or an absent batch."""
+    """Whether to retry. A dropped connection may pass within seconds; a wrong config or an absent batch will not."""
     return not isinstance(state.data, NotDelivered | UsageError)

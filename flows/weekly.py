@@ -28,7 +28,7 @@ def sunday_check(config: str | None = None) -> Summary:
 
 @monitored
 def daily_evaluation(config: str | None = None) -> Summary:
-    """Catches up on missed Sundays, scores what has matured, applies the triggers and delivers messages."""
+    """Catches up on missed Sundays, scores what has matured, applies the triggers and sends messages."""
     return supervise(config, _evaluate)
 
 
@@ -66,10 +66,10 @@ def _check(programme: Programme, now: datetime) -> Summary:
         tell(programme, now)
         return Summary(f"Waiting for the batch of {batch_date}", (str(error), *_caught_up(missed)), done=False)
     assert result.situation is not None
-    found = result.check
+    check = result.check
     lines = (
-        f"Batch {found.batch_date}: {found.rows:,} customers, {found.list_size} listed of at most {found.cap}",
-        *(f"{each.action}: {each.code} {each.column or ''}".strip() for each in found.findings),
+        f"Batch {check.batch_date}: {check.rows:,} customers, {check.list_size} listed of at most {check.cap}",
+        *(f"{finding.action}: {finding.code} {finding.column or ''}".strip() for finding in check.findings),
         *_caught_up(missed),
     )
     return _standing(result.situation, lines, result.report)
@@ -79,8 +79,8 @@ def _evaluate(programme: Programme, now: datetime) -> Summary:
     missed = catch_up(programme, now)
     now = context.now()
     batch_date = programme.schedule.current(now)
-    checked = any(each.batch_date == batch_date for each in programme.history().live_checks)
-    if not checked and programme.schedule.day_of(now) > batch_date:  # Sunday itself belongs to the Sunday check
+    checked = any(check.batch_date == batch_date for check in programme.history().live_checks)
+    if not checked and programme.schedule.day_of(now) > batch_date:  # the day itself is left to `sunday_check`
         try:
             check_this_week(programme, now)
             checked = True
@@ -99,8 +99,8 @@ def _evaluate(programme: Programme, now: datetime) -> Summary:
 
 
 def _standing(situation: Situation, lines: tuple[str, ...], report: str) -> Summary:
-    incidents = (f"Incident {each.incident.id} is open: {each.incident.rule}" for each in situation.incidents)
-    alerts = (f"Alert firing: {each.rule}" for each in situation.alerts if each.state == "firing")
+    incidents = [f"Incident {opened.incident.id} is open: {opened.incident.rule}" for opened in situation.incidents]
+    alerts = [f"Alert firing: {alert.rule}" for alert in situation.alerts if alert.state == "firing"]
     headline = "Contact is open" if situation.open else "Contact is CLOSED"
     return Summary(headline, (*lines, *incidents, *alerts, f"Next command: {say(situation.next_command)}"), report)
 
@@ -111,4 +111,6 @@ def _caught_up(missed: CaughtUp) -> list[str]:
 
 
 def _days(days: tuple[date, ...]) -> str:
-    return f"{len(days)} Sundays from {days[0]} to {days[-1]}" if len(days) > 4 else ", ".join(map(str, days)) or "none"
+    if len(days) > 4:
+        return f"{len(days)} Sundays from {days[0]} to {days[-1]}"
+    return ", ".join(map(str, days)) or "none"

@@ -62,4 +62,5 @@ def _reminders(ledger: Ledger, history: Journal, now: datetime, *, settings: Not
     if not has_news and now - last.at >= _PUNCTUALITY * timedelta(hours=settings.reminder_hours):
         return blocking
     override_ends = {override.incident: override.until for override in history.entries(Override)}
-    return [incident for incident in blocking if override_ends.get(incident.id, last.at) > last.at]
+    overridden = [incident for incident in blocking if incident.id in override_ends]
+    return [incident for incident in overridden if override_ends[incident.id] > last.at]

@@ -1,19 +1,21 @@
 """The `churnwatch` command. Each command imports its job when it runs, so the light ones start fast."""
 
 import codecs
+import functools
 import gc
 import io
 import logging
 import os
 import sys
-from typing import Annotated
+from collections.abc import Callable
+from typing import Annotated, Any
 
 import typer
 
 from evalcore.errors import ChurnwatchError
 
 from . import analyses, compare, decisions, reading, serving, starting, upkeep, weekly
-from .common import ConfigOption, print_json
+from .common import ConfigOption, fail
 
 app = typer.Typer(
     help="Checks weekly churn scores, measures them when labels mature, and pauses contact when something is wrong.",
@@ -23,6 +25,20 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+
+
+def _explaining_errors(command: Callable[..., None]) -> Callable[..., None]:
+    """The command, with each of our own errors turned into its words and exit code."""
+
+    @functools.wraps(command)
+    def run(**options: Any) -> None:
+        try:
+            command(**options)
+        except ChurnwatchError as error:
+            fail(error, as_json=options.get("as_json", False))
+
+    return run
+
 
 for command in (
     starting.demo,
@@ -50,7 +66,7 @@ for command in (
     serving.serve,
     upkeep.prune,
 ):
-    app.command()(command)
+    app.command()(_explaining_errors(command))
 
 
 def _print_version(wanted: bool) -> None:
@@ -79,6 +95,7 @@ def _spell_out(error: UnicodeError) -> tuple[str, int]:
 
 
 def main() -> None:
+    """Runs the command line, and exits."""
     gc.set_threshold(50_000)  # imports make many objects and little garbage
     if isinstance(sys.stdout, io.TextIOWrapper):
         codecs.register_error("churnwatch", _spell_out)
@@ -89,10 +106,5 @@ def main() -> None:
     logger.handlers, logger.propagate = [handler], False
     try:
         app(prog_name="churnwatch")
-    except ChurnwatchError as error:
-        print(f"churnwatch: {error}", file=sys.stderr)
-        if "--json" in sys.argv:
-            print_json({"error": str(error)})
-        sys.exit(error.exit_code)
     finally:
         gc.freeze()  # the process is ending, and need not search them again

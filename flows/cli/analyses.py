@@ -24,8 +24,11 @@ def threshold(
     from . import terminal
 
     with programme_at(config) as programme:
-        found = run(programme, now(), batches=batches)
-        print_json(documents.of_reported(found)) if as_json else terminal.threshold(found)
+        reported = run(programme, now(), batches=batches)
+        if as_json:
+            print_json(documents.of_reported(reported))
+        else:
+            terminal.threshold(reported)
 
 
 def effect(config: ConfigOption = None, as_json: JsonOption = False) -> None:
@@ -40,8 +43,11 @@ def effect(config: ConfigOption = None, as_json: JsonOption = False) -> None:
     from . import terminal
 
     with programme_at(config) as programme:
-        found = run(programme, now())
-        print_json(documents.of_reported(found)) if as_json else terminal.effect(found)
+        reported = run(programme, now())
+        if as_json:
+            print_json(documents.of_reported(reported))
+        else:
+            terminal.effect(reported)
 
 
 def replay(first: FirstDay, last: LastDay, config: ConfigOption = None, as_json: JsonOption = False) -> None:
@@ -58,5 +64,8 @@ def replay(first: FirstDay, last: LastDay, config: ConfigOption = None, as_json:
     from . import terminal
 
     with programme_at(config) as programme:
-        found = run(programme, now(), first, last, progress=progress_bar)
-        print_json(documents.of_reported(found)) if as_json else terminal.replay(found)
+        reported = run(programme, now(), first, last, progress=progress_bar)
+        if as_json:
+            print_json(documents.of_reported(reported))
+        else:
+            terminal.replay(reported)

@@ -8,12 +8,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from evalcore.config.schema import Config
-
 from . import documents
 from .common import ByOption, ConfigOption, JsonOption, now, parse_day, print_json, programme_at
 
 if TYPE_CHECKING:
+    from evalcore.jobs.programme import Programme
     from evalcore.rules.incidents.status import Situation
 
 IncidentId = Annotated[int, typer.Argument(metavar="ID", help="The incident, as `status` lists it.")]
@@ -32,7 +31,7 @@ def pause(
     from evalcore.jobs.contact import decisions
 
     with programme_at(config) as programme:
-        _report(decisions.pause(programme, now(), by=by, reason=reason), programme.config, as_json)
+        _report(decisions.pause(programme, now(), by=by, reason=reason), programme, as_json)
 
 
 def resume(
@@ -52,7 +51,7 @@ def resume(
     from evalcore.jobs.contact import decisions
 
     with programme_at(config) as programme:
-        _report(decisions.resume(programme, now(), incident, by=by, cause=cause, fix=fix), programme.config, as_json)
+        _report(decisions.resume(programme, now(), incident, by=by, cause=cause, fix=fix), programme, as_json)
 
 
 def override(
@@ -72,9 +71,8 @@ def override(
     from evalcore.jobs.contact import decisions
 
     with programme_at(config) as programme:
-        _report(
-            decisions.override(programme, now(), incident, by=by, reason=reason, days=days), programme.config, as_json
-        )
+        situation = decisions.override(programme, now(), incident, by=by, reason=reason, days=days)
+        _report(situation, programme, as_json)
 
 
 def approve(
@@ -103,7 +101,7 @@ def approve(
         situation = decisions.approve(
             programme, now(), version, by=by, threshold=threshold, reference=reference or (), note=reason
         )
-        _report(situation, programme.config, as_json)
+        _report(situation, programme, as_json)
 
 
 def rollback(
@@ -124,7 +122,7 @@ def rollback(
     from evalcore.jobs.contact import decisions
 
     with programme_at(config) as programme:
-        _report(decisions.rollback(programme, now(), by=by, to=to, note=reason), programme.config, as_json)
+        _report(decisions.rollback(programme, now(), by=by, to=to, note=reason), programme, as_json)
 
 
 def restored(
@@ -151,10 +149,13 @@ def restored(
 
     with programme_at(config) as programme:
         situation = run(programme, now(), by=by, lists=lists or (), contact_log=contact_log, waiver=waive)
-        _report(situation, programme.config, as_json)
+        _report(situation, programme, as_json)
 
 
-def _report(situation: Situation, config: Config, as_json: bool) -> None:
+def _report(situation: Situation, programme: Programme, as_json: bool) -> None:
     from . import terminal
 
-    print_json(documents.of_situation(situation)) if as_json else terminal.status(situation, config)
+    if as_json:
+        print_json(documents.of_situation(situation))
+    else:
+        terminal.status(situation, programme.config.zone)

@@ -1,4 +1,4 @@
-"""The JSON that programs read. Fields may be added here, but never renamed."""
+"""The JSON that programs read. The fields that docs/reference.md lists are never renamed."""
 
 from __future__ import annotations
 
@@ -17,27 +17,31 @@ Document = dict[str, Any]
 
 
 def of_situation(situation: Situation) -> Document:
+    """What `status` and the decisions print: the gate, the open incidents, and each alert's latest reading."""
     incidents = [
         {
-            **worded(each.incident),
-            "resuming": {"needs": each.needs, **worded(each.evidence)},
-            "next_command": each.next_command,
-            "override": each.override,
+            **worded(opened.incident),
+            "resuming": {"needs": opened.needs, **worded(opened.evidence)},
+            "next_command": opened.next_command,
+            "override": opened.override,
         }
-        for each in situation.incidents
+        for opened in situation.incidents
     ]
-    alerts = [
-        {**_without(alert, "readings"), "latest": next(reversed(alert.readings), None)} for alert in situation.alerts
-    ]
+    alerts = []
+    for alert in situation.alerts:
+        latest = alert.readings[-1] if alert.readings else None
+        alerts.append({**_without(alert, "readings"), "latest": latest})
     return {**worded(situation), "incidents": incidents, "alerts": alerts}
 
 
 def of_check_result(result: CheckResult) -> Document:
+    """What `check` prints."""
     reasons = result.situation.reasons if result.situation else ("A past Sunday is only measured, and gets no permit.",)
     return {"open": result.open, "reasons": reasons, **_of_check(result.check), "report": result.report}
 
 
 def of_shown(shown: Shown) -> Document:
+    """What `show` prints: a batch and, once it is mature, its scorecard."""
     card = shown.scorecard
     document = {
         **_of_check(shown.check),
@@ -49,9 +53,9 @@ def of_shown(shown: Shown) -> Document:
     }
     if card is None or shown.curves is None:
         return document
-    revisions = [{"revision": each.revision, "at": each.at, "positives": each.positives} for each in shown.revisions]
+    revisions = [{"revision": past.revision, "at": past.at, "positives": past.positives} for past in shown.revisions]
     return {
-        **_without(card, "list_outcomes", "check_id", "sunday"),
+        **_without(card, "list_outcomes", "check_id", "batch_date"),
         **document,
         "reliability": shown.curves.reliability,
         "errors": shown.errors,
@@ -59,12 +63,13 @@ def of_shown(shown: Shown) -> Document:
     }
 
 
-def of_reported(found: Reported[Any]) -> Document:
-    return {**vars(found.result), "report": found.report}
+def of_reported(reported: Reported[Any]) -> Document:
+    """The result of an analysis, and where its page is."""
+    return {**vars(reported.result), "report": reported.report}
 
 
 def _of_check(check: Check) -> Document:
-    return {"batch": check.batch_date, **_without(check, "id", "sunday")}
+    return {"batch": check.batch_date, **_without(check, "id", "batch_date")}
 
 
 def _without(record: object, *names: str) -> Document:

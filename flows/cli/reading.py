@@ -41,12 +41,12 @@ def status(
         else:
             from . import terminal
 
-            terminal.status(situation, programme.config)
+            terminal.status(situation, programme.config.zone)
         exit_by_gate(situation.open)
 
 
 def show(
-    batch_date: Annotated[date, typer.Argument(parser=parse_day, help="The batch.")],
+    batch_date: Annotated[date, typer.Argument(parser=parse_day, metavar="SUNDAY", help="The batch.")],
     config: ConfigOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -62,7 +62,10 @@ def show(
 
     with programme_at(config) as programme:
         shown = run(programme, now(), batch_date)
-        print_json(documents.of_shown(shown)) if as_json else terminal.show(shown, programme.config)
+        if as_json:
+            print_json(documents.of_shown(shown))
+        else:
+            terminal.show(shown, programme.config)
 
 
 def history(config: ConfigOption = None, as_json: JsonOption = False) -> None:
@@ -78,7 +81,10 @@ def history(config: ConfigOption = None, as_json: JsonOption = False) -> None:
 
     with programme_at(config) as programme:
         events = run(programme)
-        print_json({"events": events}) if as_json else terminal.history(events, programme.config)
+        if as_json:
+            print_json({"events": events})
+        else:
+            terminal.history(events, programme.config.zone)
 
 
 def report(config: ConfigOption = None, as_json: JsonOption = False) -> None:
@@ -92,4 +98,7 @@ def report(config: ConfigOption = None, as_json: JsonOption = False) -> None:
 
     with programme_at(config) as programme:
         index = run(programme, now())
-        print_json({"report": index}) if as_json else print(index)
+        if as_json:
+            print_json({"report": index})
+        else:
+            print(index)

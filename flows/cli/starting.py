@@ -28,7 +28,10 @@ def demo(
     from ..demo import run_demo
 
     index = run_demo(folder, now())
-    print_json({"report": index}) if as_json else print(index)
+    if as_json:
+        print_json({"report": index})
+    else:
+        print(index)
 
 
 def init(
@@ -49,7 +52,10 @@ def init(
     from . import terminal
 
     proposal = start_programme(config_path(config), sample, encoding)
-    print_json(proposal) if as_json else terminal.proposal(proposal)
+    if as_json:
+        print_json(proposal)
+    else:
+        terminal.proposal(proposal)
 
 
 def create(config: ConfigOption = None, as_json: JsonOption = False) -> None:

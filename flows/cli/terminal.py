@@ -2,140 +2,150 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from datetime import date
 from typing import TYPE_CHECKING
 
 from evalcore.reports.text import verdicts
 from evalcore.reports.text.sentences import say
 from evalcore.reports.text.verdicts import Headline, Mood
-from evalcore.reports.text.words import counted, counts, estimated, moment, number
+from evalcore.reports.text.words import counted, counts, estimated, interval, listed, moment, number
+from evalcore.rules.triggers.catalogue import BY_CODE
 
-from . import terminal_parts as parts
 from .terminal_screen import Screen
 
 if TYPE_CHECKING:
+    from zoneinfo import ZoneInfo
+
     from evalcore.config.schema import Config
     from evalcore.jobs.admin.init import Proposal
     from evalcore.jobs.analyses.keep import Reported
     from evalcore.jobs.monitor.backfill import Backfill
     from evalcore.jobs.monitor.check import CheckResult
     from evalcore.jobs.monitor.evaluate import Evaluation
+    from evalcore.jobs.monitor.scoring import Scored
     from evalcore.jobs.publish.show import Shown
     from evalcore.reports.text.audit_log import Event
     from evalcore.rules.incidents.status import Situation
     from evalcore.rules.records.analyses import Effect, Replay, ThresholdAdvice
+    from evalcore.rules.records.checks import Check, Finding
+    from evalcore.rules.records.scorecards import Scorecard
+
+_MOOD_OF_ACTION: dict[str, Mood] = {"pause": "bad", "review": "warn", "note": "plain"}
+_SHOWN_AS_FINDINGS = {"drift", "batch_review", "late_delivery"}  # `check` does not repeat these alerts
 
 
-def status(situation: Situation, config: Config) -> None:
+def status(situation: Situation, zone: ZoneInfo) -> None:
+    """Prints the gate, its incidents, the alerts and the next command. Times are in `zone`."""
     screen = Screen()
-    parts.gate(screen, situation, config)
-    parts.alerts(screen, situation)
-    parts.next_command(screen, situation)
+    _gate(screen, situation, zone)
+    _alerts(screen, situation)
+    _next_command(screen, situation)
 
 
-def check(result: CheckResult, config: Config) -> None:
+def check(result: CheckResult, zone: ZoneInfo) -> None:
+    """Prints a check and its findings and, if it was a live one, the gate."""
     screen, situation = Screen(), result.situation
     if situation:
-        parts.gate(screen, situation, config)
+        _gate(screen, situation, zone)
         screen.heading()
-    # A closed gate does not tell whether the list went out earlier in the week.
-    released = (result.open and all(each.code != "already_released" for each in result.check.findings)) or None
-    parts.batch(screen, result.check, verdicts.of_check(result.check, released), released)
+    released = None  # not known: behind a closed gate, the list may still have gone out earlier in the week
+    if result.open and all(finding.code != "already_released" for finding in result.check.findings):
+        released = True
+    _batch(screen, result.check, verdicts.of_check(result.check, released), released=released)
     screen.say(verdicts.expectation(result.check))
-    parts.findings(screen, result.check.findings)
+    _findings(screen, result.check.findings)
     if situation:
-        parts.alerts(screen, situation, told={"drift", "batch_review", "late_delivery"})
-        parts.next_command(screen, situation)
-        screen.fact("Report", result.report, whole=True)
+        _alerts(screen, situation, told=_SHOWN_AS_FINDINGS)
+        _next_command(screen, situation)
+        screen.labelled("Report", result.report, whole=True)
     else:
         screen.say("A past Sunday is only measured: this check opens no contact and no incident.")
         screen.report(result.report)
 
 
-def evaluation(result: Evaluation, config: Config) -> None:
+def evaluation(result: Evaluation, zone: ZoneInfo) -> None:
+    """Prints the gate, and what an evaluation scored."""
     screen = Screen()
-    parts.gate(screen, result.situation, config)
+    _gate(screen, result.situation, zone)
     screen.heading()
-    parts.scored(screen, result.labels)
-    parts.alerts(screen, result.situation)
-    parts.next_command(screen, result.situation)
-    screen.fact("Report", result.report, whole=True)
+    _scored(screen, result.labels)
+    _alerts(screen, result.situation)
+    _next_command(screen, result.situation)
+    screen.labelled("Report", result.report, whole=True)
 
 
 def backfill(result: Backfill) -> None:
+    """Prints how many batches a backfill recorded, and names those that need a look."""
     screen = Screen()
     others = {"already stored": result.unchanged, "broken": result.broken, "could not be read": result.unread}
-    said = "".join(f"; {len(days):,} {name}" for name, days in others.items() if days)
+    asides = "".join(f"; {len(days):,} {name}" for name, days in others.items() if days)
     mood: Mood = "warn" if result.broken or result.unread else "good"
-    screen.headline(Headline(mood, f"Backfilled {counted(len(result.checked), 'Sunday')}{said}."))
+    screen.headline(Headline(mood, f"Backfilled {counted(len(result.checked), 'Sunday')}{asides}."))
     for day, reason in result.broken.items():
         screen.item(f"  {day}  ", reason, "bad")
     for day, reason in result.differing.items():
         screen.item(f"  {day}  ", reason, "warn")
-    parts.scored(screen, result.labels)
+    _scored(screen, result.labels)
     screen.say("A backfill only measures: it issued no permit, opened no incident and sent nothing.")
     screen.report(result.report)
 
 
 def show(shown: Shown, config: Config) -> None:
+    """Prints one batch, with its scorecard or else what is known so far."""
     screen, card = Screen(), shown.scorecard
     headline = verdicts.of_batch(shown.check, shown.released, card, config.precision_floor)
-    parts.batch(screen, shown.check, headline, shown.released)
+    _batch(screen, shown.check, headline, released=shown.released)
     if card:
         screen.say(verdicts.of_scorecard(card, config.precision_floor))
     else:
         screen.say(verdicts.of_waiting(shown.check, shown.labels_due, config.labels.horizon_days))
         screen.say(verdicts.expectation(shown.check))
-        screen.say(verdicts.early_look(shown.early, config.labels.horizon_days) if shown.early else "")
-    parts.findings(screen, shown.check.findings)
+        if shown.early:
+            screen.say(verdicts.early_look(shown.early, config.labels.horizon_days))
+    _findings(screen, shown.check.findings)
     if card:
-        parts.scorecard(screen, card)
+        _scorecard(screen, card)
     screen.report(shown.report)
 
 
-def history(events: Sequence[Event], config: Config) -> None:
-    """One line an event, for grep."""
+def history(events: Sequence[Event], zone: ZoneInfo) -> None:
+    """Prints one line for each event, so that grep can pick them."""
     screen = Screen()
     for event in events:
-        text = f"{event.kind:<11} {event.text}" + (f" (by {event.by})" if event.by else "")
-        screen.item(f"{moment(event.at, config.zone)}  ", text, whole=True)
+        text = f"{event.kind:<11} {event.text}"
+        if event.by:
+            text += f" (by {event.by})"
+        screen.item(f"{moment(event.at, zone)}  ", text, whole=True)
     if not events:
         screen.say("Nothing is recorded yet.")
 
 
-def threshold(found: Reported[ThresholdAdvice]) -> None:
-    screen, advice = Screen(), found.result
+def threshold(reported: Reported[ThresholdAdvice]) -> None:
+    """Prints the recommended threshold, its neighbours, and each week under it."""
+    screen, advice = Screen(), reported.result
     screen.headline(Headline("plain", advice.summary))
     screen.say(verdicts.to_adopt(advice))
     screen.heading("Neighbouring thresholds, in weekly means")
-    screen.table(
-        ["Threshold", "List", "Most", "Precision", "Expected gain"],
-        (
-            [
-                name,
-                number(each.size, "whole"),
-                f"{each.largest:,}",
-                number(each.precision.value),
-                estimated(each.gain, "whole"),
-            ]
-            for name, each in verdicts.candidates(advice)
-        ),
-    )
+    rows = []
+    for name, candidate in verdicts.candidates(advice):
+        sizes = [number(candidate.size, "whole"), f"{candidate.largest:,}"]
+        rows.append([name, *sizes, number(candidate.precision.value), estimated(candidate.gain, "whole")])
+    screen.table(["Threshold", "List", "Most", "Precision", "Expected gain"], rows)
     screen.heading(f"Each week, at the {'current' if advice.recommended is None else 'recommended'} threshold")
-    screen.table(
-        ["Sunday", "List", "Precision", "Raw counts", "Expected gain"],
-        (
-            [str(w.batch_date), f"{w.size:,}", estimated(w.precision), counts(w.precision), estimated(w.gain, "whole")]
-            for w in advice.weeks
-        ),
-    )
+    rows = []
+    for week in advice.weeks:
+        precision = [estimated(week.precision), counts(week.precision)]
+        rows.append([str(week.batch_date), f"{week.size:,}", *precision, estimated(week.gain, "whole")])
+    screen.table(["Sunday", "List", "Precision", "Raw counts", "Expected gain"], rows)
     screen.heading()
     screen.say(f"Gain assumes that {verdicts.assumptions(advice.economics)}.")
-    screen.report(found.report)
+    screen.report(reported.report)
 
 
-def effect(found: Reported[Effect]) -> None:
-    screen, result = Screen(), found.result
+def effect(reported: Reported[Effect]) -> None:
+    """Prints what the holdout shows, beside what the config assumes."""
+    screen, result = Screen(), reported.result
     screen.headline(Headline(verdicts.of_effect(result).mood, say(result.summary)))
     if result.holdout_churn.denominator:
         screen.heading()
@@ -155,19 +165,21 @@ def effect(found: Reported[Effect]) -> None:
                 ],
             ],
         )
-    parts.findings(screen, result.findings)
-    screen.report(found.report)
+    _findings(screen, result.findings)
+    screen.report(reported.report)
 
 
-def replay(found: Reported[Replay]) -> None:
+def replay(reported: Reported[Replay]) -> None:
+    """Prints each warning and pause of a replay."""
     screen = Screen()
-    screen.headline(Headline("plain", say(found.result.summary)))
-    for event in found.result.events:
+    screen.headline(Headline("plain", say(reported.result.summary)))
+    for event in reported.result.events:
         screen.item(f"  {event.day}  {event.kind:<9}", f"{event.rule}: {say(event.message)}")
-    screen.report(found.report)
+    screen.report(reported.report)
 
 
 def proposal(proposed: Proposal) -> None:
+    """Prints the columns that `init` chose, and what is left to edit."""
     screen, columns = Screen(), proposed.columns
     screen.item("", f"Wrote {proposed.path}.", style="bold", whole=True)
     chosen = {
@@ -178,13 +190,104 @@ def proposal(proposed: Proposal) -> None:
         "Features as of": [columns.features_as_of],
         "Numeric": columns.numeric,
         "Categorical": columns.categorical,
-        "Left out": [f"{each.column} ({each.reason})" for each in columns.left_out],
+        "Left out": [f"{unused.column} ({unused.reason})" for unused in columns.left_out],
     }
-    for label, found in chosen.items():
-        if any(found):
-            screen.item(f"  {label + ':':<16}", ", ".join(filter(None, found)))
+    for label, names in chosen.items():
+        if any(names):
+            screen.item(f"  {label + ':':<16}", ", ".join(filter(None, names)))
     screen.heading("Before the first check")
     for place, sentence in enumerate(proposed.to_edit, 1):
         screen.item(f"  {place}. ", sentence)
     screen.heading()
-    screen.fact("Next", "churnwatch check", whole=True)
+    screen.labelled("Next", "churnwatch check", whole=True)
+
+
+def _gate(screen: Screen, situation: Situation, zone: ZoneInfo) -> None:
+    headline = verdicts.of_gate(situation)
+    screen.headline(Headline(headline.mood, f"{headline.text}."))
+    if all(opened.override for opened in situation.incidents):  # a blocking incident gives its own reason, below
+        for reason in situation.reasons:
+            screen.labelled("Why", reason)
+    if situation.open:
+        screen.labelled("Why", f"The batch of {situation.batch} has its permit.")
+    until = f", until {moment(situation.until, zone)}" if situation.until else ""
+    screen.labelled("Since", f"{moment(situation.since, zone)}{until} ({zone.key})")
+    screen.labelled("Owner", situation.owner)
+    screen.labelled("Model", f"{situation.version}, threshold {situation.threshold:g}")
+    for opened in situation.incidents:
+        incident, evidence = opened.incident, opened.evidence
+        screen.heading(f"Incident {incident.id} ({incident.rule}): {BY_CODE[incident.rule].title}")
+        if opened.override:
+            screen.item("  Override:   ", verdicts.of_override(opened.override, zone), "warn")
+        screen.item("  Why:        ", incident.summary)
+        screen.item("  To resume:  ", f"{opened.needs} {'MET' if evidence.met else 'NOT MET'}: {say(evidence.found)}")
+        screen.item("  What to do: ", verdicts.what_to_do(opened))
+        if opened.next_command != situation.next_command:
+            screen.item("  Command:    ", opened.next_command, whole=True)
+
+
+def _alerts(screen: Screen, situation: Situation, told: Collection[str] = ()) -> None:
+    raised = [alert for alert in verdicts.raised(situation) if alert.rule not in told]
+    if raised:
+        screen.heading("Needs a look")
+    for alert in raised:
+        screen.item(f"  {alert.state:<8}", f"{alert.rule}: {say(alert.message)} {verdicts.about(alert)}", "warn")
+    unknown = [alert.rule for alert in situation.alerts if alert.state == "unknown"]
+    if unknown and not told:
+        screen.heading()
+        screen.say(f"Not yet known, which is not the same as ok: {listed(unknown, len(unknown))}.")
+
+
+def _next_command(screen: Screen, situation: Situation) -> None:
+    screen.heading()
+    screen.item("Next:   ", situation.next_command, style="bold", whole=True)
+
+
+def _batch(screen: Screen, checked: Check, headline: Headline, *, released: bool | None) -> None:
+    screen.headline(
+        Headline(headline.mood, f"Batch of {checked.batch_date}, model {checked.version}: {headline.text}.")
+    )
+    screen.say(verdicts.of_list(checked, released))
+
+
+def _findings(screen: Screen, findings: Sequence[Finding]) -> None:
+    if findings:
+        screen.heading("Findings")
+    for finding in findings:
+        screen.item(f"  {finding.action:<8}", finding.message, _MOOD_OF_ACTION[finding.action])
+
+
+def _scored(screen: Screen, labels: Scored) -> None:
+    screen.say(f"The labels are complete through {labels.complete_through}.")
+    done = {"Scored": labels.scored, "Revised": labels.revised, "Scored the first days of": labels.early}
+    for verb, batch_dates in done.items():
+        if batch_dates:
+            screen.say(f"{verb} {counted(len(batch_dates), 'batch')} ({_span(batch_dates)}).")
+    if not any(done.values()):
+        screen.say("Nothing new has matured.")
+    _findings(screen, labels.findings)
+
+
+def _span(days: Sequence[date]) -> str:
+    return listed(days) if len(days) < 4 else f"{days[0]} to {days[-1]}"
+
+
+def _scorecard(screen: Screen, card: Scorecard) -> None:
+    screen.heading(f"Observed in {card.days} days (revision {card.revision})")
+    screen.say(*verdicts.caveats(card))
+    screen.heading()
+    raw = card.confusion
+    cells = [["Listed", f"{raw.tp:,}", f"{raw.fp:,}"], ["Not listed", f"{raw.fn:,}", f"{raw.tn:,}"]]
+    screen.table(["Raw counts", "Churned", "Stayed"], cells)
+    screen.heading()
+    rows = []
+    for figure in verdicts.figures(card):
+        estimate, style = figure.estimate, figure.style
+        rows.append([figure.name, number(estimate.value, style), interval(estimate, style), figure.rows])
+    screen.table(["", "Value", "95% interval", "Raw counts"], rows)
+    screen.heading("Expected, not observed")
+    screen.say(f"Gain assumes that {verdicts.assumptions(card.economics)}.")
+    screen.table(
+        ["", "Precision", "Expected gain"],
+        ([name, estimated(precision), estimated(gain, "whole")] for name, precision, gain in verdicts.rivals(card)),
+    )

@@ -23,13 +23,17 @@ def bare_table(headings: Sequence[str], header_style: str = "table.header") -> T
 
 
 class Screen:
+    """Standard output, styled and wrapped where it is a terminal."""
+
     def __init__(self) -> None:
         self._console = Console(highlight=False)
 
     def headline(self, headline: Headline) -> None:
+        """The verdict, in the colour of its mood."""
         self.item("", headline.text, style=_STYLES[headline.mood])
 
     def say(self, *sentences: Fact | str) -> None:
+        """A paragraph for each sentence that is not empty."""
         for sentence in filter(None, sentences):
             self.item("", sentence)
 
@@ -43,22 +47,26 @@ class Screen:
         self, label: str, text: Fact | Command | str, mood: Mood | None = None, *, style: str = "", whole: bool = False
     ) -> None:
         """A label with its text hanging beside it. Only a terminal gets wrapped lines, and never a `whole` one."""
-        lead, body = Text(printable(label), _STYLES[mood] if mood else "dim"), Text(printable(text), style)
+        lead = Text(printable(label), _STYLES[mood] if mood else "dim")
+        body = Text(printable(text), style)
         width = max(20, min(self._console.width, _WIDEST) - lead.cell_len)
         lines = [body] if whole or not self._console.is_terminal else body.wrap(self._console, width)
         for number, line in enumerate(lines):
             line.rstrip()
             self._console.print(Text.assemble(" " * lead.cell_len if number else lead, line), soft_wrap=True)
 
-    def fact(self, label: str, text: Fact | str, *, whole: bool = False) -> None:
+    def labelled(self, label: str, text: Fact | str, *, whole: bool = False) -> None:
+        """One line of a block such as "Owner:  ana"."""
         self.item(f"{label + ':':<8}", text, whole=whole)
 
     def table(self, headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+        """A table with no borders."""
         table = bare_table(headings, header_style="dim")
         for row in rows:
             table.add_row(*(Text(printable(cell)) for cell in row))
         self._console.print(table)
 
     def report(self, address: str) -> None:
+        """The closing line, which says where the page is."""
         self.heading()
-        self.fact("Report", address, whole=True)
+        self.labelled("Report", address, whole=True)

@@ -33,9 +33,8 @@ def prune(
             print_json(result)
             return
         if result.batch_dates:
-            print(
-                f"Dropped the customer rows of every Sunday from {result.batch_dates[0]} to {result.batch_dates[-1]}."
-            )
+            first, last = result.batch_dates[0], result.batch_dates[-1]
+            print(f"Dropped the customer rows of every Sunday from {first} to {last}.")
         else:
             print(f"No batch older than {result.retention_days:,} days has customer rows.")
         print(f"Files deleted: {result.files:,}. The scorecards and the audit trail are kept.")

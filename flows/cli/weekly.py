@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from evalcore.config.file import load_config
-from evalcore.errors import UsageError
+from evalcore.errors import ChurnwatchError, NoStore, UsageError
 from evalcore.reports.text.words import printable
 
 from . import documents
@@ -18,6 +18,7 @@ from .common import (
     JsonOption,
     LastDay,
     exit_by_gate,
+    fail,
     now,
     parse_day,
     print_json,
@@ -27,7 +28,9 @@ from .common import (
 
 
 def check(
-    batch_date: Annotated[date | None, typer.Argument(parser=parse_day, help="Default: the latest Sunday.")] = None,
+    batch_date: Annotated[
+        date | None, typer.Argument(parser=parse_day, metavar="SUNDAY", help="Default: the latest Sunday.")
+    ] = None,
     config: ConfigOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -41,6 +44,7 @@ def check(
       churnwatch check 2026-11-01 --json
     """
     from evalcore.jobs.monitor.check import check as run
+    from evalcore.jobs.publish.after_commit import follow_gate
     from evalcore.jobs.publish.failures import page_if_lost
 
     from . import terminal
@@ -48,7 +52,12 @@ def check(
     with programme_at(config) as programme:
         page_if_lost(programme, now(), "check")
         result = run(programme, now(), batch_date)
-        print_json(documents.of_check_result(result)) if as_json else terminal.check(result, programme.config)
+        if result.situation is None:  # a live check has done this itself
+            follow_gate(programme, now())
+        if as_json:
+            print_json(documents.of_check_result(result))
+        else:
+            terminal.check(result, programme.config.zone)
         exit_by_gate(result.open)
 
 
@@ -67,6 +76,7 @@ def gate(
       churnwatch gate --json
     """
     from evalcore.jobs.contact import export_list
+    from evalcore.jobs.contact.gate import Gate
     from evalcore.jobs.contact.gate import gate as run
     from evalcore.jobs.programme import Programme
 
@@ -79,7 +89,11 @@ def gate(
     if export:
         export_list.withdraw(export, settings)
     with Programme(settings) as programme:
-        answer = run(programme, now())
+        try:
+            answer = run(programme, now())
+        except NoStore as error:
+            closed = Gate(open=False, batch=programme.schedule.current(now()), reasons=(str(error),))
+            fail(error, as_json=as_json, beside=vars(closed))
     if export and answer.open:
         export_list.export(answer.customers, export)
     if as_json:
@@ -101,24 +115,29 @@ def evaluate(
     config: ConfigOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Score what has matured, apply the triggers and deliver messages.
+    """Score what has matured, apply the triggers and send messages.
 
     \b
     Example:
       churnwatch evaluate
     """
     from evalcore.jobs.monitor.evaluate import evaluate as run
+    from evalcore.jobs.publish.after_commit import follow_gate
     from evalcore.jobs.publish.failures import page_if_lost
 
     from . import terminal
 
     with programme_at(config) as programme:
         page_if_lost(programme, now(), "evaluate")
-        result = run(programme, now(), accept_labels=accept_labels)
+        try:
+            result = run(programme, now(), accept_labels=accept_labels)
+        except ChurnwatchError:
+            follow_gate(programme, now())  # an override may have run out, however early this run ended
+            raise
         if as_json:
             print_json({**vars(result.labels), **documents.of_situation(result.situation), "report": result.report})
         else:
-            terminal.evaluation(result, programme.config)
+            terminal.evaluation(result, programme.config.zone)
 
 
 def backfill(first: FirstDay, last: LastDay, config: ConfigOption = None, as_json: JsonOption = False) -> None:
@@ -137,7 +156,10 @@ def backfill(first: FirstDay, last: LastDay, config: ConfigOption = None, as_jso
 
     with programme_at(config) as programme:
         result = run(programme, now(), first, last, progress=progress_bar)
-        print_json(result) if as_json else terminal.backfill(result)
+        if as_json:
+            print_json(result)
+        else:
+            terminal.backfill(result)
         for day, reason in result.unread.items():
             print(f"churnwatch: {day} was skipped. {reason}", file=sys.stderr)
         if result.unread:

@@ -2,13 +2,18 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
+from datetime import UTC, datetime
 
 import pandas as pd
 import pytest
 
 import evalcore
+from evalcore.jobs.monitor.check import check
+from evalcore.rules.batch import customer_keys
+from tests.support.receivers import Webhook
 from tests.support.team import Team
 
 
@@ -36,7 +41,7 @@ def test_backfill_keeps_its_progress_off_standard_output(running):
 
 def test_check_gate_export_and_python_agree(running):
     checked, gate = document(running.checked), document(running.command("gate", "--json", "--export", "list.csv"))
-    assert (checked["open"], checked["batch"], checked["findings"]) == (True, str(running.batch_date), [])
+    assert (checked["open"], checked["batch"], checked["findings"]) == (True, str(running.sunday), [])
     assert (gate["open"], gate["batch"], gate["reasons"]) == (True, checked["batch"], [])
     assert len(gate["customers"]) == checked["list_size"] - checked["holdouts"] > 0
     assert pd.read_csv(running.folder / "list.csv")["customer_id"].tolist() == gate["customers"]
@@ -48,9 +53,9 @@ def test_show_gives_estimates_once_mature(running):
     assert shown["mature"] and sum(shown["confusion"].values()) == shown["rows"] == 2000
     assert shown["confusion"]["tp"] + shown["confusion"]["fn"] == shown["positives"]
     for name in ("precision", "recall", "f1", "roc_auc", "average_precision", "brier", "gain"):
-        found = shown["metrics"][name]
-        assert found["low"] < found["value"] < found["high"] and found["reason"] is None
-    young = document(running.command("show", running.batch_date, "--json"))
+        estimate = shown["metrics"][name]
+        assert estimate["low"] < estimate["value"] < estimate["high"] and estimate["reason"] is None
+    young = document(running.command("show", running.sunday, "--json"))
     assert not young["mature"] and "metrics" not in young
 
 
@@ -73,6 +78,83 @@ def test_create_makes_the_store_once_and_claim_follows_a_new_name(tmp_path):
     assert team.command("create").returncode == 1
     team.edit('"retail"', '"shops"')
     assert document(team.command("claim", "--from", "retail", "--json"))["name"] == "shops"
+
+
+def test_a_gate_with_no_store_exits_1_and_still_answers_that_contact_is_closed(tmp_path):
+    team = Team.ending_today(tmp_path, 0, customers=10, store=False)
+    (tmp_path / "list.csv").write_text("customer_id\nc1\n")
+    answer = document(team.command("gate", "--json", "--export", "list.csv"), 1)
+    assert (answer["open"], answer["customers"], answer["batch"]) == (False, [], str(team.sunday))
+    assert "churnwatch create" in answer["error"]
+    assert answer["reasons"] == [answer["error"]]
+    assert not (tmp_path / "list.csv").exists()
+    assert not (tmp_path / "state").exists()
+
+
+@pytest.mark.parametrize("command", ["check", "evaluate"])
+def test_a_command_that_cron_runs_pages_when_its_store_is_gone_and_sends_no_heartbeat(command, tmp_path, monkeypatch):
+    team = Team.ending_today(tmp_path, 0, customers=200)
+    team.deliver()
+    shutil.rmtree(tmp_path / "state")
+    with Webhook().up() as hook:
+        monkeypatch.setenv("CHURNWATCH_NOTIFY_URLS", hook.url)
+        monkeypatch.setenv("CHURNWATCH_HEARTBEAT_URL", hook.heartbeat_url)
+        error = document(team.command(command, "--json"), 1)["error"]
+    (page,) = hook.received
+    assert (page["title"], page["type"], hook.pings) == (f"churnwatch: The {command} run failed", "failure", [])
+    assert error in page["message"]
+    assert not (tmp_path / "state").exists()
+
+
+def test_json_as_another_options_value_does_not_ask_for_json(running):
+    done = running.command("resume", 99, "--by", "ana", "--cause", "--json", "--fix", "none")
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "no incident 99" in done.stderr
+
+
+@pytest.mark.parametrize(("command", "argument"), [("check", "[SUNDAY]"), ("show", "SUNDAY")])
+def test_usage_calls_a_batch_date_sunday(running, command, argument):
+    usage = running.command(command, "--help").stdout.splitlines()[0]
+    assert usage.split()[-1].strip("{}") == argument
+
+
+def test_a_list_that_went_out_since_the_backup_does_not_go_out_again_after_restored(tmp_path, no_pages):
+    team = Team.ending_today(tmp_path, 1)
+    team.run_weeks(1)
+    team.deliver()
+    shutil.copytree(tmp_path / "state", tmp_path / "backup")
+    check(team.programme, datetime.now(UTC))
+    sent = f"list_{team.sunday}.csv"
+    customers = document(team.command("gate", "--json", "--export", sent))["customers"]
+    shutil.rmtree(tmp_path / "state")
+    (tmp_path / "backup").rename(tmp_path / "state")
+    resume = ["resume", 1, "--by", "ana", "--cause", "a lost disk", "--fix", "restored"]
+
+    (incident,) = document(team.command("restored", "--by", "ana", "--json"))["incidents"]
+    assert (incident["rule"], incident["by"], incident["resuming"]["met"]) == ("restored", "ana", False)
+    assert incident["next_command"] == "churnwatch restored --by NAME --list FILE"
+    assert team.command(*resume).returncode == 1
+
+    (incident,) = document(team.command("restored", "--by", "ana", "--list", sent, "--json"))["incidents"]
+    assert (incident["id"], incident["resuming"]["met"]) == (1, True)
+    (lost,) = team.history().lost_contacts
+    assert set(lost.keys) == set(customer_keys(customers).tolist()) != set()
+    assert team.command(*resume).returncode == 0
+    check(team.programme, datetime.now(UTC))
+    assert document(team.command("gate", "--json"), 3)["customers"] == []
+
+
+def test_restored_refuses_what_it_cannot_read_and_takes_a_waiver(tmp_path):
+    team = Team.ending_today(tmp_path, 0, customers=10)
+    for wrong, named in [(["--list", "absent.csv"], "absent.csv"), (["--contact-log"], "contact_log")]:
+        done = team.command("restored", "--by", "ana", *wrong)
+        assert done.returncode in (1, 2)
+        assert named in done.stderr
+        assert "Traceback" not in done.stderr
+    done = team.command("restored", "--by", "ana", "--waive", "No list went out")
+    assert done.returncode == 0, done.stderr
+    assert "MET: ana waived them: No list went out" in done.stdout
+    assert "Next:   churnwatch resume 1 " in done.stdout
 
 
 def test_the_other_commands_print_one_object(running):

@@ -1,16 +1,20 @@
 import json
-import subprocess
-import sys
+import os
+from unittest.mock import Mock
 from uuid import uuid4
 
 import pytest
+from evalcore.flows.compare import monthly_comparison
 from evalcore.flows.context import simulated
-from evalcore.flows.deployments import follow_gate
-from evalcore.flows.weekly import sunday_check
+from evalcore.flows.deployments import prefect_scheduler
+from evalcore.flows.weekly import daily_evaluation, sunday_check
 
 from evalcore.jobs.contact.decisions import override, pause, resume
+from evalcore.jobs.programme import Programme
+from evalcore.jobs.publish.after_commit import follow_gate
 from evalcore.rules.records.journal import DeploymentHold
 from tests.support.receivers import Webhook
+from tests.support.team import Team
 
 
 @pytest.fixture
@@ -31,13 +35,14 @@ def name_in_config(team, *names):
 
 
 def follow(team, day=0):
-    with simulated(team.at(day)):
-        follow_gate(team.config)
-    hold = team.history().latest(DeploymentHold)
-    return hold and hold.names
+    """Aligns the deployments, and returns those that churnwatch has on record as paused by itself."""
+    with Programme(team.config, scheduler=prefect_scheduler) as programme:
+        follow_gate(programme, team.at(day))
+    recorded = team.history().latest(DeploymentHold)
+    return recorded and recorded.names
 
 
-def test_a_pause_holds_the_named_deployments_and_a_resume_restores_only_those_it_paused(team, deploy):
+def test_a_pause_pauses_the_named_deployments_and_a_resume_restores_only_those_it_paused(team, deploy):
     (sender, sender_paused), (retired, retired_paused), (_, other_paused) = deploy(), deploy(paused=True), deploy()
     name_in_config(team, sender, retired)
     team.deliver(fault="blank_column")
@@ -50,7 +55,7 @@ def test_a_pause_holds_the_named_deployments_and_a_resume_restores_only_those_it
     assert (follow(team, 1), sender_paused(), retired_paused()) == ((), False, True)
 
 
-def test_an_override_lifts_the_hold_until_it_expires_and_dropping_the_key_lifts_it_too(team, deploy):
+def test_an_override_restores_them_until_it_expires_and_so_does_dropping_the_key(team, deploy):
     sender, paused = deploy()
     name_in_config(team, sender)
     pause(team.programme, team.at(), by="ana", reason="a complaint")
@@ -77,14 +82,49 @@ def test_a_server_that_is_down_is_logged_and_tried_again(team, deploy, caplog):
     pause(team.programme, team.at(), by="ana", reason="a complaint")
     with Webhook() as down, temporary_settings({PREFECT_API_URL: f"http://127.0.0.1:{down.port}/api"}):
         assert (follow(team), paused()) == (None, False)
-    assert "could not be paused or restored" in caplog.text
+    assert "the step pause-deployments failed" in caplog.text
     assert (follow(team), paused()) == ((sender,), True)
 
 
-def test_with_nothing_named_and_nothing_held_prefect_is_not_imported(team):
+@pytest.mark.parametrize(
+    ("flow", "fails"),
+    [(sunday_check, False), (daily_evaluation, False), (monthly_comparison, False), (sunday_check, True)],
+)
+def test_every_scheduled_run_follows_the_gate_even_one_that_waits_or_fails(flow, fails, team, deploy):
+    sender, paused = deploy()
+    team.run_weeks(1)
+    name_in_config(team, sender)
     pause(team.programme, team.at(), by="ana", reason="a complaint")
-    code = (
-        "import sys; from evalcore.config.file import load_config; from evalcore.flows.deployments import follow_gate;"
-        "follow_gate(load_config()); print('prefect' in sys.modules)"
-    )
-    assert subprocess.check_output([sys.executable, "-c", code], cwd=team.folder, text=True) == "False\n"
+    assert not paused()
+    with simulated(team.at(hour=23 if fails else 7)):
+        state = flow(str(team.path), return_state=True)
+    assert (state.is_failed(), paused()) == (fails, True)
+
+
+def test_the_commands_follow_the_gate_even_a_past_check_and_an_evaluation_that_fails(
+    tmp_path, deploy, local_prefect, prefect_api
+):
+    team = Team.ending_today(tmp_path, 1, customers=300)
+    past, _ = team.deliver_past(1)
+    team.deliver()
+    sender, paused = deploy()
+    name_in_config(team, sender)
+    deployment = prefect_api.get(f"/deployments/name/{sender}").json()["id"]
+    environment = os.environ | {"PREFECT_API_URL": local_prefect, "PREFECT_HOME": str(tmp_path / "prefect")}
+
+    def command(*arguments):
+        return team.command(*arguments, env=environment).returncode, paused()
+
+    assert command("pause", "--by", "ana") == (0, True)
+    (tmp_path / "data" / "complete_through.txt").unlink()
+    for arguments, code in [(["check"], 3), (["check", past], 3), (["evaluate"], 1)]:
+        prefect_api.post(f"/deployments/{deployment}/resume_deployment")
+        assert not paused()
+        assert command(*arguments) == (code, True)
+    assert command("resume", 1, "--by", "ana", "--cause", "a drill", "--fix", "none") == (0, False)
+
+
+def test_with_no_deployment_to_pause_or_restore_the_scheduler_is_not_contacted(team):
+    connect = Mock()
+    pause(Programme(team.config, scheduler=connect), team.at(), by="ana", reason="a complaint")
+    connect.assert_not_called()

@@ -38,7 +38,7 @@ def run(flow, team, now, *days, skip=()):
 
 
 def of_run(api, what, state):
-    """What the server holds of one flow run."""
+    """What the server has of one flow run."""
     run_id = {"any_": [str(state.state_details.flow_run_id)]}
     body = {"logs": {"flow_run_id": run_id}} if what == "logs" else {"flow_runs": {"id": run_id}}
     return api.post(f"/{what}/filter", json=body).json()
@@ -98,12 +98,14 @@ def test_a_read_that_fails_twice_is_retried(team, hook, monkeypatch):
         return read_batch(*arguments)
 
     team.deliver()
-    monkeypatch.setattr("evalcore.jobs.monitor.check.read_batch", flaky)
+    monkeypatch.setattr("evalcore.sources.batches.read_batch", flaky)
     assert run(sunday_check, team, team.at()).result().headline == "Contact is open"
     assert (faults, hook.received) == ([], [])
 
 
-@pytest.mark.parametrize("place", ["evalcore.jobs.monitor.check.take_in", "evalcore.jobs.monitor.check.require_sunday"])
+@pytest.mark.parametrize(
+    "place", ["evalcore.jobs.monitor.check.take_in", "evalcore.jobs.monitor.check.require_batch_date"]
+)
 def test_an_unexpected_error_in_a_task_or_outside_one_reaches_nobody_but_as_its_type(
     place, team, hook, monkeypatch, caplog, prefect_api
 ):
@@ -135,7 +137,7 @@ def test_ctrl_c_pages_nobody(team, hook, monkeypatch):
     def interrupted(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("evalcore.jobs.monitor.check.require_sunday", interrupted)
+    monkeypatch.setattr("evalcore.jobs.monitor.check.require_batch_date", interrupted)
     with pytest.raises(KeyboardInterrupt):
         run(sunday_check, team, team.at())
     assert hook.received == []

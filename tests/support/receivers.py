@@ -19,13 +19,15 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def eventually(found, seconds=240, explain=str):
-    """What `found` returns, once that is something."""
+def eventually(look, seconds=240, explain=str):
+    """What `look` returns, once that is something."""
     deadline = time.monotonic() + seconds
-    while not (result := found()):
+    while True:
+        result = look()
+        if result:
+            return result
         assert time.monotonic() < deadline, f"It never happened. {explain()}"
         time.sleep(0.2)
-    return result
 
 
 class Webhook:
@@ -63,7 +65,7 @@ class Webhook:
 
     @property
     def titles(self):
-        return [each["title"] for each in self.received]
+        return [post["title"] for post in self.received]
 
     def up(self):
         self._server.server_activate()

@@ -51,8 +51,8 @@ class Site:
     def output(self):
         return (self.folder / "output.log").read_text()
 
-    def until(self, found):
-        return eventually(found, explain=lambda: self.output()[-6000:])
+    def until(self, look):
+        return eventually(look, explain=lambda: self.output()[-6000:])
 
     def ask(self, path, body=None, method=None):
         """Calls Prefect's API, waiting while the server is not up, is busy, or has no such thing yet."""
@@ -68,12 +68,13 @@ class Site:
         return response.json() if response.content else None
 
     def deployments(self, name="churnwatch"):
-        flows = {each["id"]: each["name"] for each in self.ask("flows/filter", {})}
-        return {flows[each["flow_id"]]: each for each in self.ask("deployments/filter", {}) if each["name"] == name}
+        flows = {flow["id"]: flow["name"] for flow in self.ask("flows/filter", {})}
+        named = [deployment for deployment in self.ask("deployments/filter", {}) if deployment["name"] == name]
+        return {flows[deployment["flow_id"]]: deployment for deployment in named}
 
     def schedules(self):
         return {
-            flow: [(each["schedule"]["cron"], each["schedule"]["timezone"]) for each in deployment["schedules"]]
+            flow: [(slot["schedule"]["cron"], slot["schedule"]["timezone"]) for slot in deployment["schedules"]]
             for flow, deployment in self.deployments().items()
         }
 
@@ -82,19 +83,20 @@ class Site:
 
     def ended(self, run):
         def state():
-            found = self.ask(f"flow_runs/{run['id']}")["state"]
-            return found if found["type"] in ("COMPLETED", "FAILED", "CRASHED", "CANCELLED") else None
+            latest = self.ask(f"flow_runs/{run['id']}")["state"]
+            return latest if latest["type"] in ("COMPLETED", "FAILED", "CRASHED", "CANCELLED") else None
 
         return self.until(state)
 
     def running(self, run, parent):
         """The processes of a flow run, once it is under way."""
         self.until(lambda: self.ask(f"flow_runs/{run['id']}")["state_type"] == "RUNNING")
-        found = []
+        processes = []
         for child in psutil.Process(parent.pid).children(recursive=True):
             with suppress(psutil.NoSuchProcess):
-                found += [child] if child.environ().get("PREFECT__FLOW_RUN_ID") == run["id"] else []
-        return found
+                if child.environ().get("PREFECT__FLOW_RUN_ID") == run["id"]:
+                    processes.append(child)
+        return processes
 
     def attempts(self):
         return [json.loads(line) for line in (self.folder / "guard.jsonl").read_text().splitlines()]

@@ -29,6 +29,11 @@ def publish(programme: Programme, now: datetime, *, send: bool = True, drill: bo
 def tell(programme: Programme, now: datetime) -> None:
     """Sends the waiting messages, and makes the user's own deployments follow the gate."""
     _attempt(programme.steps, "deliver-messages", lambda: send_waiting(programme, now))
+    follow_gate(programme, now)
+
+
+def follow_gate(programme: Programme, now: datetime) -> None:
+    """Pauses or restores the user's own deployments. A failure is logged, and never raised."""
     _attempt(directly, "pause-deployments", lambda: align_deployments(programme, now))
 
 

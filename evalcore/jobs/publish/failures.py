@@ -9,7 +9,7 @@ from evalcore.config.schema import Config, Notify
 from evalcore.errors import NoStore
 from evalcore.jobs.commit import conclude
 from evalcore.jobs.programme import Programme
-from evalcore.jobs.publish.after_commit import publish
+from evalcore.jobs.publish.after_commit import follow_gate, publish
 from evalcore.reports.text.messages import alert_key, resolving, unrecorded_failure
 from evalcore.rules.records.journal import RunFailure
 from evalcore.rules.records.messages import Notice, WordedMessage
@@ -22,7 +22,7 @@ def page_if_lost(programme: Programme, now: datetime, command: str) -> None:
     try:
         programme.require_store()
     except NoStore as error:
-        page_directly(programme.config, now, command, str(error))
+        page_directly(programme.config, now, flow=command, reason=str(error))
         raise
     resolve_direct_page(programme.config, now, command)
 
@@ -33,7 +33,8 @@ def record_failure(programme: Programme, now: datetime, flow: str, reason: str) 
         note_outcome(programme, now, flow=flow, reason=reason)
     except Exception as error:
         log.warning("The failure could not be recorded (%s), so it is sent directly.", type(error).__name__)
-        page_directly(programme.config, now, flow, reason)
+        page_directly(programme.config, now, flow=flow, reason=reason)
+        follow_gate(programme, now)
 
 
 def record_recovery(programme: Programme, now: datetime, flow: str) -> None:
@@ -59,7 +60,7 @@ def note_outcome(programme: Programme, now: datetime, *, flow: str, reason: str 
     publish(programme, now)
 
 
-def page_directly(config: Config | Path, now: datetime, flow: str, reason: str) -> None:
+def page_directly(config: Config | Path, now: datetime, *, flow: str, reason: str) -> None:
     """One try, past the outbox: for when the ledger or the config is out of reach, or may not be changed.
 
     Give the path of a config that cannot be read. The URLs are then taken from the default variable.

@@ -13,6 +13,7 @@ from evalcore.jobs.monitor.backfill import backfill
 from evalcore.jobs.programme import Programme
 from evalcore.jobs.publish.history import history
 from evalcore.jobs.publish.show import show
+from evalcore.reports.text.sentences import say
 
 
 def printed(capsys):
@@ -25,7 +26,7 @@ def test_status_opens_with_the_state_and_ends_with_the_next_command(team, capsys
     team.run_weeks(1)
     team.deliver(fault="blank_column")
     team.check()
-    terminal.status(team.status(), team.config)
+    terminal.status(team.status(), team.config.zone)
     lines = printed(capsys).splitlines()
     assert lines[:3] == [
         "Contact is paused.",
@@ -40,12 +41,12 @@ def test_status_opens_with_the_state_and_ends_with_the_next_command(team, capsys
 def test_check_lists_every_finding_and_marks_its_estimate(team, capsys):
     team.deliver()
     result = team.check()
-    terminal.check(result, team.config)
+    terminal.check(result, team.config.zone)
     out, check = printed(capsys), result.check
     assert out.startswith("Contact is open.\n")
     assert f"was released: {check.list_size - check.holdouts} to contact, and {check.holdouts} held out." in out
     assert "An estimate, not a measurement" in out
-    assert check.findings and all(finding.message in out for finding in check.findings)
+    assert check.findings and all(say(finding.message) in out for finding in check.findings)
     assert out.endswith(f"Report: {result.report}\n")
 
 
@@ -53,7 +54,7 @@ def test_a_check_after_a_pause_does_not_deny_that_the_list_went_out(team, capsys
     team.deliver()
     team.check()
     decisions.pause(team.programme, team.at(hour=7), by="ana", reason="The offer is wrong")
-    terminal.check(team.check(hour=8), team.config)
+    terminal.check(team.check(hour=8), team.config.zone)
     out = printed(capsys)
     assert out.startswith("Contact is paused.\n")
     assert "not released" not in out and "not handed" not in out
@@ -68,17 +69,17 @@ def test_the_measuring_commands_print_the_stored_figures(team, capsys):
 
     shown = show(Programme(config), now, first)
     terminal.show(shown, config)
-    out, found, raw = " ".join(printed(capsys).split()), shown.scorecard.metrics.recall, shown.scorecard.confusion
+    out, recall, raw = " ".join(printed(capsys).split()), shown.scorecard.metrics.recall, shown.scorecard.confusion
     assert f"Listed {raw.tp} {raw.fp} Not listed {raw.fn} {raw.tn:,}" in out
     assert (
-        f"Recall {found.value:.2f} {found.low:.2f} to {found.high:.2f} {raw.tp} of {raw.tp + raw.fn} Recall ceiling"
+        f"Recall {recall.value:.2f} {recall.low:.2f} to {recall.high:.2f} {raw.tp} of {raw.tp + raw.fn} Recall ceiling"
         in out
     )
     assert "Scored as if nobody was contacted" in out
 
     terminal.show(show(Programme(config), now, last), config)
     assert "It is not the 30-day figure" in printed(capsys)
-    terminal.evaluation(team.evaluate(), config)
+    terminal.evaluation(team.evaluate(), config.zone)
     assert "Nothing new has matured." in printed(capsys)
     advice = threshold(Programme(config), now)
     terminal.threshold(advice)
@@ -96,8 +97,8 @@ def test_users_text_stays_text_on_a_terminal(team, capsys, monkeypatch):
     monkeypatch.setenv("COLUMNS", "40")
     team.run_weeks(1)
     situation = decisions.pause(team.programme, team.at(), by="[/b]", reason="[red]x :smile: \x1b[2J\nContact is open")
-    terminal.status(situation, team.config)
-    terminal.deliver_past(history(team.programme), team.config)
+    terminal.status(situation, team.config.zone)
+    terminal.history(history(team.programme), team.config.zone)
     out = re.sub(r"\x1b\[[\d;]*m", "", printed(capsys))
     assert "\x1b" not in out
     assert out.endswith("Opened incident 1 (manual): [red]x :smile: \\x1b[2J Contact is open (by [/b])\n")
