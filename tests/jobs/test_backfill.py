@@ -25,7 +25,7 @@ def test_an_interrupted_backfill_is_finished_by_repeating_it(team):
 def test_a_backfill_never_replaces_what_was_checked_live(desk):
     live = desk.check(0, customers(0)).check
     assert desk.backfill([customers(0)]).differing == {}
-    assert "is not used" in desk.backfill([customers(5)]).differing[sunday(0)]
+    assert desk.backfill([customers(5)]).differing[sunday(0)].code == "batch_stands"
     assert desk.show(0).check == live
 
 

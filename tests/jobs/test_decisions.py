@@ -5,6 +5,7 @@ import pytest
 from evalcore.errors import Refused, UsageError
 from evalcore.jobs.contact import decisions
 from evalcore.jobs.publish.history import history
+from evalcore.rules.records.facts import Command
 from evalcore.store.database import open_store
 from tests.support.desk import customers, sunday, weekly
 
@@ -147,7 +148,7 @@ def test_corrected_labels_resume_a_pause_that_missing_ones_caused(desk):
 def test_a_list_made_under_an_older_cap_is_not_released(desk):
     decisions.pause(desk.programme, desk.at(0, hour=1), by="ana", reason="Budget")
     desk.check(0, customers(0))
-    assert "Check it again" in resume(desk.set(contact={"cap": 50}), 0).reasons[0]
+    assert resume(desk.set(contact={"cap": 50}), 0).reasons[0].code == "gate.terms_changed"
     assert desk.check(0, hour=11).check.list_size == 50 and desk.gate(0).open
 
 
@@ -170,7 +171,7 @@ def test_no_override_releases_a_list_over_the_cap(desk):
 def test_the_first_version_is_adopted_and_any_other_waits_for_approval(desk):
     assert desk.set(batches={"model_version": "model"}).check(0, customers(0, model="v1")).open
     result = desk.check(1, customers(1, model="v2"))
-    assert not result.open and result.situation.next_command == "churnwatch approve v2 --by NAME"
+    assert not result.open and result.situation.next_command == Command("approve", ("v2",), asks=("by",))
     with pytest.raises(Refused):
         decisions.override(desk.programme, desk.at(1), 1, by="ana", reason="hurry", days=1)
     assert not decisions.approve(desk.programme, desk.at(1, hour=7), "v2", by="ana", threshold=0.5).open
@@ -183,7 +184,7 @@ def test_a_rollback_restores_the_threshold_and_resumes_on_that_versions_record(d
     desk.backfill([*weekly([0.6] * 4, model="v1"), *weekly([0.2] * 5, 4, model="v2")])
     assert desk.check(13, customers(0, model="v1")).open
     decisions.approve(desk.set(contact={"threshold": 0.4}).programme, desk.at(13, 1), "v2", by="ana", threshold=0.4)
-    assert desk.status(13, day=2).next_command == "churnwatch rollback --by NAME"
+    assert desk.status(13, day=2).next_command == Command("rollback", asks=("by",))
     situation = decisions.rollback(desk.programme, desk.at(14, hour=1), by="ana")
     assert (situation.version, situation.threshold) == ("v1", 0.25)
     resume(desk, 14, hour=2)
@@ -230,7 +231,8 @@ def test_a_version_is_approved_as_its_batches_spell_it(desk):
 def test_batches_that_stop_naming_a_version_can_be_approved(desk):
     desk.set(batches={"model_version": "model"}).check(0, customers(0, model="v1"))
     del desk.values["batches"]["model_version"]
-    assert "approve unversioned" in desk.set().check(1, customers(1)).situation.next_command
+    command = desk.set().check(1, customers(1)).situation.next_command
+    assert command == Command("approve", ("unversioned",), asks=("by",))
     decisions.approve(desk.programme, desk.at(1, hour=7), "unversioned", by="ana")
     assert desk.check(1, hour=8).open
 
@@ -264,4 +266,4 @@ def test_an_overridden_list_stays_open_once_its_own_file_passes(desk):
 def test_a_list_made_under_a_shorter_cooldown_is_not_released(desk):
     decisions.pause(desk.set(contact={"cooldown_days": 0}).programme, desk.at(0, hour=5), by="ana", reason="r")
     desk.check(0, customers(0))
-    assert "Check it again" in resume(desk.set(contact={"cooldown_days": 28}), 0).reasons[0]
+    assert resume(desk.set(contact={"cooldown_days": 28}), 0).reasons[0].code == "gate.terms_changed"

@@ -18,6 +18,14 @@ from evalcore.rules.schedule import DAY, WEEK
 from evalcore.store.database import create_store
 
 FIRST = date(2026, 1, 4)
+VALUES = {
+    "owner": "ana",
+    "timezone": "Asia/Shanghai",
+    "batches": {"path": "scores_{date}.csv"},
+    "labels": {"path": "labels.csv", "complete_through": {"file": "through.txt"}},
+    "contact": {"threshold": 0.25},
+    "economics": {"cost": 10, "save_rate": 0.25, "value": 200},
+}
 
 
 def sunday(week):
@@ -35,7 +43,7 @@ def worked_example():
 def customers(seed, rows=2000, **columns):
     """New scores for the same customers each week. A column is a value, or a function of the generator and size."""
     rng = np.random.default_rng(seed)
-    made = {name: each(rng, rows) if callable(each) else each for name, each in columns.items()}
+    made = {name: column(rng, rows) if callable(column) else column for name, column in columns.items()}
     return pd.DataFrame({"customer_id": [f"c{n}" for n in range(rows)], "score": rng.beta(1, 5, rows), **made})
 
 
@@ -50,27 +58,36 @@ def weekly(precisions, first=0, **columns):
         )
 
 
+def steady(week, rows=2000):
+    """Scores whose ranking fades by 0.6 a week."""
+    risk = np.zeros(rows)
+    for seed in range(week + 4):
+        risk = 0.6 * risk + 0.8 * np.random.default_rng(seed).normal(size=rows)
+    return customers(week, rows).assign(score=1 / (1 + np.exp(2 - risk)))
+
+
 def normal(mean=0.0):
     return lambda rng, rows: rng.normal(mean, 1, rows)
 
 
+def cancellations(week, frame):
+    """An id and a day within the batch's first week for each row marked `churned`."""
+    if "churned" not in frame:
+        return []
+    gone = frame["customer_id"][frame["churned"]]
+    return [(customer, str(sunday(week) + DAY * (n % 7))) for n, customer in enumerate(gone)]
+
+
 def _toml(value):
     if isinstance(value, dict):
-        return "{" + ", ".join(f"{key} = {_toml(each)}" for key, each in value.items()) + "}"
+        return "{" + ", ".join(f"{key} = {_toml(item)}" for key, item in value.items()) + "}"
     return f"[{', '.join(map(_toml, value))}]" if isinstance(value, list) else json.dumps(value)
 
 
 class Desk:
     def __init__(self, folder, *, store=True):
         self.folder, self.events = folder, []
-        self.values = {
-            "owner": "ana",
-            "timezone": "Asia/Shanghai",
-            "batches": {"path": "scores_{date}.csv"},
-            "labels": {"path": "labels.csv", "complete_through": {"file": "through.txt"}},
-            "contact": {"threshold": 0.25},
-            "economics": {"cost": 10, "save_rate": 0.25, "value": 200},
-        }
+        self.values = dict(VALUES)
         self.set()
         self.labels(through=FIRST - DAY)
         if store:
@@ -95,9 +112,7 @@ class Desk:
     def deliver(self, week, frame):
         """Writes the batch, and notes a cancellation within its first week for each row marked `churned`."""
         frame.drop(columns="churned", errors="ignore").to_csv(self.folder / f"scores_{sunday(week)}.csv", index=False)
-        if "churned" in frame:
-            gone = frame["customer_id"][frame["churned"]]
-            self.events += [(each, str(sunday(week) + DAY * (n % 7))) for n, each in enumerate(gone)]
+        self.events += cancellations(week, frame)
 
     def labels(self, through):
         pd.DataFrame(self.events, columns=["customer_id", "occurred_at"]).to_csv(

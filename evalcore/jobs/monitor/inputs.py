@@ -1,47 +1,36 @@
 """Reads the label feed and runs of batches, as steps that a flow can retry."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
-from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import date
 from functools import cache
-from zoneinfo import ZoneInfo
 
 from evalcore.errors import SourceError
 from evalcore.jobs.programme import Programme
 from evalcore.rules.batch import Delivery, Events
-from evalcore.rules.labels.feed_health import reach
-from evalcore.rules.schedule import Schedule
+from evalcore.rules.labels.feed_health import Feed
 
-
-@dataclass(frozen=True)
-class Feed:
-    complete_through: date
-    fingerprint: str | None  # None when only reading the events can tell whether they changed
-    events: Callable[[], Events]  # reads them on the first call
-
-    def believed_through(self, now: datetime, zone: ZoneInfo) -> date:
-        """The declared day, unless that is still to come."""
-        if self.complete_through > Schedule(zone).day_of(now):
-            return reach(self.events(), now, zone)
-        return self.complete_through
+__all__ = ["Feed", "open_feed", "read_batches"]
 
 
 def open_feed(programme: Programme) -> Feed:
-    """The day is read before the events, so the events are at least as complete as it says."""
-    through, fingerprint = programme.steps(
-        "read-label-status",
-        lambda: (programme.sources.complete_through(), programme.sources.labels_fingerprint()),
-        reads=True,
-    )
-    return Feed(
-        through, fingerprint, cache(lambda: programme.steps("read-labels", programme.sources.labels, reads=True))
-    )
+    """The label feed. Its declared day is read before its events, so they are at least as complete as it says."""
+    sources = programme.sources
+
+    def read_status() -> tuple[date, str | None]:
+        return sources.complete_through(), sources.labels_fingerprint()
+
+    @cache
+    def read_events() -> Events:
+        return programme.steps("read-labels", sources.labels, reads=True)
+
+    through, fingerprint = programme.steps("read-label-status", read_status, reads=True)
+    return Feed(through, fingerprint, read_events)
 
 
 def read_batches(programme: Programme, days: Sequence[date]) -> Iterator[Delivery | SourceError]:
-    """Each day's batch in turn. The next is read while the caller works on this one."""
+    """Each date's batch in turn, or why it cannot be read. The next is read while the caller works on this one."""
 
     def read(day: date) -> Delivery | SourceError:
         try:

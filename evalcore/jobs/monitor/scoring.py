@@ -1,34 +1,26 @@
-"""Measures every window that has matured, and again wherever its labels or weights have changed."""
+"""Runs the scorer on a programme's store."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from datetime import date, datetime
 
-from evalcore.config.schema import Config
-from evalcore.digest import digest
-from evalcore.jobs.monitor.inputs import Feed
-from evalcore.jobs.monitor.scoring_windows import Scorer, mature_windows, window_name
+from evalcore.jobs.commit import note_policy
+from evalcore.jobs.monitor.archive import stored_batch
 from evalcore.jobs.programme import Programme
 from evalcore.jobs.steps import Progress, silently
-from evalcore.rules.contact.holdout import Assignments, assignments
-from evalcore.rules.findings import passed_over
-from evalcore.rules.labels import feed_health as feed
-from evalcore.rules.labels import trust
-from evalcore.rules.records.checks import Finding
-from evalcore.rules.records.scorecards import FeedReading, Measurement
-from evalcore.rules.schedule import DAY
-from evalcore.rules.scorecards.scorecard import method_digest
-from evalcore.store.frozen import DamagedFile
+from evalcore.rules.batch import Batch, Outcomes
+from evalcore.rules.contact.holdout import Assignments
+from evalcore.rules.labels.feed_health import Feed
+from evalcore.rules.labels.scoring import Scored, Scorer
+from evalcore.rules.records.checks import Check, Listing
+from evalcore.rules.records.scorecards import Curves, EarlyScore, ErrorSample, FeedReading, Measurement, Scorecard
+from evalcore.rules.schedule import Schedule
+from evalcore.stats.arrays import Bools
+from evalcore.store.frozen import DamagedFile, freeze_outcomes, thaw_outcomes
+
+__all__ = ["SCORE_LOCK", "Scored", "score_matured"]
 
 SCORE_LOCK = "score"
-
-
-@dataclass(frozen=True)
-class Scored:
-    complete_through: date
-    scored: tuple[date, ...]
-    revised: tuple[date, ...]
-    early: tuple[date, ...]
-    findings: tuple[Finding, ...]
 
 
 def score_matured(
@@ -41,61 +33,86 @@ def score_matured(
     assigned: Assignments | None = None,
     progress: Progress = silently,
 ) -> Scored:
-    """Each window commits by itself. `accept` takes the feed at its word; `assigned` replaces the store's own arms.
-
-    When `importing`, new labels for a backfilled Sunday mend the import, and are not taken to have come late.
+    """Measures every window that has matured or changed. Each commits by itself. `Scorer` explains the options.
 
     Raises:
         DamagedFile: for a frozen batch that cannot be read, once all the others are scored.
     """
-    config = programme.config
-    with programme.store.lock(SCORE_LOCK):
-        with programme.store.read() as ledger:
-            history, listings = ledger.history(), ledger.released_listings()
-        declared, today, previous = labels.complete_through, programme.schedule.day_of(now), history.feed
-        claim = feed.Claim(declared, previous.furthest if previous else date.min, today)
-        ahead, receded = feed.AHEAD.detect(claim), feed.RECEDED.detect(claim)
-        through = labels.believed_through(now, config.zone)
-        due = mature_windows(history, through, today, config)
-        names = [window_name(check, days) for check, days in due]
-        state = (names, len(listings), config.policy["labels"], method_digest(config), bool(ahead))
-        fingerprint = labels.fingerprint and digest(labels.fingerprint, state)
-        seen = previous.seen if previous else {}
-        reading = FeedReading(now, declared, min(through, today - DAY), fingerprint, (), seen)
-        made: list[Measurement] = []
-        damage: list[DamagedFile] = []
-        if receded and not accept:
-            reading = replace(reading, furthest=claim.furthest, fingerprint=None, findings=(trust.finding(receded),))
-        elif previous and not accept and fingerprint and fingerprint == previous.fingerprint:
-            reading = replace(reading, findings=previous.findings)
-        else:
-            arms = assigned or assignments(history, listings)
-            events = labels.events()
-            scorer = Scorer(
-                programme.store, history, listings, events, arms, now, config, accept=accept, importing=importing
-            )
-            for batch_date in progress(scorer.plan(due), "Scoring"):
-                scorer.score(batch_date)
-            made, damage = scorer.made, scorer.damage
-            suspicions = [ahead, *scorer.suspicions] if ahead else scorer.suspicions
-            findings = (*map(trust.finding, suspicions), *passed_over(events.notes))
-            reading = replace(reading, findings=findings, seen=scorer.seen, fingerprint=None if damage else fingerprint)
-        if previous is None or _is_news(reading, previous, config):
-            with programme.store.write() as ledger:
+    store, shelf = programme.store, _StoreShelf(programme, now)
+    with store.lock(SCORE_LOCK):
+        with store.read() as ledger:
+            history, released = ledger.history(), ledger.released_listings()
+        scorer = Scorer(
+            history,
+            released,
+            shelf,
+            now=now,
+            config=programme.config,
+            accept=accept,
+            importing=importing,
+            assigned=assigned,
+        )
+        reading = scorer.run(labels, lambda batch_dates: progress(batch_dates, "Scoring"))
+        if shelf.damage:
+            reading = replace(reading, fingerprint=None)  # so that the next run tries again
+        if _is_news(reading, history.feed, programme.schedule):
+            with store.write() as ledger:
                 ledger.add_feed_reading(reading)
-    if damage:
-        raise damage[0]
-    full = [each for each in made if each.days == config.labels.horizon_days]
-    return Scored(
-        declared,
-        scored=tuple(each.batch_date for each in full if each.revision == 1),
-        revised=tuple(each.batch_date for each in full if each.revision > 1),
-        early=tuple(each.batch_date for each in made if each not in full),
-        findings=(*reading.findings, *trust.doubted(full)),
-    )
+    if shelf.damage:
+        raise shelf.damage[0]
+    return scorer.summary(reading)
 
 
-def _is_news(reading: FeedReading, previous: FeedReading, config: Config) -> bool:
-    """A day's first reading is, and any that differs from the last."""
-    first_today = config.schedule.day_of(previous.at) < config.schedule.day_of(reading.at)
-    return first_today or replace(reading, at=previous.at) != previous
+def _is_news(reading: FeedReading, previous: FeedReading | None, schedule: Schedule) -> bool:
+    """A day's first reading is recorded, and so is any that differs from the last."""
+    if previous is None or schedule.day_of(previous.at) < schedule.day_of(reading.at):
+        return True
+    return replace(reading, at=previous.at) != previous
+
+
+class _StoreShelf:
+    """The scorer's `Shelf` on a store. It notes each damaged batch, so that the others can still be scored."""
+
+    def __init__(self, programme: Programme, now: datetime) -> None:
+        self._store, self._config, self._now = programme.store, programme.config, now
+        self.damage: list[DamagedFile] = []
+
+    def batch(self, check: Check, *, features: bool) -> Batch | None:
+        try:
+            return stored_batch(self._store.files, check, None if features else ())
+        except DamagedFile as error:
+            self.damage.append(error)
+            return None
+
+    def head(self, check: Check) -> Batch | None:
+        try:
+            return stored_batch(self._store.files, check, (), head=True)
+        except DamagedFile:
+            return None  # it is reported when its own window is scored
+
+    def listings(self, check_ids: Sequence[int]) -> Mapping[int, Listing]:
+        with self._store.read() as ledger:
+            return ledger.listings(check_ids)
+
+    def churned(self, measured: Measurement) -> Bools | None:
+        try:
+            return thaw_outcomes(self._store.files, measured.outcomes_digest).churned
+        except DamagedFile:
+            return None
+
+    def last_seen_incomplete(self, day: date) -> datetime | None:
+        with self._store.read() as ledger:
+            return ledger.last_seen_incomplete(day)
+
+    def keep_scorecard(
+        self, card: Scorecard, *, curves: Curves, errors: tuple[ErrorSample, ...], outcomes: Outcomes
+    ) -> None:
+        with self._store.write() as ledger:
+            freeze_outcomes(self._store.files, outcomes, card.outcomes_digest)
+            note_policy(ledger, ledger.journal(), self._now, self._config)
+            ledger.add_measurement(card, curves, errors)
+
+    def keep_early_score(self, early: EarlyScore) -> None:
+        with self._store.write() as ledger:
+            note_policy(ledger, ledger.journal(), self._now, self._config)
+            ledger.add_measurement(early)

@@ -3,7 +3,7 @@
 A window that they suspect is not measured at all.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from functools import cached_property
@@ -27,10 +27,33 @@ from evalcore.rules.records.checks import Check
 from evalcore.rules.records.scorecards import Measurement
 from evalcore.rules.schedule import DAY, Schedule
 
-ENOUGH = 10  # events; that none come when this many are usual is no accident
+ENOUGH = 10  # where this many events are usual, their absence is not chance
 CORRECTIONS = 3  # events that any window may lose
-_USUAL_WEEKS = 4
+_USUAL_WINDOWS = 4
 _DAY = np.timedelta64(1, "D")
+
+
+@dataclass(frozen=True)
+class Feed:
+    """The label feed as one run sees it."""
+
+    complete_through: date  # the day that it declares
+    fingerprint: str | None  # None when only reading the events can tell whether they changed
+    events: Callable[[], Events]  # reads them on the first call
+
+    def believed_through(self, now: datetime, zone: ZoneInfo) -> date:
+        """The declared day, unless that is still to come.
+
+        Such a feed may have stalled unseen, so it is believed only up to the day before its newest past event.
+        """
+        schedule = Schedule(zone)
+        if self.complete_through <= schedule.day_of(now):
+            return self.complete_through
+        times = self.events().at
+        past = times[times <= as_instant(now)]
+        if not len(past):
+            return date.min
+        return schedule.day_of(past[-1].item().replace(tzinfo=UTC)) - DAY
 
 
 @dataclass(frozen=True)
@@ -53,7 +76,7 @@ class Window:
     feed: Events
     reading: str  # names the config keys by which the feed's rows became events
     previous: Measurement | None  # its latest revision
-    replaced: Measurement | None  # of an earlier check of the same Sunday
+    replaced: Measurement | None  # of an earlier check of the same batch date
     before: Sequence[Measurement]  # the same window of each earlier batch, oldest first
     accepted: Sequence[Measurement]  # those of any batch and length in which a person has accepted a suspicion
 
@@ -73,7 +96,7 @@ class Window:
     @property
     def usual(self) -> list[Measurement]:
         """The last few trusted windows before this one."""
-        return [measured for measured in self.earlier if not measured.doubt][-_USUAL_WEEKS:]
+        return [measured for measured in self.earlier if not measured.doubt][-_USUAL_WINDOWS:]
 
     @cached_property
     def customers(self) -> int:
@@ -120,12 +143,6 @@ class Window:
     def starts_too_late(self) -> bool:
         """The feed is cut off, by more than its usual silence."""
         return self.cut_off and bool(self.feed_start > self.start + _DAY * max(1, round(self.usual_silence)))
-
-
-def reach(events: Events, now: datetime, zone: ZoneInfo) -> date:
-    """How far a feed is believed if it declares a day still to come. It may have stalled, so its events must show."""
-    newest = events.at[events.at <= as_instant(now)][-1:].tolist()
-    return Schedule(zone).day_of(newest[0].replace(tzinfo=UTC)) - DAY if newest else date.min
 
 
 def _receded(claim: Claim) -> Values | None:

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from evalcore.rules.labels import feed_rate
+from evalcore.rules.records.facts import Fact
 from evalcore.rules.records.scorecards import EventCounts
 from tests.support.desk import sunday
 
@@ -36,18 +37,17 @@ def doubted(rates, *, seed=0, accept_in=None, grown_base=1, grown_events=1, even
         counts = EventCounts(parts, inside.sum(axis=1).max(), 10_000 * (grown_base if week >= FIRST_WHOLE else 1))
         accepted = [earlier for earlier in measured if earlier.accepted]
         window = SimpleNamespace(
-            check=SimpleNamespace(sunday=sunday(week)), days=30, earlier=measured, accepted=accepted
+            check=SimpleNamespace(batch_date=sunday(week)), days=30, earlier=measured, accepted=accepted
         )
         suspect = feed_rate.step(window, counts, events_are_churn=events_are_churn) is not None
         accepting = suspect and week == accept_in
         code = feed_rate.CODE if suspect and not accepting else None
         measured.append(
             SimpleNamespace(
-                sunday=sunday(week),
+                batch_date=sunday(week),
                 days=30,
                 counts=counts,
-                doubt=code,
-                doubt_code=code,
+                doubt=code and Fact(code),
                 accepted={feed_rate.CODE: 1.0} if accepting else {},
             )
         )
