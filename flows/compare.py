@@ -16,6 +16,7 @@ from evalcore.errors import ChurnwatchError, UsageError
 from evalcore.jobs.analyses.compare import FOLDS_AT_ONCE, NotDue, compare, compare_if_due
 from evalcore.jobs.analyses.compare_fold import train_fold
 from evalcore.jobs.programme import Programme
+from evalcore.reports.text.sentences import say
 from evalcore.rules.comparison.run import FoldPredictions
 from evalcore.rules.records.comparisons import Fold
 
@@ -34,19 +35,21 @@ def monthly_comparison(config: str | None = None, reuse_weeks: bool = False) -> 
     """
 
     def work(programme: Programme, now: datetime) -> Summary:
-        found = (compare if reuse_weeks else compare_if_due)(programme, now, run_folds=_as_tasks)
-        if isinstance(found, NotDue):
-            return Summary("No comparison is due", (found.reason,))
+        job = compare if reuse_weeks else compare_if_due
+        compared = job(programme, now, run_folds=_as_tasks)
+        if isinstance(compared, NotDue):
+            return Summary("No comparison is due", (say(compared.reason),))
+        result = compared.result
         # A failed challenger's own error may quote a feature's value, so it stays in the report.
-        lines = (rival.summary for rival in found.result.challengers.values())
-        return Summary(found.result.summary, (*lines, *found.result.notes), found.report)
+        verdicts = [say(rival.summary) for rival in result.challengers.values()]
+        return Summary(say(result.summary), (*verdicts, *map(say, result.notes)), compared.report)
 
     return supervise(config, work)
 
 
 @task(
     name="train-fold",
-    task_run_name="train-fold-{sunday}",
+    task_run_name="train-fold-{batch_date}",
     cache_policy=NO_CACHE,
     persist_result=False,
     log_prints=False,
@@ -60,8 +63,10 @@ def _fold_task(batch_date: date, work: Callable[[], FoldPredictions]) -> FoldPre
 def _as_tasks(config: Config, folds: Sequence[Fold]) -> list[FoldPredictions]:
     address = config.compare.dask_scheduler
     with _on_dask(address) if address else _on_threads() as runner:
-        parameters = ({"sunday": fold.test, "work": partial(train_fold, config, fold)} for fold in folds)
-        futures = [runner.submit(_fold_task, each) for each in parameters]
+        futures = [
+            runner.submit(_fold_task, {"batch_date": fold.test, "work": partial(train_fold, config, fold)})
+            for fold in folds
+        ]
         return [future.result() for future in futures]
 
 

@@ -2,8 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from math import floor, log10
 from statistics import NormalDist
-from typing import Self
+from typing import Annotated, Self
+
+from evalcore.stats.reasons import StoredAsCode
 
 Z95 = NormalDist().inv_cdf(0.975)
 
@@ -19,7 +22,7 @@ class Estimate:
     value: float | None = None
     low: float | None = None
     high: float | None = None
-    reason: str | None = None
+    reason: Annotated[str, StoredAsCode()] | None = None  # a `Reason`, which is also its phrase
     numerator: int | None = None
     denominator: int | None = None
 
@@ -27,3 +30,11 @@ class Estimate:
         """The estimate of a non-decreasing function of this quantity."""
         value, low, high = (None if x is None else float(rising(x)) for x in (self.value, self.low, self.high))
         return replace(self, value=value, low=low, high=high)
+
+
+def decimals_needed(*values: float) -> int:
+    """How many decimals give the largest of `values` three significant digits. At most seven."""
+    largest = max(map(abs, values))
+    if not largest:
+        return 0
+    return min(7, max(0, 2 - floor(log10(largest))))

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from evalcore.errors import ChurnwatchError, UsageError
+from evalcore.reports.text.sentences import say
 
 from .common import ConfigOption, JsonOption, now, print_json, programme_at
 
@@ -54,7 +55,7 @@ def compare(
         with redirect_stdout(sys.stderr):  # whatever a user's estimator prints is no part of the result
             compared, band, exported, errors = job.compare(programme, now()), None, None, []
         if not compared.result.answered:
-            errors.append(compared.result.summary)
+            errors.append(say(compared.result.summary))
         # The comparison is stored by now, so it is shown even if what follows is refused.
         if by and compared.result.champion:
             try:

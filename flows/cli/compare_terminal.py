@@ -10,10 +10,10 @@ from rich.table import Table
 from evalcore.jobs.analyses.compare import Compared
 from evalcore.jobs.analyses.export_model import Exported
 from evalcore.reports.text.sentences import say
-from evalcore.reports.text.words import ABSENT, number, printable
-from evalcore.rules.records.comparisons import METRIC_NAMES, Comparison, Metric, ModelResult, Rival
+from evalcore.reports.text.words import ABSENT, number, printable, signed
+from evalcore.rules.comparison.verdict import METRIC_NAMES
+from evalcore.rules.records.comparisons import Comparison, Metric, ModelResult, Rival
 from evalcore.rules.records.journal import Band
-from evalcore.rules.wording import signed
 from evalcore.stats.difference import Difference
 
 from .terminal_screen import bare_table
@@ -38,7 +38,9 @@ def print_comparison(compared: Compared, band: Band | None, exported: Exported |
     )
     console.print(_means([result.champion, *result.challengers.values(), *result.baselines.values()]))
     for rival in result.challengers.values():
-        console.print(f"\n{rival.name} ({rival.description}): {rival.verdict.replace('_', ' ').upper()}", style="bold")
+        console.print(
+            f"\n{rival.name} ({say(rival.description)}): {rival.verdict.replace('_', ' ').upper()}", style="bold"
+        )
         if rival.metrics:
             console.print(Padding.indent(_differences(rival, result), 2))
         for line in _details(rival, result):
@@ -71,12 +73,12 @@ def _differences(rival: Rival, result: Comparison) -> Table:
     for metric, delta in rival.delta.items():
         share = number(delta.share_positive, "percent")
         decides = " (decides)" if metric == result.primary_metric else ""
-        table.add_row(METRIC_NAMES[metric] + decides, *_difference(delta), share)
+        table.add_row(say(METRIC_NAMES[metric]) + decides, *_difference(delta), share)
     return table
 
 
 def _details(rival: Rival, result: Comparison) -> list[str]:
-    lines = [rival.failure] if rival.failure else []
+    lines = [say(rival.failure)] if rival.failure else []
     for seed in rival.seeds if len(rival.seeds) > 1 and rival.metrics else ():
         value, interval = _difference(seed.delta[result.primary_metric])
         lines.append(f"Seed {seed.seed}: {value} ({interval}), {seed.verdict.replace('_', ' ')}.")

@@ -3,15 +3,14 @@
 import importlib
 import re
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from datetime import datetime
-from functools import partial
-from typing import TypeVar
+from dataclasses import dataclass
+from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from evalcore.config.schema import Challenger, Config
+from evalcore.config.schema import Challenger, Compare, Config, Features
 from evalcore.errors import UsageError
 from evalcore.rules.batch import Batch, Outcomes
 from evalcore.rules.comparison import training
@@ -20,18 +19,28 @@ from evalcore.rules.comparison.results import Prediction
 from evalcore.rules.comparison.run import FoldPredictions, seeds_of
 from evalcore.rules.comparison.training import Examples, Fitted
 from evalcore.rules.records.comparisons import Fold, LabelledBatch
+from evalcore.rules.records.facts import fact
+from evalcore.rules.scorecards.thresholds import terms_of
 from evalcore.store.database import open_store
 from evalcore.store.files import Files
 from evalcore.store.frozen import thaw_batch, thaw_outcomes
-
-T = TypeVar("T")
 
 _FACTORY = re.compile(r"[^\W\d][\w.]*:[^\W\d]\w*")
 _URL = re.compile(r"\w+://\S+")
 
 
-def require_known_models(config: Config) -> None:
-    for model in (entry.model for entry in config.compare.entries if entry.model):
+@dataclass(frozen=True)
+class TrainingSet:
+    """The batches that a challenger learns from, and the rows taken from them."""
+
+    files: Files
+    batches: Sequence[LabelledBatch]  # oldest first
+    examples: Examples
+
+
+def require_known_models(settings: Compare) -> None:
+    """Raises `UsageError` for a model that is neither built in nor written as `module:factory`."""
+    for model in (entry.model for entry in settings.entries if entry.model):
         if model not in BUILT_IN and not _FACTORY.fullmatch(model):
             raise UsageError(
                 f'compare.challengers names {model!r}. Use "logistic", "boosting" or "module:factory"; for a logged '
@@ -40,51 +49,54 @@ def require_known_models(config: Config) -> None:
 
 
 def train_fold(config: Config, fold: Fold) -> FoldPredictions:
-    """Each trained challenger's scores for the test Sunday, seed by seed. Its labels are never read here."""
-    entries = [entry for entry in config.compare.entries if entry.model]
-    if not entries:
+    """Each trained challenger's scores for the test batch, seed by seed. Its labels are never read here."""
+    challengers = [entry for entry in config.compare.entries if entry.model]
+    if not challengers:
         return {}
     with open_store(config) as store, one_thread():
-        examples = read_examples(store.files, fold.train_batches, config)
+        known = read_training_set(store.files, fold.train_batches, config.features)
         test = thaw_batch(store.files, fold.test_batch.data_digest, config.features.names)
 
-        def prediction(entry: Challenger, seed: int) -> Prediction:
+        def prediction(challenger: Challenger, seed: int) -> Prediction:
             try:
-                fitted, threshold = train(store.files, entry, seed, examples, fold.train_batches, fold.origin, config)
-                scores = _guarded(partial(training.predict, fitted, test, config.features))
+                fitted, threshold = train(challenger, known, config, seed=seed)
+                with _users_code():
+                    scores = training.predict(fitted, test, config.features)
             except CannotScore as failure:
-                return Prediction(failure=str(failure))
-            return Prediction(scores, threshold, fitted.train_rows, fitted.calibration_rows)
+                return Prediction(failure=failure.why)
+            return Prediction(scores, threshold, train_rows=fitted.train_rows, calibration_rows=fitted.calibration_rows)
 
-        return {entry.name: [prediction(entry, seed) for seed in seeds_of(config)] for entry in entries}
+        seeds = seeds_of(config.compare)
+        return {challenger.name: [prediction(challenger, seed) for seed in seeds] for challenger in challengers}
 
 
-def read_examples(files: Files, batches: Sequence[LabelledBatch], config: Config) -> Examples:
-    """One batch is in memory at a time, so a long history of large batches costs no more than one of them."""
+def read_training_set(files: Files, batches: Sequence[LabelledBatch], features: Features) -> TrainingSet:
+    """Reads one batch at a time, so a long history of large batches takes no more memory than one of them."""
     quota = training.MOST_ROWS // len(batches)
     parts = [
-        training.examples_of(each.batch_date, *_thaw(files, each, config), quota, config.features) for each in batches
+        training.examples_of(batch.batch_date, *_thaw(files, batch, features), quota=quota, features=features)
+        for batch in batches
     ]
-    return training.pooled(parts)
+    return TrainingSet(files, batches, training.pooled(parts))
 
 
-def train(
-    files: Files,
-    challenger: Challenger,
-    seed: int,
-    examples: Examples,
-    batches: Sequence[LabelledBatch],
-    origin: datetime,
-    config: Config,
-) -> tuple[Fitted, float | None]:
-    """A calibrated challenger and its threshold."""
-    columns = columns_of(challenger, config.features, examples.features)
-    fitted = _guarded(lambda: training.fit(_pipeline(challenger, columns, config), columns, examples, seed))
-    tops = [
-        _guarded(partial(training.calibration_top, fitted, each.batch_date, *_thaw(files, each, config), config))
-        for each in batches[-training.THRESHOLD_BATCHES :]
-    ]
-    return fitted, training.threshold_from(tops, origin, config)
+def train(challenger: Challenger, known: TrainingSet, config: Config, *, seed: int) -> tuple[Fitted, float | None]:
+    """A calibrated challenger and its threshold. Raises `CannotScore` if it cannot be trained."""
+    features, terms = config.features, terms_of(config)
+    columns = columns_of(challenger, features, known.examples.features)
+    with _users_code():
+        pipeline = _pipeline(challenger, columns, config.file.parent)
+        fitted = training.fit(pipeline, columns, known.examples, seed=seed)
+    tops = []
+    for reference in known.batches[-training.THRESHOLD_BATCHES :]:
+        batch, outcomes = _thaw(known.files, reference, features)
+        with _users_code():
+            top = training.calibration_top(
+                fitted, reference.batch_date, batch, outcomes, features=features, cap=terms.cap
+            )
+        tops.append(top)
+        del batch, outcomes  # before the next batch is read
+    return fitted, training.threshold_from(tops, terms)
 
 
 @contextmanager
@@ -98,36 +110,38 @@ def one_thread() -> Iterator[None]:
         yield
 
 
-def _thaw(files: Files, reference: LabelledBatch, config: Config) -> tuple[Batch, Outcomes]:
-    batch = thaw_batch(files, reference.data_digest, config.features.names)
+def _thaw(files: Files, reference: LabelledBatch, features: Features) -> tuple[Batch, Outcomes]:
+    batch = thaw_batch(files, reference.data_digest, features.names)
     return batch, thaw_outcomes(files, reference.outcomes_digest)
 
 
-def _pipeline(challenger: Challenger, columns: Columns, config: Config) -> Estimator:
+def _pipeline(challenger: Challenger, columns: Columns, config_folder: Path) -> Estimator:
     model = challenger.model or ""
     if model in BUILT_IN:
         return BUILT_IN[model](columns)
     module, _, name = model.partition(":")
-    if (folder := str(config.file.parent.absolute())) not in sys.path:
+    folder = str(config_folder.absolute())
+    if folder not in sys.path:
         sys.path.append(folder)
     try:
         factory = getattr(importlib.import_module(module), name)
     except (ImportError, AttributeError) as error:
-        raise CannotScore(f"Cannot load {model}: {_cause(error)} Install it, or put it beside the config.") from None
+        raise CannotScore(fact("fold.cannot_load", model=model, error=_cause(error))) from None
     return around(factory(), columns)
 
 
-def _guarded(work: Callable[[], T]) -> T:
+@contextmanager
+def _users_code() -> Iterator[None]:
     """Runs a user's code. Whatever it raises ends that challenger's fold and nothing else."""
     try:
-        return work()
+        yield
     except CannotScore:
         raise
     except (Exception, SystemExit) as error:
-        raise CannotScore(f"It raised {_cause(error)} Fix the estimator or its factory.") from None
+        raise CannotScore(fact("fold.raised", error=_cause(error))) from None
 
 
 def _cause(error: BaseException) -> str:
-    """An estimator is never shown a customer id, but its message may quote a URL with a password."""
+    """The error's type and first line. An estimator never sees a customer id, but may quote a URL with a password."""
     first_line = _URL.sub("(a URL)", str(error).strip().partition("\n")[0])[:200].rstrip(".")
-    return f"{type(error).__name__}: {first_line}." if first_line else f"{type(error).__name__}."
+    return f"{type(error).__name__}: {first_line}" if first_line else type(error).__name__

@@ -7,9 +7,10 @@ from pathlib import Path
 from evalcore.config.schema import Challenger, Config
 from evalcore.errors import Refused, UsageError
 from evalcore.jobs.analyses.compare import Compared, labelled_history, library_versions
-from evalcore.jobs.analyses.compare_fold import one_thread, read_examples, train
+from evalcore.jobs.analyses.compare_fold import one_thread, read_training_set, train
 from evalcore.jobs.programme import Programme
-from evalcore.rules.comparison.folds import training_set
+from evalcore.reports.text.sentences import say, worded
+from evalcore.rules.comparison.folds import design_of, training_set
 from evalcore.rules.comparison.pipelines import CannotScore, describe
 from evalcore.rules.records.comparisons import LabelledBatch, Metric, RivalVerdict
 from evalcore.stats.difference import Difference
@@ -44,13 +45,15 @@ class Manifest:
 
 @dataclass(frozen=True)
 class Exported:
+    """A model file that was written."""
+
     path: str
     manifest: Manifest
     trusted: tuple[str, ...]  # the types that `skops.io.load` must be told to trust
 
 
 def require_exportable(config: Config, path: Path, challenger: str | None) -> None:
-    """What can be refused before a comparison runs."""
+    """Raises `UsageError` for a path or a challenger that no export could take. Ask before the comparison runs."""
     if path.suffix != ".skops":
         raise UsageError(f"--export {path}: give a name that ends in .skops.")
     if path.exists():
@@ -66,25 +69,28 @@ def export_model(
     programme: Programme, now: datetime, compared: Compared, path: Path, challenger: str | None = None
 ) -> Exported:
     """Writes the winner, or the `challenger` that a person names, as a dict of `model`, `threshold` and `manifest`."""
-    config = programme.config
     import skops.io
 
+    config = programme.config
     require_exportable(config, path, challenger)
-    entry, result = _chosen(config, compared, challenger), compared.result
+    entry = _chosen(config, compared, challenger)
+    result = compared.result
     with one_thread():
         with programme.store.read() as ledger:
-            batches = training_set(*labelled_history(ledger), now, config)
+            batches = training_set(*labelled_history(ledger), design_of(config), origin=now)
         if not batches:
             raise Refused("Nothing was exported: no clean batch with trusted labels is left to train on.")
         try:
-            examples = read_examples(programme.store.files, batches, config)
-            fitted, threshold = train(programme.store.files, entry, result.seeds[0], examples, batches, now, config)
+            known = read_training_set(programme.store.files, batches, config.features)
+            fitted, threshold = train(entry, known, config, seed=result.seeds[0])
         except CannotScore as failure:
-            raise Refused(f"Nothing was exported: {entry.name} failed on today's training set. {failure}") from None
+            raise Refused(
+                f"Nothing was exported: {entry.name} failed on today's training set. {say(failure.why)}"
+            ) from None
     manifest = Manifest(
         version=f"{entry.name}-{batches[-1].batch_date}",
         challenger=entry.name,
-        description=describe(entry),
+        description=say(describe(entry)),
         trained_at=now,
         seed=fitted.seed,
         numeric=fitted.columns.numeric,
@@ -102,8 +108,9 @@ def export_model(
         policy_digest=config.digest,
         libraries=library_versions(),
     )
+    bundle = {"model": fitted.model, "threshold": threshold, "manifest": plain(worded(manifest))}
     try:
-        content = skops.io.dumps({"model": fitted.model, "threshold": threshold, "manifest": plain(manifest)})
+        content = skops.io.dumps(bundle)
     except Exception as error:
         raise Refused(
             f"Nothing was exported: skops cannot save {entry.name} ({type(error).__name__}). "

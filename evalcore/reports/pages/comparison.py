@@ -6,9 +6,11 @@ from datetime import date
 from itertools import cycle
 
 from evalcore.reports.charts.chart import Axis, Chart, Kind, Mark, Tone, boxes, dots, line, uprights, whiskers
+from evalcore.reports.text.sentences import say
 from evalcore.reports.text.verdicts import Headline
 from evalcore.reports.text.words import Style, clipped, counted, difference, number
-from evalcore.rules.records.comparisons import LOWER_IS_BETTER, METRIC_NAMES, Comparison, Metric, ModelResult, Rival
+from evalcore.rules.comparison.verdict import METRIC_NAMES
+from evalcore.rules.records.comparisons import LOWER_IS_BETTER, METRICS, Comparison, Metric, ModelResult, Rival
 from evalcore.rules.records.scorecards import Basis
 
 _STYLES: dict[Metric, Style] = {
@@ -52,10 +54,8 @@ class ComparisonView:
 
 
 def comparison_view(comparison_id: int, result: Comparison) -> ComparisonView:
-    metrics = sorted(METRIC_NAMES, key=lambda metric: metric != result.primary_metric)
-    measures = tuple(
-        Measure(each, METRIC_NAMES[each][0].upper() + METRIC_NAMES[each][1:], _STYLES[each]) for each in metrics
-    )
+    metrics = sorted(METRICS, key=lambda metric: metric != result.primary_metric)
+    measures = tuple(_measure(metric) for metric in metrics)
     rivals = [rival for rival in result.challengers.values() if rival.metrics]
     champion = [result.champion] if result.champion else []
     return ComparisonView(
@@ -87,6 +87,11 @@ def headline_of(result: Comparison) -> Headline:
     if all(rival.verdict == "worse" for rival in result.challengers.values() if rival.metrics):
         return Headline("plain", "The champion is better")
     return Headline("plain", "No challenger is shown to be better")
+
+
+def _measure(metric: Metric) -> Measure:
+    name = say(METRIC_NAMES[metric])
+    return Measure(metric, name[0].upper() + name[1:], _STYLES[metric])
 
 
 def _forest(measure: Measure, rivals: Sequence[Rival], result: Comparison) -> Chart:

@@ -9,8 +9,7 @@ from zoneinfo import ZoneInfo
 
 from evalcore.reports.text.sentences import say
 from evalcore.rules.records.facts import Command, Fact
-from evalcore.rules.wording import signed
-from evalcore.stats.estimate import Estimate
+from evalcore.stats.estimate import Estimate, decimals_needed
 
 Style = Literal["ratio", "fine", "finest", "percent", "points", "whole", "money", "exact"]
 
@@ -31,8 +30,14 @@ _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\
 
 def printable(text: object) -> str:
     """The text on one line, with each character that could steer a terminal or a page spelt out."""
-    text = say(text) if isinstance(text, Fact | Command) else text
-    return _UNPRINTABLE.sub(lambda found: " " if found[0] in "\t\n\r" else ascii(found[0])[1:-1], str(text))
+    if isinstance(text, Fact | Command):
+        text = say(text)
+    return _UNPRINTABLE.sub(_spelt_out, str(text))
+
+
+def _spelt_out(match: re.Match[str]) -> str:
+    character = match[0]
+    return " " if character in "\t\n\r" else ascii(character)[1:-1]
 
 
 def clipped(text: Fact | str, most: int = 48) -> str:
@@ -42,6 +47,7 @@ def clipped(text: Fact | str, most: int = 48) -> str:
 
 
 def number(value: float | None, style: Style = "ratio") -> str:
+    """The value in a style, or a dash if there is none."""
     if value is None or not isfinite(value):
         return ABSENT
     return format(value * 100 if style == "points" else value, _FORMATS[style]).replace("-", "−")
@@ -55,15 +61,27 @@ def interval(estimate: Estimate, style: Style = "ratio") -> str:
 
 
 def estimated(estimate: Estimate, style: Style = "ratio") -> str:
+    """The value with its interval in brackets, or else why it is undefined."""
     if estimate.value is None:
         return f"undefined: {estimate.reason}" if estimate.reason else "undefined"
-    return number(estimate.value, style) + ("" if estimate.low is None else f" ({interval(estimate, style)})")
+    value = number(estimate.value, style)
+    if estimate.low is None:
+        return value
+    return f"{value} ({interval(estimate, style)})"
+
+
+def signed(*values: float) -> list[str]:
+    """Differences with their signs, and with the decimals that the largest of them needs."""
+    decimals = decimals_needed(*values)
+    return [f"{value:+,.{decimals}f}" if value else "0" for value in values]
 
 
 def difference(delta: Estimate) -> str:
+    """A signed difference with its interval in brackets."""
     if delta.value is None or delta.low is None or delta.high is None:
         return estimated(delta, "finest")
-    return "{} ({} to {})".format(*signed(delta.value, delta.low, delta.high)).replace("-", "−")
+    value, low, high = signed(delta.value, delta.low, delta.high)
+    return f"{value} ({low} to {high})".replace("-", "−")
 
 
 def counts(estimate: Estimate) -> str:
@@ -74,14 +92,21 @@ def counts(estimate: Estimate) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('ch') else 's'}"
+    """`1 batch` or `2 batches`."""
+    if count == 1:
+        return f"1 {noun}"
+    ending = "es" if noun.endswith("ch") else "s"
+    return f"{count:,} {noun}{ending}"
 
 
 def listed(names: Sequence[object], most: int = 4) -> str:
     """`a, b and c`, or the first few and how many more."""
-    shown = [str(name) for name in names[:most]] + ([f"{len(names) - most:,} more"] if len(names) > most else [])
+    shown = [str(name) for name in names[:most]]
+    if len(names) > most:
+        shown.append(f"{len(names) - most:,} more")
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 
 
 def moment(instant: datetime, zone: ZoneInfo) -> str:
+    """The local weekday, date and time."""
     return f"{instant.astimezone(zone):%a %Y-%m-%d %H:%M}"

@@ -15,24 +15,34 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
 
 from evalcore.config.schema import Challenger, Features
-from evalcore.errors import ChurnwatchError
 from evalcore.rules.batch import Batch
+from evalcore.rules.records.facts import Fact, fact
 
 Estimator = Any  # scikit-learn has no static types
 _MOST_CATEGORIES = 25  # of one column; the rarer ones share a level, which unseen ones join
 
 
-class CannotScore(ChurnwatchError):
-    """One challenger has no scores for one fold. The rest of the comparison goes on."""
+class CannotScore(Exception):
+    """One challenger has no scores for one fold, and `why` says so. The rest of the comparison goes on."""
+
+    def __init__(self, why: Fact) -> None:
+        super().__init__(why)
+        self.why = why
+
+    def __str__(self) -> str:
+        return self.why.code
 
 
 @dataclass(frozen=True)
 class Columns:
+    """The features that one challenger learns from."""
+
     numeric: tuple[str, ...]
     categorical: tuple[str, ...]
 
     @property
     def names(self) -> list[str]:
+        """All of them, numbers first."""
         return [*self.numeric, *self.categorical]
 
 
@@ -58,15 +68,17 @@ def columns_of(challenger: Challenger, features: Features, training: pd.DataFram
 
     columns = Columns(kept(features.numeric), kept(features.categorical))
     if not columns.names:
-        raise CannotScore("There is no feature to train on. Name some under [features], and backfill again.")
+        raise CannotScore(fact("fold.no_feature"))
     return columns
 
 
 def logistic(columns: Columns) -> Pipeline:
+    """Logistic regression on the standard preprocessing."""
     return around(LogisticRegression(solver="newton-cholesky"), columns)
 
 
 def boosting(columns: Columns) -> Pipeline:
+    """Gradient-boosted trees, which take numbers and their blanks as they are."""
     # Shallow and slow, as a customer's weeks are near-copies that deep trees would memorise. For the same reason there
     # is no early stopping: its split by row would put a customer on both sides.
     trees = HistGradientBoostingClassifier(
@@ -80,11 +92,9 @@ BUILT_IN: dict[str, Callable[[Columns], Pipeline]] = {"logistic": logistic, "boo
 
 def around(estimator: Estimator, columns: Columns) -> Pipeline:
     """`estimator` behind imputing, scaling and one-hot encoding, unless it starts with its own ColumnTransformer."""
-    if not hasattr(estimator, "fit") or not any(hasattr(estimator, n) for n in ("predict_proba", "decision_function")):
-        raise CannotScore(
-            f"Its factory returned a {type(estimator).__name__}. "
-            "Return a scikit-learn classifier that has predict_proba or decision_function."
-        )
+    can_score = hasattr(estimator, "predict_proba") or hasattr(estimator, "decision_function")
+    if not hasattr(estimator, "fit") or not can_score:
+        raise CannotScore(fact("fold.no_classifier", returned=type(estimator).__name__))
     steps = clone(estimator).steps if isinstance(estimator, Pipeline) else [("model", clone(estimator))]
     if isinstance(steps[0][1], ColumnTransformer):
         return Pipeline(steps)
@@ -93,15 +103,24 @@ def around(estimator: Estimator, columns: Columns) -> Pipeline:
 
 
 def seeded(pipeline: Pipeline, seed: int) -> Pipeline:
+    """Sets every `random_state` in the pipeline, and returns it."""
     names = [name for name in pipeline.get_params() if name.rpartition("__")[2] == "random_state"]
     return pipeline.set_params(**dict.fromkeys(names, seed % 2**32))
 
 
-def describe(challenger: Challenger) -> str:
+def describe(challenger: Challenger) -> Fact:
+    """What kind of model a challenger is, and which features it does without."""
     if challenger.model is None:
-        return f"the logged column {challenger.column}"
-    model = {"logistic": "logistic regression", "boosting": "gradient-boosted trees"}.get(challenger.model)
-    return (model or challenger.model) + (f" without {', '.join(challenger.drop)}" if challenger.drop else "")
+        return fact("model.shadow", column=challenger.column)
+    if challenger.model == "logistic":
+        model = fact("model.logistic")
+    elif challenger.model == "boosting":
+        model = fact("model.boosting")
+    else:
+        model = fact("model.factory", factory=challenger.model)
+    if challenger.drop:
+        return fact("model.without", model=model, features=challenger.drop)
+    return model
 
 
 def _encoder(numbers: Estimator, columns: Columns) -> ColumnTransformer:

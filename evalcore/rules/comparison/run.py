@@ -6,16 +6,15 @@ from datetime import date, datetime
 
 import numpy as np
 
-from evalcore.config.schema import Challenger, Config
+from evalcore.config.schema import Challenger, Compare, Config
 from evalcore.digest import digest
-from evalcore.rules.comparison import results as models
-from evalcore.rules.comparison import verdict as words
+from evalcore.rules.comparison import results, verdict
 from evalcore.rules.comparison.folds import Split
 from evalcore.rules.comparison.pipelines import describe
-from evalcore.rules.comparison.results import Figures, Prediction, Run, Week
+from evalcore.rules.comparison.results import Figures, Prediction, Run, Tested
 from evalcore.rules.comparison.training import MOST_ROWS
 from evalcore.rules.records.comparisons import (
-    METRIC_NAMES,
+    METRICS,
     Comparison,
     Metric,
     ModelKind,
@@ -24,218 +23,280 @@ from evalcore.rules.records.comparisons import (
     Rival,
     SeedResult,
 )
+from evalcore.rules.records.facts import Fact, fact
 from evalcore.rules.records.history import History
 from evalcore.rules.scorecards.scorecard import baseline_values, usable_scores
 from evalcore.rules.triggers.declaration import Present
+from evalcore.stats.arrays import Floats
 from evalcore.stats.bootstrap.plan import Capacity, Rows
 from evalcore.stats.bootstrap.run import Resampled, Sample, resample
 from evalcore.stats.difference import Difference
 from evalcore.stats.estimate import Estimate
+from evalcore.stats.reasons import Reason
 
 FoldPredictions = Mapping[str, Sequence[Prediction]]  # by trained challenger, one for each seed
 
 RESAMPLING_SEED = 0
 _MOST_BLANK = 0.01  # of a shadow column; up to this share, a blank ranks last
 _BASELINES = ("random", "column")
-_NO_PROBABILITY = "a baseline gives no probability"
+_SHAPING = ("compare", "features", "economics", "acceptance", "scorecard")  # the config sections behind the figures
 
 
 @dataclass(frozen=True)
-class Bench:
+class _Bench:
     """What every model is measured on."""
 
-    weeks: Sequence[Week]
+    planned: Comparison
+    tests: Sequence[Tested]
     sample: Sample
     present: Present
 
 
 @dataclass(frozen=True)
-class Measured:
+class _Measured:
+    """One model's result, with the resamples that comparing it takes."""
+
     result: ModelResult
     run: Run  # of the first seed
     seeds: Sequence[Figures]
     figures: Figures  # their mean
 
 
-def seeds_of(config: Config) -> tuple[int, ...]:
-    return tuple(dict.fromkeys(config.compare.seeds))
+def seeds_of(settings: Compare) -> tuple[int, ...]:
+    """The training seeds in their order, without repeats."""
+    return tuple(dict.fromkeys(settings.seeds))
 
 
-def outline(split: Split, seen: set[date], libraries: dict[str, str], now: datetime, config: Config) -> Comparison:
-    """A comparison's manifest, before any model has run."""
-    settings, again = config.compare, tuple(fold.test for fold in split.folds if fold.test in seen)
-    shaping = ("compare", "features", "economics", "acceptance", "scorecard")
+def outline(split: Split, config: Config, *, seen: set[date], libraries: dict[str, str], now: datetime) -> Comparison:
+    """A comparison's manifest, before any model has run. `seen` holds the batches that earlier ones have used."""
+    settings = config.compare
+    seen_before = tuple(fold.test for fold in split.folds if fold.test in seen)
     return Comparison(
         at=now,
         version=split.version,
-        summary=split.failure or "",
+        summary=split.failure or fact("compare.not_run"),
         primary_metric=settings.primary_metric,
         cap=config.contact.cap,
         horizon_days=config.labels.horizon_days,
         economics=config.economics,
         train_weeks=settings.train_weeks,
-        seeds=seeds_of(config),
+        seeds=seeds_of(settings),
         resamples=settings.resamples,
         policy_digest=config.digest,
         inputs_digest=digest(
-            [[vars(each) for each in (fold.test_batch, *fold.train_batches)] for fold in split.folds],
-            [config.policy[key] for key in shaping],
+            [[vars(batch) for batch in (fold.test_batch, *fold.train_batches)] for fold in split.folds],
+            [config.policy[section] for section in _SHAPING],
             config.contact.cap,
         ),
         libraries=libraries,
         folds=split.folds,
-        development=bool(again),
-        seen_before=again,
+        development=bool(seen_before),
+        seen_before=seen_before,
         notes=split.notes,
         failure=split.failure,
     )
 
 
-def abandoned(planned: Comparison, reason: str) -> Comparison:
+def abandoned(planned: Comparison, reason: Fact) -> Comparison:
+    """The record of a comparison that stopped. It has no fold, so it uses up no batch."""
     return replace(planned, summary=reason, failure=reason, folds=(), development=False, seen_before=(), notes=())
 
 
 def complete(
-    planned: Comparison, weeks: Sequence[Week], trained: Sequence[FoldPredictions], history: History, config: Config
+    planned: Comparison,
+    tests: Sequence[Tested],
+    trained: Sequence[FoldPredictions],
+    *,
+    history: History,
+    config: Config,
 ) -> Comparison:
-    """`weeks` and `trained` hold one entry for each planned fold."""
+    """The planned comparison with every model's result. `tests` and `trained` hold one entry for each fold."""
     assert planned.version is not None
-    bench = Bench(weeks, _sample(weeks, config), Present(history, planned.at, config, planned.version))
-    logged = [Prediction(usable_scores(week.batch), week.check.threshold) for week in weeks]
-    champion = _measure(bench, planned.version, "champion", "the scores that were logged at the time", [logged])
-    challengers = {}
-    for entry in config.compare.entries:
-        if entry.column:
-            runs: Sequence[Run] = [[_shadow(week, entry) for week in weeks]]
-        else:
-            runs = list(zip(*(fold[entry.name] for fold in trained), strict=True))
-        measured = _measure(bench, entry.name, "shadow" if entry.column else "trained", describe(entry), runs)
-        challengers[entry.name] = _rival(bench, measured, champion, planned)
-    winner = words.winner_of(challengers, planned.primary_metric)
-    notes = [*planned.notes, *words.caveats(planned.folds, len(challengers))]
-    sizes = (sum(history.batches[batch_date].rows for batch_date in fold.train) for fold in planned.folds)
-    if any(trained) and max(sizes) > MOST_ROWS:
-        notes.append(f"A fold with over {MOST_ROWS:,} training rows learns from a weighted sample of that many.")
+    present = Present(history, planned.at, config, judged_version=planned.version)
+    bench = _Bench(planned=planned, tests=tests, sample=_sample(planned, tests), present=present)
+    logged = [Prediction(usable_scores(test.batch), test.check.threshold) for test in tests]
+    champion = _measure(bench, [logged], name=planned.version, kind="champion", description=fact("model.champion"))
+    challengers = {
+        challenger.name: _rival(bench, _challenger(bench, challenger, trained), champion)
+        for challenger in config.compare.entries
+    }
+    baselines = {baseline.result.name: _rival(bench, baseline, champion) for baseline in _baselines(bench)}
+    winner = verdict.winner_of(challengers, planned.primary_metric)
+
+    notes = [*planned.notes, *verdict.caveats(planned.folds, len(challengers))]
+    training_rows = [sum(history.batches[batch_date].rows for batch_date in fold.train) for fold in planned.folds]
+    if any(trained) and max(training_rows) > MOST_ROWS:
+        notes.append(fact("compare.sampled", rows=MOST_ROWS))
     return replace(
         planned,
-        summary=words.conclusion(challengers, winner, planned.folds, planned.development),
+        summary=verdict.conclusion(challengers, planned.folds, winner=winner, development=planned.development),
         customers=bench.sample.customers,
         champion=champion.result,
         challengers=challengers,
-        baselines={each.result.name: _rival(bench, each, champion, planned) for each in _baselines(bench, config)},
+        baselines=baselines,
         winner=winner,
         notes=tuple(notes),
     )
 
 
-def _sample(weeks: Sequence[Week], config: Config) -> Sample:
-    kept = [~week.outcomes.excluded for week in weeks]
-    keys = [week.batch.keys[rows] for week, rows in zip(weeks, kept, strict=True)]
-    everyone = np.unique(np.concatenate(keys))
-    batches = tuple(
-        Rows(week.outcomes.churned[rows], week.outcomes.weights[rows], np.searchsorted(everyone, own))
-        for week, rows, own in zip(weeks, kept, keys, strict=True)
+def _sample(planned: Comparison, tests: Sequence[Tested]) -> Sample:
+    """The test rows that are not excluded, with their customers numbered over all the batches."""
+    everyone = np.unique(np.concatenate([test.batch.keys[~test.outcomes.excluded] for test in tests]))
+    batches = []
+    for test in tests:
+        kept = ~test.outcomes.excluded
+        customer = np.searchsorted(everyone, test.batch.keys[kept])
+        batches.append(Rows(test.outcomes.churned[kept], test.outcomes.weights[kept], customer))
+    return Sample(
+        batches=tuple(batches),
+        customers=max(1, len(everyone)),
+        resamples=planned.resamples,
+        seed=RESAMPLING_SEED,
+        capacity=Capacity(planned.cap, benefit=planned.economics.churner_worth, cost=planned.economics.cost),
     )
-    economics = config.economics
-    capacity = Capacity(config.contact.cap, economics.gain(contacts=0, churners=1), economics.cost)
-    return Sample(batches, max(1, len(everyone)), config.compare.resamples, RESAMPLING_SEED, capacity)
 
 
-def _shadow(week: Week, challenger: Challenger) -> Prediction:
-    """A logged column, held to the champion's threshold of that week."""
-    scores = week.batch.shadows.get(challenger.column or "")
+def _challenger(bench: _Bench, challenger: Challenger, trained: Sequence[FoldPredictions]) -> _Measured:
+    name, description = challenger.name, describe(challenger)
+    if challenger.column:
+        run = [_shadow(test, challenger.column) for test in bench.tests]
+        return _measure(bench, [run], name=name, kind="shadow", description=description)
+    by_seed = list(zip(*(fold[name] for fold in trained), strict=True))
+    return _measure(bench, by_seed, name=name, kind="trained", description=description)
+
+
+def _shadow(test: Tested, column: str) -> Prediction:
+    """A logged column, held to the champion's threshold for that batch."""
+    scores = test.batch.shadows.get(column)
     if scores is None:
-        return Prediction(
-            failure=f"The frozen batch has no column {challenger.column!r}. Backfill that Sunday with it."
-        )
-    shadow = replace(week.batch, scores=scores)
-    if (~shadow.valid_scores & ~week.outcomes.excluded).mean() > _MOST_BLANK:
-        return Prediction(
-            failure=f"Over {_MOST_BLANK:.0%} of {challenger.column!r} is blank or outside 0 to 1. "
-            "Log a probability for every customer."
-        )
-    return Prediction(usable_scores(shadow), week.check.threshold)
+        return Prediction(failure=fact("fold.no_shadow_column", column=column))
+    shadow = replace(test.batch, scores=scores)
+    if (~shadow.valid_scores & ~test.outcomes.excluded).mean() > _MOST_BLANK:
+        return Prediction(failure=fact("fold.blank_shadow_column", column=column, most=_MOST_BLANK))
+    return Prediction(usable_scores(shadow), test.check.threshold)
 
 
-def _baselines(bench: Bench, config: Config) -> Iterator[Measured]:
-    tied = [Prediction(np.zeros(len(week.batch))) for week in bench.weeks]
-    yield _measure(bench, "random", "random", "a random list, in expectation", [tied])
-    if column := config.scorecard.baseline:
-        first, run = config.scorecard.baseline_first, []
-        for week in bench.weeks:
-            if column in week.batch.numeric:
-                values = baseline_values(week.batch, column, config)
-                run.append(Prediction(np.where(np.isfinite(values), values, -np.inf)))
-            else:
-                run.append(Prediction(failure=f"The frozen batch has no column {column!r}."))
-        yield _measure(bench, f"by {column}", "column", f"ranking by {column}, {first} first", [run])
+def _baselines(bench: _Bench) -> Iterator[_Measured]:
+    all_tied = [Prediction(np.zeros(len(test.batch))) for test in bench.tests]
+    yield _measure(bench, [all_tied], name="random", kind="random", description=fact("model.random"))
+
+    config = bench.present.config
+    column = config.scorecard.baseline
+    if not column:
+        return
+    run = []
+    for test in bench.tests:
+        if column in test.batch.numeric:
+            values = baseline_values(test.batch, column, config)
+            run.append(Prediction(np.where(np.isfinite(values), values, -np.inf)))
+        else:
+            run.append(Prediction(failure=fact("fold.no_baseline_column", column=column)))
+    description = fact("model.by_column", column=column, first=config.scorecard.baseline_first)
+    yield _measure(bench, [run], name=f"by {column}", kind="column", description=description)
 
 
-def _measure(bench: Bench, name: str, kind: ModelKind, description: str, runs: Sequence[Run]) -> Measured:
-    """A fold counts only if every seed completed it, so that no seed's result is passed over."""
-    failed = [next((each for each in fold if each.scores is None), None) for fold in zip(*runs, strict=True)]
-    runs = [[failure or each for failure, each in zip(failed, run, strict=True)] for run in runs]
-    names = [metric for metric in METRIC_NAMES if metric != "brier" or kind not in _BASELINES]
-    seeds = [_figures(bench, run, names) for run in runs]
-    figures = {metric: Resampled.mean([seed[metric] for seed in seeds]) for metric in names}
-    cards = [] if kind in _BASELINES else models.scorecards(bench.weeks, runs[0], bench.present.config)
+def _measure(bench: _Bench, runs: Sequence[Run], *, name: str, kind: ModelKind, description: Fact) -> _Measured:
+    """One model's own figures. `runs` holds one run for each seed."""
+    runs = _failing_together(runs)
+    is_baseline = kind in _BASELINES
+    metrics = [metric for metric in METRICS if not (is_baseline and metric == "brier")]
+    seeds = [_figures(bench, run, metrics) for run in runs]
+    figures = {metric: Resampled.mean([seed[metric] for seed in seeds]) for metric in metrics}
+    means = {}
+    if any(prediction.scores is not None for prediction in runs[0]):
+        means = {metric: results.over_folds(figure) for metric, figure in figures.items()}
+    cards = [] if is_baseline else results.scorecards(bench.tests, runs[0], bench.present.config)
     result = ModelResult(
         name=name,
         kind=kind,
         description=description,
-        folds=models.fold_scores(bench.weeks, runs[0], figures),
-        metrics={} if all(failed) else {metric: models.over_folds(figure) for metric, figure in figures.items()},
-        slices=models.slice_bias(cards),
-        acceptance=models.acceptance(cards, bench.present),
+        folds=results.fold_scores(bench.tests, runs[0], figures),
+        metrics=means,
+        slices=results.slice_bias(cards),
+        acceptance=results.acceptance(cards, bench.present),
     )
-    return Measured(_with_every_metric(result), runs[0], seeds, figures)
+    if is_baseline and means:
+        result = _with_undefined_brier(result)
+    return _Measured(result=result, run=runs[0], seeds=seeds, figures=figures)
 
 
-def _figures(bench: Bench, run: Run, names: Sequence[Metric]) -> Figures:
+def _failing_together(runs: Sequence[Run]) -> list[Run]:
+    """A fold that fails with one seed fails with all, so that no seed's result is passed over."""
+    folds = []
+    for predictions in zip(*runs, strict=True):
+        failed = [prediction for prediction in predictions if prediction.scores is None]
+        folds.append((failed[0],) * len(runs) if failed else predictions)
+    return list(zip(*folds, strict=True))
+
+
+def _figures(bench: _Bench, run: Run, metrics: Sequence[Metric]) -> Figures:
     # One model at a time bounds the memory. The sample fixes the draws, so all models are still paired.
-    pairs = zip(bench.weeks, run, strict=True)
-    scores = [None if each.scores is None else each.scores[~week.outcomes.excluded] for week, each in pairs]
-    (found,) = resample(bench.sample, [scores], names)
-    return {name: found[name] for name in names}
+    scores: list[Floats | None] = []
+    for test, prediction in zip(bench.tests, run, strict=True):
+        scores.append(None if prediction.scores is None else prediction.scores[~test.outcomes.excluded])
+    (resampled,) = resample(bench.sample, [scores], metrics)
+    return {metric: resampled[metric] for metric in metrics}
 
 
-def _with_every_metric(result: ModelResult) -> ModelResult:
-    if result.kind not in _BASELINES or not result.metrics:
-        return result
-    absent = Estimate(reason=_NO_PROBABILITY)
-    folds = (fold if fold.failure else replace(fold, metrics=fold.metrics | {"brier": absent}) for fold in result.folds)
-    return replace(result, folds=tuple(folds), metrics=result.metrics | {"brier": OverFolds(absent, None, 0)})
+def _with_undefined_brier(baseline: ModelResult) -> ModelResult:
+    undefined = Estimate(reason=Reason.NO_PROBABILITY)
+    folds = [
+        fold if fold.failure else replace(fold, metrics=fold.metrics | {"brier": undefined}) for fold in baseline.folds
+    ]
+    return replace(baseline, folds=tuple(folds), metrics=baseline.metrics | {"brier": OverFolds(undefined, None, 0)})
 
 
-def _rival(bench: Bench, measured: Measured, champion: Measured, planned: Comparison) -> Rival:
-    result, primary = measured.result, planned.primary_metric
+def _rival(bench: _Bench, rival: _Measured, champion: _Measured) -> Rival:
+    result = rival.result
+    primary = bench.planned.primary_metric
 
-    def deltas(figures: Figures) -> dict[Metric, Difference]:
+    def differences(figures: Figures) -> dict[Metric, Difference]:
         if not result.metrics:
-            return dict.fromkeys(METRIC_NAMES, Difference(reason="it completed no fold"))
-        found = {name: (figure - champion.figures[name]).difference() for name, figure in figures.items()}
-        return {name: found.get(name, Difference(reason=_NO_PROBABILITY)) for name in METRIC_NAMES}
+            return dict.fromkeys(METRICS, Difference(reason=Reason.NO_FOLD))
+        delta = dict.fromkeys(METRICS, Difference(reason=Reason.NO_PROBABILITY))  # stays for a baseline's Brier
+        for metric, figure in figures.items():
+            delta[metric] = (figure - champion.figures[metric]).difference()
+        return delta
 
-    delta, narrowing = deltas(measured.figures), None
-    verdict = words.verdict_of(delta[primary], primary)
-    by_seed = zip(planned.seeds, map(deltas, measured.seeds), strict=True) if result.kind == "trained" else ()
-    seeds = tuple(SeedResult(seed, words.verdict_of(each[primary], primary), each) for seed, each in by_seed)
-    if width := _width(delta[primary]):
-        by_rows = (measured.figures[primary] - champion.figures[primary]).by_rows(RESAMPLING_SEED).difference()
-        narrowing = 1 - narrower / width if (narrower := _width(by_rows)) else None
-    test = models.disagreements(bench.weeks, champion.run, measured.run, bench.present.config.contact)
-    summary = words.in_words(result.name, verdict, delta[primary], primary, seeds)
+    delta = differences(rival.figures)
+    seeds = []
+    if result.kind == "trained":
+        for seed, figures in zip(bench.planned.seeds, rival.seeds, strict=True):
+            seed_delta = differences(figures)
+            seeds.append(SeedResult(seed, verdict.verdict_of(seed_delta[primary], primary), seed_delta))
+    narrowing = None
+    if primary in rival.figures:
+        narrowing = _row_narrowing(rival.figures[primary], champion.figures[primary], delta[primary])
+    mcnemar = None
+    if result.kind not in _BASELINES:
+        mcnemar = results.disagreements(bench.tests, champion.run, rival.run, contact=bench.present.config.contact)
+    summary = fact("rival.not_compared", name=result.name)
+    if result.metrics:
+        summary = verdict.rival_summary(result.name, delta[primary], metric=primary, seeds=seeds)
     return Rival(
         **vars(result),
-        verdict=verdict,
-        summary=summary if result.metrics else f"{result.name} could not be compared.",
+        verdict=verdict.verdict_of(delta[primary], primary),
+        summary=summary,
         delta=delta,
-        seeds=seeds,
+        seeds=tuple(seeds),
         row_narrowing=narrowing,
-        mcnemar=None if result.kind in _BASELINES else test,
-        failure=words.failures(result.folds),
+        mcnemar=mcnemar,
+        failure=verdict.rival_failure(result.folds),
     )
+
+
+def _row_narrowing(rival: Resampled, champion: Resampled, by_customers: Difference) -> float | None:
+    """How much narrower than `by_customers` the interval would be if rows were resampled."""
+    width = _width(by_customers)
+    if not width:
+        return None
+    width_by_rows = _width((rival - champion).by_rows(RESAMPLING_SEED).difference())
+    if not width_by_rows:
+        return None
+    return 1 - width_by_rows / width
 
 
 def _width(delta: Difference) -> float | None:
-    return None if delta.low is None or delta.high is None else delta.high - delta.low
+    if delta.low is None or delta.high is None:
+        return None
+    return delta.high - delta.low

@@ -1,8 +1,8 @@
 """Fits a challenger inside a fold. A quarter of the customers are kept from it, for its calibrator and threshold."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from datetime import date, datetime
+from dataclasses import dataclass, replace
+from datetime import date
 
 import numpy as np
 import pandas as pd
@@ -12,11 +12,12 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
-from evalcore.config.schema import Config, Features
+from evalcore.config.schema import Features
 from evalcore.rules.batch import NOBODY, Batch, Outcomes
 from evalcore.rules.comparison.pipelines import CannotScore, Columns, Estimator, frame_of, seeded
 from evalcore.rules.contact.holdout import draw
-from evalcore.rules.scorecards.thresholds import Top, advise, top_of
+from evalcore.rules.records.facts import fact
+from evalcore.rules.scorecards.thresholds import Terms, Top, best_threshold, top_of
 from evalcore.stats.arrays import Bools, Floats, Ints, Keys
 
 MOST_ROWS = 250_000  # in a fold's training set; a larger one is sampled
@@ -28,6 +29,8 @@ _ROWS_AT_ONCE = 100_000
 
 @dataclass(frozen=True)
 class Examples:
+    """Rows to learn from. A customer has one in each batch that they are in."""
+
     features: pd.DataFrame
     keys: Keys
     churned: Bools
@@ -36,6 +39,8 @@ class Examples:
 
 @dataclass(frozen=True)
 class Fitted:
+    """A trained and calibrated challenger."""
+
     model: Estimator  # preprocessing, classifier and calibrator
     columns: Columns
     seed: int
@@ -43,7 +48,7 @@ class Fitted:
     calibration_rows: int
 
 
-def examples_of(batch_date: date, batch: Batch, outcomes: Outcomes, quota: int, features: Features) -> Examples:
+def examples_of(batch_date: date, batch: Batch, outcomes: Outcomes, *, quota: int, features: Features) -> Examples:
     """A batch's rows that carry weight; of a larger batch, about `quota` of them.
 
     A row's chance is proportional to its weight, so the few holdouts that speak for the top of the list are the last
@@ -54,12 +59,22 @@ def examples_of(batch_date: date, batch: Batch, outcomes: Outcomes, quota: int, 
         weights = weights * (quota / weights.sum())
         weights = np.where(draw(batch.keys, f"train {batch_date}") < weights, np.maximum(weights, 1), 0)
     rows = np.flatnonzero(weights)
-    return Examples(frame_of(batch.take(rows), features), batch.keys[rows], outcomes.churned[rows], weights[rows])
+    return Examples(
+        features=frame_of(batch.take(rows), features),
+        keys=batch.keys[rows],
+        churned=outcomes.churned[rows],
+        weights=weights[rows],
+    )
 
 
 def pooled(parts: Sequence[Examples]) -> Examples:
-    arrays = (np.concatenate([getattr(part, name) for part in parts]) for name in ("keys", "churned", "weights"))
-    return Examples(pd.concat([part.features for part in parts], ignore_index=True), *arrays)
+    """Several batches' examples as one set."""
+    return Examples(
+        features=pd.concat([part.features for part in parts], ignore_index=True),
+        keys=np.concatenate([part.keys for part in parts]),
+        churned=np.concatenate([part.churned for part in parts]),
+        weights=np.concatenate([part.weights for part in parts]),
+    )
 
 
 def calibrates(keys: Keys, seed: int) -> Bools:
@@ -67,57 +82,56 @@ def calibrates(keys: Keys, seed: int) -> Bools:
     return draw(keys, f"calibration {seed}") < CALIBRATION_SHARE
 
 
-def fit(pipeline: Pipeline, columns: Columns, examples: Examples, seed: int) -> Fitted:
+def fit(pipeline: Pipeline, columns: Columns, examples: Examples, *, seed: int) -> Fitted:
     """The pipeline, then Platt's sigmoid on the other customers. Both are holdout-weighted."""
     aside = calibrates(examples.keys, seed)
     base, held = np.flatnonzero(~aside), np.flatnonzero(aside)
     _require_both_classes(examples.churned, base, held)
     features, labels, weights = examples.features[columns.names], examples.churned.astype(int), examples.weights
-    rows, options = _weighted(pipeline, base, weights, seed)
+    rows, options = _weighted(pipeline, base, weights, seed=seed)
     seeded(pipeline, seed).fit(features.iloc[rows], labels[rows], **options)
     everyone = np.arange(len(held))  # a frozen model has nothing to cross-validate
     model = CalibratedClassifierCV(FrozenEstimator(pipeline), method="sigmoid", cv=[(everyone, everyone)])
     with config_context(enable_metadata_routing=True):  # sends the weights to the calibrator alone
         model.fit(features.iloc[held], labels[held], sample_weight=weights[held])
     model.set_params(cv=None)
-    return Fitted(model, columns, seed, len(base), len(held))
+    return Fitted(model=model, columns=columns, seed=seed, train_rows=len(base), calibration_rows=len(held))
 
 
 def predict(fitted: Fitted, batch: Batch, features: Features) -> Floats:
+    """The calibrated chance of churn of each row."""
     scores = np.empty(len(batch))
     for start in range(0, len(batch), _ROWS_AT_ONCE):
         rows = np.arange(start, min(start + _ROWS_AT_ONCE, len(batch)))
         scores[rows] = fitted.model.predict_proba(frame_of(batch.take(rows), features)[fitted.columns.names])[:, 1]
     if not np.isfinite(scores).all():
-        raise CannotScore("Some of its scores are not numbers. Check the estimator on blank and extreme values.")
+        raise CannotScore(fact("fold.bad_scores"))
     return scores
 
 
-def calibration_top(fitted: Fitted, batch_date: date, batch: Batch, outcomes: Outcomes, config: Config) -> Top:
+def calibration_top(
+    fitted: Fitted, batch_date: date, batch: Batch, outcomes: Outcomes, *, features: Features, cap: int
+) -> Top:
     """The best-scored calibration customers of one training batch, contacted ones included: they take up places."""
     rows = np.flatnonzero(calibrates(batch.keys, fitted.seed))
     part = batch.take(rows)
-    scored = Batch(part.ids, part.keys, predict(fitted, part, config.features))
+    scored = Batch(part.ids, part.keys, predict(fitted, part, features))
     known = Outcomes(outcomes.churned[rows], outcomes.excluded[rows], outcomes.weights[rows])
-    return top_of(batch_date, scored, known, NOBODY, 1.0, config.contact.cap)
+    return top_of(batch_date, scored, known, cooling=NOBODY, current=1.0, cap=cap)
 
 
-def threshold_from(tops: Sequence[Top], origin: datetime, config: Config) -> float | None:
+def threshold_from(tops: Sequence[Top], terms: Terms) -> float | None:
     """What `churnwatch threshold` would advise, with the cap scaled to the calibration customers. None is nobody."""
-    contact = config.contact.model_copy(update={"cap": max(1, round(config.contact.cap * CALIBRATION_SHARE))})
-    scaled = config.model_copy(update={"contact": contact})
-    return advise(tops, version="", current=1.0, after_contact=False, now=origin, config=scaled).recommended
+    cap = max(1, round(terms.cap * CALIBRATION_SHARE))
+    return best_threshold(tops, replace(terms, cap=cap))
 
 
 def _require_both_classes(churned: Bools, *sides: Ints) -> None:
     if any(np.bincount(churned[rows], minlength=2).min() < _FEWEST for rows in sides):
-        raise CannotScore(
-            f"The training weeks hold {churned.sum():,} churners in {len(churned):,} rows. Fitting and calibrating "
-            f"each take {_FEWEST} churners and {_FEWEST} others. Backfill more history, or widen compare.train_weeks."
-        )
+        raise CannotScore(fact("fold.few_churners", churners=int(churned.sum()), rows=len(churned), fewest=_FEWEST))
 
 
-def _weighted(pipeline: Pipeline, rows: Ints, weights: Floats, seed: int) -> tuple[Ints, dict[str, Floats]]:
+def _weighted(pipeline: Pipeline, rows: Ints, weights: Floats, *, seed: int) -> tuple[Ints, dict[str, Floats]]:
     """The rows and options to fit with. A classifier that takes no weights gets repeated rows in their place."""
     name, classifier = pipeline.steps[-1]
     if (weights[rows] == 1).all():

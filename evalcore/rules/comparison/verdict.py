@@ -1,10 +1,9 @@
-"""Better, worse or cannot tell, and the plain words for it."""
+"""Better, worse or cannot tell: each rival's verdict, the comparison's conclusion, and what limits it."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
 from evalcore.rules.records.comparisons import (
     LOWER_IS_BETTER,
-    METRIC_NAMES,
     Fold,
     FoldScore,
     Metric,
@@ -12,81 +11,125 @@ from evalcore.rules.records.comparisons import (
     RivalVerdict,
     SeedResult,
 )
-from evalcore.rules.wording import signed
+from evalcore.rules.records.facts import Fact, fact, together
 from evalcore.stats.difference import Difference
+from evalcore.stats.estimate import decimals_needed
 
-_FEW_ROWS = 50
+METRIC_NAMES: Mapping[Metric, Fact] = {
+    "average_precision": fact("metric.average_precision"),
+    "roc_auc": fact("metric.roc_auc"),
+    "brier": fact("metric.brier"),
+    "precision": fact("metric.precision"),
+    "gain": fact("metric.gain"),
+}
+_FEW_ROWS = 50  # of the rarer outcome; with fewer, percentile intervals are too narrow
 
 
 def verdict_of(delta: Difference, metric: Metric) -> RivalVerdict:
+    """Better or worse if the interval of challenger minus champion excludes zero. Otherwise it cannot tell."""
     if delta.low is None or delta.high is None or delta.low <= 0 <= delta.high:
         return "cannot_tell"
-    return "better" if (delta.low > 0) != (metric in LOWER_IS_BETTER) else "worse"
+    if metric in LOWER_IS_BETTER:
+        return "better" if delta.high < 0 else "worse"
+    return "better" if delta.low > 0 else "worse"
 
 
 def winner_of(challengers: Mapping[str, Rival], metric: Metric) -> str | None:
     """Of those that are better, the one furthest ahead. One that completed every fold comes first."""
     better = [rival for rival in challengers.values() if rival.verdict == "better"]
-    best = max(better, key=lambda rival: (not rival.failure, abs(rival.delta[metric].value or 0)), default=None)
-    return best.name if best else None
+    if not better:
+        return None
+    return max(better, key=lambda rival: (not rival.failure, abs(rival.delta[metric].value or 0))).name
 
 
-def in_words(name: str, verdict: RivalVerdict, delta: Difference, metric: Metric, seeds: Sequence[SeedResult]) -> str:
-    what = METRIC_NAMES[metric]
+def rival_summary(name: str, delta: Difference, *, metric: Metric, seeds: Sequence[SeedResult]) -> Fact:
+    """A rival's verdict with its evidence, and whether any seed alone would give another."""
+    metric_name = METRIC_NAMES[metric]
     if delta.value is None or delta.low is None or delta.high is None:
-        return f"Cannot tell whether {name} is better: {what} has no interval ({delta.reason})."
-    value, low, high = signed(delta.value, delta.low, delta.high)
-    hint = "; lower is better" if metric in LOWER_IS_BETTER else ""
-    evidence = f"its {what} differs from the champion's by {value} (95% interval {low} to {high}{hint})."
-    text = {
-        "better": f"{name} is better: {evidence}",
-        "worse": f"{name} is worse: {evidence}",
-        "cannot_tell": f"Cannot tell whether {name} is better: {evidence} That does not show them to be equal.",
-    }[verdict]
-    if differing := sum(seed.verdict != verdict for seed in seeds):
-        text += f" That is the mean of {len(seeds)} seeds, of which {differing} alone would give another verdict."
-    return text
-
-
-def conclusion(challengers: Mapping[str, Rival], winner: str | None, folds: Sequence[Fold], development: bool) -> str:
-    weeks = f"the {len(folds)} test weeks to {folds[-1].test}" if len(folds) > 1 else f"the test week {folds[0].test}"
-    if winner:
-        text = f"On {weeks}, {challengers[winner].summary} Promoting it is a person's decision."
-        if broken := [limit.rule for limit in challengers[winner].acceptance if limit.verdict == "breach"]:
-            text += f" It breaches the acceptance limit on {' and '.join(broken)}."
-        if challengers[winner].failure:
-            text += " It did not complete every fold."
-    elif not any(rival.metrics for rival in challengers.values()):
-        return "No challenger completed a fold, so nothing was compared. Each one's failure says why."
-    elif all(rival.verdict == "worse" for rival in challengers.values()):
-        text = f"Keep the champion: on {weeks}, every challenger is worse."
+        return fact("rival.no_interval", name=name, metric=metric_name, reason=delta.reason)
+    value, low, high = _signed(delta.value, delta.low, delta.high)
+    if metric in LOWER_IS_BETTER:
+        evidence = fact("rival.differs_lower_better", metric=metric_name, value=value, low=low, high=high)
     else:
-        text = f"Keep the champion for now: on {weeks}, no challenger is shown to be better."
-    if development:
-        text += " This is a development result: an earlier comparison has seen these weeks, so confirm it on new ones."
-    return text
+        evidence = fact("rival.differs", metric=metric_name, value=value, low=low, high=high)
+
+    verdict = verdict_of(delta, metric)
+    if verdict == "better":
+        parts = [fact("rival.better", name=name, evidence=evidence)]
+    elif verdict == "worse":
+        parts = [fact("rival.worse", name=name, evidence=evidence)]
+    else:
+        parts = [fact("rival.cannot_tell", name=name, evidence=evidence)]
+    differing = sum(seed.verdict != verdict for seed in seeds)
+    if differing:
+        parts.append(fact("rival.seeds_disagree", seeds=len(seeds), differing=differing))
+    return together(parts)
 
 
-def caveats(folds: Sequence[Fold], challengers: int) -> Iterator[str]:
-    for fold in folds:
-        if fold.churners in (0, fold.rows):
-            kind = "only churners" if fold.churners else "no churner"
-            yield f"The test week {fold.test} has {kind}. It is left out of each metric that this leaves undefined."
-    rarer = sum(min(fold.churners, fold.rows - fold.churners) for fold in folds)
-    if rarer < _FEW_ROWS:
-        yield f"The rarer outcome occurs in only {rarer} test rows. On so few, the intervals are too narrow to trust."
-    if any(fold.basis == "after_contact" for fold in folds):
-        yield (
-            "People were contacted with no holdout. Those who were saved count as the champion's false alarms, which "
-            "favours any challenger."
-        )
-    if challengers > 1:
-        yield f"Each of the {challengers} challengers has its own 2.5% chance to win by luck. Confirm a narrow win."
-
-
-def failures(folds: Sequence[FoldScore]) -> str | None:
+def rival_failure(folds: Sequence[FoldScore]) -> Fact | None:
+    """How many folds a rival failed in, and why it failed in the last of them. None if it completed them all."""
     failed = [fold for fold in folds if fold.failure]
     if not failed:
         return None
-    which = "every fold" if len(failed) == len(folds) else f"{len(failed)} of {len(folds)} folds"
-    return f"It failed in {which}, last on {failed[-1].test}. {failed[-1].failure}"
+    last = failed[-1]
+    if len(failed) == len(folds):
+        return fact("rival.failed_every_fold", batch_date=last.test, failure=last.failure)
+    return fact(
+        "rival.failed_some_folds", failed=len(failed), folds=len(folds), batch_date=last.test, failure=last.failure
+    )
+
+
+def conclusion(
+    challengers: Mapping[str, Rival], folds: Sequence[Fold], *, winner: str | None, development: bool
+) -> Fact:
+    """The whole comparison's result: the winner, or why the champion stays."""
+    if not any(rival.metrics for rival in challengers.values()):
+        return fact("compare.none_completed")
+    if len(folds) > 1:
+        tested = fact("compare.test_batches", count=len(folds), last=folds[-1].test)
+    else:
+        tested = fact("compare.test_batch", batch_date=folds[0].test)
+
+    if winner:
+        rival = challengers[winner]
+        parts = [fact("compare.winner", tested=tested, verdict=rival.summary), *_reservations(rival)]
+    elif all(rival.verdict == "worse" for rival in challengers.values()):
+        parts = [fact("compare.all_worse", tested=tested)]
+    else:
+        parts = [fact("compare.none_better", tested=tested)]
+    if development:
+        parts.append(fact("compare.development"))
+    return together(parts)
+
+
+def caveats(folds: Sequence[Fold], challengers: int) -> Iterator[Fact]:
+    """What limits a comparison of that many challengers on these folds."""
+    for fold in folds:
+        if not fold.churners:
+            yield fact("compare.no_churner", batch_date=fold.test)
+        elif fold.churners == fold.rows:
+            yield fact("compare.only_churners", batch_date=fold.test)
+    rarer = sum(min(fold.churners, fold.rows - fold.churners) for fold in folds)
+    if rarer < _FEW_ROWS:
+        yield fact("compare.few_outcomes", rows=rarer)
+    if any(fold.basis == "after_contact" for fold in folds):
+        yield fact("compare.after_contact")
+    if challengers > 1:
+        yield fact("compare.several_challengers", count=challengers)
+
+
+def _reservations(winner: Rival) -> Iterator[Fact]:
+    breached = [limit.rule for limit in winner.acceptance if limit.verdict == "breach"]
+    if breached:
+        rules: Fact | str = breached[0]
+        for rule in breached[1:]:
+            rules = fact("compare.and", first=rules, second=rule)
+        yield fact("compare.breaches", rules=rules)
+    if winner.failure:
+        yield fact("compare.incomplete")
+
+
+def _signed(*values: float) -> list[Fact | int]:
+    """Differences that are told with their signs and the same decimals. An exact zero has neither."""
+    decimals = decimals_needed(*values)
+    return [fact("rival.signed", value=value, decimals=decimals) if value else 0 for value in values]

@@ -25,6 +25,8 @@ class Candidate:
 
 @dataclass(frozen=True)
 class WeekAtThreshold:
+    """What one batch's list would have been at a threshold."""
+
     batch_date: date
     size: int
     precision: Estimate
@@ -33,12 +35,14 @@ class WeekAtThreshold:
 
 @dataclass(frozen=True)
 class ThresholdAdvice:
+    """The threshold that recent matured batches favour, and the candidates around it."""
+
     at: datetime
     version: str
     batch_dates: tuple[date, ...]
     cap: int
     economics: Economics
-    summary: str
+    summary: Fact
     recommended: float | None
     best: Candidate
     current: Candidate
@@ -50,6 +54,8 @@ class ThresholdAdvice:
 
 @dataclass(frozen=True)
 class Look:
+    """The effect of contact as it stood once this batch had matured."""
+
     batch_date: date
     customers: int
     difference: Estimate

@@ -1,9 +1,8 @@
 """The result of `compare`. Every difference is challenger minus champion."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import date, datetime
-from typing import Literal
+from typing import Literal, get_args
 
 from evalcore.config.schema import Economics
 from evalcore.rules.records.checks import Verdict
@@ -17,13 +16,8 @@ RivalVerdict = Literal["better", "worse", "cannot_tell"]
 ModelKind = Literal["champion", "trained", "shadow", "random", "column"]
 LimitRule = Literal["precision", "recall", "calibration", "slices"]
 
-METRIC_NAMES: Mapping[Metric, str] = {
-    "average_precision": "average precision",
-    "roc_auc": "ROC-AUC",
-    "brier": "Brier",
-    "precision": "precision at the cap",
-    "gain": "gain at the cap",  # a week's expectation under the comparison's economics, not an observation
-}
+# Precision and gain are of a list at the cap. Gain is one batch's expectation, not an observation.
+METRICS: tuple[Metric, ...] = get_args(Metric)
 LOWER_IS_BETTER: frozenset[Metric] = frozenset({"brier"})
 
 
@@ -39,12 +33,12 @@ class LabelledBatch:
 
 @dataclass(frozen=True)
 class Fold:
-    """One test Sunday and its split manifest. The origin is that Sunday's cutoff."""
+    """One test batch and its split manifest. The origin is that batch's cutoff."""
 
     test: date
     origin: datetime
     train: tuple[date, ...]  # oldest first
-    purged: tuple[date, ...]  # earlier Sundays whose labels were not yet known at the origin
+    purged: tuple[date, ...]  # earlier batches whose labels were not yet known at the origin
     test_batch: LabelledBatch
     train_batches: tuple[LabelledBatch, ...]
     rows: int  # test rows that carry weight
@@ -54,7 +48,7 @@ class Fold:
 
 @dataclass(frozen=True)
 class FoldScore:
-    """One model on one test Sunday. With several seeds, `metrics` is their mean and the rest is the first seed's."""
+    """One model on one test batch. With several seeds, `metrics` is their mean and the rest is the first seed's."""
 
     test: date
     metrics: dict[Metric, Estimate]  # empty after a failure
@@ -62,7 +56,7 @@ class FoldScore:
     train_rows: int = 0  # those that fitted the model; 0 for one that is not trained
     calibration_rows: int = 0  # those of other customers, which fitted the calibrator and the threshold
     predictions_digest: str | None = None
-    failure: str | None = None
+    failure: Fact | None = None
 
 
 @dataclass(frozen=True)
@@ -87,9 +81,11 @@ class Limit:
 
 @dataclass(frozen=True)
 class ModelResult:
+    """One model's own figures over the folds."""
+
     name: str
     kind: ModelKind
-    description: str
+    description: Fact
     folds: tuple[FoldScore, ...]  # one for each of the comparison's folds, in their order
     metrics: dict[Metric, OverFolds]  # empty if it failed in every fold
     slices: tuple[Group, ...]  # predicted against observed over all test weeks; empty for a baseline
@@ -98,6 +94,8 @@ class ModelResult:
 
 @dataclass(frozen=True)
 class SeedResult:
+    """A trained challenger against the champion, with one training seed."""
+
     seed: int
     verdict: RivalVerdict
     delta: dict[Metric, Difference]
@@ -108,19 +106,21 @@ class Rival(ModelResult):
     """A challenger or a baseline against the champion, on the folds that both completed."""
 
     verdict: RivalVerdict
-    summary: str  # the verdict in plain words
+    summary: Fact  # the verdict and its evidence
     delta: dict[Metric, Difference]  # always every metric; the mean over the seeds
     seeds: tuple[SeedResult, ...] = ()  # empty for a model that is not trained
     row_narrowing: float | None = None  # 0.28: resampling rows makes the primary metric's interval 28% narrower
     mcnemar: McNemar | None = None  # listed at the cap or not, in the latest test week that both scored
-    failure: str | None = None  # why some or all of its folds are missing
+    failure: Fact | None = None  # why some or all of its folds are missing
 
 
 @dataclass(frozen=True)
 class Comparison:
+    """A walk-forward comparison: its settings, its folds and every model's result."""
+
     at: datetime
     version: str | None  # the champion's; None if no batch has matured
-    summary: str  # the whole result in plain words
+    summary: Fact  # the whole result
     primary_metric: Metric
     cap: int
     horizon_days: int
@@ -139,8 +139,8 @@ class Comparison:
     winner: str | None = None  # the best challenger among those that are better
     development: bool = False  # an earlier comparison has seen some of these test weeks
     seen_before: tuple[date, ...] = ()  # which
-    notes: tuple[str, ...] = ()  # what was left out, and what limits the result
-    failure: str | None = None  # why nothing could be compared; there is then no fold and no champion
+    notes: tuple[Fact, ...] = ()  # what was left out, and what limits the result
+    failure: Fact | None = None  # why nothing could be compared; there is then no fold and no champion
 
     @property
     def answered(self) -> bool:

@@ -1,26 +1,59 @@
 """Which threshold recent matured batches favour: capacity first, then gain. Nobody is always a candidate."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 
 import numpy as np
 
-from evalcore.config.schema import Config
+from evalcore.config.schema import Config, Economics
 from evalcore.rules.batch import Batch, Outcomes, among
 from evalcore.rules.records.analyses import Candidate, ThresholdAdvice, WeekAtThreshold
+from evalcore.rules.records.facts import Fact, fact, together
+from evalcore.rules.schedule import DAY, Schedule
 from evalcore.rules.scorecards.scorecard import gain, thinned
 from evalcore.stats.arrays import Bools, Floats, Keys
 from evalcore.stats.estimate import Estimate
 from evalcore.stats.intervals import rate
 from evalcore.stats.ranking import admitted, precisions, rank, tally
+from evalcore.stats.reasons import Reason
 
 _FEWEST_ROWS = 20  # behind a recommendation, so that one lucky customer at the top makes none
 _NEIGHBOURS = (0.5, 0.75, 0.9, 1.1, 1.25, 1.5)  # list sizes, relative to the best
 _WORTH_CUTTING = 1.25  # times the gain of the best threshold that needs no cut
-_AFTER_CONTACT = " These figures are after contact with no holdout, so they understate the risk and the gain."
-_NO_COOLDOWN = " Nobody was in a cooldown in these weeks. Once some are, a lower threshold will fill the list."
-_NOBODY = Candidate(None, 0, 0, True, Estimate(reason="nobody is contacted"), Estimate(0.0, 0.0, 0.0))
+_MOST_TRIED = 400  # thresholds whose interval is worked out in the search for the best
+_NOBODY = Candidate(
+    threshold=None,
+    size=0,
+    largest=0,
+    fits=True,
+    precision=Estimate(reason=Reason.NOBODY_CONTACTED),
+    gain=Estimate(0.0, 0.0, 0.0),
+)
+
+
+@dataclass(frozen=True)
+class Terms:
+    """The settings that a threshold is chosen under."""
+
+    cap: int
+    cooldown_days: int
+    schedule: Schedule
+    economics: Economics
+    precision_floor: float
+    builds_list: bool  # churnwatch builds the list and cuts it at the cap; a submitted list is never cut
+
+
+def terms_of(config: Config) -> Terms:
+    """The config's settings that a threshold is chosen under."""
+    return Terms(
+        cap=config.contact.cap,
+        cooldown_days=config.contact.cooldown_days,
+        schedule=config.schedule,
+        economics=config.economics,
+        precision_floor=config.precision_floor,
+        builds_list=config.batches.listed is None,
+    )
 
 
 @dataclass(frozen=True)
@@ -36,120 +69,205 @@ class Top:
     weights: Floats
 
 
-def top_of(batch_date: date, batch: Batch, outcomes: Outcomes, cooling: Keys, current: float, cap: int) -> Top:
-    """Customers in the cooldown could not have been listed at any threshold, so they are left out."""
+def top_of(batch_date: date, batch: Batch, outcomes: Outcomes, *, cooling: Keys, current: float, cap: int) -> Top:
+    """A batch's best-scored rows, down to the `current` threshold at least.
+
+    Customers in the cooldown could not have been listed at any threshold, so they are left out.
+    """
     free = ~outcomes.excluded & ~among(batch.keys, cooling)
-    scores, depth = batch.scores[free], max(25 * cap, 5000)
-    lowest = min(current, float(np.partition(scores, -depth)[-depth])) if len(scores) > depth else 0.0
+    scores = batch.scores[free]
+    depth = max(25 * cap, 5000)
+    lowest = 0.0
+    if len(scores) > depth:
+        lowest = min(current, float(np.partition(scores, -depth)[-depth]))
     rows = free & (batch.scores >= lowest)
-    columns = batch.keys[rows], batch.scores[rows], outcomes.churned[rows], outcomes.weights[rows]
-    return Top(batch_date, lowest, bool(len(cooling)), *columns)
+    return Top(
+        batch_date=batch_date,
+        lowest=lowest,
+        cooled=bool(len(cooling)),
+        keys=batch.keys[rows],
+        scores=batch.scores[rows],
+        churned=outcomes.churned[rows],
+        weights=outcomes.weights[rows],
+    )
 
 
 class _Sweep:
-    """Every threshold on the pooled weeks. With `cut`, each week's list stops at the cap and ties share the places."""
+    """Every threshold on the pooled batches. With `cut`, each list stops at the cap and ties share the places."""
 
-    def __init__(self, weeks: Sequence[Top], config: Config, *, cut: bool) -> None:
-        self.weeks, self.config, cap = weeks, config, config.contact.cap
-        self._keys, self._scores, self._churned, weights = (
-            np.concatenate([getattr(week, name) for week in weeks]) for name in ("keys", "scores", "churned", "weights")
-        )
-        self._places = np.concatenate([_places(week.scores, cap) for week in weeks]) if cut else np.ones(len(weights))
-        self._weights, order = weights * self._places, rank(self._scores)
-        self.thresholds = order.scores[order.scores >= max(week.lowest for week in weeks)]
-        known, counts = slice(len(self.thresholds)), tally(order, self._churned, self._weights)
-        self._precisions, self._weighed = precisions(counts)[known], np.cumsum(counts.positives + counts.negatives) > 0
-        self.sizes = np.cumsum(np.bincount(order.level, self._places))[known] / len(weeks)
-        self._largest = np.max([np.searchsorted(np.sort(-w.scores), -self.thresholds, "right") for w in weeks], axis=0)
-        self._gains = self.sizes * np.array([config.economics.gain(1, share) for share in self._precisions.tolist()])
-        self.paying = np.flatnonzero((cut | (self._largest <= cap)) & (self._gains > 1e-9))
+    def __init__(self, tops: Sequence[Top], terms: Terms, *, cut: bool) -> None:
+        self.tops = tops
+        self.terms = terms
+
+        # One entry for each row.
+        self._keys = np.concatenate([top.keys for top in tops])
+        self._scores = np.concatenate([top.scores for top in tops])
+        self._churned = np.concatenate([top.churned for top in tops])
+        if cut:
+            self._places = np.concatenate([_places(top.scores, terms.cap) for top in tops])
+        else:
+            self._places = np.ones(len(self._scores))
+        self._weights = np.concatenate([top.weights for top in tops]) * self._places
+
+        # One entry for each threshold, highest first, down to the lowest that every batch has all its rows for.
+        order = rank(self._scores)
+        self.thresholds = order.scores[order.scores >= max(top.lowest for top in tops)]
+        covered = slice(len(self.thresholds))
+        counts = tally(order, self._churned, self._weights)
+        self.sizes = np.cumsum(np.bincount(order.level, self._places))[covered] / len(tops)
+        self._precisions = precisions(counts)[covered]
+        self._has_weight = np.cumsum(counts.positives + counts.negatives) > 0
+        eligible = [np.searchsorted(np.sort(-top.scores), -self.thresholds, "right") for top in tops]
+        self._largest = np.max(eligible, axis=0)
+        self._gains = self.sizes * np.array([terms.economics.gain(1, share) for share in self._precisions.tolist()])
+
+        allowed = cut | (self._largest <= terms.cap)
+        self.paying = np.flatnonzero(allowed & (self._gains > 1e-9))
 
     def candidate(self, threshold: float) -> Candidate:
+        """Any threshold, with intervals."""
         rows = self._scores >= threshold
-        found = rate(self._churned[rows], self._weights[rows], "nobody scores this high", customers=self._keys[rows])
-        size = round(float(self._places[rows].sum()) / len(self.weeks), 6)
-        most = max(int((week.scores >= threshold).sum()) for week in self.weeks)
-        fits = most <= self.config.contact.cap
-        return Candidate(threshold, size, most, fits, found, gain(found, size, self.config.economics))
-
-    def point(self, n: int) -> Candidate:
-        """Without intervals."""
-        values, most = (self._precisions[n], self._gains[n]), int(self._largest[n])
-        figures = (Estimate(float(each)) if self._weighed[n] else Estimate(reason="no holdout") for each in values)
+        precision = rate(self._churned[rows], self._weights[rows], Reason.NOBODY_THIS_HIGH, customers=self._keys[rows])
+        size = round(float(self._places[rows].sum()) / len(self.tops), 6)
+        largest = max(int((top.scores >= threshold).sum()) for top in self.tops)
         return Candidate(
-            float(self.thresholds[n]), float(self.sizes[n]), most, most <= self.config.contact.cap, *figures
+            threshold=threshold,
+            size=size,
+            largest=largest,
+            fits=largest <= self.terms.cap,
+            precision=precision,
+            gain=gain(precision, size, self.terms.economics),
+        )
+
+    def point(self, index: int) -> Candidate:
+        """One of `thresholds`, without intervals."""
+        precision = expected_gain = Estimate(reason=Reason.NO_HOLDOUT)
+        if self._has_weight[index]:
+            precision = Estimate(float(self._precisions[index]))
+            expected_gain = Estimate(float(self._gains[index]))
+        largest = int(self._largest[index])
+        return Candidate(
+            threshold=float(self.thresholds[index]),
+            size=float(self.sizes[index]),
+            largest=largest,
+            fits=largest <= self.terms.cap,
+            precision=precision,
+            gain=expected_gain,
         )
 
     def best(self, floor: float = 0) -> Candidate:
+        """The threshold with the most gain, of those whose gain is proven and whose precision meets `floor`."""
         allowed = self.paying[self._precisions[self.paying] >= floor]
+        if not len(allowed):
+            return _NOBODY
         ranked = allowed[np.argsort(-self._gains[allowed].round(6), kind="stable")]
         # The best are tried one by one, and the rest at widening steps, so that a large cap costs no more time.
-        tried = ranked[np.unique(np.geomspace(1, len(ranked), 400).astype(int)) - 1] if len(ranked) else ranked
-        return next((each for n in tried if _proven(each := self.candidate(float(self.thresholds[n])))), _NOBODY)
+        steps = np.unique(np.geomspace(1, len(ranked), _MOST_TRIED).astype(int)) - 1
+        for index in ranked[steps]:
+            candidate = self.candidate(float(self.thresholds[index]))
+            if _proven(candidate):
+                return candidate
+        return _NOBODY
 
 
-def _places(scores: Floats, cap: int) -> Floats:
-    level = rank(scores).level
-    return admitted(np.bincount(level).astype(np.float64), cap)[level]
+def best_threshold(tops: Sequence[Top], terms: Terms) -> float | None:
+    """The threshold that `advise` recommends, without its evidence. None is contacting nobody."""
+    return _recommend(_Sweep(tops, terms, cut=False)).threshold
 
 
 def advise(
-    weeks: Sequence[Top], version: str, current: float, after_contact: bool, now: datetime, config: Config
+    tops: Sequence[Top], terms: Terms, *, version: str, current: float, after_contact: bool, now: datetime
 ) -> ThresholdAdvice:
-    sweep, cap = _Sweep(weeks, config, cut=False), config.contact.cap
-    best, sizes, thresholds = sweep.best(), sweep.sizes, sweep.thresholds
-    if config.batches.listed is None:
-        # Ties, or one crowded week, can leave no good threshold within the cap. A built list is cut there anyway.
-        capped = _Sweep(weeks, config, cut=True).best()
-        best = capped if (capped.gain.value or 0) > _WORTH_CUTTING * (best.gain.value or 0) else best
-    caveats = _AFTER_CONTACT if after_contact else ""
-    if best.precision.value is not None and best.precision.value < config.precision_floor:
-        safe = sweep.best(config.precision_floor).threshold
-        caveats += f" But its precision of {best.precision.value:.2f} is under your floor, and would pause contact: "
-        caveats += f"the best threshold that meets the floor is {safe:g}." if safe else "no threshold meets the floor."
-    if config.contact.cooldown_days > 7 and best.largest > 0.9 * cap and not any(week.cooled for week in weeks):
-        caveats += _NO_COOLDOWN
-    around = best.size or cap / 2
-    near = np.searchsorted(sizes, [around * factor for factor in _NEIGHBOURS])
-    at = int((thresholds > (best.threshold or 2)).sum())
-    shown = sorted({n for n in (*near.tolist(), at - 1, at, at + 1) if 0 <= n < len(thresholds)})
-    chosen = current if best.threshold is None else best.threshold
+    """The best threshold on these batches, beside the `current` one and its own neighbours.
+
+    `after_contact` says that people were contacted with no holdout in some of the batches.
+    """
+    sweep = _Sweep(tops, terms, cut=False)
+    best = _recommend(sweep)
+    shown = current if best.threshold is None else best.threshold
+    charted = thinned(np.ceil(sweep.sizes).astype(np.intp), terms.cap)
     return ThresholdAdvice(
         at=now,
         version=version,
-        batch_dates=tuple(week.batch_date for week in weeks),
-        cap=cap,
-        economics=config.economics,
-        summary=_summary(best, bool(len(sweep.paying)), len(weeks)) + caveats,
+        batch_dates=tuple(top.batch_date for top in tops),
+        cap=terms.cap,
+        economics=terms.economics,
+        summary=together([_summary(sweep, best), *_caveats(sweep, best, after_contact)]),
         recommended=best.threshold,
         best=best,
         current=sweep.candidate(current),
-        neighbours=(
-            _NOBODY,
-            *(best if thresholds[n] == best.threshold else sweep.candidate(float(thresholds[n])) for n in shown),
-        ),
-        weeks=tuple(_week(week, chosen, config) for week in weeks),
-        curve=tuple(sweep.point(n) for n in thinned(np.ceil(sizes).astype(np.intp), cap).tolist()),
-        candidates=len(thresholds) + 1,
+        neighbours=(_NOBODY, *_neighbours(sweep, best)),
+        weeks=tuple(_at_threshold(top, shown, terms.economics) for top in tops),
+        curve=tuple(sweep.point(index) for index in charted.tolist()),
+        candidates=len(sweep.thresholds) + 1,
     )
+
+
+def _recommend(uncut: _Sweep) -> Candidate:
+    best = uncut.best()
+    if uncut.terms.builds_list:
+        # Ties, or one crowded batch, can leave no good threshold within the cap. A built list is cut there anyway.
+        capped = _Sweep(uncut.tops, uncut.terms, cut=True).best()
+        if (capped.gain.value or 0) > _WORTH_CUTTING * (best.gain.value or 0):
+            return capped
+    return best
+
+
+def _places(scores: Floats, cap: int) -> Floats:
+    """The share of a place that each row gets on a list cut at the cap."""
+    level = rank(scores).level
+    return admitted(np.bincount(level).astype(np.float64), cap)[level]
 
 
 def _proven(candidate: Candidate) -> bool:
     return (candidate.precision.denominator or 0) >= _FEWEST_ROWS and (candidate.gain.low or 0) > 0
 
 
-def _week(week: Top, threshold: float, config: Config) -> WeekAtThreshold:
-    rows = week.scores >= threshold
-    precision, size = rate(week.churned[rows], week.weights[rows], "nobody scores this high"), int(rows.sum())
-    return WeekAtThreshold(week.batch_date, size, precision, gain(precision, size, config.economics))
+def _neighbours(sweep: _Sweep, best: Candidate) -> Iterator[Candidate]:
+    """The best, the thresholds next to it, and those of somewhat smaller and larger lists. Highest first."""
+    size = best.size or sweep.terms.cap / 2
+    indices = set(np.searchsorted(sweep.sizes, [size * factor for factor in _NEIGHBOURS]).tolist())
+    at_best = int((sweep.thresholds > (best.threshold or np.inf)).sum())
+    indices.update((at_best - 1, at_best, at_best + 1))
+    for index in sorted(indices):
+        if 0 <= index < len(sweep.thresholds):
+            threshold = float(sweep.thresholds[index])
+            yield best if threshold == best.threshold else sweep.candidate(threshold)
 
 
-def _summary(best: Candidate, some_pay: bool, weeks: int) -> str:
-    evidence = f"the last {weeks} matured batches" if weeks > 1 else "the one matured batch"
+def _at_threshold(top: Top, threshold: float, economics: Economics) -> WeekAtThreshold:
+    rows = top.scores >= threshold
+    size = int(rows.sum())
+    precision = rate(top.churned[rows], top.weights[rows], Reason.NOBODY_THIS_HIGH)
+    return WeekAtThreshold(top.batch_date, size=size, precision=precision, gain=gain(precision, size, economics))
+
+
+def _summary(sweep: _Sweep, best: Candidate) -> Fact:
+    evidence = fact("threshold.one_batch")
+    if len(sweep.tops) > 1:
+        evidence = fact("threshold.batches", count=len(sweep.tops))
+    if best.threshold is None and len(sweep.paying):
+        return fact("threshold.unproven", evidence=evidence)
     if best.threshold is None:
-        reason = "gains more than chance explains" if some_pay else "gains anything"
-        return f"Contact nobody: on {evidence}, no list within the cap {reason} at these costs."
-    return (
-        f"Contact scores of {best.threshold:.4g} and over: on {evidence}, that lists about {best.size:,.0f} "
-        f"customers a week{'' if best.fits else ', cut at the cap,'} for an expected gain of {best.gain.value:,.0f}."
-    )
+        return fact("threshold.no_gain", evidence=evidence)
+    threshold, size, expected_gain = best.threshold, best.size, best.gain.value
+    if best.fits:
+        return fact("threshold.contact", threshold=threshold, evidence=evidence, size=size, gain=expected_gain)
+    return fact("threshold.contact_cut", threshold=threshold, evidence=evidence, size=size, gain=expected_gain)
+
+
+def _caveats(sweep: _Sweep, best: Candidate, after_contact: bool) -> Iterator[Fact]:
+    terms = sweep.terms
+    if after_contact:
+        yield fact("threshold.after_contact")
+    precision = best.precision.value
+    if precision is not None and precision < terms.precision_floor:
+        safe = sweep.best(terms.precision_floor).threshold
+        if safe:
+            yield fact("threshold.under_floor", precision=precision, safe=safe)
+        else:
+            yield fact("threshold.none_meets_floor", precision=precision)
+    last = sweep.tops[-1].batch_date
+    cooldown_outlasts_period = last + DAY * terms.cooldown_days > terms.schedule.after(last)
+    if cooldown_outlasts_period and best.largest > 0.9 * terms.cap and not any(top.cooled for top in sweep.tops):
+        yield fact("threshold.no_cooldown")
