@@ -26,7 +26,7 @@ def read_complete_through(config: Config) -> date:
         path = config.resolve(declared.file)
         with opened(path, f"{_KEY}.file") as file:
             return _day(decoded(file.read(), declared.encoding, path.name, _KEY), path.name, config)
-    with run_query(config, declared.query or "", labels.url_env, f"{_KEY}.query") as result:
+    with run_query(config, declared.query or "", url_env=labels.url_env, key=f"{_KEY}.query") as result:
         columns = result.next_columns(2)
         if len(columns) > 1 or (columns and len(columns[0]) > 1):
             raise SourceError(f"{_KEY}.query returns several values. Make it return one: the last complete day.")

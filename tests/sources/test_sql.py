@@ -1,6 +1,8 @@
 import os
 import socket
+import sqlite3
 import traceback
+from contextlib import closing
 from datetime import date
 
 import pytest
@@ -146,6 +148,35 @@ def test_a_mistake_in_the_query_is_named(database, ask):
         ask("SELECT * FROM scoers WHERE scored_on = :date")
     with pytest.raises(UsageError, match=":sunday"):
         ask(WEEK + " OR scored_on = :sunday")
+
+
+@pytest.mark.parametrize("value", ["nosuch(score)", "nosuch"])
+def test_an_unknown_function_or_column_is_named(database, ask, value):
+    with pytest.raises(SourceError, match=r"failed: .*nosuch"):
+        ask(f"SELECT {value} FROM scores WHERE scored_on = :date")
+
+
+@pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+def test_any_mistake_that_sqlite_finds_in_compiling_is_named(database, ask):
+    with pytest.raises(SourceError, match=r"failed: .*substr"):
+        ask("SELECT substr(plan) FROM scores WHERE scored_on = :date")
+
+
+@pytest.mark.parametrize("value", ["json_extract('{}', customer_id)", "CAST(x'ff' AS text) || customer_id"])
+@pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+def test_a_sqlite_error_that_quotes_an_id_is_not_passed_on(database, ask, value):
+    with pytest.raises(SourceError, match="OperationalError") as caught:
+        ask(f"SELECT {value} AS customer_id FROM scores WHERE scored_on < :date")
+    assert "C-1001" not in shown(caught)
+
+
+@pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+def test_a_locked_sqlite_file_is_said_to_be_locked(database, ask, tmp_path, monkeypatch):
+    monkeypatch.setenv(URL, "sqlite:///source.db?timeout=0")
+    with closing(sqlite3.connect(tmp_path / "source.db")) as writer:
+        writer.execute("BEGIN EXCLUSIVE")
+        with pytest.raises(SourceError, match="failed: database is locked"):
+            ask(WEEK)
 
 
 WRITES = [

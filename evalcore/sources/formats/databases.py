@@ -23,7 +23,7 @@ _CONNECT_SECONDS = "10"
 
 
 @contextmanager
-def read_only(config: Config, url_env: str, key: str, offset: timezone) -> Iterator[sa.Connection]:
+def read_only(config: Config, *, url_env: str, key: str, offset: timezone) -> Iterator[sa.Connection]:
     """A connection to the database that `url_env` names, which runs one statement at a time and never commits.
 
     Its session is in the config's zone. MySQL often knows no zone by name, so there it is at `offset` from UTC.
@@ -61,8 +61,8 @@ def _engine(config: Config, url_env: str, key: str) -> sa.Engine:
         url = url.set(drivername=_DRIVERS[url.get_backend_name()])
         if url.get_backend_name() == "sqlite":
             return sa.create_engine(_beside_config(url, config, url_env), hide_parameters=True)
-        # `client_flag` could allow several statements in one query, and `autocommit` would end the transaction.
         url = url.set(query={"connect_timeout": _CONNECT_SECONDS, **url.query})
+        # `client_flag` could allow several statements in one query, and `autocommit` would end the transaction.
         url = url.difference_update_query(["client_flag", "autocommit"])
         # Behind PgBouncer, a prepared statement may be on another connection by the time that it is used.
         arguments = {"prepare_threshold": None} if url.get_backend_name() == "postgresql" else {}
@@ -77,6 +77,7 @@ def _engine(config: Config, url_env: str, key: str) -> sa.Engine:
 
 
 def _beside_config(url: sa.URL, config: Config, url_env: str) -> sa.URL:
+    """A SQLite URL with its path taken as relative to the config."""
     if not url.database or "uri" in url.query:
         return url
     file = config.resolve(url.database)
@@ -88,7 +89,7 @@ def _beside_config(url: sa.URL, config: Config, url_env: str) -> sa.URL:
 def _connect(engine: sa.Engine, url_env: str, key: str) -> sa.Connection:
     try:
         return engine.connect()
-    except (sa.exc.SQLAlchemyError, ValueError, TypeError):
+    except (sa.exc.SQLAlchemyError, ValueError, TypeError):  # a driver raises the last two for a bad option in the URL
         raise SourceError(
             f"Cannot connect to the database for {key}. Check that it is up, and the host, name and login in {url_env}."
         ) from None

@@ -56,11 +56,15 @@ def _refuse_other_types(column: str, kind: pa.DataType, request: Request) -> Non
         return
     kind = kind.value_type if pa.types.is_dictionary(kind) else kind
     remedy = f"CAST({column} AS string)"
-    if "binary" in str(kind):
+    if _is_binary(kind):
         remedy = f"hex({column}), or {remedy} if its bytes are text"
     raise SourceError(
         f"Column {column!r} of {request.name} has the type {kind}. Export it as text or numbers, as in {remedy}."
     )
+
+
+def _is_binary(kind: pa.DataType) -> bool:
+    return kind in (pa.binary(), pa.large_binary(), pa.binary_view()) or pa.types.is_fixed_size_binary(kind)
 
 
 def _chunks(metadata: pq.FileMetaData, names: set[str]) -> list[pq.ColumnChunkMetaData]:

@@ -25,18 +25,21 @@ _TEXT_CASTS = {"postgresql": "CAST({} AS text)", "mysql": "CAST({} AS char)", "s
 
 
 def read_query(config: Config, request: Request, batch_date: date | None) -> Table:
-    """The wanted columns of the source's query, with `sunday` bound to `:date`."""
+    """The wanted columns of the source's query, with `batch_date` bound to `:date`."""
     source = request.source
     key = f"{request.section}.query"
     dialect = dialect_of(config, source.url_env, key)
     counted = dialect == "mysql"  # it sends every row of a result, even one that is closed early
     if counted:
         _refuse_too_many(config, request, batch_date, columns=len(request.wanted))
-    with run_query(config, source.query or "", source.url_env, key, batch_date) as result:
+    with run_query(config, source.query or "", url_env=source.url_env, key=key, batch_date=batch_date) as result:
         positions = locate(result.header, request)
         parts: dict[str, list[pa.Array]] = {name: [] for name in positions}
         count = 0
-        while values := result.next_columns(_FETCH_ROWS):
+        while True:
+            values = result.next_columns(_FETCH_ROWS)
+            if not values:
+                break
             count += len(values[0])
             limits.check(request.name, rows=count, cells=count * len(positions))
             if count > _UNCOUNTED_ROWS and not counted:
@@ -51,10 +54,12 @@ def read_query(config: Config, request: Request, batch_date: date | None) -> Tab
 
 
 def _refuse_too_many(config: Config, request: Request, batch_date: date | None, *, columns: int) -> None:
+    """Has the database count the rows, and raises if they are past a limit."""
     source = request.source
     most_rows = min(limits.ROWS, limits.CELLS // max(columns, 1))
     query = counting(source.query or "", most_rows + 1)
-    with run_query(config, query, source.url_env, f"{request.section}.query", batch_date) as result:
+    key = f"{request.section}.query"
+    with run_query(config, query, url_env=source.url_env, key=key, batch_date=batch_date) as result:
         rows = cast("int", result.next_columns(1)[0][0])
     limits.check(request.name, rows=rows, cells=rows * columns)
 

@@ -1,6 +1,7 @@
 """Runs a user's query, read-only. A driver's own words can quote the URL or a cell, so few of them are passed on."""
 
 import re
+import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date, datetime, time, timedelta, timezone
@@ -12,7 +13,7 @@ from evalcore.config.schema import Config
 from evalcore.errors import SourceError, UsageError
 from evalcore.sources.formats.databases import read_only
 
-_ABOUT_THE_QUERY = re.compile(r"no such |near .*syntax error|incomplete input|ambiguous column|database is locked")
+_STATEMENT_CLASS = "42"  # the SQLSTATE class of syntax errors and access rule violations
 _MYSQL_ABOUT_THE_QUERY = (1052, 1054, 1060, 1064, 1142, 1143, 1146, 1305)  # names, syntax and privileges
 _MYSQL_TIMESTAMP = 7  # the protocol's code for the one type that MySQL shows in the session's zone
 _TOKEN = re.compile(r"--[^\n]*|/\*.*?\*/|\s+|'[^']*'|\"[^\"]*\"|.", re.DOTALL)
@@ -23,14 +24,19 @@ class QueryResult:
 
     def __init__(self, result: sa.CursorResult[Any], offset: timezone) -> None:
         self.header = tuple(result.keys())
-        self._result, self._offset = result, offset
-        description = result.cursor.description if result.dialect.name == "mysql" else ()
-        self._at_offset = [index for index, column in enumerate(description) if column[1] == _MYSQL_TIMESTAMP]
+        self._result = result
+        self._offset = offset
+        self._at_offset: list[int] = []  # the columns whose times come with no zone, but are at `offset`
+        if result.dialect.name == "mysql":
+            type_codes = [column[1] for column in result.cursor.description]
+            self._at_offset = [index for index, code in enumerate(type_codes) if code == _MYSQL_TIMESTAMP]
 
     def next_columns(self, rows: int) -> list[Sequence[object]]:
         """The values of each column in up to `rows` more rows. The list is empty when no row is left."""
         columns: list[Sequence[object]] = list(zip(*self._result.fetchmany(rows), strict=True))
-        for index in self._at_offset if columns else ():
+        if not columns:
+            return []
+        for index in self._at_offset:
             columns[index] = [
                 value.replace(tzinfo=self._offset) if isinstance(value, datetime) else value for value in columns[index]
             ]
@@ -39,30 +45,31 @@ class QueryResult:
 
 @contextmanager
 def run_query(
-    config: Config, query: str, url_env: str, key: str, batch_date: date | None = None
+    config: Config, query: str, *, url_env: str, key: str, batch_date: date | None = None
 ) -> Iterator[QueryResult]:
-    """The rows of `query`, which the config holds under `key`, with `sunday` bound to `:date`."""
-    if unbound := set(_text(query).compile().params) - ({"date"} if batch_date else set()):
+    """The rows of `query`, which the config holds under `key`, with `batch_date` bound to `:date`."""
+    unbound = set(_text(query).compile().params)
+    if batch_date:
+        unbound.discard("date")
+    if unbound:
         raise UsageError(f"{key} uses :{min(unbound)}, which has no value here. Write a literal colon as \\:.")
     moment = datetime.combine(batch_date, time(), config.zone) if batch_date else datetime.now(config.zone)
     offset = timezone(moment.utcoffset() or timedelta())
     try:
-        with read_only(config, url_env, key, offset) as connection:
+        with read_only(config, url_env=url_env, key=key, offset=offset) as connection:
             # Only a SELECT can stand in a subquery. On PostgreSQL the cursor that streams the rows sees to that.
             if connection.dialect.name == "mysql":
                 query = f"SELECT * FROM {_subquery(query)}"
-            statement = _text(query)
-            if statement.compile().params:
-                statement = statement.bindparams(sa.bindparam("date", batch_date, type_=sa.Date))
-            with connection.execute(statement, execution_options={"stream_results": True}) as result:
-                if not result.returns_rows:
-                    raise SourceError(f"{key} returns no table. Write one SELECT statement.")
-                yield QueryResult(result, offset)
+            try:
+                with connection.execute(_bound(query, batch_date), execution_options={"stream_results": True}) as rows:
+                    if not rows.returns_rows:
+                        raise SourceError(f"{key} returns no table. Write one SELECT statement.")
+                    yield QueryResult(rows, offset)
+            except sa.exc.DBAPIError as error:
+                words = _words_about_statement(error.orig, connection, query=query, batch_date=batch_date)
+                raise _failure(key, error, words) from None
     except sa.exc.SQLAlchemyError as error:
-        raise SourceError(
-            f"{key} failed: {_cause(error)}. It must be one SELECT that only reads. "
-            "Try it in a SQL client, then correct it."
-        ) from None
+        raise _failure(key, error) from None
 
 
 def counting(query: str, most: int) -> str:
@@ -72,6 +79,13 @@ def counting(query: str, most: int) -> str:
 
 def _text(query: str) -> sa.TextClause:
     return sa.text(query.replace(":date::", "(:date)::"))  # SQLAlchemy misreads a cast that touches a parameter
+
+
+def _bound(query: str, batch_date: date | None) -> sa.TextClause:
+    statement = _text(query)
+    if statement.compile().params:
+        return statement.bindparams(sa.bindparam("date", batch_date, type_=sa.Date))
+    return statement
 
 
 def _subquery(query: str) -> str:
@@ -85,12 +99,48 @@ def _subquery(query: str) -> str:
     return f"({query[:end]}\n) AS source_rows"
 
 
-def _cause(error: sa.exc.SQLAlchemyError) -> str:
-    """The database's words where they are about the statement (SQLSTATE class 42), else only the kind of fault."""
-    original = getattr(error, "orig", None) or error
-    if len(original.args) == 2 and original.args[0] in _MYSQL_ABOUT_THE_QUERY:
-        return str(original.args[1]).partition("\n")[0]
-    words = str(original).partition("\n")[0]
-    if str(getattr(original, "sqlstate", "")).startswith("42") or _ABOUT_THE_QUERY.match(words):
-        return words
-    return f"the database reported {type(original).__name__}"
+def _failure(key: str, error: sa.exc.SQLAlchemyError, words: str | None = None) -> SourceError:
+    """The error to show: the first line of `words`, or else only the type of the driver's error."""
+    if words:
+        cause = words.partition("\n")[0]
+    elif isinstance(error, sa.exc.StatementError):
+        cause = f"the database reported {type(error.orig).__name__}"
+    else:
+        cause = f"the database reported {type(error).__name__}"
+    return SourceError(
+        f"{key} failed: {cause}. It must be one SELECT that only reads. Try it in a SQL client, then correct it."
+    )
+
+
+def _words_about_statement(
+    driver_error: BaseException | None, connection: sa.Connection, *, query: str, batch_date: date | None
+) -> str | None:
+    """The database's own message if it is about the statement. Any other may quote a cell, and gives None."""
+    if driver_error is None:
+        return None
+    if connection.dialect.name == "sqlite":
+        is_locked = getattr(driver_error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY
+        if is_locked or _sqlite_compile_error(connection, query, batch_date) == driver_error.args:
+            return str(driver_error)
+        return None
+    sqlstate = getattr(driver_error, "sqlstate", None) or ""
+    about_statement = sqlstate.startswith(_STATEMENT_CLASS)
+    if connection.dialect.name == "postgresql":
+        return str(driver_error) if about_statement else None
+    match driver_error.args:
+        case (int(code), str(message)) if about_statement or code in _MYSQL_ABOUT_THE_QUERY:
+            return message
+    return None
+
+
+def _sqlite_compile_error(connection: sa.Connection, query: str, batch_date: date | None) -> tuple[object, ...] | None:
+    """The arguments of the error that compiling `query` gives, if it gives one.
+
+    SQLite has one code for a mistake in the statement and for a bad value in a row. EXPLAIN tells them apart, since it
+    compiles the statement and reads no row.
+    """
+    try:
+        connection.execute(_bound(f"EXPLAIN {query}", batch_date)).close()
+    except sa.exc.DBAPIError as error:
+        return error.orig.args if error.orig else None
+    return None
