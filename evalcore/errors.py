@@ -49,5 +49,10 @@ class ContactClosed(ChurnwatchError):
 
 
 def quotable(error: BaseException, *, after_type: str = "") -> str:
-    """Our own message, or else only the error's type: no other is known to hold no secret or customer's data."""
-    return str(error) if isinstance(error, ChurnwatchError) else type(error).__name__ + after_type
+    """What may be shown of an error: our own message, or else its type followed by `after_type`.
+
+    Another library's message may hold a secret or a customer's data.
+    """
+    if isinstance(error, ChurnwatchError):
+        return str(error)
+    return type(error).__name__ + after_type

@@ -1,4 +1,4 @@
-"""A week's scored customers, and dated events about customers, as typed arrays."""
+"""A batch of scored customers, and dated events about customers, as typed arrays."""
 
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -30,6 +30,8 @@ BLANK_KEY = customer_keys([""])[0]
 
 @dataclass(frozen=True)
 class Categories:
+    """A column of categories, as its distinct labels and one code for each row."""
+
     labels: tuple[str, ...]  # sorted, and each occurs in the whole column
     codes: NDArray[np.int32]  # an index into `labels`, or -1 for a blank
 
@@ -39,7 +41,7 @@ class Batch:
     """One row for each customer. NaN is a blank or unreadable number, and "" a blank id.
 
     Rows stand in key order. So the order of the user's file is irrelevant, batches join by a search, and the first
-    rows of any two weeks are the same random sample of customers.
+    rows of any two batches are the same random sample of customers.
     """
 
     ids: pa.Array  # large_string
@@ -54,31 +56,36 @@ class Batch:
         return len(self.keys)
 
     def take(self, rows: Ints) -> Self:
-        """The columns are gathered side by side, as most of the time goes into waiting for memory."""
+        """The batch of these rows. Columns are gathered in threads, since the work mostly waits for memory."""
         with ThreadPoolExecutor(pa.cpu_count()) as pool:
             ids, keys = pool.submit(self.ids.take, rows), pool.submit(self.keys.take, rows)
             scores = pool.submit(self.scores.take, rows)
             numeric = {name: pool.submit(values.take, rows) for name, values in self.numeric.items()}
             codes = {name: pool.submit(column.codes.take, rows) for name, column in self.categorical.items()}
+        categorical = {
+            name: Categories(column.labels, codes[name].result()) for name, column in self.categorical.items()
+        }
         return type(self)(
-            ids.result(),
-            keys.result(),
-            scores.result(),
-            {name: values.result() for name, values in numeric.items()},
-            {name: Categories(column.labels, codes[name].result()) for name, column in self.categorical.items()},
-            {name: values[rows] for name, values in self.shadows.items()},
-            None if self.listed is None else self.listed[rows],
+            ids=ids.result(),
+            keys=keys.result(),
+            scores=scores.result(),
+            numeric={name: values.result() for name, values in numeric.items()},
+            categorical=categorical,
+            shadows={name: values[rows] for name, values in self.shadows.items()},
+            listed=None if self.listed is None else self.listed[rows],
         )
 
     def in_key_order(self) -> Self:
+        """The same rows, sorted by customer key."""
         return self.take(np.argsort(self.keys))
 
     @property
     def valid_scores(self) -> Bools:
+        """Which rows have a score from 0 to 1."""
         return (self.scores >= 0) & (self.scores <= 1)
 
     def digest(self) -> str:
-        """Names the content, whichever file format it came in."""
+        """A digest of the content, which is the same whichever file format it came in."""
         parts: list[object] = [self.keys.data, self.scores.data, None if self.listed is None else self.listed.data]
         for group in (self.numeric, self.shadows):
             parts += [sorted(group), *(group[name].data for name in sorted(group))]
@@ -123,8 +130,8 @@ class Events:
     suspended: Bools  # the row is a suspension, not an ordinary event
     notes: tuple[Fact, ...] = ()  # what was passed over, such as rows with no id or no time
     ids: pa.DictionaryArray | None = None  # each event's id as text, to recognise one that has changed its form
-    undated: Keys = field(default_factory=lambda: NOBODY)  # of the rows passed over for having no time
-    unnamed: Instants = field(default_factory=lambda: np.empty(0, "datetime64[us]"))  # of those with no id, in order
+    undated: Keys = field(default_factory=lambda: NOBODY)  # keys of the rows passed over for having no time
+    unnamed: Instants = field(default_factory=lambda: np.empty(0, "datetime64[us]"))  # times of rows with no id
 
 
 @dataclass(frozen=True)
@@ -136,16 +143,17 @@ class Outcomes:
     weights: Floats  # by the holdout rule; 0 where excluded
 
     def digest(self) -> str:
+        """A digest of the three arrays, which changes whenever a label or a weight does."""
         return digest(self.churned.data, self.excluded.data, self.weights.data)
 
 
 def positions(sorted_keys: Keys, wanted: Keys) -> tuple[Ints, Bools]:
-    """The rows of `sorted_keys` that hold any of `wanted`, and which of `wanted` were found."""
+    """The rows of `sorted_keys` that hold any of `wanted`, and which of `wanted` are there."""
     if not len(sorted_keys):
         return np.empty(0, np.intp), np.zeros(len(wanted), bool)
     rows = np.minimum(np.searchsorted(sorted_keys, wanted), len(sorted_keys) - 1)
-    found = sorted_keys[rows] == wanted
-    return rows[found], found
+    present = sorted_keys[rows] == wanted
+    return rows[present], present
 
 
 def among(sorted_keys: Keys, wanted: Keys) -> Bools:

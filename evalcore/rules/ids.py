@@ -1,4 +1,4 @@
-"""Recognises ids that have only changed their form. They are never joined on this evidence, only reported."""
+"""Recognises ids that have only changed their form. Such a likeness is reported, and never used to join rows."""
 
 import pyarrow as pa
 import pyarrow.compute as pc

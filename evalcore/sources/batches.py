@@ -1,9 +1,9 @@
-"""Reads one Sunday's batch. What is amiss inside it is returned as data, so that every fault is reported at once."""
+"""Reads one batch. What is amiss inside it is returned as data, so that every fault is reported at once."""
 
 import unicodedata
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import partial
 from typing import TypeVar
@@ -14,47 +14,97 @@ import pyarrow as pa
 
 from evalcore.config.schema import Config
 from evalcore.errors import NotDelivered
-from evalcore.rules.batch import BLANK_KEY, Batch, Categories, Delivery, Unreadable, customer_keys
+from evalcore.rules.batch import BLANK_KEY, Batch, Categories, Delivery, Instants, Unreadable, customer_keys
 from evalcore.rules.records.facts import Fact, fact
 from evalcore.sources.cells.numbers import read_flags, read_numbers
+from evalcore.sources.cells.slipped_ids import Customers, slipped_labels, without_labels
 from evalcore.sources.cells.text import read_categories, read_ids
 from evalcore.sources.cells.times import read_times
 from evalcore.sources.reader import read_table
-from evalcore.sources.slipped_ids import Customers, slipped_labels, without_labels
 from evalcore.sources.table import Table
 from evalcore.stats.arrays import Bools, Keys
 
-_FEW_CATEGORIES = 1000
+_FEW_CATEGORIES = 1000  # a column with more is not searched for similar ones
 _MOST_VERSIONS = 5
 
 T = TypeVar("T")
 ColumnReader = Callable[[Table, str], tuple[T, Unreadable | None]]
+Pending = dict[str, Future[tuple[T, Unreadable | None]]]  # columns that are being read, by name
+
+
+@dataclass(frozen=True)
+class _Columns:
+    """A table's columns in their types, with the rows in the order of the source."""
+
+    batch: Batch
+    versions: Categories | None
+    features_as_of: Instants | None  # without the blanks
+    unreadable: dict[str, Unreadable]
 
 
 def read_batch(config: Config, batch_date: date) -> Delivery:
-    """Raises `NotDelivered` if there is no batch yet, and `SourceError` if there is no table to be made of it."""
-    source, features = config.batches, config.features
+    """The batch of that date, with all that was amiss in it.
+
+    Raises `NotDelivered` if there is no batch yet, and `SourceError` if no table can be made of it.
+    """
+    source = config.batches
     optional = filter(None, (source.listed, source.model_version, source.features_as_of))
-    needed = tuple(dict.fromkeys((source.customer_id, source.score, *features.names, *optional)))
-    table = read_table(config, source, "batches", (*needed, *config.compare.shadow_columns), batch_date)
+    needed = tuple(dict.fromkeys((source.customer_id, source.score, *config.features.names, *optional)))
+    wanted = (*needed, *config.compare.shadow_columns)
+    table = read_table(config, source, section="batches", wanted=wanted, batch_date=batch_date)
     if source.query and not len(table):
         raise NotDelivered(
             f"batches.query has no rows for {batch_date}. Load that Sunday's scores, or correct the query."
         )
-    unreadable: dict[str, Unreadable] = {}
+    absent = tuple(name for name in needed if name not in table.columns)
+    columns = _read_columns(table, config)
+    table.columns.clear()  # frees the raw cells before sorting makes a second copy of the rows
+    pa.default_memory_pool().release_unused()
 
+    batch = columns.batch
+    ordered = batch.in_key_order()
+    blank = batch.keys == BLANK_KEY
+    repeated = _repeated(batch.keys, ordered.keys) & ~blank
+    customers = Customers(
+        keys=batch.keys,
+        sorted_keys=ordered.keys,
+        unidentified=blank | _sharing_an_id(batch.keys, repeated),
+        unscored=~batch.valid_scores,
+    )
+    unreadable = dict(columns.unreadable)
+    categorical = {}
+    for name, column in batch.categorical.items():
+        slipped = slipped_labels(column, customers)
+        unreadable |= _slipped_cells(table, name, column, slipped=slipped)
+        categorical[name] = without_labels(ordered.categorical[name], slipped)
+    versions: tuple[str, ...] = ()
+    if source.model_version and columns.versions is not None:
+        slipped = slipped_labels(columns.versions, customers)
+        unreadable |= _slipped_cells(table, source.model_version, columns.versions, slipped=slipped)
+        versions = _versions(without_labels(columns.versions, slipped))
+    ordered = replace(ordered, categorical=categorical)
+    return Delivery(
+        ordered,
+        table.request.origin,
+        absent=absent,
+        present=tuple(filter(None, table.header)),
+        unreadable=tuple(unreadable.values()),
+        versions=versions,
+        features_as_of=columns.features_as_of,
+        delivered_at=table.modified,
+        notes=(*table.notes, *_similar_categories(ordered)),
+        first_blank_id=table.place(blank) if blank.any() else None,
+        first_repeated_id=table.place(repeated) if repeated.any() else None,
+    )
+
+
+def _read_columns(table: Table, config: Config) -> _Columns:
+    """Reads the columns on all cores. An absent id or score column reads as blank, and any other is left out."""
+    source, features = config.batches, config.features
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
 
-        def start(reader: ColumnReader[T], *names: str | None) -> Callable[[], dict[str, T]]:
-            """Begin on those of `names` that are there. The result waits for them."""
-            futures = {name: pool.submit(reader, table, name) for name in names if name and name in table.columns}
-
-            def finish() -> dict[str, T]:
-                results = {name: future.result() for name, future in futures.items()}
-                unreadable.update({name: fault for name, (_, fault) in results.items() if fault})
-                return {name: values for name, (values, _) in results.items()}
-
-            return finish
+        def start(reader: ColumnReader[T], *names: str | None) -> Pending[T]:
+            return {name: pool.submit(reader, table, name) for name in names if name and name in table.columns}
 
         customers = start(_read_customers, source.customer_id)
         scores = start(read_numbers, source.score)
@@ -65,55 +115,35 @@ def read_batch(config: Config, batch_date: date) -> Delivery:
         versions = start(read_categories, source.model_version)
         as_of = start(partial(read_times, zone=config.zone), source.features_as_of)
 
-    absent = tuple(name for name in needed if name not in table.columns)
-    table.columns.clear()  # the raw cells go before the rows are sorted into a second copy
-    pa.default_memory_pool().release_unused()
-    ids, keys = _only(customers()) or _nobody(len(table))
+    unreadable: dict[str, Unreadable] = {}
+    for pending in (customers, scores, numeric, categorical, shadows, listed, as_of, versions):
+        for name, future in pending.items():
+            _, fault = future.result()
+            if fault:
+                unreadable[name] = fault
+    ids, keys = _only(customers) or _nobody(len(table))
     batch = Batch(
-        ids,
-        keys,
-        scores().get(source.score, np.full(len(table), np.nan)),
-        numeric(),
-        categorical(),
-        shadows(),
-        _only(listed()),
+        ids=ids,
+        keys=keys,
+        scores=_values(scores)[source.score] if scores else np.full(len(table), np.nan),
+        numeric=_values(numeric),
+        categorical=_values(categorical),
+        shadows=_values(shadows),
+        listed=_only(listed),
     )
-    times, models = _only(as_of()), _only(versions())
-    ordered, blank = batch.in_key_order(), keys == BLANK_KEY
-    repeated = pd.Index(keys).duplicated() & ~blank if (ordered.keys[1:] == ordered.keys[:-1]).any() else blank[:0]
-    known = Customers(keys, ordered.keys, _unidentified(keys, repeated), ~batch.valid_scores)
-
-    def ids_among(name: str, column: Categories) -> Bools:
-        slipped = slipped_labels(column, known)
-        if slipped.any():
-            fault = table.unreadable(name, np.append(slipped, False)[column.codes], fact("unreadable.slipped_id"))
-            unreadable.update({name: fault} if fault else {})
-        return slipped
-
-    categories = {
-        name: without_labels(ordered.categorical[name], ids_among(name, column))
-        for name, column in batch.categorical.items()
-    }
-    ordered = replace(ordered, categorical=categories)
-    if models and source.model_version:
-        models = without_labels(models, ids_among(source.model_version, models))
-    return Delivery(
-        ordered,
-        table.request.origin,
-        absent=absent,
-        present=tuple(filter(None, table.header)),
-        unreadable=tuple(unreadable.values()),
-        versions=_versions(models) if models else (),
-        features_as_of=None if times is None else times[~np.isnat(times)],
-        delivered_at=table.modified,
-        notes=(*table.notes, *_near_twins(ordered)),
-        first_blank_id=table.place(blank) if blank.any() else None,
-        first_repeated_id=table.place(repeated) if repeated.any() else None,
-    )
+    times = _only(as_of)
+    if times is not None:
+        times = times[~np.isnat(times)]
+    return _Columns(batch=batch, versions=_only(versions), features_as_of=times, unreadable=unreadable)
 
 
-def _only(columns: dict[str, T]) -> T | None:
-    return next(iter(columns.values()), None)
+def _values(pending: Pending[T]) -> dict[str, T]:
+    return {name: future.result()[0] for name, future in pending.items()}
+
+
+def _only(pending: Pending[T]) -> T | None:
+    """The values of the one column, or None if the table does not have it."""
+    return next(iter(_values(pending).values()), None)
 
 
 def _read_customers(table: Table, name: str) -> tuple[tuple[pa.Array, Keys], Unreadable | None]:
@@ -125,10 +155,27 @@ def _nobody(count: int) -> tuple[pa.Array, Keys]:
     return pa.repeat(pa.scalar("", pa.large_string()), count), np.repeat(BLANK_KEY, count)
 
 
-def _unidentified(keys: Keys, repeated: Bools) -> Bools:
-    """The rows whose id is blank or is in another row too."""
-    blank: Bools = keys == BLANK_KEY
-    return blank | pd.Index(keys).isin(keys[repeated]) if repeated.any() else blank
+def _repeated(keys: Keys, sorted_keys: Keys) -> Bools:
+    """The rows whose key an earlier row has. The sorted keys show cheaply whether there are any."""
+    if (sorted_keys[1:] == sorted_keys[:-1]).any():
+        return pd.Index(keys).duplicated()
+    return np.zeros(len(keys), bool)
+
+
+def _sharing_an_id(keys: Keys, repeated: Bools) -> Bools:
+    """The `repeated` rows, and the earlier rows that they repeat."""
+    if repeated.any():
+        return pd.Index(keys).isin(keys[repeated])
+    return repeated
+
+
+def _slipped_cells(table: Table, name: str, column: Categories, *, slipped: Bools) -> dict[str, Unreadable]:
+    """The cells that hold one of the `slipped` labels, under the column's name. Empty if there are none."""
+    if not slipped.any():
+        return {}
+    rows = np.append(slipped, False)[column.codes]  # a blank's code, -1, picks the last
+    fault = table.unreadable(name, rows, fact("unreadable.slipped_id"))
+    return {name: fault} if fault else {}
 
 
 def _versions(column: Categories) -> tuple[str, ...]:
@@ -136,15 +183,20 @@ def _versions(column: Categories) -> tuple[str, ...]:
     counts = np.bincount(column.codes + 1, minlength=len(column.labels) + 1)[1:]
     stray = (counts * _MOST_VERSIONS < len(column.codes)) | (len(column.labels) > _MOST_VERSIONS)
     column = without_labels(column, stray)
-    return ("", *column.labels) if (column.codes < 0).any() else column.labels
+    if (column.codes < 0).any():
+        return ("", *column.labels)
+    return column.labels
 
 
-def _near_twins(batch: Batch) -> Iterator[Fact]:
-    """`Basic` and `basic` may be two plans or one slip, so they stay apart and are pointed out."""
+def _similar_categories(batch: Batch) -> Iterator[Fact]:
+    """A note for each column with labels such as `Basic` and `basic`. They may be two plans, so they stay apart."""
     for name, column in batch.categorical.items():
-        seen: dict[str, str] = {}
-        for label in column.labels if len(column.labels) <= _FEW_CATEGORIES else ():
-            twin = seen.setdefault(unicodedata.normalize("NFKC", label).casefold().rstrip(".。"), label)
-            if twin != label:
-                yield fact("similar_categories", column=name, first=twin[:40], second=label[:40])
+        if len(column.labels) > _FEW_CATEGORIES:
+            continue
+        first_by_form: dict[str, str] = {}
+        for label in column.labels:
+            form = unicodedata.normalize("NFKC", label).casefold().rstrip(".。")
+            first = first_by_form.setdefault(form, label)
+            if first != label:
+                yield fact("similar_categories", column=name, first=first[:40], second=label[:40])
                 break

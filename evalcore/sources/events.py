@@ -2,6 +2,7 @@
 
 import difflib
 from dataclasses import dataclass, replace
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pyarrow as pa
@@ -19,7 +20,9 @@ from evalcore.sources.reader import read_table
 from evalcore.sources.table import Table
 from evalcore.stats.arrays import Bools
 
-_REAL_TIMES = np.datetime64("1971", "us"), np.datetime64("2999", "us")  # 1900-01-01, 1970-01-01 and 9999 mean none
+# Times outside this range, such as 1900-01-01, 1970-01-01 and 9999-12-31, are placeholders for no time.
+_EARLIEST = np.datetime64("1971", "us")
+_LATEST = np.datetime64("2999", "us")
 
 
 def read_labels(config: Config) -> Events:
@@ -31,8 +34,9 @@ def read_labels(config: Config) -> Events:
     rows = _read_rows(
         config,
         labels,
-        "labels",
-        time=("occurred_at", labels.occurred_at),
+        section="labels",
+        time_key="occurred_at",
+        time_column=labels.occurred_at,
         suspended=labels.suspended,
         started_at=labels.started_at,
     )
@@ -46,7 +50,8 @@ def read_contacts(config: Config) -> Events:
     log = config.contact_log
     if log is None:
         raise UsageError("The config has no contact log. Add a [contact_log] table with `path` or `query`.")
-    return _events(_read_rows(config, log, "contact_log", time=("contacted_at", log.contacted_at)))
+    rows = _read_rows(config, log, section="contact_log", time_key="contacted_at", time_column=log.contacted_at)
+    return _events(rows)
 
 
 @dataclass(frozen=True)
@@ -63,24 +68,29 @@ class _Rows:
 def _read_rows(
     config: Config,
     source: Source,
-    section: str,
     *,
-    time: tuple[str, str],
+    section: str,
+    time_key: str,
+    time_column: str,
     suspended: Suspended | None = None,
     started_at: str | None = None,
 ) -> _Rows:
-    """`time` is the time column's config key and its name."""
-    needed = dict([("customer_id", source.customer_id), time])
+    """Reads a log, and raises if a column is absent or a cell unreadable. `time_key` is `time_column`'s config key."""
+    needed = {"customer_id": source.customer_id, time_key: time_column}
     if suspended:
         needed["suspended.column"] = suspended.column
     if started_at:
         needed["started_at"] = started_at
-    table = read_table(config, source, section, list(needed.values()))
+    table = read_table(config, source, section=section, wanted=list(needed.values()))
     _refuse_absent(table, needed)
     ids, bad_ids = read_ids(table, source.customer_id)
-    at, bad_times = _real_times(table, time[1], config)
-    starts, bad_starts = _real_times(table, started_at, config) if started_at else (None, None)
-    marked, bad_marks = _suspensions(table, suspended) if suspended else (np.zeros(len(table), bool), None)
+    at, bad_times = _real_times(table, time_column, config.zone)
+    starts, bad_starts = None, None
+    if started_at:
+        starts, bad_starts = _real_times(table, started_at, config.zone)
+    marked, bad_marks = np.zeros(len(table), bool), None
+    if suspended:
+        marked, bad_marks = _suspensions(table, suspended)
     faults = [fault for fault in (bad_ids, bad_times, bad_starts, bad_marks) if fault]
     if faults:
         raise SourceError("\n".join(map(_worded, faults)))
@@ -89,25 +99,30 @@ def _read_rows(
     if starts is not None:
         no_time &= np.isnat(starts)  # a subscription with a start and no end is running
     table = table.noting(no_id, fact("rows.blank_in", column=source.customer_id))
-    table = table.noting(no_time, fact("rows.blank_in", column=time[1]))
-    return _Rows(ids, at, starts, marked, table.notes)
+    table = table.noting(no_time, fact("rows.blank_in", column=time_column))
+    return _Rows(ids=ids, at=at, starts=starts, suspended=marked, notes=table.notes)
 
 
-def _real_times(table: Table, name: str, config: Config) -> tuple[Instants, Unreadable | None]:
-    at, fault = read_times(table, name, config.zone)
-    return np.where((at >= _REAL_TIMES[0]) & (at < _REAL_TIMES[1]), at, np.datetime64("NaT", "us")), fault
+def _real_times(table: Table, name: str, zone: ZoneInfo) -> tuple[Instants, Unreadable | None]:
+    """A column's times, with NaT in place of each placeholder."""
+    at, fault = read_times(table, name, zone)
+    real = (at >= _EARLIEST) & (at < _LATEST)
+    return np.where(real, at, np.datetime64("NaT", "us")), fault
 
 
 def _events(rows: _Rows) -> Events:
+    """The rows that have an id and a time, oldest first. Of subscriptions, only the ends that are churn."""
     ids = rows.ids.dictionary_encode()  # a log names each customer many times, and hashing is the slow step
     keys = customer_keys(ids.dictionary)[ids.indices.to_numpy()]
-    named, timed = mask(pc.not_equal(rows.ids, "")), ~np.isnat(rows.at)
-    happened, undated = timed, keys[named & ~timed]
+    named = mask(pc.not_equal(rows.ids, ""))
+    timed = ~np.isnat(rows.at)
+    happened = timed
+    undated = keys[named & ~timed]
     if rows.starts is not None:
         subscriptions = named & ~(rows.suspended & timed)
         happened = timed.copy()
         happened[subscriptions] = last_ends(keys[subscriptions], rows.starts[subscriptions], rows.at[subscriptions])
-        undated = undated[~np.isin(undated, keys[timed])]  # a running row beside an ended one has lost no date
+        undated = undated[~np.isin(undated, keys[timed])]  # a customer who also has a dated row is not undated
     order = np.flatnonzero(named & happened)
     order = order[np.argsort(rows.at[order].view(np.int64), kind="stable")]
     return Events(
@@ -122,7 +137,9 @@ def _events(rows: _Rows) -> Events:
 
 
 def _refuse_absent(table: Table, needed: dict[str, str]) -> None:
-    request, mistakes = table.request, []
+    """Raises if any of the `needed` columns, given by config key, is not in the table."""
+    request = table.request
+    mistakes = []
     header = [name for name in table.header if name]
     for key, name in needed.items():
         if name not in table.columns:
@@ -136,7 +153,8 @@ def _refuse_absent(table: Table, needed: dict[str, str]) -> None:
 def _suspensions(table: Table, rule: Suspended) -> tuple[Bools, Unreadable | None]:
     column, fault = read_categories(table, rule.column)
     marks = {spelling(value).casefold() for value in rule.values}
-    return np.isin(column.codes, [code for code, label in enumerate(column.labels) if label.casefold() in marks]), fault
+    marked_codes = [code for code, label in enumerate(column.labels) if label.casefold() in marks]
+    return np.isin(column.codes, marked_codes), fault
 
 
 def _worded(fault: Unreadable) -> str:

@@ -14,12 +14,7 @@ def read_exported(path: Path) -> list[str]:
         data = file.read()
     try:
         text = data.decode("utf-8-sig")
-        if path.suffix.lower() == ".json":
-            ids = json.loads(text)
-        else:
-            rows = csv.DictReader(text.splitlines(keepends=True))
-            exact = "customer_id_json" in (rows.fieldnames or ())
-            ids = [json.loads(row["customer_id_json"]) if exact else row["customer_id"] for row in rows]
+        ids = json.loads(text) if path.suffix.lower() == ".json" else _ids_in_csv(text)
     except (ValueError, KeyError, csv.Error):
         ids = None
     if not isinstance(ids, list) or not all(isinstance(customer, str) for customer in ids):
@@ -27,3 +22,11 @@ def read_exported(path: Path) -> list[str]:
             f"{path} is not a list as `churnwatch gate --export` writes it. Give --list that file, unedited."
         )
     return ids
+
+
+def _ids_in_csv(text: str) -> list[str]:
+    """`customer_id_json`, where the file has it, holds each id exactly."""
+    rows = csv.DictReader(text.splitlines(keepends=True))
+    if "customer_id_json" in (rows.fieldnames or ()):
+        return [json.loads(row["customer_id_json"]) for row in rows]
+    return [row["customer_id"] for row in rows]

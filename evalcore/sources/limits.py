@@ -12,13 +12,14 @@ SHEET_CELLS = 50_000_000  # the rectangle from A1 to a sheet's farthest cell
 
 
 def check(origin: str, *, size: int = 0, rows: int = 0, columns: int = 0, cells: int = 0) -> None:
-    for found, most, what in [
+    """Raises `SourceError` if any amount is past its limit. `origin` names the source in the message."""
+    for amount, most, what in [
         (size, BYTES, "bytes"),
         (rows, ROWS, "rows"),
         (columns, COLUMNS, "columns"),
         (cells, CELLS, "cells to read"),
     ]:
-        if found > most:
+        if amount > most:
             raise SourceError(
                 f"Cannot read {origin}: it holds more than the limit of {most:,} {what}. "
                 "Export only the rows and columns that the config uses."

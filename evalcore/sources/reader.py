@@ -21,21 +21,25 @@ from evalcore.sources.formats.xlsx_file import read_xlsx
 from evalcore.sources.table import Request, Table
 from evalcore.sources.where import rows_where
 
-_UNMEASURED_BYTES = 2**28
+_UNMEASURED_BYTES = 2**28  # a text file of this size or more is measured before it is held
 
 
 def read_table(
-    config: Config, source: Source, section: str, wanted: Sequence[str], batch_date: date | None = None
+    config: Config, source: Source, *, section: str, wanted: Sequence[str], batch_date: date | None = None
 ) -> Table:
     """Those of the `wanted` columns that the source has, in the rows that its `where` keeps.
 
-    `section` is the config table that declares the source. `sunday` fills `{date}` in a path and `:date` in a query.
+    `section` is the config table that declares the source. `batch_date` fills `{date}` in a path and `:date` in a
+    query.
     """
     names = tuple(dict.fromkeys((*wanted, *source.where)))
     if source.path is None:
         table = read_query(config, Request(source, section, names), batch_date)
     else:
-        path = config.resolve(source.path.replace("{date}", batch_date.isoformat()) if batch_date else source.path)
+        location = source.path
+        if batch_date:
+            location = location.replace("{date}", batch_date.isoformat())
+        path = config.resolve(location)
         table = read_file(path, Request(source, section, names, file_name=path.name))
     return rows_where(table, tuple(wanted))
 

@@ -44,12 +44,14 @@ class Request:
 
 @dataclass(frozen=True)
 class Table:
+    """A source's raw cells, before they are read as ids, numbers or times."""
+
     request: Request
     header: tuple[str, ...]
-    columns: dict[str, pa.ChunkedArray]  # those of the wanted that are there
+    columns: dict[str, pa.ChunkedArray]  # the wanted columns that the source has
     places: Ints  # each row's number in the source
     unit: Literal["row", "line"] = "row"
-    notes: tuple[Fact, ...] = ()
+    notes: tuple[Fact, ...] = ()  # what was passed over
     modified: datetime | None = None
 
     def __len__(self) -> int:
@@ -84,21 +86,25 @@ class Table:
         return replace(self, notes=(*self.notes, note))
 
     def without(self, rows: Bools) -> Self:
+        """This table without these rows."""
         if not rows.any():
             return self
         first = int(rows.argmax())
-        at_the_end = rows[first:].all()
-        keep = pa.array(~rows)
-        columns = {name: cells[:first] if at_the_end else cells.filter(keep) for name, cells in self.columns.items()}
+        if rows[first:].all():  # the last rows can be cut off without a copy
+            columns = {name: cells[:first] for name, cells in self.columns.items()}
+        else:
+            keep = pa.array(~rows)
+            columns = {name: cells.filter(keep) for name, cells in self.columns.items()}
         return replace(self, columns=columns, places=self.places[~rows])
 
 
 def numbered(first: int, count: int) -> Ints:
+    """The `count` row numbers from `first` on."""
     return np.arange(first, first + count)
 
 
 def plain_name(name: str) -> str:
-    """`Customer ID`, `customerID` and `customer_id` are one name."""
+    """A column's name without case, spaces, hyphens and underscores, so that `Customer ID` is `customer_id`."""
     return re.sub(r"[\s_\-\ufeff\u200b]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
@@ -112,8 +118,9 @@ def locate(header: Sequence[str], request: Request) -> dict[str, int]:
     plain = [plain_name(name) for name in names]
     bare = [plain_name(UTC_SUFFIX.sub("", name)) for name in names]
     unclaimed = [index for index, name in enumerate(names) if name not in request.wanted]
-    found = {}
-    for wanted in filter(None, names) if request.every_column else request.wanted:
+    positions = {}
+    wanted_names = tuple(filter(None, names)) if request.every_column else request.wanted
+    for wanted in wanted_names:
         loose = plain_name(wanted)
         matches = (
             [index for index, name in enumerate(names) if name == wanted]
@@ -126,5 +133,5 @@ def locate(header: Sequence[str], request: Request) -> dict[str, int]:
                 "Rename or remove one."
             )
         if matches:
-            found[wanted] = matches[0]
-    return found
+            positions[wanted] = matches[0]
+    return positions

@@ -38,7 +38,7 @@ def rows_where(table: Table, wanted: tuple[str, ...]) -> Table:
 
 
 def _compared(value: str, decimal: str) -> str:
-    """One spelling for what a person would call one value. A near miss would drop a row in silence."""
+    """The spelling in which values are compared. It is lenient, since a row that does not match is dropped unseen."""
     text = spelling(unicodedata.normalize("NFKC", value)).casefold()
     number = text.replace(decimal, ".")
     if _WRITTEN_AS_FLOAT.fullmatch(number):
@@ -58,8 +58,8 @@ def _matching_rows(table: Table, name: str) -> Bools:
     if fault:
         explanation = for_error(fault.explanation)
         raise SourceError(f"{request.section}.where cannot read every cell of {name!r}. {explanation}")
-    values = {_compared(str(value), request.source.decimal) for value in request.source.where[name]}
-    matches = [
-        _compared(label, request.source.decimal) in values for label in (*column.labels, "")
-    ]  # a blank's code is -1
-    return np.array(matches)[column.codes]
+    decimal = request.source.decimal
+    values = {_compared(str(value), decimal) for value in request.source.where[name]}
+    labels = (*column.labels, "")  # a blank's code, -1, picks the last
+    matches = np.array([_compared(label, decimal) in values for label in labels])
+    return matches[column.codes]

@@ -20,14 +20,16 @@ def declared_forms(form: str | None) -> tuple[str, ...]:
         return ()
     twelve_hour = form.replace("%H", "%I") if "%p" in form else form
     day = re.split(r"[^%\w]*T?%[HIX]", form)[0]
-    shorter = (day, f"{day} %H:%M:%S", f"{day} %H:%M") if re.search("%[Yy]", day) else ()
-    return tuple(dict.fromkeys((twelve_hour, form, *shorter)))
+    forms = [twelve_hour, form]
+    if re.search("%[Yy]", day):
+        forms += [day, f"{day} %H:%M:%S", f"{day} %H:%M"]
+    return tuple(dict.fromkeys(forms))
 
 
 def literal_offset(form: str) -> timedelta | None:
-    """The zone that a format spells out, as in `Z`, `UTC` or `+08:00`, which strptime matches and then forgets."""
-    found = _LITERAL_ZONE.search(re.sub("%.", "%", form))
-    if found is None or "%z" in form.lower():
+    """The zone that a format spells out, as in `Z`, `UTC` or `+08:00`, which strptime matches but does not apply."""
+    zone = _LITERAL_ZONE.search(re.sub("%.", "%", form))
+    if zone is None or "%z" in form.lower():
         return None
-    offset = timedelta(hours=int(found["hours"] or 0), minutes=int(found["minutes"] or 0))
-    return -offset if found["sign"] == "-" else offset
+    offset = timedelta(hours=int(zone["hours"] or 0), minutes=int(zone["minutes"] or 0))
+    return -offset if zone["sign"] == "-" else offset

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from evalcore.rules.batch import Unreadable
 from evalcore.rules.records.facts import Fact, fact
-from evalcore.sources.cells.text import NO_VALUE, blanked, is_one_of, mask, text_of, trimmed, values_of
+from evalcore.sources.cells.text import NO_VALUE, as_text, blanked, is_one_of, mask, text_of, trimmed, values_of
 from evalcore.sources.table import Table
 from evalcore.stats.arrays import Bools, Floats
 
@@ -28,29 +28,32 @@ _SPELLINGS = (
 
 
 def read_numbers(table: Table, name: str, *, yes_no: bool = False) -> tuple[Floats, Unreadable | None]:
-    """NaN for a blank or unreadable cell. With `yes_no`, a column of such words reads as 1 and 0."""
+    """A column as floats, with NaN for a blank or unreadable cell. With `yes_no`, yes and no read as 1 and 0."""
     cells = values_of(table, name)
     if cells.type == pa.float64() or pa.types.is_integer(cells.type):
         return _floats(cells), None
-    # Through text, a float32 0.1 is the 0.1 of the same data as CSV.
-    text = text_of(table, name, cells)
+    # Other types go through text, so that a float32 0.1 gives the same number as 0.1 in a CSV file.
+    text = as_text(cells)
     typed = pa.types.is_floating(cells.type) or pa.types.is_decimal(cells.type)
     comma = table.request.source.decimal == "," and not typed
-    if not comma and (values := _cast(text)) is not None:
-        return values, None
+    if not comma:
+        values = _cast(text)
+        if values is not None:
+            return values, None
     text = trimmed(text)
     text = blanked(text, is_one_of(text, NO_VALUE))
     if yes_no and pc.all(is_one_of(text.drop_null().unique(), (*_YES, *_NO, "1", "0"))).as_py():
         return _floats(pc.if_else(text.is_valid(), is_one_of(text, (*_YES, "1")), None)), None
     if comma:
         text = _swap_marks(text)
-    if (values := _cast(text)) is not None:
+    values = _cast(text)
+    if values is not None:
         return values, None
-    return _read_untidy(table, name, text, comma)
+    return _read_untidy(table, name, text, comma=comma)
 
 
 def read_flags(table: Table, name: str) -> tuple[Bools, Unreadable | None]:
-    """Yes or no. A blank is no, unless all are blank: then nothing was said."""
+    """A column of yes and no. A blank is no, but a column with nothing else is unreadable."""
     text = trimmed(text_of(table, name)).dictionary_encode().unify_dictionaries().combine_chunks()
     if pc.all(is_one_of(text.dictionary, NO_VALUE), min_count=0).as_py():
         cause = fact("unreadable.all_blank")
@@ -62,8 +65,9 @@ def read_flags(table: Table, name: str) -> tuple[Bools, Unreadable | None]:
 
 
 def _floats(cells: pa.ChunkedArray) -> Floats:
-    """With one zero and one NaN, so that equal numbers are equal bytes."""
-    values, start = np.empty(len(cells)), 0
+    """The cells as floats. Every zero and every NaN gets the same bytes, so that equal numbers have one digest."""
+    values = np.empty(len(cells))
+    start = 0
     for chunk in cells.chunks:  # a whole column at once would be copied twice more
         end = start + len(chunk)
         np.add(chunk.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False), 0.0, out=values[start:end])
@@ -73,6 +77,7 @@ def _floats(cells: pa.ChunkedArray) -> Floats:
 
 
 def _cast(text: pa.ChunkedArray) -> Floats | None:
+    """The cells as floats, or None unless all are plain numbers or null."""
     with suppress(pa.ArrowInvalid):
         text[:1000].cast(pa.float64())  # a cast that fails on every cell is slow to say so
         return _floats(text)
@@ -80,14 +85,17 @@ def _cast(text: pa.ChunkedArray) -> Floats | None:
 
 
 def _swap_marks(text: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Turns points into commas, and commas into points."""
     for old, new in ((".", "\x01"), (",", "."), ("\x01", ",")):
         text = pc.replace_substring(text, old, new)
     return text
 
 
-def _read_untidy(table: Table, name: str, text: pa.ChunkedArray, comma: bool) -> tuple[Floats, Unreadable | None]:
+def _read_untidy(table: Table, name: str, text: pa.ChunkedArray, *, comma: bool) -> tuple[Floats, Unreadable | None]:
+    """Reads a column in which some cells have a currency sign, grouped digits, a percent sign or the like."""
     odd = pc.invert(pc.match_substring_regex(text, _PLAIN))
-    values, rows = _floats(blanked(text, odd)), mask(odd)
+    values = _floats(blanked(text, odd))
+    odd_rows = mask(odd)
     tidy = pc.utf8_normalize(text.filter(odd), "NFKC")
     for pattern, replacement in _SPELLINGS:
         tidy = pc.replace_substring_regex(tidy, pattern, replacement)
@@ -96,14 +104,18 @@ def _read_untidy(table: Table, name: str, text: pa.ChunkedArray, comma: bool) ->
     if declared or pc.any(pc.match_substring_regex(text, r"\d\.\d|\d,\d{2,3},\d")).as_py():
         tidy = pc.if_else(pc.match_substring_regex(tidy, _GROUPED), pc.replace_substring(tidy, ",", ""), tidy)
     failed = pc.invert(pc.match_substring_regex(tidy, _PLAIN))
-    values[rows] = _floats(blanked(tidy, failed))
-    rows[rows.copy()] = mask(failed)
-    if not rows.any():
+    values[odd_rows] = _floats(blanked(tidy, failed))
+    failed_rows = np.zeros(len(values), bool)
+    failed_rows[odd_rows] = mask(failed)
+    if not failed_rows.any():
         return values, None
-    return values, table.unreadable(name, rows, _cause(tidy.filter(failed)[:1], table.request.section, comma))
+    cause = _cause(tidy.filter(failed)[:1], table.request.section, comma=comma)
+    return values, table.unreadable(name, failed_rows, cause)
 
 
-def _cause(first: pa.ChunkedArray, section: str, comma: bool) -> Fact:
+def _cause(first: pa.ChunkedArray, section: str, *, comma: bool) -> Fact:
+    """The likely reason why `first`, the first unreadable cell, is no number."""
+
     def looks(pattern: str) -> bool:
         return bool(pc.any(pc.match_substring_regex(first, pattern)).as_py())
 

@@ -24,19 +24,24 @@ _MANGLED_ID = rf"^(\d([.,]\d+[eE]\+?|[eE]\+)\d+|\d{{16,}}[.,]0+|\d{{1,3}}(,\d{{3
 
 
 def mask(flags: pa.Array | pa.ChunkedArray) -> Bools:
+    """Arrow's booleans as a NumPy mask, with false for a null."""
     return np.array(flags.fill_null(False), dtype=bool)
 
 
 def is_one_of(text: pa.Array | pa.ChunkedArray, words: Iterable[str]) -> pa.Array | pa.ChunkedArray:
+    """Which cells, in lower case, are among `words`."""
     return pc.is_in(pc.ascii_lower(text), pa.array(words, text.type))
 
 
 def blanked(cells: pa.Array | pa.ChunkedArray, where: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
-    return pc.if_else(where, pa.scalar(None, cells.type), cells) if pc.any(where).as_py() else cells
+    """The cells, with null wherever `where` is true."""
+    if not pc.any(where).as_py():
+        return cells
+    return pc.if_else(where, pa.scalar(None, cells.type), cells)
 
 
 def trimmed(text: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
-    """Without the spaces around each cell, and null where nothing is left."""
+    """The text without the spaces around each cell, and null where nothing is left."""
     text = pc.utf8_trim(text, _SPACES)
     return blanked(text, pc.equal(pc.binary_length(text), 0))
 
@@ -48,10 +53,14 @@ def as_typed(value: object, decimal: str = ".", *, exact_below: float = 1e15) ->
     if isinstance(value, float):
         if abs(value) >= exact_below:
             return f"{value:.16e}".replace(".", decimal)
-        return str(int(value)) if value.is_integer() else repr(value).replace(".", decimal)
+        if value.is_integer():
+            return str(int(value))
+        return repr(value).replace(".", decimal)
     if isinstance(value, Decimal):
         return f"{value:f}".replace(".", decimal)
-    return value.value if isinstance(value, CellError) else str(value)
+    if isinstance(value, CellError):
+        return value.value
+    return str(value)
 
 
 def values_of(table: Table, name: str) -> pa.ChunkedArray:
@@ -63,8 +72,8 @@ def values_of(table: Table, name: str) -> pa.ChunkedArray:
     return cells.cast(kind)
 
 
-def text_of(table: Table, name: str, cells: pa.ChunkedArray | None = None) -> pa.ChunkedArray:
-    cells = values_of(table, name) if cells is None else cells
+def as_text(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Cells of any plain type as text, with null for NaN."""
     if isinstance(cells.type, pa.BaseExtensionType):  # a UUID
         return pa.chunked_array([pa.array(map(as_typed, cells.to_pylist()), pa.large_string())])
     if pa.types.is_floating(cells.type):
@@ -72,28 +81,53 @@ def text_of(table: Table, name: str, cells: pa.ChunkedArray | None = None) -> pa
     return cells if cells.type == pa.string() else cells.cast(pa.large_string())
 
 
+def text_of(table: Table, name: str) -> pa.ChunkedArray:
+    """A column as text, whichever type it has."""
+    return as_text(values_of(table, name))
+
+
 def read_ids(table: Table, name: str) -> tuple[pa.Array, Unreadable | None]:
     """Ids as typed, with "" for a blank or a null. One that passed through a float is flagged if digits may be lost."""
     cells = values_of(table, name)
-    mangled = np.zeros(len(table), bool)
     if pa.types.is_floating(cells.type):
-        numbers = cells.to_numpy()
-        exact = (np.abs(numbers) < 2.0 ** (np.finfo(numbers.dtype).nmant + 1)) & (numbers == np.floor(numbers))
-        mangled = ~exact & ~np.isnan(numbers)
-        whole = pa.array(np.where(exact, numbers, 0).astype(np.int64)).cast(pa.large_string())
-        ids = pc.if_else(pa.array(exact), whole, text_of(table, name))
+        ids, mangled = _ids_from_floats(cells)
     else:
-        ids = pc.utf8_trim(text_of(table, name, cells), _SPACES)
+        ids = pc.utf8_trim(as_text(cells), _SPACES)
+        mangled = np.zeros(len(table), bool)
     ids = ids.cast(pa.large_string()).fill_null("").combine_chunks()
+    # A search of the raw bytes is quick, and spares most columns the slower steps below.
     written = (ids.buffers()[2] or pa.py_buffer(b"")).to_pybytes()
     if any(mark in written for mark in (b".", b",", b"+", b"#", b"=")):
-        ids = pc.replace_substring_regex(ids, r'^="([^"]*)"$', r"\1")  # how an export keeps Excel from mangling
+        ids = pc.replace_substring_regex(ids, r'^="([^"]*)"$', r"\1")  # exports write ="007" to keep Excel's zeros
         mangled |= mask(pc.match_substring_regex(ids, _MANGLED_ID))
-        whole = pc.replace_substring_regex(ids, r"^(\d+)[.,]0+$", r"\1")  # pandas writes 17850 as 17850.0
-        ids = ids if pc.any(pc.match_substring_regex(whole, r"^\d+[.,]\d+$")).as_py() else whole
-    if (b"N" in written or b"n" in written) and any(all(byte in written for byte in null.encode()) for null in _NO_ID):
+        ids = _without_zero_decimals(ids)
+    if _may_spell_a_null(written):
         ids = blanked(ids, pc.is_in(ids, pa.array(_NO_ID, ids.type))).fill_null("")
     return ids, table.unreadable(name, mangled, fact("unreadable.mangled_id"))
+
+
+def _ids_from_floats(cells: pa.ChunkedArray) -> tuple[pa.ChunkedArray, Bools]:
+    """The ids as text, and which of them are fractions or too large for a float to hold exactly."""
+    numbers = cells.to_numpy()
+    exact_below = 2.0 ** (np.finfo(numbers.dtype).nmant + 1)
+    exact = (np.abs(numbers) < exact_below) & (numbers == np.floor(numbers))
+    whole = pa.array(np.where(exact, numbers, 0).astype(np.int64)).cast(pa.large_string())
+    return pc.if_else(pa.array(exact), whole, as_text(cells)), ~exact & ~np.isnan(numbers)
+
+
+def _without_zero_decimals(ids: pa.Array) -> pa.Array:
+    """pandas writes 17850 as 17850.0. That is undone, unless other ids such as 12.1 have real decimals."""
+    whole = pc.replace_substring_regex(ids, r"^(\d+)[.,]0+$", r"\1")
+    if pc.any(pc.match_substring_regex(whole, r"^\d+[.,]\d+$")).as_py():
+        return ids
+    return whole
+
+
+def _may_spell_a_null(written: bytes) -> bool:
+    """Whether these bytes include every letter of some word for a null. Each such word has an N."""
+    if b"N" not in written and b"n" not in written:
+        return False
+    return any(all(byte in written for byte in null.encode()) for null in _NO_ID)
 
 
 def spelling(text: str) -> str:
@@ -102,20 +136,24 @@ def spelling(text: str) -> str:
     lower = text.lower()
     if lower in _NO_CATEGORY:
         return ""
-    if whole := re.fullmatch(r"(-?\d+)\.0+", text):
+    whole = re.fullmatch(r"(-?\d+)\.0+", text)
+    if whole:
         return whole[1]
     return {"true": "1", "false": "0"}.get(lower, text)
 
 
 def read_categories(table: Table, name: str) -> tuple[Categories, Unreadable | None]:
+    """A column as categories, each in its one `spelling`. A spreadsheet's error is unreadable, and reads as blank."""
     cells = table.columns[name]
     if not pa.types.is_dictionary(cells.type):
         cells = text_of(table, name).dictionary_encode()
     encoded = cells.unify_dictionaries().combine_chunks()
-    distinct = text_of(table, name, pa.chunked_array([encoded.dictionary])).fill_null("")
+    distinct = as_text(pa.chunked_array([encoded.dictionary])).fill_null("")
+    # A null gets the index after the last distinct value, so the arrays below have one more entry.
     indexes = encoded.indices.cast(pa.int32()).fill_null(len(distinct)).to_numpy()
     errors = np.append(mask(pc.match_substring_regex(distinct, rf"^\s*{_SHEET_ERROR}\s*$")), False)
-    kept = (np.bincount(indexes, minlength=len(errors)) > 0) & ~errors
+    occurs = np.bincount(indexes, minlength=len(errors)) > 0
+    kept = occurs & ~errors
     spelt = [spelling(text) if keep else "" for text, keep in zip([*distinct.to_pylist(), ""], kept, strict=True)]
     labels = sorted(set(spelt) - {""})
     code_of = {label: code for code, label in enumerate(labels)}

@@ -15,13 +15,13 @@ from evalcore.errors import UsageError
 from evalcore.rules.batch import Instants, Unreadable
 from evalcore.rules.records.facts import Fact, fact
 from evalcore.sources.cells.date_forms import declared_forms, literal_offset
-from evalcore.sources.cells.text import NO_VALUE, blanked, is_one_of, mask, text_of, trimmed, values_of
+from evalcore.sources.cells.text import NO_VALUE, as_text, blanked, is_one_of, mask, trimmed, values_of
 from evalcore.sources.table import UTC_SUFFIX, Request, Table
 from evalcore.stats.arrays import Bools, Ints
 
 _BLOCK_ROWS = 100_000
 _NEVER = np.datetime64("NaT", "us")
-_NO_TIME = (*NO_VALUE, "infinity", "-infinity", "0000-00-00", "0000-00-00 00:00:00")  # as databases write none
+_NO_TIME = (*NO_VALUE, "infinity", "-infinity", "0000-00-00", "0000-00-00 00:00:00")  # databases' words for no time
 _YEAR_FIRST = (
     r"(?i)^(?P<year>\d{4})[-/.年] ?(?P<month>\d\d?)[-/.月] ?(?P<day>\d\d?)日?"
     r"(?:[T ]*?[T ]?(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d{1,6})\d*)?)?"
@@ -41,20 +41,26 @@ def read_times(table: Table, name: str, zone: ZoneInfo) -> tuple[Instants, Unrea
     cells = values_of(table, name)
     if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
         return _in_utc(_clock(cells), zone), None
-    text = trimmed(text_of(table, name, cells))
+    text = trimmed(as_text(cells))
     text = blanked(text, is_one_of(text, _NO_TIME))
     blocks = [text[start : start + _BLOCK_ROWS] for start in range(0, max(1, len(text)), _BLOCK_ROWS)]
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        shown, zoned = zip(*pool.map(lambda block: _parse(block, table.request), blocks), strict=True)
-    instants = _in_utc((np.concatenate(shown), np.concatenate(zoned)), zone)
+        clocks = list(pool.map(lambda block: _parse(block, table.request), blocks))
+    instants = _in_utc(_joined(clocks), zone)
     failed = np.isnat(instants) & mask(text.is_valid())
     if failed.any():
         return instants, table.unreadable(name, failed, _cause(text[failed.argmax()].as_py(), table.request))
     if re.match(r"%[dm]\W%[dm]", table.request.source.date_format or ""):
-        swapped = _swapped(text, np.concatenate(shown))
+        shown, _ = _joined(clocks)
+        swapped = _swapped(text, shown)
         instants[swapped] = _NEVER
         return instants, table.unreadable(name, swapped, fact("unreadable.swapped_date"))
     return instants, None
+
+
+def _joined(clocks: list[Clock]) -> Clock:
+    shown, zoned = zip(*clocks, strict=True)
+    return np.concatenate(shown), np.concatenate(zoned)
 
 
 def _zone_of(table: Table, name: str, default: ZoneInfo) -> ZoneInfo:
@@ -65,17 +71,22 @@ def _zone_of(table: Table, name: str, default: ZoneInfo) -> ZoneInfo:
 
 
 def _swapped(text: pa.ChunkedArray, shown: Instants) -> Bools:
-    """A spreadsheet that expects the other order converts the dates that it can, wrongly, and leaves the rest."""
+    """The rows whose day and month a spreadsheet seems to have swapped.
+
+    One that expects the other order converts each date with a day of 12 or less, wrongly, and leaves the rest as text.
+    """
     converted = mask(pc.match_substring_regex(text, r"^\d{4}-"))
-    left, times = ~converted & ~np.isnat(shown), pd.DatetimeIndex(shown)
+    left = ~converted & ~np.isnat(shown)
+    times = pd.DatetimeIndex(shown)
     either_way = np.asarray(times.day <= 12)
-    halved = left.any() and not either_way[left].any() and either_way[converted].all()
-    return converted & np.asarray(times.day != times.month) & bool(halved)
+    half_converted = left.any() and not either_way[left].any() and either_way[converted].all()
+    return converted & np.asarray(times.day != times.month) & bool(half_converted)
 
 
 def _clock(cells: pa.ChunkedArray) -> Clock:
     zone = getattr(cells.type, "tz", None)
-    return np.array(cells.cast(pa.timestamp("us", zone), safe=False).to_numpy()), np.full(len(cells), zone is not None)
+    shown = np.array(cells.cast(pa.timestamp("us", zone), safe=False).to_numpy())
+    return shown, np.full(len(cells), zone is not None)
 
 
 def _cast(text: pa.ChunkedArray, zone: str | None) -> Clock:
@@ -84,6 +95,7 @@ def _cast(text: pa.ChunkedArray, zone: str | None) -> Clock:
 
 
 def _parse(text: pa.ChunkedArray, request: Request) -> Clock:
+    """Casts a block of ISO times at once. In any other block, each distinct text is tried in each form."""
     if not request.source.date_format:
         with suppress(pa.ArrowInvalid):
             return _cast(text, None)
@@ -98,15 +110,19 @@ def _parse(text: pa.ChunkedArray, request: Request) -> Clock:
     for form in (*declared_forms(request.source.date_format), None):
         left = np.isnat(shown)
         rest = distinct.filter(pa.array(left))
-        shown[left], zoned[left] = _as_declared(rest, form, request.section) if form else _year_first(rest)
+        if form:
+            shown[left], zoned[left] = _as_declared(rest, form, request.section)
+        else:
+            shown[left], zoned[left] = _year_first(rest)
     rows = encoded.indices.to_numpy()
     return shown[rows], zoned[rows]
 
 
 def _as_declared(text: pa.Array, form: str, section: str) -> Clock:
-    dated = blanked(text, is_one_of(text, ("now", "today")))  # pandas would read the clock
+    """The cells that are in the strptime format `form`, with NaT for the others."""
+    dated = blanked(text, is_one_of(text, ("now", "today")))  # pandas would give the present time for these
     with suppress(ValueError, re.error):
-        if "%" in form:  # pandas takes the word "mixed" as leave to guess
+        if "%" in form:  # pandas would guess each cell's form if `form` were the word "mixed"
             parsed = pd.to_datetime(dated.to_numpy(zero_copy_only=False), format=form, errors="coerce", utc=True)
             offset = literal_offset(form)
             shown = parsed.tz_localize(None).as_unit("us").to_numpy() - np.timedelta64(offset or timedelta(), "us")
@@ -115,33 +131,40 @@ def _as_declared(text: pa.Array, form: str, section: str) -> Clock:
 
 
 def _year_first(text: pa.Array) -> Clock:
+    """The cells that are real year-first dates or times, with NaT for the others."""
     if not pc.all(pc.string_is_ascii(text)).as_py():
         text = pc.utf8_normalize(text, "NFKC")
     text = pc.replace_substring_regex(text, r"^((?:19|20)\d\d)(\d\d)(\d\d)$", r"\1-\2-\3")
-    found = pc.extract_regex(text, _YEAR_FIRST)
+    parts = pc.extract_regex(text, _YEAR_FIRST)
 
     def part(name: str) -> pa.Array:
-        return pc.struct_field(found, name).fill_null("")
+        return pc.struct_field(parts, name).fill_null("")
 
     def number(digits: pa.Array) -> Ints:
         return np.asarray(pc.utf8_lpad(digits, 1, "0").cast(pa.int64()))
 
-    year, month, day, hour, minute, second, hours, minutes = (
-        number(part(name)) for name in ("year", "month", "day", "hour", "minute", "second", "hours", "minutes")
-    )
+    year, month, day = (number(part(name)) for name in ("year", "month", "day"))
+    hour, minute, second = (number(part(name)) for name in ("hour", "minute", "second"))
     months = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
     days = months.astype("datetime64[D]") + (day - 1).astype("timedelta64[D]")
-    twelve, afternoon = mask(pc.not_equal(part("half"), "")), mask(is_one_of(part("half"), ["pm"]))
+    twelve_hour = mask(pc.not_equal(part("half"), ""))
+    afternoon = mask(is_one_of(part("half"), ["pm"]))
     valid = (year > 0) & (month >= 1) & (month <= 12) & (days.astype("datetime64[M]") == months)
-    valid &= (hour <= np.where(twelve, 12, 23)) & (minute < 60) & (second < 60)
-    hour = np.where(twelve, hour % 12 + 12 * afternoon, hour)
-    offset = np.where(mask(pc.equal(part("sign"), "-")), -1, 1) * (hours * 60 + minutes)
-    elapsed = ((hour * 60 + minute - offset) * 60 + second) * 10**6 + number(pc.utf8_rpad(part("fraction"), 6, "0"))
-    return np.where(valid, days + elapsed.astype("timedelta64[us]"), _NEVER), mask(pc.not_equal(part("zone"), ""))
+    valid &= (hour <= np.where(twelve_hour, 12, 23)) & (minute < 60) & (second < 60)
+    hour = np.where(twelve_hour, hour % 12 + 12 * afternoon, hour)
+    sign = np.where(mask(pc.equal(part("sign"), "-")), -1, 1)
+    offset_minutes = sign * (number(part("hours")) * 60 + number(part("minutes")))
+    seconds = (hour * 60 + minute - offset_minutes) * 60 + second
+    microseconds = seconds * 10**6 + number(pc.utf8_rpad(part("fraction"), 6, "0"))
+    shown = np.where(valid, days + microseconds.astype("timedelta64[us]"), _NEVER)
+    return shown, mask(pc.not_equal(part("zone"), ""))
 
 
 def _in_utc(clock: Clock, zone: ZoneInfo) -> Instants:
-    """By the zone rules that place the cutoffs: a repeated hour is its first, and a skipped one runs on."""
+    """Moves a clock's local times to UTC, in place, by the same zone rules as the cutoffs.
+
+    When clocks go back, a repeated time is its first occurrence. When they go forward, a skipped 02:30 is 03:30.
+    """
     shown, zoned = clock
     local = ~zoned & ~np.isnat(shown)
     seconds = np.clip(shown[local].view(np.int64) // 10**6, -(10**10), 10**10)

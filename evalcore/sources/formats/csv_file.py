@@ -29,47 +29,54 @@ _BLOCK_BYTES = limits.LINE_BYTES  # pyarrow reads no row that is longer than a b
 
 @dataclass(frozen=True)
 class _Layout:
+    """How a text file is laid out."""
+
     separator: str
     spaced: bool  # a space follows each separator
     header: list[str]
-    header_line: int
-    titles: int
-    width: int  # of the rows, which a trailing separator can set apart from the header's
+    header_line: int  # counted from 1
+    titles: int  # the filled rows above the header
+    width: int  # cells in a row; a trailing separator can make it differ from the header's
 
 
 def read_csv(data: bytes, request: Request) -> Table:
+    """The requested columns of a text file's bytes. The separator and the header are taken from its first rows."""
     head, data = _as_utf8(data, request)
     layout = _layout(head, request)
     if layout.spaced:
         separator = layout.separator.encode()
         data = data.replace(separator + b' "', separator + b'"')  # pyarrow sees no quote that follows a space
     if not data.endswith((b"\n", b"\r")):
-        data += b"\n"  # nor a header that ends the file
-    found = {name: index for name, index in locate(layout.header, request).items() if index < layout.width}
+        data += b"\n"  # pyarrow cannot skip a header that has no line end
+    positions = {name: index for name, index in locate(layout.header, request).items() if index < layout.width}
     lines = count_lines(data) - layout.header_line
-    limits.check(request.name, rows=lines, cells=lines * len(found))
-    cells, skipped = _parse(data, layout, sorted({0, *found.values()}), request)
-    places = numbered(layout.header_line + 1, len(cells) + len(skipped))
+    limits.check(request.name, rows=lines, cells=lines * len(positions))
+    cells, skipped = _parse(data, layout, request, indexes=sorted({0, *positions.values()}))
+    first_line = layout.header_line + 1
+    places = numbered(first_line, len(cells) + len(skipped))
     footers = [fact("place.line", number=line, origin=request.origin) for line, footer in skipped.items() if footer]
     table = Table(
-        request,
-        tuple(name.strip() for name in layout.header),
-        {name: cells[str(index)] for name, index in found.items()},
-        np.delete(places, [line - layout.header_line - 1 for line in skipped]),
-        "line",
-        tuple(fact("passed_over.footer", place=place) for place in footers),
+        request=request,
+        header=tuple(name.strip() for name in layout.header),
+        columns={name: cells[str(index)] for name, index in positions.items()},
+        places=np.delete(places, [line - first_line for line in skipped]),
+        unit="line",
+        notes=tuple(fact("passed_over.footer", place=place) for place in footers),
     )
     if len(places) < lines:
         _refuse_swallowed_rows(data, layout, table)
-    return without_margins(table, cells["0"], layout.titles)
+    return without_margins(table, first_column=cells["0"], titles=layout.titles)
 
 
 def _as_utf8(data: bytes, request: Request) -> tuple[str, bytes]:
     """The start of the text, and all of it as pyarrow reads it."""
-    already = codecs.lookup(request.source.encoding).name.startswith("utf-8")
-    to_check = data[:_HEAD_CHARACTERS] if already and data.isascii() else data
-    text = decoded(to_check, request.source.encoding, request.name, request.section)
-    return text[:_HEAD_CHARACTERS].removeprefix("\ufeff"), data if already else text.encode()
+    is_utf8 = codecs.lookup(request.source.encoding).name.startswith("utf-8")
+    to_check = data[:_HEAD_CHARACTERS] if is_utf8 and data.isascii() else data
+    text = decoded(to_check, request.source.encoding, name=request.name, section=request.section)
+    head = text[:_HEAD_CHARACTERS].removeprefix("\ufeff")
+    if is_utf8:
+        return head, data
+    return head, text.encode()
 
 
 def count_lines(data: bytes) -> int:
@@ -79,23 +86,42 @@ def count_lines(data: bytes) -> int:
 
 
 def _layout(head: str, request: Request) -> _Layout:
+    """The layout that the start of the text shows. The separator is the one that gives the likeliest header."""
+
+    def rank(row: list[str]) -> tuple[int, int]:
+        return header_rank(row, request)
+
     heads = {separator: _first_rows(head, separator) for separator in ",;\t|"}
-    separator = max(heads, key=lambda each: max((header_rank(row, request) for row, _ in heads[each]), default=(0, 0)))
+    ranks = {separator: max((rank(row) for row, _ in rows), default=(0, 0)) for separator, rows in heads.items()}
+    separator = max(ranks, key=ranks.__getitem__)
     rows = [row for row, _ in heads[separator]]
-    if "\0" in "".join(max(rows, key=lambda row: header_rank(row, request), default=[])):
+    likeliest_header = max(rows, key=rank, default=[])
+    if "\0" in "".join(likeliest_header):
         raise SourceError(
             f"{request.name} is not plain text. Save it as UTF-8 CSV, or set {request.section}.encoding, "
             'such as to "utf-16-le".'
         )
     index = find_header(rows, request)
-    header = rows[index]
-    first = next((row for row in rows[index + 1 :] if any(row)), header)
-    shorter, longer = sorted([header, first], key=len)
-    spare = [row[len(shorter) :] for row in (rows[index + 1 :] if longer is first else [header])]
-    width = len(header) if any(map(any, spare)) else len(first)
-    line = heads[separator][index][1]
-    spaced = f"{separator} " in re.split("\r\n|\r|\n", head)[line - 1]
-    return _Layout(separator, spaced, header, line, sum(map(any, rows[:index])), width)
+    header, header_line = heads[separator][index]
+    header_text = re.split("\r\n|\r|\n", head)[header_line - 1]
+    return _Layout(
+        separator=separator,
+        spaced=f"{separator} " in header_text,
+        header=header,
+        header_line=header_line,
+        titles=sum(map(any, rows[:index])),
+        width=_width(header, rows[index + 1 :]),
+    )
+
+
+def _width(header: list[str], body: list[list[str]]) -> int:
+    """The cells to expect in a row: the first row's number if it differs from the header's only by empty cells."""
+    first = next((row for row in body if any(row)), header)
+    longer_rows = body if len(first) >= len(header) else [header]
+    shared = min(len(first), len(header))
+    if any(any(row[shared:]) for row in longer_rows):
+        return len(header)
+    return len(first)
 
 
 def _first_rows(head: str, separator: str) -> list[tuple[list[str], int]]:
@@ -108,8 +134,8 @@ def _first_rows(head: str, separator: str) -> list[tuple[list[str], int]]:
     return rows
 
 
-def _parse(data: bytes, layout: _Layout, indexes: list[int], request: Request) -> tuple[pa.Table, dict[int, bool]]:
-    """The cells, and the short lines that were passed over: true for a footer, false for an empty one."""
+def _parse(data: bytes, layout: _Layout, request: Request, *, indexes: list[int]) -> tuple[pa.Table, dict[int, bool]]:
+    """The columns at `indexes`, and by number the lines passed over: true for a footer, false for an empty line."""
     skipped: dict[int, bool] = {}
     ragged: list[tuple[int, int]] = []
 
@@ -130,7 +156,8 @@ def _parse(data: bytes, layout: _Layout, indexes: list[int], request: Request) -
         strings_can_be_null=True,
         check_utf8=False,
     )
-    for handler in (None, on_ragged):  # only a reader without threads knows a row's number
+    # The first attempt uses threads. If a row is ragged, the second runs without, since only then are rows numbered.
+    for handler in (None, on_ragged):
         reading = arrow_csv.ReadOptions(
             use_threads=handler is None, skip_rows=layout.header_line, column_names=names, block_size=_BLOCK_BYTES
         )
@@ -142,21 +169,24 @@ def _parse(data: bytes, layout: _Layout, indexes: list[int], request: Request) -
     if not ragged:
         raise SourceError(f"{request.name} has a row of over {_BLOCK_BYTES:,} bytes. Look for an unclosed quote.")
     line, count = ragged[0]
-    remedy = (
-        f"Put quotes around any value that holds {layout.separator!r}, a decimal comma included."
-        if count > layout.width
-        else "The file may be cut short or have an unclosed quote. Export it again, or remove a line that is not data."
-    )
+    if count > layout.width:
+        remedy = f"Put quotes around any value that holds {layout.separator!r}, a decimal comma included."
+    else:
+        remedy = (
+            "The file may be cut short or have an unclosed quote. Export it again, or remove a line that is not data."
+        )
     raise SourceError(f"Line {line} of {request.name} has {count} cells where {layout.width} are expected. {remedy}")
 
 
 def _refuse_swallowed_rows(data: bytes, layout: _Layout, table: Table) -> None:
-    """Some cells span lines. That is legal, unless a stray quote has made one cell of whole rows."""
-    cells, _ = _parse(data, layout, list(range(layout.width)), table.request)
-    mark, gap = f"[{layout.separator}]", " ?" * layout.spaced
+    """Raises if a cell that spans lines holds what looks like a whole row, as it does after a stray quote."""
+    cells, _ = _parse(data, layout, table.request, indexes=list(range(layout.width)))
+    mark = f"[{layout.separator}]"
+    gap = " ?" if layout.spaced else ""
     cell = rf"([^ \r\n{layout.separator}][^\r\n{layout.separator}]*)?"  # prose has a space after its commas
     row = rf"[\r\n]{cell}({mark}{gap}{cell}){{{min(layout.width - 1, 20)}}}"
     for column in cells.columns:
-        if (rows := mask(pc.match_substring_regex(column, row))).any():
+        rows = mask(pc.match_substring_regex(column, row))
+        if rows.any():
             place = for_error(table.place(rows))
             raise SourceError(f"A quote at {place} is not closed, and hides the rows after it. Close it.")

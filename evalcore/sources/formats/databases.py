@@ -96,7 +96,7 @@ def _connect(engine: sa.Engine, url_env: str, key: str) -> sa.Connection:
 
 
 def _restrict_postgresql(connection: sa.Connection, zone: str) -> None:
-    """Both settings end with the transaction, so a pooled connection goes back as it came.
+    """Makes the transaction read-only and sets its zone. Both end with it, so a pooled connection is unchanged.
 
     Once a transaction has run a query, PostgreSQL refuses to make it writable.
     """

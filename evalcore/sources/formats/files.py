@@ -1,4 +1,4 @@
-"""Opens a user's file, and words what the system says against it."""
+"""Opens and decodes a user's file, and turns each failure into an error that names the remedy."""
 
 import stat
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ from evalcore.sources import limits
 
 @contextmanager
 def opened(path: Path, key: str) -> Iterator[BufferedReader]:
-    """The file that the config's `key` names."""
+    """The file that the config's `key` names, open for reading. Raises `NotDelivered` if it is not there."""
     try:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):
@@ -26,7 +26,8 @@ def opened(path: Path, key: str) -> Iterator[BufferedReader]:
         raise SourceError(f"Cannot read {path}: {error.strerror or 'it is damaged'}. Deliver it again.") from None
 
 
-def decoded(data: bytes, encoding: str, name: str, section: str) -> str:
+def decoded(data: bytes, encoding: str, *, name: str, section: str) -> str:
+    """The text of the file called `name`. An error points to the `encoding` key of the config table `section`."""
     try:
         return data.decode(encoding)
     except UnicodeError:

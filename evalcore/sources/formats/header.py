@@ -1,4 +1,7 @@
-"""Finds the header among the first rows of a text file or a sheet. Messages quote it, so it must not be data."""
+"""Finds the header among the first rows of a text file or a sheet.
+
+Messages quote the header, so a row of customers' data must never be taken for it.
+"""
 
 import re
 from collections.abc import Sequence
@@ -33,8 +36,11 @@ def kind_of(cell: str) -> str:
 
 def usual_kinds(rows: Rows) -> list[str]:
     """The commonest look of each column's filled cells."""
-    columns = ([kind for kind in map(kind_of, cells) if kind != "blank"] for cells in zip_longest(*rows, fillvalue=""))
-    return [max(dict.fromkeys(kinds), key=kinds.count, default="blank") for kinds in columns]
+    usual = []
+    for cells in zip_longest(*rows, fillvalue=""):
+        kinds = [kind for kind in map(kind_of, cells) if kind != "blank"]
+        usual.append(max(dict.fromkeys(kinds), key=kinds.count, default="blank"))
+    return usual
 
 
 def header_rank(row: Sequence[str], request: Request) -> tuple[int, int]:
@@ -65,8 +71,10 @@ def find_header(head: Rows, request: Request) -> int:
 def _tops_values(head: Rows, index: int) -> bool:
     """Whether a row of unknown names stands where a column's values begin, and is not itself like the rows below."""
     kinds = list(zip(map(kind_of, head[index]), usual_kinds(head[index + 1 :]), strict=False))
-    above = {each for row in head[:index] for each in enumerate(map(kind_of, row))}
-    return ("code", "code") not in kinds and any(
-        own != "blank" and below not in ("blank", "words") and (column, below) not in above
-        for column, (own, below) in enumerate(kinds)
-    )
+    if ("code", "code") in kinds:
+        return False
+    kinds_above = {(column, kind_of(cell)) for row in head[:index] for column, cell in enumerate(row)}
+    for column, (own, below) in enumerate(kinds):
+        if own != "blank" and below not in ("blank", "words") and (column, below) not in kinds_above:
+            return True
+    return False

@@ -18,15 +18,18 @@ _TOTAL = (
     r"((grand |sub)?totals?|sum|average|avg|mean|median|count|minimum|maximum|summe|gesamt|durchschnitt|mittelwert"
     r"|合\s*计|总\s*计|合計|總計|汇总|平均值?)\s*([:：].*|[(（].*[)）])?"
 )
-_ALSO_A_NAME = re.compile(r"(min|max|std|sd):?", re.IGNORECASE)  # a summary only below another
+_ALSO_A_NAME = re.compile(r"(min|max|std|sd):?", re.IGNORECASE)  # these label a summary only below another summary
 _WORDS_AFTER = re.compile(r"[:：(（]\s*[^\W\d]\D*$")  # `Total (France)` can be a name, and `Total (12)` cannot
 _ROWS_COMPARED = 1000
 _MOST_SUMMARIES = 8
 FOOTER = re.compile(rf"{_TOTAL}|\(?\d+ (rows?|records?)( \w+)?\)?\.?|```|\x1a", re.IGNORECASE)
 
 
-def without_margins(table: Table, first_column: pa.ChunkedArray, titles: int) -> Table:
-    """`first_column` is the file's own, where a totals row has its label; `titles` counts rows above the header."""
+def without_margins(table: Table, *, first_column: pa.ChunkedArray, titles: int) -> Table:
+    """The table's rows of data, with a note of each kind of row that is passed over.
+
+    `first_column` is the file's own first, where a totals row has its label. `titles` counts the rows above the header.
+    """
     origin = table.request.origin
     if titles == 1:
         table = replace(table, notes=(fact("passed_over.title", origin=origin), *table.notes))
@@ -35,16 +38,18 @@ def without_margins(table: Table, first_column: pa.ChunkedArray, titles: int) ->
     ids = table.columns.get(table.request.source.customer_id, first_column)
     columns = [ids, first_column, *table.columns.values()]
     empty = _empty_rows(columns)
-    units, total = np.zeros((2, len(table)), bool)
-    if len(filled := np.flatnonzero(~empty)):
-        first = _cells(columns, filled[0])
-        units[filled[0]] = len(filled) > 1 and not first[0] and not re.search(r"\d", "".join(first))
+    filled = np.flatnonzero(~empty)
+    units = np.zeros(len(table), bool)
+    if len(filled) > 1:
+        units[filled[0]] = _is_units(_cells(columns, filled[0]))
     headers = _repeated_headers(table, ids)
-    total[_summaries(columns, filled, int(np.count_nonzero(units | headers)))] = True
+    total = np.zeros(len(table), bool)
+    total[_summaries(columns, filled, not_data=int(np.count_nonzero(units | headers)))] = True
     for row in np.flatnonzero(total).tolist():
         if _is_customer(table, ids, row, above=filled[~total[filled]]):
             total[: row + 1] = False
-    inner = empty & (np.arange(len(table)) < (filled[-1] if len(filled) else 0))
+    last_filled = filled[-1] if len(filled) else 0
+    inner = empty & (np.arange(len(table)) < last_filled)  # empty rows below the table need no note
     table = table.noting(units, fact("rows.units")).noting(inner, fact("rows.empty"))
     table = table.noting(headers, fact("rows.header")).noting(total, fact("rows.totals"))
     return table.without(empty | units | headers | total)
@@ -54,27 +59,40 @@ def _cells(columns: list[pa.ChunkedArray], row: int) -> list[str]:
     return [(column[row].as_py() or "").strip() for column in columns]
 
 
-def _summaries(columns: list[pa.ChunkedArray], filled: Ints, not_data: int) -> Ints:
-    """The last of the filled rows, as far up as each sums up the table. `not_data` of the others are no customers."""
+def _is_units(cells: list[str]) -> bool:
+    """Whether a first row, given with its id first, holds units or remarks: it has no id and no digit."""
+    return not cells[0] and not re.search(r"\d", "".join(cells))
 
-    def is_new(column: pa.ChunkedArray, row: int) -> bool:
+
+def _summaries(columns: list[pa.ChunkedArray], filled: Ints, *, not_data: int) -> Ints:
+    """The longest run of last `filled` rows that all sum up the table.
+
+    `columns` starts with the ids and the file's first column. `not_data` counts the rows of units and repeated headers.
+    """
+    for start in range(max(0, len(filled) - _MOST_SUMMARIES), len(filled)):
+        rows = filled[start:]
+        if all(_sums_up(columns, row, data_rows=start - not_data, below_summary=row > rows[0]) for row in rows):
+            return rows
+    return filled[:0]
+
+
+def _sums_up(columns: list[pa.ChunkedArray], row: int, *, data_rows: int, below_summary: bool) -> bool:
+    """Whether a row has a summary's label: as its id, or beside an id that is blank or the number of `data_rows`."""
+
+    def is_label(cell: str) -> bool:
+        return bool(FOOTER.fullmatch(cell) or (below_summary and _ALSO_A_NAME.fullmatch(cell)))
+
+    def is_new(column: pa.ChunkedArray) -> bool:
         """A label that rows above have too is a category, such as a plan named Average."""
         return bool(pc.index(column, column[row]).as_py() == row)
 
-    def sums_up(row: int, start: int) -> bool:
-        cells = _cells(columns, row)
-        if re.sub(r"[,. ]", "", cells[0]) == str(start - not_data) and FOOTER.fullmatch(cells[1]):
-            return is_new(columns[1], row)  # a count stands in place of the id
-        return any(
-            (FOOTER.fullmatch(cell) or (_ALSO_A_NAME.fullmatch(cell) and row > filled[start]))
-            and (cells[0] or is_new(column, row))
-            for cell, column in zip(cells[:1] if cells[0] else cells, columns, strict=False)
-        )
-
-    for start in range(max(0, len(filled) - _MOST_SUMMARIES), len(filled)):
-        if all(sums_up(row, start) for row in filled[start:]):
-            return filled[start:]
-    return filled[:0]
+    cells = _cells(columns, row)
+    customer_id = cells[0]
+    if re.sub(r"[,. ]", "", customer_id) == str(data_rows) and FOOTER.fullmatch(cells[1]):
+        return is_new(columns[1])
+    if customer_id:
+        return is_label(customer_id)
+    return any(is_label(cell) and is_new(column) for cell, column in zip(cells, columns, strict=True))
 
 
 def _is_customer(table: Table, ids: pa.ChunkedArray, row: int, *, above: Ints) -> bool:
@@ -101,7 +119,7 @@ def _look(cell: str | None) -> str:
 
 
 def _is_sum_or_mean(table: Table, name: str, row: int, *, above: Ints) -> bool:
-    """Only a figure that the customers do not share tells: in a constant column, every row is the mean."""
+    """Whether a row's figure is the sum or mean of those `above`. In a constant column that proves nothing."""
     numbers, _ = read_numbers(table, name)
     figure, others = numbers[row], numbers[above]
     others = others[np.isfinite(others)]
@@ -121,7 +139,7 @@ def _empty_rows(columns: list[pa.ChunkedArray]) -> Bools:
 
 
 def _repeated_headers(table: Table, ids: pa.ChunkedArray) -> Bools:
-    """Files that were joined end to end keep each one's header."""
+    """The rows that repeat the header, as files that were joined end to end do."""
     names = pa.array([mark + name for name in table.header if name for mark in ("", "\ufeff")], ids.type)
     rows = mask(pc.is_in(ids, names))
     for column in table.columns.values():

@@ -12,34 +12,37 @@ from evalcore.sources.table import Request, Table, locate, numbered
 
 
 def read_parquet(path: Path, request: Request) -> Table:
+    """The requested columns of the file at `path`. Its metadata is held to the limits before any cell is read."""
     try:
         with pa.OSFile(str(path)) as file:
             metadata = pq.read_metadata(file)
             header = metadata.schema.to_arrow_schema().names
-            found = {name: header[index] for name, index in locate(header, request).items()}
-            chunks = _chunks(metadata, set(found.values()))
+            own_names = {name: header[index] for name, index in locate(header, request).items()}
+            chunks = _chunks(metadata, set(own_names.values()))
             size = sum(chunk.total_uncompressed_size for chunk in chunks)
-            limits.check(request.name, size=size, rows=metadata.num_rows, cells=metadata.num_rows * len(found))
-            # Text that is stored as a dictionary is read as one, so that its full size is known before it is taken up.
-            repeated = {
+            limits.check(request.name, size=size, rows=metadata.num_rows, cells=metadata.num_rows * len(own_names))
+            # Text that is stored as a dictionary is read as one, so that its full size is known before it is expanded.
+            dictionaries = {
                 chunk.path_in_schema for chunk in chunks if chunk.total_uncompressed_size < 4 * chunk.num_values
             }
             # In nanoseconds, an INT96 placeholder such as 9999-12-31 would wrap round to a real date.
-            reader = pq.ParquetFile(file, metadata=metadata, read_dictionary=repeated, coerce_int96_timestamp_unit="us")
-            cells = reader.read(sorted(set(found.values())))
+            reader = pq.ParquetFile(
+                file, metadata=metadata, read_dictionary=dictionaries, coerce_int96_timestamp_unit="us"
+            )
+            cells = reader.read(sorted(set(own_names.values())))
     except (pa.ArrowException, OSError):
         raise SourceError(
             f"{request.name} is not a readable Parquet file: it is cut short or is another format. Export it again."
         ) from None
     limits.check(request.name, size=sum(_full_size(chunk) for column in cells.columns for chunk in column.chunks))
-    columns = {name: _without_views(cells[own]) for name, own in found.items()}
+    columns = {name: _without_views(cells[own_name]) for name, own_name in own_names.items()}
     int96 = {chunk.path_in_schema for chunk in chunks if chunk.physical_type == "INT96"}
-    for name, own in found.items():
+    for name, own_name in own_names.items():
         if not request.every_column:
-            _refuse_other_types(own, columns[name].type, request)
-        if own in int96 and request.source.timezone is None:  # the type names no zone, and Spark writes it in UTC
+            _refuse_other_types(own_name, columns[name].type, request)
+        if own_name in int96 and request.source.timezone is None:  # the type names no zone, and Spark writes it in UTC
             columns[name] = columns[name].cast(pa.timestamp("us", "UTC"))
-    return Table(request, tuple(header), columns, numbered(1, metadata.num_rows))
+    return Table(request=request, header=tuple(header), columns=columns, places=numbered(1, metadata.num_rows))
 
 
 def is_plain(kind: pa.DataType) -> bool:
@@ -54,7 +57,8 @@ def is_plain(kind: pa.DataType) -> bool:
 def _refuse_other_types(column: str, kind: pa.DataType, request: Request) -> None:
     if is_plain(kind):
         return
-    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    if pa.types.is_dictionary(kind):
+        kind = kind.value_type
     remedy = f"CAST({column} AS string)"
     if _is_binary(kind):
         remedy = f"hex({column}), or {remedy} if its bytes are text"
@@ -74,11 +78,12 @@ def _chunks(metadata: pq.FileMetaData, names: set[str]) -> list[pq.ColumnChunkMe
 
 
 def _without_views(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Few of pyarrow's functions take string views."""
+    """The column with string views as plain strings, since few of pyarrow's functions take views."""
     return column.cast(pa.large_string()) if pa.types.is_string_view(column.type) else column
 
 
 def _full_size(chunk: pa.Array) -> int:
+    """The bytes that a chunk takes once its dictionary is undone."""
     if not pa.types.is_dictionary(chunk.type):
         return int(chunk.nbytes)
     return int(pc.sum(pc.binary_length(chunk.dictionary).take(chunk.indices), min_count=0).as_py())

@@ -29,7 +29,7 @@ def read_query(config: Config, request: Request, batch_date: date | None) -> Tab
     source = request.source
     key = f"{request.section}.query"
     dialect = dialect_of(config, source.url_env, key)
-    counted = dialect == "mysql"  # it sends every row of a result, even one that is closed early
+    counted = dialect == "mysql"  # MySQL sends all of a result even if it is closed early, so it is counted first
     if counted:
         _refuse_too_many(config, request, batch_date, columns=len(request.wanted))
     with run_query(config, source.query or "", url_env=source.url_env, key=key, batch_date=batch_date) as result:
@@ -50,7 +50,7 @@ def read_query(config: Config, request: Request, batch_date: date | None) -> Tab
                 _refuse_other_kinds(kinds, result.header[index], request, dialect=dialect)
                 parts[name].append(_as_text(values[index], kinds, source.decimal))
     columns = {name: pa.chunked_array(chunks, pa.string()) for name, chunks in parts.items()}
-    return Table(request, result.header, columns, numbered(1, count))
+    return Table(request=request, header=result.header, columns=columns, places=numbered(1, count))
 
 
 def _refuse_too_many(config: Config, request: Request, batch_date: date | None, *, columns: int) -> None:
@@ -65,7 +65,7 @@ def _refuse_too_many(config: Config, request: Request, batch_date: date | None, 
 
 
 def _refuse_other_kinds(kinds: set[type], column: str, request: Request, *, dialect: str) -> None:
-    """Python's spelling of bytes, a list or an interval is no id or category that another system would know."""
+    """Raises for values such as bytes, lists and intervals, which other systems spell differently from Python."""
     for kind in kinds:
         if issubclass(kind, _PLAIN_VALUES):
             continue
@@ -80,7 +80,7 @@ def _refuse_other_kinds(kinds: set[type], column: str, request: Request, *, dial
 
 
 def _as_text(values: Sequence[object], kinds: set[type], decimal: str) -> pa.Array:
-    """SQLite lets one column mix types, and text is the one form that holds them all exactly."""
+    """The values as text, which is the one form that is exact for a SQLite column of mixed types."""
     if kinds in ({str}, {date}):
         return pa.array(values).cast(pa.string())
     if kinds == {int}:

@@ -1,4 +1,7 @@
-"""Finds customer ids that shifted columns have put among a batch's categories, which pages and messages quote."""
+"""Finds customer ids that shifted columns have put among a batch's categories.
+
+Pages and messages quote categories, so such an id must be dropped before it reaches them.
+"""
 
 from dataclasses import dataclass
 from itertools import compress
@@ -11,9 +14,9 @@ from evalcore.rules.batch import Categories, customer_keys
 from evalcore.sources.cells.text import mask
 from evalcore.stats.arrays import Bools, Ints, Keys
 
-_RARE = 2  # rows: a category recurs, and an id does not
-_NO_ACCIDENT = 10  # labels
-_SHORT_NUMBER = 3  # digits: such a number is as likely a code as an id
+_RARE = 2  # a label in this many rows or fewer may be an id, since categories recur
+_NO_ACCIDENT = 10  # this many labels that look like ids are not chance
+_SHORT_NUMBER = 3  # a number of up to this many digits is as likely a code as an id
 _NEARLY_ALL = 0.8
 _UNLIKE_A_CATEGORY = r"@|\pL.*\d.*\d.*\d|\d.*\d.*\d.*\pL"
 
@@ -32,26 +35,27 @@ def slipped_labels(column: Categories, customers: Customers) -> Bools:
     """Which of a column's labels are taken for customer ids.
 
     An id has been copied if the id column has it too, and moved if it stands alone in a row that is broken. Codes can
-    be spelt like ids, as tiers 1 to 3 are beside customers 1 to 5,000, and those are told by how they recur.
+    be spelt like ids, as tiers 1 to 3 are beside customers 1 to 5,000, but codes recur and ids do not.
     """
     if not column.labels:
         return np.zeros(0, bool)
     labels = pa.array(column.labels, pa.large_string())
     label_keys = customer_keys(labels)
     counts = np.bincount(column.codes + 1, minlength=len(labels) + 1)[1:]
-    rare, number = counts <= _RARE, mask(pc.ascii_is_decimal(labels))
+    rare = counts <= _RARE
+    number = mask(pc.ascii_is_decimal(labels))
     nearest = np.searchsorted(customers.sorted_keys, label_keys).clip(max=len(customers.keys) - 1)
     copied = customers.sorted_keys[nearest] == label_keys
     coded = mask(pc.match_substring_regex(labels, r"[\d@]"))
     lengths = pc.binary_length(labels).to_numpy()
 
-    moved, own = np.zeros((2, len(labels)), bool)
+    moved = np.zeros(len(labels), bool)
+    own = np.zeros(len(labels), bool)  # the label is the id of its own row
     if rare.any():
-        row = np.zeros(len(labels) + 1, np.intp)
-        row[column.codes] = np.arange(len(column.codes))
-        row = row[:-1]  # one row of each label
-        swapped = np.isin(customers.keys[row], label_keys[counts > 1])
-        moved = (counts == 1) & (customers.unidentified[row] | swapped | (customers.unscored[row] & coded))
+        row = _row_of_each_label(column)
+        swapped = np.isin(customers.keys[row], label_keys[counts > 1])  # the id column holds one of the categories
+        broken = customers.unidentified[row] | swapped | (customers.unscored[row] & coded)
+        moved = (counts == 1) & broken
         own = rare & (customers.keys[row] == label_keys)
 
     slipped = _numbers_that_are_ids(np.where(number, lengths, 0), counts, number & rare & (copied | moved))
@@ -66,6 +70,13 @@ def slipped_labels(column: Categories, customers: Customers) -> Bools:
     return slipped
 
 
+def _row_of_each_label(column: Categories) -> Ints:
+    """For each label, one row that has it."""
+    rows = np.zeros(len(column.labels) + 1, np.intp)  # the last takes the blanks, whose code is -1
+    rows[column.codes] = np.arange(len(column.codes))
+    return rows[:-1]
+
+
 def _numbers_that_are_ids(digits: Ints, counts: Ints, suspect: Bools) -> Bools:
     """The suspect numbers, where nearly all of the column's numbers that are as long are suspect and occur once.
 
@@ -76,7 +87,8 @@ def _numbers_that_are_ids(digits: Ints, counts: Ints, suspect: Bools) -> Bools:
     for length in np.unique(lengths[suspect]):
         as_long = lengths >= length
         fewest = _NO_ACCIDENT if length == _SHORT_NUMBER else 1
-        if np.count_nonzero(as_long & suspect & (counts == 1)) >= max(fewest, _NEARLY_ALL * np.count_nonzero(as_long)):
+        single_suspects = np.count_nonzero(as_long & suspect & (counts == 1))
+        if single_suspects >= max(fewest, _NEARLY_ALL * np.count_nonzero(as_long)):
             ids |= suspect & as_long
     return ids
 
