@@ -5,35 +5,37 @@ from datetime import date, datetime
 from evalcore.config.schema import Config
 from evalcore.errors import UsageError
 
-MOST_WEEKS = 1560
+MOST_BATCHES = 1560
 
 
 def require_batch_date(day: date, now: datetime, config: Config) -> date:
-    if day > (latest := config.schedule.current(now)) and day.isoweekday() == 7:
+    """Returns `day` if it is a batch date that has begun."""
+    schedule = config.schedule
+    before, latest = schedule.batch_on(day), schedule.current(now)
+    if day != before:
+        raise UsageError(f"{day} is a {day:%A}, and a batch is a Sunday. The one before it is {before}.")
+    if day > latest:
         raise UsageError(f"{day} has not begun in {config.timezone}. The latest Sunday is {latest}.")
-    if day.isoweekday() != 7:
-        raise UsageError(
-            f"{day} is a {day:%A}, and a batch is a Sunday. The one before it is {config.schedule.batch_on(day)}."
-        )
     return day
 
 
 def require_range(first: date, last: date, now: datetime, config: Config) -> list[date]:
-    """The Sundays from `first` to `last` that have begun."""
+    """The batch dates from `first` to `last` that have begun. There must be at least one."""
     if first > last:
         raise UsageError(f"{first} is after {last}. Give the earlier date first.")
     latest = config.schedule.current(now)
     days = config.schedule.between(first, min(last, latest)) if first <= latest else []
     if not days:
         raise UsageError(f"No Sunday that has begun lies from {first} to {last}. The latest Sunday is {latest}.")
-    if len(days) > MOST_WEEKS:
+    if len(days) > MOST_BATCHES:
         raise UsageError(
-            f"{first} to {last} is {len(days):,} weeks, over the limit of {MOST_WEEKS:,}. Check the years."
+            f"{first} to {last} is {len(days):,} weeks, over the limit of {MOST_BATCHES:,}. Check the years."
         )
     return days
 
 
 def require_words(**options: str) -> None:
+    """Refuses an option that is blank. Each keyword is the option's name on the command line."""
     for name, text in options.items():
         if not text.strip():
             raise UsageError(f"--{name} is blank. It goes into the audit trail, so fill it in.")

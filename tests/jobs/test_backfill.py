@@ -69,7 +69,7 @@ def test_a_sunday_that_is_checked_anew_is_not_scored_on_fewer_events_than_before
     desk.backfill(weekly([0.5]))
     check(desk.set(contact={"cap": 100}).programme, desk.at(5), sunday(0))
     whole, desk.events = desk.events, desk.events[::2]
-    assert [each.code for each in desk.evaluate(6).labels.findings] == ["labels_lost"]
+    assert [finding.code for finding in desk.evaluate(6).labels.findings] == ["labels_lost"]
     assert desk.show(0).scorecard is None
     desk.events = whole
     desk.evaluate(7)

@@ -4,9 +4,9 @@ import pytest
 
 from evalcore.errors import Refused, UsageError
 from evalcore.jobs.contact import decisions
+from evalcore.jobs.publish.deliver import worded_outbox
 from evalcore.jobs.publish.history import history
 from evalcore.rules.records.facts import Command
-from evalcore.store.database import open_store
 from tests.support.desk import customers, sunday, weekly
 
 
@@ -15,8 +15,7 @@ def resume(desk, week, incident=1, hour=10):
 
 
 def messages(desk):
-    with open_store(desk.config) as store, store.read() as ledger:
-        return ledger.messages()
+    return worded_outbox(desk.programme)
 
 
 def broken(seed):
@@ -58,7 +57,7 @@ def test_a_backfill_of_a_terrible_year_opens_and_sends_nothing_until_a_live_run(
     desk.backfill([*weekly([0.05] * 51), broken(0)])
     assert desk.status(56).incidents == () and messages(desk) == [] and not desk.gate(56).open
     result = desk.check(56, customers(1))
-    assert not result.open and [each.incident.rule for each in result.situation.incidents] == ["precision"]
+    assert not result.open and [standing.incident.rule for standing in result.situation.incidents] == ["precision"]
 
 
 def test_loosening_a_limit_is_recorded_and_closes_no_incident(desk):
@@ -89,7 +88,7 @@ def test_lists_are_scored_while_paused_so_that_a_fix_can_be_shown(desk, fixed):
 def test_losing_costs_pause_without_blaming_the_model_and_need_new_costs(desk, cost):
     desk.backfill(weekly([0.6] * 5))
     result = desk.set(economics={"cost": cost}).check(10, customers(0))
-    assert [each.incident.rule for each in result.situation.incidents] == ["economics"]
+    assert [standing.incident.rule for standing in result.situation.incidents] == ["economics"]
     with pytest.raises(Refused, match="those of the incident"):
         resume(desk, 10)
     with pytest.raises(Refused):
@@ -120,7 +119,7 @@ def test_lists_released_under_an_override_are_judged(desk):
     for week, frame in enumerate(weekly([0.1] * 5)):
         desk.check(week, blank_scores(frame, 1))
         assert decisions.override(desk.programme, desk.at(week, 1), week + 1, by="ana", reason="one row", days=42).open
-    assert "precision" in [each.incident.rule for each in desk.evaluate(9).situation.incidents]
+    assert "precision" in [standing.incident.rule for standing in desk.evaluate(9).situation.incidents]
 
 
 def test_resuming_on_the_default_floor_opens_no_economics_incident(desk):
@@ -139,7 +138,9 @@ def test_corrected_labels_resume_a_pause_that_missing_ones_caused(desk):
         desk.deliver(week, frame)
     desk.events, complete = complete + desk.events[len(complete) :: 2], desk.events
     desk.backfill((frame.drop(columns="churned") for frame in weekly([0.6] * 5, 5)), first=5)
-    assert [each.incident.rule for each in desk.evaluate(14, accept_labels=True).situation.incidents] == ["precision"]
+    assert [standing.incident.rule for standing in desk.evaluate(14, accept_labels=True).situation.incidents] == [
+        "precision"
+    ]
     desk.events = complete
     desk.evaluate(15)
     assert resume(desk, 15).incidents == ()
@@ -204,7 +205,7 @@ def test_a_rollback_withdraws_the_other_versions_list(desk):
 
 def test_a_new_normal_is_accepted_by_pinning_the_reference(desk):
     desk.backfill([customers(week) for week in range(4)])
-    assert [each.code for each in desk.check(9, customers(9, 900)).check.pauses] == ["row_count"]
+    assert [finding.code for finding in desk.check(9, customers(9, 900)).check.pauses] == ["row_count"]
     decisions.approve(desk.programme, desk.at(9, hour=7), "unversioned", by="ana", reference=[sunday(9)])
     desk.check(9, hour=8)
     assert resume(desk, 9).open and desk.check(10, customers(10, 900)).check.findings == ()

@@ -43,7 +43,7 @@ def test_the_same_input_twice_changes_nothing(desk, frame):
 def test_a_released_list_cannot_be_replaced(desk):
     desk.check(0, customers(0))
     released = desk.gate(0).customers
-    assert "already_released" in [each.code for each in desk.check(0, customers(1), hour=8).check.findings]
+    assert "already_released" in [finding.code for finding in desk.check(0, customers(1), hour=8).check.findings]
     assert desk.gate(0).customers == released
 
 
@@ -69,7 +69,7 @@ def test_a_past_sunday_gets_no_permit_and_opens_no_incident(desk):
     desk.deliver(0, customers(0).assign(score=0.5))
     desk.deliver(1, customers(1))
     results = [check(desk.programme, desk.at(2), sunday(week)) for week in (0, 1)]
-    assert [(each.open, each.check.clean) for each in results] == [(False, False), (False, True)]
+    assert [(result.open, result.check.clean) for result in results] == [(False, False), (False, True)]
     assert {event.kind for event in history(desk.programme)} == {"policy", "check"}
 
 

@@ -8,6 +8,8 @@ from evalcore.store.database import claim_store, create_store, open_store
 
 @dataclass(frozen=True)
 class StorePlace:
+    """Where a programme's store lies."""
+
     name: str  # the programme's
     ledger: str  # a SQLite file, or a schema of the PostgreSQL database
     files: str

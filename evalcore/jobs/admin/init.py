@@ -18,6 +18,7 @@ from evalcore.config.schema import Economics
 from evalcore.config.values import text_codec
 from evalcore.errors import ChurnwatchError, NotDelivered, SourceError, UsageError
 from evalcore.reports.templating import environment
+from evalcore.rules.schedule import Schedule
 from evalcore.sources.sample import ProposedColumns, propose_columns
 from evalcore.store.database import create_store
 from evalcore.store.identity import slug
@@ -28,6 +29,8 @@ _DATED_PATH = "data/scores_{date}.csv"
 
 @dataclass(frozen=True)
 class Proposal:
+    """What a first config says, and what is left for the user to fill in."""
+
     path: Path  # the config that was written
     batches_path: str
     timezone: str
@@ -55,7 +58,7 @@ def init(path: Path, sample: Path | None, encoding: str | None = None) -> Propos
 
 
 def write_config(path: Path, sample: Path | None, encoding: str | None = None) -> Proposal:
-    """Write a commented config to `path`, which must not exist yet. It is valid, unless the score is left to choose."""
+    """Writes a commented config to `path`, which must not exist. It is valid, unless the score is left to choose."""
     if path.exists():
         raise UsageError(f"{path} already exists, and is never overwritten. Move it, or pass another --config.")
     try:
@@ -63,8 +66,8 @@ def write_config(path: Path, sample: Path | None, encoding: str | None = None) -
     except ValueError as error:
         raise UsageError(f"--encoding {encoding}: {error}.") from None
     columns = _read_sample(sample, encoding) if sample else ProposedColumns()
-    batches_path = _path_pattern(sample, path) if sample else _DATED_PATH
     zone = _machine_zone()
+    batches_path = _path_pattern(sample, path, Schedule(ZoneInfo(zone))) if sample else _DATED_PATH
     name = _new_name(path)
     state_dir = _free_state_dir(path, name)
     to_edit = list(_to_edit(sample, batches_path, zone, columns))
@@ -120,19 +123,22 @@ def _read_sample(sample: Path, encoding: str | None) -> ProposedColumns:
     except NotDelivered:
         raise SourceError(f"The sample {sample} is not there. Give the path of one week's scores.") from None
     except SourceError as error:
-        hint = " To get a config in which to set that key, run `churnwatch init` with no sample."
         message = str(error).replace("batches.encoding", "--encoding")
-        raise SourceError(message + hint * ("batches." in message)) from None
+        if "batches." in message:
+            message += " To get a config in which to set that key, run `churnwatch init` with no sample."
+        raise SourceError(message) from None
 
 
-def _path_pattern(sample: Path, config: Path) -> str:
-    """The sample's path as the config gives it, with `{date}` for the last Sunday that it names."""
+def _path_pattern(sample: Path, config: Path, schedule: Schedule) -> str:
+    """The sample's path as the config gives it, with `{date}` for the last batch date that it names."""
     folder, file = config.parent.resolve(), sample.parent.resolve() / sample.name
     path = (file.relative_to(folder) if file.is_relative_to(folder) else file).as_posix()
-    for day in reversed(re.findall(r"\d{4}-\d\d-\d\d", "/".join(path.split("/")[-2:]))):
-        with suppress(ValueError):
-            if date.fromisoformat(day).isoweekday() == 7:
-                return path.replace(day, "{date}")
+    folder_and_name = "/".join(path.split("/")[-2:])
+    for text in reversed(re.findall(r"\d{4}-\d\d-\d\d", folder_and_name)):
+        with suppress(ValueError, OverflowError):
+            day = date.fromisoformat(text)
+            if schedule.batch_on(day) == day:
+                return path.replace(text, "{date}")
     return path
 
 
@@ -149,25 +155,7 @@ def _to_edit(sample: Path | None, batches_path: str, zone: str, columns: Propose
     else:
         if columns.customer_id is None:
             yield "batches.customer_id: no column of the sample looks like a customer id. Name it."
-        others = ", ".join(repr(name) for name in columns.scores if name != columns.score)
-        if columns.confidence:
-            yield (
-                "batches.score is empty, and nothing runs until you name the probability of churn. "
-                f"{columns.confidence!r} is never under 0.5, so it may be the confidence in the predicted class. "
-                "Export the probability of churn itself."
-            )
-        elif columns.score is None and others:
-            yield (
-                "batches.score is empty, and nothing runs until you name the probability of churn (not of staying). "
-                f"The names do not settle it: {others}."
-            )
-        elif columns.score is None:
-            yield "batches.score: no column of the sample looks like a churn probability, 0 to 1. Add or name it."
-        elif others:
-            yield (
-                f"batches.score: {columns.score!r} was chosen over {others}. "
-                "Confirm that it is the probability of churn."
-            )
+        yield from _score_to_edit(columns)
         if "{date}" not in batches_path:
             yield (
                 "batches.path names one file, to be overwritten each week. To keep and backfill past weeks, "
@@ -176,3 +164,24 @@ def _to_edit(sample: Path | None, batches_path: str, zone: str, columns: Propose
     yield "[labels]: name your log of cancellations, its columns, and the file with the last day that it covers."
     yield "[economics] and contact.threshold hold example figures. Put in your own."
     yield f"owner, and timezone if your Sundays are not those of {zone}."
+
+
+def _score_to_edit(columns: ProposedColumns) -> Iterator[str]:
+    others = ", ".join(repr(name) for name in columns.scores if name != columns.score)
+    if columns.confidence:
+        yield (
+            "batches.score is empty, and nothing runs until you name the probability of churn. "
+            f"{columns.confidence!r} is never under 0.5, so it may be the confidence in the predicted class. "
+            "Export the probability of churn itself."
+        )
+    elif columns.score is None and others:
+        yield (
+            "batches.score is empty, and nothing runs until you name the probability of churn (not of staying). "
+            f"The names do not settle it: {others}."
+        )
+    elif columns.score is None:
+        yield "batches.score: no column of the sample looks like a churn probability, 0 to 1. Add or name it."
+    elif others:
+        yield (
+            f"batches.score: {columns.score!r} was chosen over {others}. Confirm that it is the probability of churn."
+        )

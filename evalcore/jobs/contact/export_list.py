@@ -24,13 +24,14 @@ def withdraw(path: Path, config: Config) -> None:
     if path.suffix.lower() not in _SUFFIXES:
         raise UsageError(f"--export {path}: give a name that ends in .csv or .json.")
     with _explained(path):
-        if use := next(_uses(path, config), None):
+        use = next(_uses(path, config), None)
+        if use:
             raise UsageError(f"--export {path}: that is {use}. Give the list a file of its own.")
         path.unlink(missing_ok=True)
 
 
 def withdraw_if_a_list(path: Path) -> None:
-    """With no config to say which files are inputs, only one that starts as an export does is removed."""
+    """`withdraw` for when the config cannot be read. It removes a file only if that starts like an export."""
     with suppress(OSError):
         if path.suffix.lower() in _SUFFIXES and path.is_file():
             with path.open("rb") as file:
@@ -40,7 +41,9 @@ def withdraw_if_a_list(path: Path) -> None:
 
 
 def export(customers: Sequence[str], path: Path) -> None:
-    text = json.dumps(list(customers), ensure_ascii=False) if path.suffix.lower() == ".json" else _sheet(customers)
+    """Writes the list as JSON or CSV, by the ending of `path`. A reader never sees half of it."""
+    as_json = path.suffix.lower() == ".json"
+    text = json.dumps(list(customers), ensure_ascii=False) if as_json else _sheet(customers)
     partial = path.with_name(f".{path.name}.{os.getpid()}")
     with _explained(path):
         try:
@@ -84,10 +87,10 @@ def _same(real: Path, other: Path) -> bool:
 
 def _sheet(customers: Sequence[str]) -> str:
     """An id that a spreadsheet would run as a formula gets a leading apostrophe, and a second column has it exactly."""
-    safe = [f"'{each}" if _FORMULA.match(each) else each for each in customers]
+    safe = [f"'{customer}" if _FORMULA.match(customer) else customer for customer in customers]
     columns = [["customer_id", *safe]]
     if safe != list(customers):
-        columns.append(["customer_id_json", *(json.dumps(each, ensure_ascii=False) for each in customers)])
+        columns.append(["customer_id_json", *(json.dumps(customer, ensure_ascii=False) for customer in customers)])
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(zip(*columns, strict=True))
     return text.getvalue()

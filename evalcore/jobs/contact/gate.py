@@ -15,6 +15,8 @@ from evalcore.store.engines import damaged
 
 @dataclass(frozen=True)
 class Gate:
+    """The answer to a sender. A closed gate has reasons and no customers."""
+
     open: bool
     batch: date
     reasons: tuple[str, ...]
@@ -23,7 +25,7 @@ class Gate:
 
 
 def gate(programme: Programme, now: datetime) -> Gate:
-    """The answer to a sender. A store that cannot be read is a closed gate.
+    """Who may be contacted now. A store that cannot be read is a closed gate.
 
     Raises:
         NoStore: if this programme has no store here.
@@ -34,11 +36,11 @@ def gate(programme: Programme, now: datetime) -> Gate:
     except NoStore:
         raise
     except ChurnwatchError as error:
-        return Gate(False, batch_date, (str(error),))
+        return Gate(open=False, batch=batch_date, reasons=(str(error),))
 
 
 def contact_list(path: str | os.PathLike[str] | None) -> list[str]:
-    """The gate's customers on the real clock. Anything else is `ContactClosed`."""
+    """The gate's customers now, for the config at `path`. A closed gate, or any error, raises `ContactClosed`."""
     try:
         with Programme(load_config(path)) as programme:
             answer = gate(programme, datetime.now(UTC))
@@ -55,14 +57,17 @@ def _read(programme: Programme, now: datetime, batch_date: date) -> Gate:
     with programme.store.read() as ledger:
         history = ledger.for_gate(batch_date, releases_since=oldest_in_cooldown(batch_date, days, schedule))
         release = history.released.get(batch_date)
-        needed = [release, *cooldown_of(history, batch_date, days, schedule).releases] if release else []
+        needed = []
+        if release:
+            needed = [release, *cooldown_of(history, batch_date, days, schedule).releases]
         listings = ledger.listings([grant.check_id for grant in needed])
         if len(listings) < len(needed):
             raise damaged("a released list is missing")
         answer = handout(history, listings, now, config)
         if release is None or answer.reasons:
-            return Gate(False, batch_date, tuple(map(say, answer.reasons)))
+            return Gate(open=False, batch=batch_date, reasons=tuple(map(say, answer.reasons)))
         ids = ledger.list_ids(release.check_id)
     if ids is None or len(ids) != len(listings[release.check_id].keys):
         raise damaged("this week's list is incomplete")
-    return Gate(True, batch_date, (), tuple(ids[place] for place in answer.places), answer.withheld)
+    customers = tuple(ids[place] for place in answer.places)
+    return Gate(open=True, batch=batch_date, reasons=(), customers=customers, withheld=answer.withheld)

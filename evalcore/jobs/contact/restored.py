@@ -8,7 +8,6 @@ from dataclasses import replace
 from datetime import UTC, date, datetime
 from pathlib import Path
 
-from evalcore.config.schema import Config
 from evalcore.jobs.arguments import require_words
 from evalcore.jobs.contact.decisions import record
 from evalcore.jobs.programme import Programme
@@ -18,6 +17,7 @@ from evalcore.rules.incidents.status import Situation
 from evalcore.rules.records.facts import fact
 from evalcore.rules.records.history import History
 from evalcore.rules.records.journal import Entry, LostContacts, Recovery
+from evalcore.rules.schedule import Schedule
 from evalcore.rules.triggers.operational import RESTORED
 from evalcore.sources.exported import read_exported
 
@@ -37,14 +37,16 @@ def restored(
 
     They come from exported `lists`, or from the configured contact log. A `waiver` is the reason to do without.
     """
-    config = programme.config
-    require_words(by=by, **({} if waiver is None else {"waive": waiver}))
+    config, schedule = programme.config, programme.schedule
+    require_words(by=by)
+    if waiver is not None:
+        require_words(waive=waiver)
     contacts: dict[date, set[int]] = defaultdict(set)
     for path in lists:
         keys = customer_keys(read_exported(path))
-        contacts[_day_of(path, now, config)].update(keys.tolist())
+        contacts[_day_of(path, now, schedule)].update(keys.tolist())
     if contact_log:
-        for day, key in _logged(programme.sources.contacts(), now, config):
+        for day, key in _logged(programme.sources.contacts(), now, schedule):
             contacts[day].add(key)
 
     def decide(history: History) -> list[Entry]:
@@ -52,31 +54,32 @@ def restored(
         if not any(incident.fault == "restore" for incident in history.open_incidents):
             entries.append(replace(new_incident(history, RESTORED.code, fact("restored"), now, config), by=by))
         if lists or contact_log or waiver:
-            entries.append(Recovery(now, by, tuple(_lost(contacts, history, config)), waiver or ""))
+            entries.append(Recovery(now, by, tuple(_lost(contacts, history, schedule)), waiver or ""))
         return entries
 
     return record(programme, now, decide)
 
 
-def _day_of(path: Path, now: datetime, config: Config) -> date:
+def _day_of(path: Path, now: datetime, schedule: Schedule) -> date:
     """When an exported list went out: the day in its name, or else the day on which the file was last written."""
-    today = config.schedule.day_of(now)
+    today = schedule.day_of(now)
     for text in re.findall(r"\d{4}-\d\d-\d\d", path.name):
         with suppress(ValueError):
             return min(date.fromisoformat(text), today)
-    return min(config.schedule.day_of(datetime.fromtimestamp(path.stat().st_mtime, UTC)), today)
+    return min(schedule.day_of(datetime.fromtimestamp(path.stat().st_mtime, UTC)), today)
 
 
-def _logged(log: Events, now: datetime, config: Config) -> Iterator[tuple[date, int]]:
+def _logged(log: Events, now: datetime, schedule: Schedule) -> Iterator[tuple[date, int]]:
+    """The local day and the customer of each logged contact. One dated in the future counts as made now."""
     for at, key in zip(log.at.tolist(), log.keys.tolist(), strict=True):
-        yield config.schedule.day_of(min(at.replace(tzinfo=UTC), now)), key
+        yield schedule.day_of(min(at.replace(tzinfo=UTC), now)), key
 
 
-def _lost(contacts: Contacts, history: History, config: Config) -> Iterator[LostContacts]:
-    """The contacts of the weeks after the ledger's last release, less those that it has recovered before."""
+def _lost(contacts: Contacts, history: History, schedule: Schedule) -> Iterator[LostContacts]:
+    """The contacts of the periods after the ledger's last release, less those that it has recovered before."""
     last = max(history.released, default=date.min)
     for day, keys in sorted(contacts.items()):
-        week = config.schedule.batch_on(day)
-        known = {key for lost in history.lost_contacts if lost.batch_date == week for key in lost.keys}
-        if week > last and keys - known:
-            yield LostContacts(config.schedule.instant(day), week, tuple(sorted(keys - known)))
+        batch_date = schedule.batch_on(day)
+        known = {key for lost in history.lost_contacts if lost.batch_date == batch_date for key in lost.keys}
+        if batch_date > last and keys - known:
+            yield LostContacts(schedule.instant(day), batch_date, tuple(sorted(keys - known)))

@@ -30,18 +30,20 @@ def stored_batch(
 
 def mend_outcomes(programme: Programme, batch_dates: Collection[date], labels: Events) -> None:
     """Writes damaged outcome files again, wherever the label feed still gives the very same outcomes."""
-    config = programme.config
+    config, files = programme.config, programme.store.files
     with programme.store.read() as ledger:
         history, listings = ledger.history(), ledger.released_listings()
     for batch_date, check in history.batches.items():
         card = history.scorecards.get(check.id)
         if not card or batch_date not in batch_dates or batch_date < history.pruned_before:
             continue
-        if is_whole(thaw_outcomes, programme.store.files, card.outcomes_digest):
+        if is_whole(thaw_outcomes, files, card.outcomes_digest):
             continue
-        if (batch := stored_batch(programme.store.files, check, ())) is not None:
-            events = in_window(labels, batch_date, card.days, config)
-            outcomes = outcomes_of(batch, events, assignments(history, listings), batch_date, card.days, config)
-            if outcomes.digest() == card.outcomes_digest:
-                with programme.store.write():
-                    freeze_outcomes(programme.store.files, outcomes, card.outcomes_digest)
+        batch = stored_batch(files, check, ())
+        if batch is None:
+            continue
+        events = in_window(labels, batch_date, card.days, config)
+        outcomes = outcomes_of(batch, events, assignments(history, listings), batch_date, card.days, config)
+        if outcomes.digest() == card.outcomes_digest:
+            with programme.store.write():
+                freeze_outcomes(files, outcomes, card.outcomes_digest)

@@ -1,4 +1,4 @@
-"""The Sunday check: read the batch, decide, and permit or pause."""
+"""The check of a batch: read the batch, decide, and permit or pause."""
 
 from dataclasses import dataclass
 from datetime import date, datetime
@@ -16,30 +16,35 @@ from evalcore.rules.records.checks import Check
 
 @dataclass(frozen=True)
 class CheckResult:
+    """A check, what followed from it, and the address of its page."""
+
     check: Check
-    situation: Situation | None  # None for a past Sunday, which is only measured
+    situation: Situation | None  # None for a past batch, which is only measured
     report: str
 
     @property
     def open(self) -> bool:
+        """Whether contact is open now."""
         return self.situation is not None and self.situation.open
 
 
 def check(programme: Programme, now: datetime, batch_date: date | None = None) -> CheckResult:
+    """Checks the current batch, and permits or pauses contact. An earlier `batch_date` is only measured."""
     config = programme.config
     current = programme.schedule.current(now)
     day = require_batch_date(batch_date or current, now, config)
     require_own_files(day, now, config)
+    live = day == current
     delivery = programme.steps("read-batch", lambda: programme.sources.batch(day), reads=True)
 
     def decide() -> CheckResult:
         with programme.store.write() as ledger:
-            recorded, _ = take_in(programme, ledger, delivery, day, now, live=day == current)
-            situation = conclude(programme, ledger, now) if day == current else None
+            recorded, _ = take_in(programme, ledger, delivery, day, now, live=live)
+            situation = conclude(programme, ledger, now) if live else None
         return CheckResult(recorded, situation, page_address(programme, batch_page(day)))
 
     result = programme.steps("decide", decide)
-    publish(programme, now, send=day == current, drill=True)
-    if day == current:
+    publish(programme, now, send=live, drill=True)
+    if live:
         heartbeat(programme, now=now)
     return result

@@ -19,22 +19,29 @@ from evalcore.store.frozen import DamagedFile
 
 @dataclass(frozen=True)
 class Evaluation:
+    """What was scored, how the programme stands after it, and the address of the index page."""
+
     labels: Scored
     situation: Situation
     report: str
 
 
 def evaluate(programme: Programme, now: datetime, *, accept_labels: bool = False) -> Evaluation:
-    contacts, unread = None, None
+    """Scores, judges and tells. With `accept_labels`, a person takes the label feed at its word.
+
+    An input that cannot be read is raised only at the end: what is already stored must still be able to stop contact,
+    and waiting messages must go out.
+    """
+    contacts, log_error = None, None
     try:
         contacts = read_contact_log(programme)
     except SourceError as error:
-        unread = error  # the log is optional, and must not keep a bad model running
+        log_error = error
     try:
         scoring = partial(score_matured, programme, open_feed(programme), now, accept=accept_labels)
         scored: Scored | DamagedFile | SourceError = programme.steps("score-matured", scoring)
     except (DamagedFile, SourceError) as error:
-        scored = error  # what is stored must still be able to stop contact, and waiting messages must go out
+        scored = error
 
     def judge() -> Situation:
         with programme.store.write() as ledger:
@@ -45,7 +52,7 @@ def evaluate(programme: Programme, now: datetime, *, accept_labels: bool = False
     publish(programme, now)
     if not isinstance(scored, Scored):
         raise scored
-    if unread:
-        raise unread
+    if log_error:
+        raise log_error
     heartbeat(programme, now=now)
     return Evaluation(scored, situation, page_address(programme, INDEX))

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import date, datetime
 
-from evalcore.config.schema import Config
+from evalcore.config.schema import Batches, Config
 from evalcore.errors import UsageError
 from evalcore.jobs.commit import note_policy
 from evalcore.jobs.monitor.archive import stored_batch
@@ -19,8 +19,14 @@ from evalcore.store.frozen import freeze_batch
 from evalcore.store.ledger import Ledger
 
 
+def is_undated(batches: Batches) -> bool:
+    """Whether every batch comes in the same file, which is overwritten."""
+    return batches.path is not None and "{date}" not in batches.path
+
+
 def require_own_files(first: date, now: datetime, config: Config) -> None:
-    if config.batches.path and "{date}" not in config.batches.path and first < config.schedule.current(now):
+    """Refuses to read from a past date on, if only the current batch has a file."""
+    if is_undated(config.batches) and first < config.schedule.current(now):
         raise UsageError(
             f"batches.path = {config.batches.path!r} holds this week's batch only. "
             "To read past Sundays, keep a file for each and put {date} in the path."
@@ -28,7 +34,7 @@ def require_own_files(first: date, now: datetime, config: Config) -> None:
 
 
 class PrunedBatch(UsageError):
-    """Its customer rows would be past their retention, and it could never be scored."""
+    """A batch from before the last prune cannot be added: its rows are past their retention."""
 
 
 def take_in(
@@ -41,9 +47,10 @@ def take_in(
     live: bool,
     irreplaceable: bool = False,
 ) -> tuple[Check, bool]:
-    """The Sunday's check, and whether it is new. What was checked live is never replaced by a measurement.
+    """Records the check of a delivery. Returns the date's check, and whether it is new.
 
-    Nor is an `irreplaceable` one: it has a scorecard, and the label feed could not score another.
+    A check that is not `live` never replaces one that was. Nor does it replace an `irreplaceable` one, which has a
+    scorecard that the label feed could not give again.
     """
     config = programme.config
     history = ledger.checks()
@@ -95,10 +102,11 @@ def take_in(
 def measure_batch(
     programme: Programme, delivery: Delivery, day: date, now: datetime, *, irreplaceable: bool = False
 ) -> tuple[Check, bool]:
+    """`take_in` for a past batch, in a transaction of its own."""
     with programme.store.write() as ledger:
         return take_in(programme, ledger, delivery, day, now, live=False, irreplaceable=irreplaceable)
 
 
 def _cannot_be_redone(standing: Check, digest: str, pruned_before: date) -> bool:
-    """The same batch again, and the week that it was compared with is pruned: a new check would know less."""
+    """The same batch again, and the batch that it was compared with is pruned: a new check would know less."""
     return standing.data_digest == digest and (standing.compared_with or date.max) < pruned_before

@@ -6,7 +6,7 @@ A window that they suspect is shown as in doubt, and judges no model.
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from math import sqrt
+from math import ceil, sqrt
 from statistics import median
 
 import numpy as np
@@ -44,10 +44,12 @@ class Evidence:
 
     @property
     def batch(self) -> Batch:
+        """The batch that the labels are joined to."""
         return self.roster.batch
 
     @property
     def events_are_churn(self) -> bool:
+        """False where churn is the absence of an event, such as a purchase."""
         return self.config.labels.churn_is == "event"
 
     @cached_property
@@ -135,11 +137,12 @@ def _near_matches(evidence: Evidence, *, case_only: bool) -> Values | None:
     events, batch = evidence.window.events, evidence.batch
     if events.ids is None:
         return None
-    strangers = events.ids.indices.to_numpy()[~evidence.roster.rows_of(events.keys)[1]]
+    _, in_batch = evidence.roster.rows_of(events.keys)
+    strangers = events.ids.indices.to_numpy()[~in_batch]
     if len(strangers) < max(CORRECTIONS, 0.02 * evidence.matched):
         return None
-    strangers = np.flatnonzero(np.bincount(strangers))
-    stride = -(-len(strangers) // _COMPARED_IDS)
+    strangers = np.flatnonzero(np.bincount(strangers))  # each of them once
+    stride = ceil(len(strangers) / _COMPARED_IDS)
     theirs, ours = events.ids.dictionary.take(strangers[::stride]), batch.ids[:_COMPARED_IDS]
     if case_only:
         theirs, ours = pc.utf8_lower(theirs), pc.utf8_lower(ours)
@@ -207,12 +210,15 @@ def _seen_later(evidence: Evidence) -> tuple[Bools, Bools]:
     """The churners whom a later batch should have dropped by then, and those of them who are still in it."""
     nobody = np.zeros(len(evidence.batch), bool)
     later = evidence.later_batch()
-    if later is None or not len(later[1]):
+    if later is None:
         return nobody, nobody
-    (check, batch), events = later, evidence.window.events
+    check, batch = later
+    if not len(batch):
+        return nobody, nobody
+    events = evidence.window.events
     cutoff = as_instant(evidence.config.schedule.instant(check.batch_date))
     churners = evidence.outcomes.churned & (evidence.batch.keys <= batch.keys[-1])
-    present = positions(batch.keys, evidence.batch.keys)[1]
+    _, present = positions(batch.keys, evidence.batch.keys)
     long_gone = churners & evidence.roster.among(events.keys[events.at < cutoff - 7 * _DAY])
     just_gone = churners & evidence.roster.among(events.keys[events.at < cutoff]) & ~long_gone
     # Batches that keep nearly all their leavers, for a notice period or for good, show nothing.
@@ -250,13 +256,13 @@ def _utc_times(evidence: Evidence) -> Values | None:
     if not evidence.events_are_churn or config.labels.timezone or not offset or offset.days < 0:
         return None
     edges = [window.start - 7 * _DAY, window.start - np.timedelta64(offset), window.start]
-    week, hours, cutoff = np.searchsorted(window.feed.at, edges)
+    week_before, hours_before, cutoff = np.searchsorted(window.feed.at, edges)
     stayed = ~evidence.outcomes.churned
-    early = int((evidence.roster.among(window.feed.keys[hours:cutoff]) & stayed).sum())
+    early = int((evidence.roster.among(window.feed.keys[hours_before:cutoff]) & stayed).sum())
     # A batch that was drawn some days before its cutoff holds earlier leavers too.
     if early < max(CORRECTIONS, 0.1 * (early + evidence.matched)):
         return None
-    if (evidence.roster.among(window.feed.keys[week:hours]) & stayed).sum() > early / 4:
+    if (evidence.roster.among(window.feed.keys[week_before:hours_before]) & stayed).sum() > early / 4:
         return None
     return {"share": early / (early + evidence.matched), "early": early, "hours": offset.total_seconds() / 3600}
 
@@ -292,7 +298,9 @@ def _few_matches(evidence: Evidence) -> Values | None:
     window, matched, usual = evidence.window, evidence.matched, evidence.usually_matched
     if not evidence.thinned or matched >= min(usual / 4, usual - 4 * sqrt(usual)):
         return None
-    return {"matched": matched, "usual": usual} if window.usual_silence < max(window.days, 10) else None
+    if window.usual_silence >= max(window.days, 10):
+        return None  # the window may lie between two billing days
+    return {"matched": matched, "usual": usual}
 
 
 FEW_MATCHES = Detector(
@@ -376,7 +384,7 @@ NO_DATES = Detector(
 
 
 def _no_ids(evidence: Evidence) -> Values | None:
-    """A purchase may be a guest's, but a cancellation is always some customer's."""
+    """Only for cancellations, which always belong to a customer. A purchase may be a guest's."""
     events = evidence.window.events
     lost = len(events.unnamed)
     if not evidence.events_are_churn or lost < max(ENOUGH, 0.1 * (lost + len(events.keys))):

@@ -18,7 +18,7 @@ _READING_KEYS = {"where", "timezone", "ignore_case", "started_at"}
 
 
 def reading_keys(config: Config) -> dict[str, Any]:
-    """The keys that are set, of those that decide which of the feed's rows are events, whose and when."""
+    """The config keys that decide which of the feed's rows are events, whose and when. Defaults are left out."""
     return config.labels.model_dump(mode="json", include=_READING_KEYS, exclude_defaults=True)
 
 
@@ -58,7 +58,8 @@ class Roster:
 def in_window(events: Events, batch_date: date, days: int, config: Config) -> Events:
     """The events of the batch's first `days` local days."""
     edges = [as_instant(edge) for edge in config.schedule.window(batch_date, days)]
-    rows, unnamed = (slice(*np.searchsorted(times, edges)) for times in (events.at, events.unnamed))
+    rows = slice(*np.searchsorted(events.at, edges))
+    unnamed = slice(*np.searchsorted(events.unnamed, edges))
     return Events(
         events.keys[rows],
         events.at[rows],
@@ -72,13 +73,17 @@ def basis_of(assigned: Assignments, batch_date: date, days: int, config: Config)
     """How contact bears on the window's labels."""
     if any(batch_date <= day <= last_day(batch_date, days) for day in assigned.unrandomised):
         return "after_contact"
-    return "holdout" if assigned.randomised_before(config.schedule.window(batch_date, days)[1]) else "no_contact"
+    _, window_end = config.schedule.window(batch_date, days)
+    return "holdout" if assigned.randomised_before(window_end) else "no_contact"
 
 
 def outcomes_of(
     batch: Batch, events: Events, assigned: Assignments, batch_date: date, days: int, config: Config
 ) -> Outcomes:
-    """`events` are those of the window. A cancellation, or a purchase, settles the label whatever the suspensions."""
+    """Who of the batch churned in a window with these `events`, and what each row weighs.
+
+    A cancellation, or a purchase, settles the label even if the account was also suspended.
+    """
     roster = Roster(batch, config)
     seen = roster.among(np.sort(events.keys[~events.suspended]))
     churned = seen if config.labels.churn_is == "event" else ~seen

@@ -26,7 +26,8 @@ def window_of(check: Check, days: int, labels: Events, history: History, config:
     early = days == config.labels.early_days < config.labels.horizon_days
     latest: Mapping[int, Measurement] = history.early_scores if early else history.scorecards
     earlier_checks = [other for other in history.batches.values() if other.batch_date < check.batch_date]
-    same_sunday = [n for n, measured in latest.items() if measured.batch_date == check.batch_date and n != check.id]
+    same_date = [measured.check_id for measured in latest.values() if measured.batch_date == check.batch_date]
+    superseded = [check_id for check_id in same_date if check_id != check.id]
     everything: list[Measurement] = [*history.scorecards.values(), *history.early_scores.values()]
     reading = reading_digest(config)
     return Window(
@@ -37,20 +38,24 @@ def window_of(check: Check, days: int, labels: Events, history: History, config:
         feed=labels,
         reading=reading,
         previous=latest.get(check.id),
-        replaced=latest[max(same_sunday)] if same_sunday else None,
+        replaced=latest[max(superseded)] if superseded else None,
         before=[latest[other.id] for other in earlier_checks if other.id in latest],
         accepted=[measured for measured in everything if measured.accepted and measured.reading_digest == reading],
     )
 
 
-def inputs_digest(due: Window, assigned: Assignments, method: str, config: Config) -> str:
+def inputs_digest(window: Window, assigned: Assignments, method: str, config: Config) -> str:
     """Changes whenever the window's figures could, without reading the batch."""
-    events, batch_date = due.events, due.check.batch_date
-    released = int((assigned.at < as_instant(config.schedule.window(batch_date, due.days)[1])).sum())
-    keys = (np.sort(events.keys[rows]).data for rows in (events.suspended, ~events.suspended))
-    # Leaving out the rows that were passed over may clear a doubt.
-    unusable = len(due.feed.undated) + len(events.unnamed) if due.previous and due.previous.doubt else None
-    return digest(*keys, released, unusable, basis_of(assigned, batch_date, due.days, config), method)[:16]
+    events, batch_date = window.events, window.check.batch_date
+    _, window_end = config.schedule.window(batch_date, window.days)
+    released = int((assigned.at < as_instant(window_end)).sum())
+    suspended, ordinary = np.sort(events.keys[events.suspended]), np.sort(events.keys[~events.suspended])
+    unusable = None
+    if window.previous and window.previous.doubt:
+        # Leaving out the rows that were passed over may clear the doubt.
+        unusable = len(window.feed.undated) + len(events.unnamed)
+    basis = basis_of(assigned, batch_date, window.days, config)
+    return digest(suspended.data, ordinary.data, released, unusable, basis, method)[:16]
 
 
 def measure(
@@ -60,31 +65,32 @@ def measure(
 
     `known_at` is from when new labels count as known. With `accept`, a person vouches for the feed as it is.
     """
-    due, outcomes, config = evidence.window, evidence.outcomes, evidence.config
-    batch_date, previous, outcomes_digest = due.check.batch_date, due.previous, outcomes.digest()
+    window, outcomes, config = evidence.window, evidence.outcomes, evidence.config
+    batch_date, previous, outcomes_digest = window.check.batch_date, window.previous, outcomes.digest()
     suspicion, accepted = trust.judge(evidence, accept=accept)
-    if suspicion and previous and not previous.doubt and previous.days == due.days:
+    if suspicion and previous and not previous.doubt and previous.days == window.days:
         if previous.outcomes_digest != outcomes_digest:
             return replace(suspicion, values={**suspicion.values, "batch_date": batch_date})
         suspicion = None  # labels that were trusted stay so
 
     # Losses count from the most ever seen, so that many small ones cannot wear a window down.
-    feed_events = due.customers
-    first_events = [at.replace(tzinfo=UTC) for at in due.events.at[:1].tolist()]
-    if due.known and not accept:
-        feed_events = max(feed_events, due.known.feed_events)
-        first_events += filter(None, [due.known.first_event])
+    feed_events = window.customers
+    first_events = [at.replace(tzinfo=UTC) for at in window.events.at[:1].tolist()]
+    if window.known and not accept:
+        feed_events = max(feed_events, window.known.feed_events)
+        if window.known.first_event:
+            first_events.append(window.known.first_event)
     measured = Measurement(
-        check_id=due.check.id,
+        check_id=window.check.id,
         batch_date=batch_date,
-        days=due.days,
+        days=window.days,
         revision=previous.revision + 1 if previous else 1,
         at=now,
         known_at=known_at,
         outcomes_digest=outcomes_digest,
         method_digest=method_digest(config),
         policy_digest=config.digest,
-        basis=basis_of(assigned, batch_date, due.days, config),
+        basis=basis_of(assigned, batch_date, window.days, config),
         doubt=suspicion,
         rows=len(evidence.batch),
         excluded=int(outcomes.excluded.sum()),
@@ -93,7 +99,7 @@ def measure(
         first_event=min(first_events, default=None),
         low_score_events=evidence.low_score_events,
         accepted=accepted,
-        reading_digest=due.reading,
+        reading_digest=window.reading,
         counts=evidence.counts,
     )
     if previous is None or previous.outcomes_digest != outcomes_digest:
@@ -104,5 +110,5 @@ def measure(
 
 
 def _standing(measured: Measurement) -> tuple[object, ...]:
-    """What makes a revision of the same labels worth keeping."""
+    """A revision of unchanged labels is recorded only if one of these has changed."""
     return measured.method_digest, measured.basis, bool(measured.doubt), measured.accepted

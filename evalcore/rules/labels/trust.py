@@ -49,9 +49,9 @@ def judge(evidence: Evidence, *, accept: bool = False) -> tuple[Fact | None, dic
 
 
 def finding(suspicion: Fact) -> Finding:
-    """Reports a suspicion that has left a window, or all of them, as they were.
+    """The finding for a suspicion that kept one window, or all of them, from being scored.
 
-    That of a label detector must have the `batch_date` among its values.
+    The suspicion of one of `LABEL_DETECTORS` must have the `batch_date` among its values.
     """
     detector = DETECTORS[suspicion.code]
     if detector in LABEL_DETECTORS:
