@@ -94,10 +94,12 @@ def read_purchases(source: Path) -> pd.DataFrame:
 
 
 def between(purchases: pd.DataFrame, start: datetime, end: datetime) -> pd.DataFrame:
+    """The purchases from `start` up to, but not including, `end`."""
     return purchases[(purchases["purchased_at"] >= start) & (purchases["purchased_at"] < end)]
 
 
 def features_at(purchases: pd.DataFrame, cutoff: datetime) -> pd.DataFrame:
+    """A row for each active customer, from the purchases before `cutoff` alone."""
     customers = between(purchases, cutoff - ACTIVE, cutoff).groupby("customer_id")
     lately = between(purchases, cutoff - HORIZON, cutoff).groupby("customer_id")["invoice"].nunique()
     orders = customers["invoice"].nunique()
@@ -132,15 +134,15 @@ def scored_batches(purchases: pd.DataFrame) -> Iterator[tuple[date, pd.DataFrame
 
 
 def write_programme(purchases: pd.DataFrame, folder: Path, today: date) -> list[date]:
-    """Write the batches, the log and the config, and return the shifted Sundays."""
+    """Writes the batches, the log and the config, and returns the shifted batch dates."""
     batches = dict(scored_batches(purchases))
     shift = timedelta(weeks=(today - max(batches)).days // 7)
     data = folder / "data"
     data.mkdir(parents=True)
-    for sunday, batch in batches.items():
-        file = data / f"scores_{sunday + shift}.csv"
+    for batch_date, batch in batches.items():
+        file = data / f"scores_{batch_date + shift}.csv"
         batch.to_csv(file)
-        delivered = datetime.combine(sunday + shift, time(), ZoneInfo(ZONE)).timestamp()
+        delivered = datetime.combine(batch_date + shift, time(), ZoneInfo(ZONE)).timestamp()
         os.utime(file, (delivered, delivered))  # churnwatch takes a file's time as its delivery time
     log = purchases[["customer_id", "purchased_at"]].drop_duplicates()
     log["purchased_at"] += shift
@@ -149,10 +151,11 @@ def write_programme(purchases: pd.DataFrame, folder: Path, today: date) -> list[
     log[log["purchased_at"] < pd.Timestamp(first_incomplete)].to_csv(data / "purchases.csv", index=False)
     (data / "complete_through.txt").write_text(f"{first_incomplete - timedelta(days=1)}\n", encoding="utf-8")
     (folder / "churnwatch.toml").write_text(CONFIG, encoding="utf-8")
-    return [sunday + shift for sunday in batches]
+    return [batch_date + shift for batch_date in batches]
 
 
 def main(arguments: list[str] | None = None) -> None:
+    """Runs the command line."""
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("source", type=Path, help="the Online Retail file, as Parquet, xlsx or CSV")
     parser.add_argument("folder", type=Path, help="a new or empty folder to write to")
@@ -160,7 +163,9 @@ def main(arguments: list[str] | None = None) -> None:
     if options.folder.is_dir() and any(options.folder.iterdir()):
         parser.error(f"{options.folder} is not empty. Name a new folder.")
     try:
-        sundays = write_programme(read_purchases(options.source), options.folder, datetime.now(ZoneInfo(ZONE)).date())
+        batch_dates = write_programme(
+            read_purchases(options.source), options.folder, datetime.now(ZoneInfo(ZONE)).date()
+        )
     except OSError as error:
         sys.exit(f"Cannot use {error.filename or options.source}: {error.strerror or error}.")
     except (ValueError, CalamineError) as error:
@@ -169,9 +174,9 @@ def main(arguments: list[str] | None = None) -> None:
         create_store(load_config(options.folder / "churnwatch.toml"))
     except ChurnwatchError as error:
         sys.exit(f"The files are written, but their store could not be made. {error}")
-    print(f"Wrote {len(sundays)} weekly batches, {sundays[0]} to {sundays[-1]}. Next:")
+    print(f"Wrote {len(batch_dates)} weekly batches, {batch_dates[0]} to {batch_dates[-1]}. Next:")
     print(f"  cd {shlex.quote(str(options.folder))}")
-    print(f"  churnwatch backfill {sundays[0]} {sundays[-1] - timedelta(weeks=1)}")
+    print(f"  churnwatch backfill {batch_dates[0]} {batch_dates[-1] - timedelta(weeks=1)}")
     print("  churnwatch check")
 
 

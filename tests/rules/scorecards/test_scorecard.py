@@ -6,6 +6,7 @@ import pytest
 from sklearn import metrics
 
 from evalcore.rules.schedule import DAY
+from evalcore.stats.reasons import Reason
 from tests.support.bench import Crowd
 from tests.support.desk import customers, worked_example
 
@@ -43,8 +44,8 @@ def test_no_churner_an_empty_list_and_a_slice_of_two_are_undefined_with_reasons(
     bench.backfill([customers(0, 300, plan=["rare"] * 2 + ["basic"] * 298)])
     card = bench.card(0)
     figures = card.metrics
-    assert (figures.precision.reason, figures.recall.reason) == ("the list is empty", "there is no churner")
-    assert (figures.roc_auc.reason, figures.f1.value, figures.gain.value) == ("no churner to rank", None, 0)
+    assert (figures.precision.reason, figures.recall.reason) == (Reason.EMPTY_LIST, Reason.NO_CHURNER)
+    assert (figures.roc_auc.reason, figures.f1.value, figures.gain.value) == (Reason.NO_CHURNER_TO_RANK, None, 0)
     assert [(g.label, g.rows, g.observed.value) for g in card.slices] == [("basic", 298, 0), ("rare", 2, None)]
 
 

@@ -2,9 +2,8 @@
 
 import pytest
 
-from evalcore.reports.text.sentences import say
 from evalcore.rules.batch import NOBODY
-from evalcore.rules.scorecards.thresholds import advise, top_of
+from evalcore.rules.scorecards.thresholds import advise, terms_of, top_of
 from tests.support.desk import customers, weekly, worked_example
 
 DEAR = {"cost": 20, "save_rate": 0.1}
@@ -12,12 +11,12 @@ DEAR = {"cost": 20, "save_rate": 0.1}
 
 def advice_of(bench):
     """The advice on every scored batch. Backfilled lists start no cooldown."""
-    config, weeks = bench.config, []
+    config, tops = bench.config, []
     current = config.contact.threshold
     for card in bench.history.scorecards.values():
         batch, outcomes = bench.shelf.batches[card.check_id], bench.shelf.outcomes[card.outcomes_digest]
-        weeks.append(top_of(card.batch_date, batch, outcomes, NOBODY, current, config.contact.cap))
-    return advise(weeks, "unversioned", current, False, bench.at(20), config)
+        tops.append(top_of(card.batch_date, batch, outcomes, cooling=NOBODY, current=current, cap=config.contact.cap))
+    return advise(tops, terms_of(config), version="v1", current=current, after_contact=False, now=bench.at(20))
 
 
 def test_the_threshold_respects_the_cap_and_may_be_nobody(bench):
@@ -42,7 +41,8 @@ def test_tied_scores_just_over_the_cap_are_recommended_as_cut_there(bench):
 
 def test_a_recommendation_under_the_floor_names_the_best_that_is_not(bench):
     bench.set(acceptance={"precision": 0.7}).backfill([worked_example()])
-    assert "meets the floor is 0.9." in say(advice_of(bench).summary)
+    _, caveat = advice_of(bench).summary.values["parts"]
+    assert (caveat.code, caveat.values["safe"]) == ("threshold.under_floor", 0.9)
 
 
 def test_one_lucky_customer_at_the_top_makes_no_recommendation(bench):
