@@ -3,7 +3,6 @@
 import pandas as pd
 
 from evalcore.jobs.analyses.threshold import threshold
-from evalcore.reports.text.sentences import say
 from tests.support.desk import sunday
 from tests.support.facts import codes_in
 from tests.support.team import Team
@@ -39,7 +38,5 @@ def test_the_life_policies_end_in_contacting_nobody(desk, shared_data):
     desk.backfill([pd.DataFrame({"customer_id": x.index, "score": model.predict_proba(x)[:, 1]}) for x in weeks])
     advice = threshold(desk.programme, desk.at(13)).result
     assert 0.0015 < desk.show(0).scorecard.metrics.churn_rate.value < 0.0096
-    assert (
-        len(advice.batch_dates) == 8 and advice.recommended is None
+    assert len(advice.batch_dates) == 8 and advice.recommended is None
     assert codes_in(advice.summary) & {"threshold.no_gain", "threshold.unproven"}
-    )
