@@ -14,6 +14,7 @@ from evalcore.stats.arrays import Bools, Floats
 from evalcore.stats.estimate import Z95, Estimate
 from evalcore.stats.intervals import on_logit_scale, rate
 from evalcore.stats.ranking import Ranking, Tally, ratio, tally
+from evalcore.stats.reasons import Reason
 
 
 @dataclass(frozen=True)
@@ -25,10 +26,6 @@ class Ranked:
     churners: int
     rows: int
 
-    @property
-    def one_class(self) -> str | None:
-        return "no churner" if not self.churners else "only churners" if self.churners == self.rows else None
-
     def estimate(self, value: float, by_positive: Floats, by_negative: Floats) -> Estimate:
         """`value`, with the interval that its derivatives on each level imply."""
         error = sqrt((self.squares.positives * by_positive**2).sum() + (self.squares.negatives * by_negative**2).sum())
@@ -38,36 +35,48 @@ class Ranked:
 
 
 def ranked(order: Ranking, labels: Bools, weights: Floats) -> Ranked:
+    """Tallies the labels on a ranking once, for `roc_auc` and `average_precision`."""
     counted = weights > 0
     totals, squares = tally(order, labels, weights), tally(order, labels, weights * weights)
     return Ranked(totals, squares, int((labels & counted).sum()), int(counted.sum()))
 
 
 def roc_auc(batch: Ranked) -> Estimate:
-    if batch.one_class:
-        return Estimate(reason=f"{batch.one_class} to rank", numerator=batch.churners, denominator=batch.rows)
+    """The chance that a churner outranks an other, with its interval. Ties count half."""
+    if not batch.churners:
+        return Estimate(reason=Reason.NO_CHURNER_TO_RANK, numerator=0, denominator=batch.rows)
+    if batch.churners == batch.rows:
+        return Estimate(reason=Reason.ONLY_CHURNERS, numerator=batch.churners, denominator=batch.rows)
     counts = batch.weights
-    value, positives, negatives = float(ranking.roc_auc(counts)), counts.positives.sum(), counts.negatives.sum()
+    value = float(ranking.roc_auc(counts))
+    positives, negatives = counts.positives.sum(), counts.negatives.sum()
+    # On each level, the share of others that a churner outranks, and the share of churners that outrank an other.
     beats = 1 - (np.cumsum(counts.negatives) - counts.negatives / 2) / negatives
     beaten = ranking.positives_above(counts) / positives
     return batch.estimate(value, (beats - value) / positives, (beaten - value) / negatives)
 
 
 def average_precision(batch: Ranked) -> Estimate:
+    """The mean, over churners, of the precision at their own score, with its interval."""
     if not batch.churners:
-        return Estimate(reason="no churner to rank", numerator=0, denominator=batch.rows)
+        return Estimate(reason=Reason.NO_CHURNER_TO_RANK, numerator=0, denominator=batch.rows)
     counts = batch.weights
-    value, positives = float(ranking.average_precision(counts)), counts.positives.sum()
+    value = float(ranking.average_precision(counts))
+    positives = counts.positives.sum()
     precision = ranking.precisions(counts)
     pull = ratio(counts.positives, np.cumsum(counts.positives + counts.negatives), undefined=0)
-    lifts, drags = (np.cumsum(each[::-1])[::-1] for each in (pull * (1 - precision), pull * precision))
+    # A row changes the precision of every churner on or below its level: a churner lifts it, and an other drags it.
+    lifts = _sums_from_below(pull * (1 - precision))
+    drags = _sums_from_below(pull * precision)
     return batch.estimate(value, (precision + lifts - value) / positives, -drags / positives)
 
 
 def brier(scores: Floats, labels: Bools, weights: Floats) -> Estimate:
+    """The weighted mean squared error of the scores, with its interval."""
     if not weights.any():
-        return Estimate(reason="no row carries weight")
-    losses, shares = (scores - labels) ** 2, weights / weights.sum()
+        return Estimate(reason=Reason.NO_WEIGHT)
+    losses = (scores - labels) ** 2
+    shares = weights / weights.sum()
     value = float((shares * losses).sum())
     rows = int(np.count_nonzero(weights))
     return Estimate(value, *on_logit_scale(value, _norm(shares * (losses - value)), rows), denominator=rows)
@@ -76,9 +85,10 @@ def brier(scores: Floats, labels: Bools, weights: Floats) -> Estimate:
 def brier_skill(scores: Floats, labels: Bools, weights: Floats) -> Estimate:
     """1 − Brier / (Brier of always predicting the batch's own churn rate)."""
     if not (weights[labels].any() and weights[~labels].any()):
-        return Estimate(reason="needs both churners and others")
+        return Estimate(reason=Reason.ONE_CLASS)
     shares = weights / weights.sum()
-    losses, naive_losses = (scores - labels) ** 2, (shares[labels].sum() - labels) ** 2
+    losses = (scores - labels) ** 2
+    naive_losses = (shares[labels].sum() - labels) ** 2
     naive = float((shares * naive_losses).sum())
     relative = float((shares * losses).sum()) / naive
     half = Z95 * _norm(shares * (losses - relative * naive_losses)) / naive
@@ -86,6 +96,7 @@ def brier_skill(scores: Floats, labels: Bools, weights: Floats) -> Estimate:
 
 
 def predicted_rate(scores: Floats, weights: Floats) -> float | None:
+    """The weighted mean score. None if no row carries weight."""
     return float((scores * weights).sum() / weights.sum()) if weights.any() else None
 
 
@@ -93,8 +104,12 @@ def observed_expected(scores: Floats, labels: Bools, weights: Floats) -> Estimat
     """Observed churn over the churn that the scores add up to."""
     expected = predicted_rate(scores, weights)
     if not expected:
-        return Estimate(reason="the scores expect no churn")
-    return rate(labels, weights, "no row carries weight").through(lambda observed: observed / expected)
+        return Estimate(reason=Reason.NO_EXPECTED_CHURN)
+    return rate(labels, weights, Reason.NO_WEIGHT).through(lambda observed: observed / expected)
+
+
+def _sums_from_below(by_level: Floats) -> Floats:
+    return np.cumsum(by_level[::-1])[::-1]
 
 
 def _norm(values: Floats) -> float:

@@ -7,6 +7,7 @@ import numpy as np
 from evalcore.stats.arrays import Floats
 from evalcore.stats.estimate import Z95, Estimate
 from evalcore.stats.ranking import rank
+from evalcore.stats.reasons import Reason
 
 _Z_999 = 3.09
 
@@ -36,7 +37,7 @@ def rank_correlation(first: Floats, second: Floats) -> Estimate:
     ranks = [_mid_ranks(values) - (len(values) + 1) / 2 for values in (first, second)]
     scale = sqrt((ranks[0] ** 2).sum() * (ranks[1] ** 2).sum())
     if len(first) < 4 or not scale:
-        return Estimate(reason="the scores do not vary", denominator=len(first))
+        return Estimate(reason=Reason.CONSTANT_SCORES, denominator=len(first))
     value = float((ranks[0] * ranks[1]).sum() / scale)
     centre, half = atanh(value * (1 - 1e-12)), Z95 * sqrt(1.06 / (len(first) - 3))
     return Estimate(value, tanh(centre - half), tanh(centre + half), denominator=len(first))

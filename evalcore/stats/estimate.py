@@ -28,8 +28,11 @@ class Estimate:
 
     def through(self, rising: Callable[[float], float]) -> Self:
         """The estimate of a non-decreasing function of this quantity."""
-        value, low, high = (None if x is None else float(rising(x)) for x in (self.value, self.low, self.high))
-        return replace(self, value=value, low=low, high=high)
+
+        def apply(number: float | None) -> float | None:
+            return None if number is None else float(rising(number))
+
+        return replace(self, value=apply(self.value), low=apply(self.low), high=apply(self.high))
 
 
 def decimals_needed(*values: float) -> int:

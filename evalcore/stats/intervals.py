@@ -24,32 +24,38 @@ def effective_size(weights: Floats) -> float:
 
 
 def rate(hits: Bools, weights: Floats, empty: str, *, customers: Keys | None = None) -> Estimate:
-    """The weighted share of `hits`, with a Wilson interval on the effective sample size. `empty` says why not.
+    """The weighted share of `hits`, with a Wilson interval on the effective sample size.
 
     That size comes from the variance that resampling customers gives to first order (Korn and Graubard 1998), and never
-    exceeds Kish's. Each row is its own customer unless `customers` says otherwise.
+    exceeds Kish's. Each row is its own customer unless `customers` says otherwise. If no row carries weight, the
+    share is undefined, and `empty` is the reason.
     """
     counted = weights > 0
     hits, weights = hits[counted], weights[counted]
     if not len(weights):
         return Estimate(reason=empty, numerator=0, denominator=0)
     share = float(weights[hits].sum() / weights.sum())
-    residuals, size = weights * (hits - share), effective_size(weights)
+    residuals = weights * (hits - share)
+    size_by_rows = effective_size(weights)
     if customers is not None:
         unit = np.unique(customers[counted], return_inverse=True)[1]
-        residuals, weights = (np.bincount(unit, each).astype(np.float64) for each in (residuals, weights))
+        residuals = np.bincount(unit, residuals).astype(np.float64)
+        weights = np.bincount(unit, weights).astype(np.float64)
     variance = float((residuals * residuals).sum() / weights.sum() ** 2)
-    size = min(size, share * (1 - share) / variance if variance and 0 < share < 1 else effective_size(weights))
+    if variance and 0 < share < 1:
+        size = min(size_by_rows, share * (1 - share) / variance)
+    else:
+        size = min(size_by_rows, effective_size(weights))
     return Estimate(share, *wilson(share, size), numerator=int(hits.sum()), denominator=len(hits))
 
 
-def one_sided_upper(found: Estimate, level: float = 0.95) -> float | None:
+def one_sided_upper(estimate: Estimate, level: float = 0.95) -> float | None:
     """The one-sided upper bound that goes with a Wilson interval."""
-    if found.value is None or found.low is None or found.high is None:
+    if estimate.value is None or estimate.low is None or estimate.high is None:
         return None
-    bound = found.high if found.value < 0.5 else found.low
-    size = Z95**2 * bound * (1 - bound) / (bound - found.value) ** 2  # Wilson's bounds solve this equation
-    return wilson(found.value, size, NormalDist().inv_cdf(level))[1]
+    bound = estimate.high if estimate.value < 0.5 else estimate.low
+    size = Z95**2 * bound * (1 - bound) / (bound - estimate.value) ** 2  # Wilson's bounds solve this equation
+    return wilson(estimate.value, size, NormalDist().inv_cdf(level))[1]
 
 
 def on_logit_scale(value: float, error: float, size: float) -> tuple[float, float]:
@@ -67,11 +73,16 @@ def standard_error(estimate: Estimate) -> float:
 
 
 def mean_of_overlapping(estimates: Sequence[Estimate], empty: str) -> Estimate:
-    """The mean of weekly estimates that share customers and label days.
+    """The mean of batches' estimates that share customers and label days.
 
-    Averaging their bounds treats the weeks as perfectly correlated, so the interval is wide enough for any overlap.
+    Averaging their bounds treats the batches as perfectly correlated, so the interval is wide enough for any overlap.
+    If none of them has an interval, the mean is undefined, and `empty` is the reason.
     """
-    known = [(e.value, e.low, e.high) for e in estimates if e.value is not None and e.low is not None]
+    known = [
+        (estimate.value, estimate.low, estimate.high)
+        for estimate in estimates
+        if estimate.value is not None and estimate.low is not None
+    ]
     if not known:
         return Estimate(reason=empty)
     value, low, high = (fmean(column) for column in zip(*known, strict=True))
@@ -79,12 +90,14 @@ def mean_of_overlapping(estimates: Sequence[Estimate], empty: str) -> Estimate:
 
 
 def two_sided_p(gap: float, error: float) -> float:
+    """The normal p-value of a gap with this standard error. With no error it is 1."""
     return 2 * NormalDist().cdf(-abs(gap) / error) if error > 0 else 1.0
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
     """Holm's (1979) step-down adjustment, in the order given."""
-    adjusted, highest = [1.0] * len(p_values), 0.0
+    adjusted = [1.0] * len(p_values)
+    highest = 0.0
     for done, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
         highest = max(highest, min(1.0, (len(p_values) - done) * p_values[index]))
         adjusted[index] = highest

@@ -20,17 +20,21 @@ from evalcore.stats.arrays import Bools, Floats, Ints
 Weights = NDArray[np.floating[Any]]
 
 ALIGNMENT = 64  # stretches are fastest with a multiple of this many levels
-_FOLD = 16
+_SIDE_BY_SIDE = 16  # levels that `_inner` puts in one row
 
 
 @dataclass(frozen=True)
 class Ranking:
+    """Rows sorted into levels, one for each distinct score."""
+
     scores: Floats  # distinct, descending
     level: Ints  # each row's index into `scores`
 
 
 @dataclass(frozen=True)
 class Tally:
+    """The weight of churners, and of others, on each level."""
+
     positives: Floats
     negatives: Floats
 
@@ -55,25 +59,30 @@ class Descent:
 
     @property
     def roc_auc(self) -> Floats:
+        """The share of pairs of a churner and an other that are in the right order."""
         pairs = self.positives * self.negatives
         return ratio(pairs - self.misordered, pairs)
 
     @property
     def average_precision(self) -> Floats:
+        """The mean of the churners' precisions."""
         return ratio(self.precisions, self.positives)
 
 
 def rank(scores: Floats) -> Ranking:
+    """Sorts the scores into levels, best first."""
     distinct, level = np.unique(-scores, return_inverse=True)
     return Ranking(-distinct, level)
 
 
 def tally(ranking: Ranking, labels: Bools, weights: Floats) -> Tally:
+    """Adds up the rows' weights by level and label."""
     cells = np.bincount(2 * ranking.level + labels, weights, 2 * len(ranking.scores)).astype(np.float64, copy=False)
     return Tally(cells[1::2], cells[::2])
 
 
 def ratio(numerator: Floats, denominator: Floats, undefined: float = np.nan) -> Floats:
+    """Divides element by element, giving `undefined` where the denominator is not over zero."""
     out = np.full(np.broadcast_shapes(np.shape(numerator), np.shape(denominator)), undefined, np.float64)
     np.divide(numerator, denominator, out=out, where=denominator > 0)
     return out
@@ -96,7 +105,7 @@ def descend(stretches: Iterable[Stretch], shape: tuple[int, ...] = ()) -> Descen
     for stretch in stretches:
         if not len(stretch.positives):
             continue
-        passed = [each for each in (stretch.above, stretch.tied) if each is not None]
+        passed = [part for part in (stretch.above, stretch.tied) if part is not None]
         hits = _running(stretch.positives, positives)
         others = _running(sum(passed[1:], passed[0]), negatives)
         positives[...], negatives[...] = hits[-1], others[-1]
@@ -138,11 +147,11 @@ def _whole(counts: Tally) -> Descent:
 
 
 def _inner(left: Weights, right: Weights) -> Floats:
-    """The sum of products down the levels. Folding levels side by side gives NumPy long rows to vectorise."""
-    fold, trailing = gcd(len(left), _FOLD), left.shape[1:]
-    shape = len(left) // fold, fold * prod(trailing)
+    """The sum of products down the levels. Laying levels side by side gives NumPy long rows to vectorise."""
+    abreast, trailing = gcd(len(left), _SIDE_BY_SIDE), left.shape[1:]
+    shape = len(left) // abreast, abreast * prod(trailing)
     sums = np.einsum("ij,ij->j", left.reshape(shape), right.reshape(shape))
-    products: Floats = sums.reshape(fold, *trailing).sum(axis=0, dtype=np.float64)
+    products: Floats = sums.reshape(abreast, *trailing).sum(axis=0, dtype=np.float64)
     return products
 
 

@@ -53,7 +53,9 @@ def compare(
         if export:
             require_exportable(programme.config, export, challenger)
         with redirect_stdout(sys.stderr):  # whatever a user's estimator prints is no part of the result
-            compared, band, exported, errors = job.compare(programme, now()), None, None, []
+            compared = job.compare(programme, now())
+        band = exported = None
+        errors = []
         if not compared.result.answered:
             errors.append(say(compared.result.summary))
         # The comparison is stored by now, so it is shown even if what follows is refused.
@@ -70,7 +72,10 @@ def compare(
                 errors.append(str(refusal))
         if as_json:
             extras = {"id": compared.id, "report": compared.report, "band": band, "exported": exported}
-            print_json({**vars(compared.result), **extras, **({"error": " ".join(errors)} if errors else {})})
+            document = vars(compared.result) | extras
+            if errors:
+                document["error"] = " ".join(errors)
+            print_json(document)
         elif not compared.result.failure:
             print_comparison(compared, band, exported)
         for error in errors:

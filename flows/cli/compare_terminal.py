@@ -28,7 +28,9 @@ _HEADINGS: dict[Metric, str] = {
 
 
 def print_comparison(compared: Compared, band: Band | None, exported: Exported | None) -> None:
-    result, console = compared.result, Console(markup=False, highlight=False, emoji=False)
+    """Prints a comparison that has a champion, and the band and the export if there are any."""
+    result = compared.result
+    console = Console(markup=False, highlight=False, emoji=False)
     assert result.champion is not None
     console.print(printable(result.summary), style="bold")
     console.print(
@@ -58,12 +60,19 @@ def print_comparison(compared: Compared, band: Band | None, exported: Exported |
 
 def _means(models: list[ModelResult]) -> Table:
     table = bare_table(["Model", *_HEADINGS.values()])
-    for model in (each for each in models if each.metrics):
-        figures = [(name, model.metrics[name]) for name in _HEADINGS]
-        name = f"{printable(model.name)} (champion)" if model.kind == "champion" else printable(model.name)
-        table.add_row(name, *(_number(each.mean.value, metric) for metric, each in figures))
-        if any(each.spread is not None for _, each in figures):
-            spreads = ("" if each.spread is None else f"±{_number(each.spread, metric)}" for metric, each in figures)
+    for model in models:
+        if not model.metrics:
+            continue
+        name = printable(model.name)
+        if model.kind == "champion":
+            name += " (champion)"
+        means, spreads = [], []
+        for metric in _HEADINGS:
+            figure = model.metrics[metric]
+            means.append(_number(figure.mean.value, metric))
+            spreads.append("" if figure.spread is None else f"±{_number(figure.spread, metric)}")
+        table.add_row(name, *means)
+        if any(spreads):
             table.add_row("", *spreads, style="dim")
     return table
 
@@ -79,16 +88,19 @@ def _differences(rival: Rival, result: Comparison) -> Table:
 
 def _details(rival: Rival, result: Comparison) -> list[str]:
     lines = [say(rival.failure)] if rival.failure else []
-    for seed in rival.seeds if len(rival.seeds) > 1 and rival.metrics else ():
-        value, interval = _difference(seed.delta[result.primary_metric])
-        lines.append(f"Seed {seed.seed}: {value} ({interval}), {seed.verdict.replace('_', ' ')}.")
-    if test := rival.mcnemar:
+    if len(rival.seeds) > 1 and rival.metrics:
+        for seed in rival.seeds:
+            value, interval = _difference(seed.delta[result.primary_metric])
+            lines.append(f"Seed {seed.seed}: {value} ({interval}), {seed.verdict.replace('_', ' ')}.")
+    test = rival.mcnemar
+    if test:
         p_value = "p < 0.001" if test.p_value < 0.001 else f"p = {test.p_value:.3f}"
         lines.append(
             f"McNemar, on the last week's lists: only it is right on {test.only_challenger:,} customers and only the "
             f"champion on {test.only_champion:,}, {p_value}."
         )
-    if (narrowing := rival.row_narrowing) is not None and narrowing >= 0.005:
+    narrowing = rival.row_narrowing
+    if narrowing is not None and narrowing >= 0.005:
         lines.append(f"Resampling rows, not customers, would have made the interval {narrowing:.0%} too narrow.")
     if rival.acceptance:
         lines.append("Acceptance: " + ", ".join(f"{limit.rule} {limit.verdict}" for limit in rival.acceptance) + ".")
@@ -105,8 +117,10 @@ def _next_steps(exported: Exported) -> str:
 
 
 def _difference(delta: Difference) -> tuple[str, str]:
-    if delta.value is None or delta.low is None or delta.high is None:
-        return ABSENT if delta.value is None else signed(delta.value)[0], delta.reason or ABSENT
+    if delta.value is None:
+        return ABSENT, delta.reason or ABSENT
+    if delta.low is None or delta.high is None:
+        return signed(delta.value)[0], delta.reason or ABSENT
     value, low, high = signed(delta.value, delta.low, delta.high)
     return value, f"{low} to {high}"
 

@@ -34,7 +34,7 @@ def run(team, **options):
 
 
 def figures(result):
-    return replace(result, summary="", development=False, seen_before=())
+    return replace(result, summary=None, development=False, seen_before=())
 
 
 def test_the_flow_equals_the_command_and_then_waits_for_new_weeks(team):
@@ -69,4 +69,4 @@ def test_a_scheduler_with_no_worker_fails_with_the_remedy_and_is_recorded(team, 
         with_history(team, 10).add(f'dask_scheduler = "{cluster.scheduler_address}"')
         with pytest.raises(ChurnwatchError, match="Start its scheduler and a worker"):
             run(team)
-    assert "Dask cluster" in stored(team)[0].failure
+    assert "Dask cluster" in stored(team)[0].failure.values["error"]

@@ -14,15 +14,17 @@ from evalcore.jobs.analyses import compare as job
 from evalcore.jobs.analyses.compare_fold import one_thread
 from evalcore.jobs.monitor.backfill import backfill
 from evalcore.jobs.programme import Programme
-from evalcore.rules.records.comparisons import METRIC_NAMES
+from evalcore.rules.records.comparisons import METRICS
+from evalcore.rules.records.facts import fact
 from evalcore.rules.records.journal import Band, Incident
 from evalcore.rules.schedule import WEEK
 from evalcore.rules.scorecards.pools import standards
 from evalcore.stats import paired_bootstrap
+from evalcore.stats.reasons import Reason
 from evalcore.store.database import open_store
 from evalcore.store.frozen import thaw_batch, thaw_outcomes
 from examples import online_retail
-from tests.support.comparing import QUICK, SHADOW, challengers, compared, stored, weak_champion, with_history
+from tests.support.comparing import QUICK, SHADOW, challengers, compared, facts_in, stored, weak_champion, with_history
 from tests.support.team import Team
 
 pytestmark = pytest.mark.usefixtures("no_pages")
@@ -37,9 +39,9 @@ def test_a_better_challenger_wins_and_every_part_of_the_result_is_there(team):
     verdicts = {name: rival.verdict for name, rival in result.challengers.items()}
     assert verdicts == {"logistic": "better", "boosting": "better", "shadow": "better", "blind": "worse"}
     assert (result.winner, result.development) == ("shadow", False)
-    assert "shadow is better" in result.summary
+    assert facts_in(result.summary)["rival.better"]["name"] == "shadow"
     for rival in result.challengers.values():
-        assert list(rival.delta) == list(METRIC_NAMES)
+        assert list(rival.delta) == list(METRICS)
         assert all(delta.low <= delta.high and delta.resamples == 200 for delta in rival.delta.values())
         assert rival.mcnemar.customers == result.folds[-1].rows
         assert {group.column for group in rival.slices} == {"plan", "tenure_days"}
@@ -48,7 +50,7 @@ def test_a_better_challenger_wins_and_every_part_of_the_result_is_there(team):
     assert result.challengers["shadow"].row_narrowing > 0.1
     assert list(result.baselines) == ["random", "by usage_drop"]
     assert result.baselines["random"].metrics["roc_auc"].mean.value == 0.5
-    assert result.baselines["random"].delta["brier"].reason == "a baseline gives no probability"
+    assert result.baselines["random"].delta["brier"].reason == Reason.NO_PROBABILITY
     assert stored(team) == [result]
     assert not team.history().entries(Incident) and not team.messages()
 
@@ -80,7 +82,7 @@ def test_figures_equal_scikit_learn_on_holdout_weighted_labels(team):
     assert (area.mean.value, area.spread) == pytest.approx((np.mean(weekly), np.std(weekly, ddof=1)))
     *columns, weights, weeks = map(np.concatenate, zip(*rows, strict=True))
     options = {"weights": weights, "batches": weeks, "capacity": 200, "benefit": 50, "cost": 10}
-    assert result.challengers["shadow"].delta == paired_bootstrap(*columns, list(METRIC_NAMES), 200, **options)
+    assert result.challengers["shadow"].delta == paired_bootstrap(*columns, list(METRICS), 200, **options)
 
 
 def test_each_fold_trains_35_days_back_on_an_expanding_or_rolling_window(team):
@@ -129,7 +131,7 @@ def test_scrambling_everything_recorded_after_an_origin_leaves_its_predictions_u
 
 
 def test_labels_that_arrived_late_are_purged_from_the_origins_that_lacked_them(team):
-    first = with_history(team, 9).batch_date - 9 * WEEK
+    first = with_history(team, 9).sunday - 9 * WEEK
     marker = team.folder / "data/complete_through.txt"
     stalled_at = marker.read_text()
     for _ in range(2):
@@ -147,7 +149,7 @@ def test_labels_that_arrived_late_are_purged_from_the_origins_that_lacked_them(t
 def test_a_repeat_gives_the_same_numbers_and_is_stamped_development(team):
     with_history(team, settings=challengers('"logistic"', '"boosting"'))
     first, second = compared(team), compared(team, run_folds=lambda c, folds: [job.train_fold(c, f) for f in folds])
-    assert second.development and "development result" in second.summary
+    assert second.development and "compare.development" in facts_in(second.summary)
     assert second.seen_before == tuple(fold.test for fold in first.folds)
     assert replace(second, development=False, seen_before=(), summary=first.summary) == first
 
@@ -163,7 +165,7 @@ def test_a_lower_brier_is_better(team):
     settings = challengers(SHADOW, more='primary_metric = "brier"')
     rival = compared(with_history(team, 7, settings, weak_champion)).challengers["shadow"]
     assert (rival.verdict, rival.delta["brier"].share_positive) == ("better", 0)
-    assert "lower is better" in rival.summary
+    assert "rival.differs_lower_better" in facts_in(rival.summary)
 
 
 def test_the_champion_against_itself_is_exactly_zero_and_cannot_be_told_apart(team):
@@ -171,7 +173,7 @@ def test_the_champion_against_itself_is_exactly_zero_and_cannot_be_told_apart(te
     rival = compared(team).challengers["shadow"]
     assert {(delta.value, delta.low, delta.high) for delta in rival.delta.values()} == {(0, 0, 0)}
     assert (rival.verdict, rival.mcnemar.p_value) == ("cannot_tell", 1)
-    assert "does not show them to be equal" in rival.summary
+    assert rival.summary.code == "rival.cannot_tell"
 
 
 def test_only_the_champions_own_clean_weeks_are_tested_but_older_versions_still_train(team):
@@ -186,13 +188,13 @@ def test_only_the_champions_own_clean_weeks_are_tested_but_older_versions_still_
     result = compared(with_history(team, change=change))
     assert (result.version, [fold.test for fold in result.folds]) == ("v2", [first + 7 * WEEK, first + 8 * WEEK])
     assert result.folds[0].train == (first, first + 2 * WEEK)
-    assert any(str(first + WEEK) in note for note in result.notes)
+    assert facts_in(result.notes)["compare.left_out"] == {"batch_dates": (first + WEEK,)}
 
 
 def test_the_monthly_run_takes_only_weeks_that_no_comparison_has_used(team):
     assert isinstance(job.compare_if_due(team.programme, team.at()), job.NotDue)
     first = job.compare_if_due(with_history(team).programme, team.at()).result
-    assert "have used every matured week" in job.compare_if_due(team.programme, team.at()).reason
+    assert job.compare_if_due(team.programme, team.at()).reason == fact("compare.all_used", last=first.folds[-1].test)
     weeks = team.deliver_past(2)
     backfill(team.programme, team.at(), *weeks)
     second = job.compare_if_due(team.programme, team.at()).result
@@ -204,7 +206,7 @@ def test_a_pinned_band_becomes_the_monitors_reference(team):
     found = job.compare(with_history(team).programme, team.at())
     band, area = job.pin_band(team.programme, team.at(), found, by="ana"), found.result.champion.metrics["roc_auc"]
     assert team.history().entries(Band) == [Band(team.at(), "v1", "ana", area.mean.value, area.spread, found.id)]
-    assert sum(standards(team.history(), "v1", team.config).roc_auc_band) / 2 == pytest.approx(band.mean)
+    assert sum(standards(team.history(), "v1", team.config.acceptance).roc_auc_band) / 2 == pytest.approx(band.mean)
     team.edit("folds = 3", "folds = 1")
     with pytest.raises(Refused, match="two folds"):
         job.pin_band(team.programme, team.at(), job.compare(team.programme, team.at()), by="ana")

@@ -1,9 +1,11 @@
 import pytest
 
 from evalcore.errors import StoreError, UsageError
+from evalcore.rules.records.facts import fact
 from evalcore.rules.schedule import WEEK
+from evalcore.stats.reasons import Reason
 from evalcore.store.frozen import batch_file
-from tests.support.comparing import SHADOW, challengers, compared, stored, weak_champion, with_history
+from tests.support.comparing import SHADOW, challengers, compared, facts_in, stored, weak_champion, with_history
 from tests.support.team import Team
 
 pytestmark = pytest.mark.usefixtures("no_pages")
@@ -14,13 +16,14 @@ def test_any_classifier_runs_and_one_that_fails_takes_no_other_with_it(team):
     entries = [f'{{ name = "{name}", model = "tests.support.estimators:{name}" }}' for name in names]
     (team.folder / "beside_config.py").write_text("from sklearn.naive_bayes import GaussianNB as make\n")
     result = compared(with_history(team, 11, challengers(*entries, '"beside_config:make"')))
-    failures = {name: rival.failure for name, rival in result.challengers.items() if rival.failure}
+    failures = {name: facts_in(rival.failure) for name, rival in result.challengers.items() if rival.failure}
     assert list(failures) == names[3:]
-    assert "RuntimeError: cannot reach (a URL)." in failures["raises"] and "hunter2" not in str(stored(team))
-    assert "Return a scikit-learn classifier" in failures["no_estimator"]
-    assert "Cannot load tests.support.estimators:absent" in failures["absent"]
+    assert failures["raises"]["fold.raised"] == {"error": "RuntimeError: cannot reach (a URL)"}
+    assert "hunter2" not in repr(stored(team))
+    assert "fold.no_classifier" in failures["no_estimator"]
+    assert failures["absent"]["fold.cannot_load"]["model"] == "tests.support.estimators:absent"
     assert result.challengers["raises"].verdict == "cannot_tell"
-    assert result.challengers["raises"].delta["roc_auc"].reason == "it completed no fold"
+    assert result.challengers["raises"].delta["roc_auc"].reason == Reason.NO_FOLD
     for name in [*names[:3], "beside_config:make"]:
         assert result.challengers[name].metrics["roc_auc"].mean.low > 0.5, name
 
@@ -39,12 +42,16 @@ def test_a_shadow_column_with_holes_fails_in_those_weeks_alone(team):
 
     rival = compared(with_history(team, 7, challengers(SHADOW), change)).challengers["shadow"]
     assert [bool(fold.failure) for fold in rival.folds] == [False, True, False]
-    assert rival.verdict == "better" and "1 of 3 folds" in rival.failure
+    assert rival.verdict == "better"
+    assert rival.failure == fact(
+        "rival.failed_some_folds", failed=1, folds=3, batch_date=holed, failure=rival.folds[1].failure
+    )
+    assert rival.folds[1].failure.code == "fold.blank_shadow_column"
 
 
 def test_too_little_history_is_stored_with_what_it_takes(team):
     result = compared(with_history(team, 8))
-    assert "One fold takes 6 matured weeks in a row and 3 take 8; the store has 4" in result.failure
+    assert result.failure == fact("compare.short_history", days=35, for_one=6, folds=3, for_all=8, matured=4)
     assert stored(team) == [result] and not result.folds
 
 
@@ -53,8 +60,8 @@ def test_weeks_with_no_churner_give_reasons_and_no_crash(tmp_path):
     result = compared(
         with_history(team, settings=challengers('"logistic"', SHADOW), change=lambda f: f.assign(shadow=0.1))
     )
-    assert any("has no churner" in note for note in result.notes)
-    assert "Fitting and calibrating each take 5 churners" in result.challengers["logistic"].failure
+    assert "compare.no_churner" in facts_in(result.notes)
+    assert facts_in(result.challengers["logistic"].failure)["fold.few_churners"]["fewest"] == 5
     assert result.challengers["shadow"].delta["brier"].value > 0
     assert result.challengers["shadow"].verdict == "cannot_tell"
 
@@ -65,6 +72,6 @@ def test_a_lost_frozen_batch_is_stored_as_a_failure_and_uses_up_no_week(team):
     hidden = file.rename(team.folder / "hidden")
     with pytest.raises(StoreError, match="Restore"):
         compared(team)
-    assert "The comparison stopped" in stored(team)[0].failure
+    assert stored(team)[0].failure.code == "compare.stopped"
     hidden.rename(file)
     assert not compared(team).development

@@ -75,18 +75,9 @@ def test_arms_far_off_their_ratio_are_reported(desk):
     desk.evaluate(5)
     history = desk.programme.history()
     skewed = {key: replace(card, arms=Arms(0.2, 195, 100, 5, 3)) for key, card in history.scorecards.items()}
-    assert (
-        effect_of(history, desk.at(5), desk.config.economics, logged=desk.config.contact_log is not None).findings == ()
-    )
-    assert [
-        f.code
-        for f in effect_of(
-            replace(history, scorecards=skewed),
-            desk.at(5),
-            desk.config.economics,
-            logged=desk.config.contact_log is not None,
-        ).findings
-    ] == ["arm_ratio"]
+    assert effect_of(history, desk.at(5), desk.config.economics, logged=False).findings == ()
+    result = effect_of(replace(history, scorecards=skewed), desk.at(5), desk.config.economics, logged=False)
+    assert [finding.code for finding in result.findings] == ["arm_ratio"]
 
 
 def test_the_contact_log_is_reconciled_with_the_gate(desk):

@@ -21,7 +21,8 @@ def test_the_winner_loads_without_churnwatch_and_scores_a_raw_file(team, model):
     bundle = skops.io.load(exported.path, trusted=list(exported.trusted))
     manifest = bundle["manifest"]
     assert (manifest["challenger"], manifest["verdict"], manifest["comparison"]) == (model, "better", found.id)
-    assert manifest["train_batches"][-1]["sunday"] == str(team.sunday - 5 * WEEK)
+    assert manifest["train_batches"][-1]["batch_date"] == str(team.sunday - 5 * WEEK)
+    assert manifest["description"] == {"logistic": "logistic regression", "boosting": "gradient-boosted trees"}[model]
     assert 0.1 < bundle["threshold"] == manifest["threshold"] < 0.6
     team.deliver()
     frame = pd.read_csv(team.folder / f"data/scores_{team.sunday}.csv")

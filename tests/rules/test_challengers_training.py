@@ -29,9 +29,9 @@ def week(rows, weights=None, plans=("a", "b")):
 
 
 def fitted(make, batch, outcomes):
-    examples = training.examples_of(SUNDAY, batch, outcomes, 10**6, FEATURES)
+    examples = training.examples_of(SUNDAY, batch, outcomes, quota=10**6, features=FEATURES)
     columns = columns_of(Challenger(name="c", model="logistic"), FEATURES, examples.features)
-    return training.fit(make(columns), columns, examples, 0)
+    return training.fit(make(columns), columns, examples, seed=0)
 
 
 @pytest.mark.parametrize("model", BUILT_IN)
@@ -55,9 +55,9 @@ def test_the_calibrator_gets_only_customers_whom_the_model_never_saw():
             return super().decision_function(x)
 
     batch, outcomes = week(400)
-    once = training.examples_of(SUNDAY, batch, outcomes, 10**6, FEATURES)
+    once = training.examples_of(SUNDAY, batch, outcomes, quota=10**6, features=FEATURES)
     columns = Columns(("x",), ())
-    training.fit(around(Spy(), columns), columns, training.pooled([once] * 3), 0)
+    training.fit(around(Spy(), columns), columns, training.pooled([once] * 3), seed=0)
     assert not seen[0] & seen[1] and len(seen[0] | seen[1]) == 400
 
 
@@ -75,7 +75,7 @@ def test_holdout_weights_restore_the_churners_whom_contact_hid(classifier):
 
 def test_a_large_batch_is_sampled_without_bias_and_keeps_its_holdouts():
     batch, outcomes = week(60_000, lambda x, churned, rng: np.where(x > 1, 10.0 * (rng.random(len(x)) < 0.1), 1))
-    sample = training.examples_of(SUNDAY, batch, outcomes, 12_000, FEATURES)
+    sample = training.examples_of(SUNDAY, batch, outcomes, quota=12_000, features=FEATURES)
     assert 10_000 < len(sample.keys) <= 12_500
     assert (sample.features["x"] > 1).sum() == (outcomes.weights == 10).sum()
     expected = np.average(outcomes.churned, weights=outcomes.weights)
@@ -84,5 +84,6 @@ def test_a_large_batch_is_sampled_without_bias_and_keeps_its_holdouts():
 
 def test_a_challenger_with_no_feature_left_says_so():
     frame = pd.DataFrame({"x": [1.0], "absent": [np.nan], "plan": ["a"]})
-    with pytest.raises(CannotScore, match=r"\[features\]"):
+    with pytest.raises(CannotScore) as refusal:
         columns_of(Challenger(name="c", model="logistic", drop=("x", "plan")), FEATURES, frame)
+    assert refusal.value.why.code == "fold.no_feature"

@@ -3,6 +3,7 @@
 from evalcore.jobs.analyses.compare import compare
 from evalcore.jobs.monitor.backfill import backfill
 from evalcore.rules.records.comparisons import Comparison
+from evalcore.rules.records.facts import Fact
 from evalcore.store.database import open_store
 
 QUICK = '[compare]\nchallengers = ["logistic"]\nfolds = 3\nresamples = 200'
@@ -37,3 +38,14 @@ def compared(team, **options):
 def stored(team):
     with open_store(team.config) as store, store.read() as ledger:
         return list(ledger.analyses(Comparison).values())
+
+
+def facts_in(value):
+    """The values of each fact in a fact or a tuple of them, however deep, by code."""
+    values_by_code = {}
+    if isinstance(value, Fact):
+        values_by_code = {value.code: value.values} | facts_in(tuple(value.values.values()))
+    elif isinstance(value, tuple):
+        for item in value:
+            values_by_code |= facts_in(item)
+    return values_by_code

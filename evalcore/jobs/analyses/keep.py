@@ -14,14 +14,17 @@ R = TypeVar("R", ThresholdAdvice, Effect, Replay)
 
 @dataclass(frozen=True)
 class Reported(Generic[R]):
+    """A result, and the address of its page."""
+
     result: R
     report: str
 
 
 def keep(programme: Programme, result: R, page: str, now: datetime) -> Reported[R]:
-    """A result that repeats the last one of its kind is not stored twice."""
+    """Stores the result, unless it repeats the last one of its kind, and brings the pages up to date."""
     with programme.store.write() as ledger:
-        if not any(replace(last, at=now) == result for last in ledger.analyses(type(result), latest=True).values()):
+        latest = ledger.analyses(type(result), latest=True).values()
+        if not any(replace(last, at=now) == result for last in latest):
             ledger.add_analysis(result)
     publish(programme, now, send=False)
     return Reported(result, page_address(programme, page))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from math import inf
 from typing import Generic, TypeVar
 
-from evalcore.reports.charts.chart import Axis, Chart, Tone, boxes, dots, level, series, steps, uprights, whiskers
+from evalcore.reports.charts.chart import Axis, Chart, Mark, Tone, boxes, dots, level, series, steps, uprights, whiskers
 from evalcore.reports.text.verdicts import Headline, of_effect
 from evalcore.reports.text.words import counted, estimated, listed
 from evalcore.rules.records.analyses import Effect, Replay, ThresholdAdvice
@@ -16,6 +16,8 @@ R = TypeVar("R", ThresholdAdvice, Effect, Replay)
 
 @dataclass(frozen=True)
 class AnalysisView(Generic[R]):
+    """What an analysis's page shows."""
+
     result: R
     headline: Headline
     charts: tuple[Chart, ...]
@@ -23,6 +25,7 @@ class AnalysisView(Generic[R]):
 
 
 def threshold_view(advice: ThresholdAdvice) -> AnalysisView[ThresholdAdvice]:
+    """The recommendation, the gain by list size, and each batch's gain."""
     if advice.recommended is None:
         headline = Headline("bad", "Contact nobody")
     else:
@@ -31,16 +34,16 @@ def threshold_view(advice: ThresholdAdvice) -> AnalysisView[ThresholdAdvice]:
     gaining = sum((week.gain.value or 0) > 0 for week in advice.weeks)
     says = f"The expected gain is over zero in {gaining} of {counted(len(weeks), 'week')}."
     marks = level(0, "muted", "Contact nobody"), *series(weeks, "Expected gain")
-    each_week = Chart("Each week at that threshold", says, Axis(unit="day"), Axis("Gain"), marks)
-    return AnalysisView(advice, headline, (_gain_by_size(advice), each_week))
+    by_batch = Chart("Each week at that threshold", says, Axis(unit="day"), Axis("Gain"), marks)
+    return AnalysisView(advice, headline, (_gain_by_size(advice), by_batch))
 
 
 def _gain_by_size(advice: ThresholdAdvice) -> Chart:
     best, current = advice.best, advice.current
-    known = sorted((each for each in advice.curve if each.gain.value is not None), key=lambda each: each.size)
-    over = min((each.size for each in known if not each.fits), default=advice.cap)
+    known = sorted((point for point in advice.curve if point.gain.value is not None), key=lambda point: point.size)
+    over = min((point.size for point in known if not point.fits), default=advice.cap)
     reach = 1.05 * max(2 * advice.cap, over, min(current.size, 5 * advice.cap))
-    points = [(0.0, 0.0), *((each.size, each.gain.value or 0) for each in known if each.size <= reach)]
+    points = [(0.0, 0.0), *((point.size, point.gain.value or 0) for point in known if point.size <= reach)]
     marks = (
         boxes([(over, -inf, inf, inf)], "warn", f"Some week is over the cap of {advice.cap:,}"),
         level(0, "muted", "Contact nobody"),
@@ -54,13 +57,16 @@ def _gain_by_size(advice: ThresholdAdvice) -> Chart:
 
 
 def effect_view(effect: Effect) -> AnalysisView[Effect]:
-    return AnalysisView(effect, of_effect(effect), tuple(filter(None, (_arms(effect), effect_over_time(effect)))))
+    """The verdict on contact, with the charts that there are data for."""
+    charts = (_arms(effect), effect_over_time(effect))
+    return AnalysisView(effect, of_effect(effect), tuple(chart for chart in charts if chart))
 
 
 def effect_over_time(effect: Effect) -> Chart | None:
-    looks = [(look.batch_date.toordinal(), look.difference.through(lambda share: 100 * share)) for look in effect.looks]
+    """The effect and its interval after each matured list. None while it is undefined."""
     if effect.difference.value is None:
         return None
+    looks = [(look.batch_date.toordinal(), look.difference.through(lambda share: 100 * share)) for look in effect.looks]
     economics = effect.economics
     pays_from = 100 * economics.cost / economics.value if economics.cost < economics.value else None
     says = f"Holdout churn minus contact churn is {estimated(effect.difference, 'points')} points so far."
@@ -75,42 +81,38 @@ def _arms(effect: Effect) -> Chart | None:
     arms = (effect.contact_churn, effect.holdout_churn)
     if any(arm.value is None for arm in arms):
         return None
-    says = "{:.1%} of the contact arm churned, and {:.1%} of the holdout.".format(*(arm.value for arm in arms))
+    contact, holdout = arms
+    says = f"{contact.value:.1%} of the contact arm churned, and {holdout.value:.1%} of the holdout."
     bars = boxes((0, row - 0.35, arm.value or 0, row + 0.35) for row, arm in enumerate(arms))
     marks = bars, whiskers(enumerate(arms), "ink", label="95% interval", across=True)
     return Chart("Churn in the two arms", says, Axis("Churn", "percent"), Axis(rows=("Contact", "Holdout")), marks)
 
 
 def replay_view(replay: Replay) -> AnalysisView[Replay]:
-    days = {kind: [each.day for each in replay.events if each.kind == kind] for kind in ("warned", "paused")}
-    if days["paused"]:
-        times = {1: "once", 2: "twice"}.get(len(days["paused"]), f"{len(days['paused'])} times")
+    """Each list's precision, with the warnings and pauses that the policy would have made."""
+    warnings = [event.day for event in replay.events if event.kind == "warned"]
+    pauses = [event.day for event in replay.events if event.kind == "paused"]
+    if pauses:
+        times = {1: "once", 2: "twice"}.get(len(pauses), f"{len(pauses)} times")
         headline = Headline("warn", f"This policy would have paused contact {times}")
+        outcome = f"Contact would have paused on {listed(pauses)}."
     else:
         headline = Headline("good", "This policy would not have paused contact")
-    tones: dict[str, Tone] = {"paused": "bad", "missed": "muted"}
-    spans = (
-        boxes(
-            [
-                (w.batch_date.toordinal() - 3.5, -inf, w.batch_date.toordinal() + 3.5, inf)
-                for w in replay.weeks
-                if w.outcome == name
-            ],
-            tone,
-            f"{name.capitalize()} week",
-        )
-        for name, tone in tones.items()
-    )
+        outcome = "Nothing would have paused."
     marks = (
-        *spans,
+        _shaded(replay, "paused", "bad"),
+        _shaded(replay, "missed", "muted"),
         level(replay.floor, "ink", "Floor"),
-        uprights((day.toordinal() for day in days["warned"]), "warn", "Warning"),
-        uprights((day.toordinal() for day in days["paused"]), "bad", "Pause", "dashed"),
+        uprights((day.toordinal() for day in warnings), "warn", "Warning"),
+        uprights((day.toordinal() for day in pauses), "bad", "Pause", "dashed"),
         *series([(week.batch_date.toordinal(), week.precision or Estimate()) for week in replay.weeks], "Precision"),
     )
-    says = f"Each list's precision against a floor of {replay.floor:.2f}. "
-    says += (
-        f"Contact would have paused on {listed(days['paused'])}." if days["paused"] else "Nothing would have paused."
-    )
+    says = f"Each list's precision against a floor of {replay.floor:.2f}. {outcome}"
     x = Axis(unit="day", include=(replay.first.toordinal(), replay.last.toordinal()))
     return AnalysisView(replay, headline, (Chart("The replay", says, x, Axis(include=(0,)), marks),))
+
+
+def _shaded(replay: Replay, outcome: str, tone: Tone) -> Mark:
+    """A band of full height around each batch that had this outcome."""
+    days = [week.batch_date.toordinal() for week in replay.weeks if week.outcome == outcome]
+    return boxes([(day - 3.5, -inf, day + 3.5, inf) for day in days], tone, f"{outcome.capitalize()} week")

@@ -12,6 +12,7 @@ from evalcore.reports.text.words import Style, clipped, counted, difference, num
 from evalcore.rules.comparison.verdict import METRIC_NAMES
 from evalcore.rules.records.comparisons import LOWER_IS_BETTER, METRICS, Comparison, Metric, ModelResult, Rival
 from evalcore.rules.records.scorecards import Basis
+from evalcore.stats.estimate import Estimate
 
 _STYLES: dict[Metric, Style] = {
     "average_precision": "fine",
@@ -32,6 +33,8 @@ _SLICE_ROWS = 240
 
 @dataclass(frozen=True)
 class Measure:
+    """A metric, as the page names and formats it."""
+
     metric: Metric
     name: str
     style: Style
@@ -39,6 +42,8 @@ class Measure:
 
 @dataclass(frozen=True)
 class ComparisonView:
+    """What a comparison's page shows."""
+
     id: int
     result: Comparison
     headline: Headline
@@ -54,6 +59,7 @@ class ComparisonView:
 
 
 def comparison_view(comparison_id: int, result: Comparison) -> ComparisonView:
+    """The view of one stored comparison, whether or not it gave a result."""
     metrics = sorted(METRICS, key=lambda metric: metric != result.primary_metric)
     measures = tuple(_measure(metric) for metric in metrics)
     rivals = [rival for rival in result.challengers.values() if rival.metrics]
@@ -63,7 +69,7 @@ def comparison_view(comparison_id: int, result: Comparison) -> ComparisonView:
         result=result,
         headline=headline_of(result),
         measures=measures,
-        models=(*champion, *rivals, *(each for each in result.baselines.values() if each.metrics)),
+        models=(*champion, *rivals, *(baseline for baseline in result.baselines.values() if baseline.metrics)),
         detailed=(*rivals, *champion),
         slice_rows=_SLICE_ROWS // (len(rivals) + 1),
         challengers=tuple(
@@ -78,6 +84,7 @@ def comparison_view(comparison_id: int, result: Comparison) -> ComparisonView:
 
 
 def headline_of(result: Comparison) -> Headline:
+    """The comparison's outcome in one line."""
     if not result.answered:
         return Headline("warn", "Nothing could be compared")
     if result.winner and any(limit.verdict == "breach" for limit in result.challengers[result.winner].acceptance):
@@ -109,19 +116,21 @@ def _forest(measure: Measure, rivals: Sequence[Rival], result: Comparison) -> Ch
 
 def _trajectory(measure: Measure, champion: ModelResult, rivals: Sequence[Rival]) -> Chart:
     marks: list[Mark] = []
+    means = []
     pens: list[tuple[Tone, Kind]] = [("ink", "line")]
     pens += [pen for pen, _ in zip(cycle(_PENS), rivals)]
     for model, (tone, kind) in zip([champion, *rivals], pens, strict=True):
-        values = [(fold.test, fold.metrics.get(measure.metric)) for fold in model.folds]
-        points = [(day.toordinal(), found.value if found else None) for day, found in values]
+        points = [(fold.test.toordinal(), fold.metrics.get(measure.metric, Estimate()).value) for fold in model.folds]
         marks += [line(points, tone, model_name(model), kind), dots(points, tone)]
-    means = [(model, model.metrics.get(measure.metric)) for model in (champion, *rivals)]
-    says = "; ".join(f"{model_name(each)} {number(found.mean.value, measure.style)}" for each, found in means if found)
+        if measure.metric in model.metrics:
+            means.append(f"{model_name(model)} {number(model.metrics[measure.metric].mean.value, measure.style)}")
+    says = f"Means: {'; '.join(means)}." if means else "It is undefined in every fold."
     x = Axis("Test Sunday", "day", include=tuple(fold.test.toordinal() for fold in champion.folds))
-    return Chart(measure.name, f"Means: {says}." if says else "It is undefined in every fold.", x, Axis(), tuple(marks))
+    return Chart(measure.name, says, x, Axis(), tuple(marks))
 
 
 def model_name(model: ModelResult) -> str:
+    """A model's name in a legend."""
     return clipped(model.name) + (" (champion)" if model.kind == "champion" else "")
 
 
@@ -129,7 +138,7 @@ def _calendar(result: Comparison) -> Chart:
     folds = result.folds[-_FOLDS:]
 
     def cells(days: Sequence[Sequence[date]], tone: Tone, label: str, kind: Kind) -> Mark:
-        spans = [(row, *run) for row, found in enumerate(days) for run in _runs(found)]
+        spans = [(row, *run) for row, batch_dates in enumerate(days) for run in _runs(batch_dates)]
         return boxes([(first - 3, row - 0.32, last + 3, row + 0.32) for row, first, last in spans], tone, label, kind)
 
     marks = (
@@ -147,8 +156,11 @@ def _calendar(result: Comparison) -> Chart:
 
 
 def _runs(days: Sequence[date]) -> list[tuple[int, int]]:
-    """The first and last of each run of Sundays without a gap."""
+    """The first and last of each run of batches without a gap, as ordinals."""
     runs: list[tuple[int, int]] = []
-    for day in sorted(each.toordinal() for each in days):
-        runs.append((runs.pop()[0] if runs and runs[-1][1] == day - 7 else day, day))
+    for day in sorted(map(date.toordinal, days)):
+        if runs and runs[-1][1] == day - 7:
+            runs[-1] = (runs[-1][0], day)
+        else:
+            runs.append((day, day))
     return runs

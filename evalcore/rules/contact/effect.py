@@ -1,8 +1,7 @@
 """What the two arms say that contact achieves."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import astuple
-from datetime import datetime
+from datetime import date, datetime
 from math import sqrt
 from typing import Literal
 
@@ -19,11 +18,16 @@ from evalcore.rules.records.journal import ContactAudit
 from evalcore.rules.records.scorecards import Arms
 from evalcore.stats.estimate import Estimate
 from evalcore.stats.intervals import two_sided_p, wilson
+from evalcore.stats.reasons import Reason
 from evalcore.stats.sequential import Stratum, multiplier, risk_difference, share_prevented
 
-_FEWEST = 30  # in each arm, before the normal approximation is trusted
-_LONGEST_WAIT = 260  # weeks
-_RATIO_P = 0.0001  # looked at every week, so only a gross mismatch counts
+_Verdict = Literal["helps", "harms", "cannot_tell"]
+_Pays = Literal["gains", "loses", "cannot_tell"]
+
+_FEWEST = 30  # in each arm, before the normal approximation is trusted. `Reason.SMALL_ARM` names the number
+_LONGEST_WAIT = 260  # batches
+_RATIO_P = 0.0001  # looked at with every batch, so only a gross mismatch counts
+_NOBODY = Stratum(control=0, control_events=0, treated=0, treated_events=0)
 
 ARM_RATIO = FindingKind(
     code="arm_ratio",
@@ -55,34 +59,32 @@ def effect_of(history: History, now: datetime, economics: Economics, *, logged: 
 
     `logged` says whether a contact log is configured, so that its last audit still counts.
     """
-    since = judged_from(history, ["net_loss"])  # a new offer starts a new experiment
-    cards = [history.scorecards.get(release.check_id) for release in history.releases if release.batch_date >= since]
-    weeks = [(card.batch_date, card.arms) for card in cards if card and card.arms and not card.doubt]
-    totals: dict[float, Stratum] = {}
+    batches = _matured_arms(history)
+    totals: dict[float, Stratum] = {}  # by holdout share
+    everyone = _NOBODY
     looks = []
-    for batch_date, arms in weeks:
-        counts = (arms.holdout, arms.holdout_churned, arms.contact, arms.contact_churned)
-        before = astuple(totals.get(arms.share, Stratum(0, 0, 0, 0)))
-        totals[arms.share] = Stratum(*(old + new for old, new in zip(before, counts, strict=True)))
-        looks.append(
-            Look(batch_date, sum(s.control + s.treated for s in totals.values()), _difference(_usable(totals)))
-        )
+    for batch_date, arms in batches:
+        totals[arms.share] = _with(totals.get(arms.share, _NOBODY), arms)
+        everyone = _with(everyone, arms)
+        looks.append(Look(batch_date, everyone.control + everyone.treated, _difference(_usable(totals))))
+
     strata = _usable(totals)
     difference = _difference(strata)
-    holdout = _churn(sum(s.control_events for s in totals.values()), sum(s.control for s in totals.values()))
+    holdout = _churn(everyone.control_events, everyone.control)
     net = difference.through(economics.net_gain)
     assumed = holdout.through(lambda churn: economics.gain(1, churn))
-    verdict: Literal["helps", "harms", "cannot_tell"] = ("harms", "cannot_tell", "helps")[_side(difference)]
-    pays: Literal["gains", "loses", "cannot_tell"] = ("loses", "cannot_tell", "gains")[_side(net)]
-    wait = _weeks_to_answer(net, assumed, [arms for _, arms in weeks]) if pays == "cannot_tell" else None
+    verdict, pays = _verdict(difference), _pays(net)
+    wait = None
+    if pays == "cannot_tell":
+        wait = _batches_to_answer(net, assumed, [arms for _, arms in batches])
     audit = history.latest(ContactAudit) if logged else None
     return Effect(
         at=now,
         verdict=verdict,
         pays=pays,
-        summary=_summary(difference, verdict, pays, wait),
+        summary=_summary(difference, verdict=verdict, pays=pays, wait=wait),
         economics=economics,
-        contact_churn=_churn(sum(s.treated_events for s in totals.values()), sum(s.treated for s in totals.values())),
+        contact_churn=_churn(everyone.treated_events, everyone.treated),
         holdout_churn=holdout,
         difference=difference,
         save_rate=share_prevented(strata) if strata else difference,
@@ -95,39 +97,77 @@ def effect_of(history: History, now: datetime, economics: Economics, *, logged: 
     )
 
 
+def _matured_arms(history: History) -> list[tuple[date, Arms]]:
+    """The two arms of each released list whose labels are in and trusted, oldest first."""
+    since = judged_from(history, ["net_loss"])  # a new offer starts a new experiment
+    batches = []
+    for release in history.releases:
+        card = history.scorecards.get(release.check_id)
+        if release.batch_date >= since and card and card.arms and not card.doubt:
+            batches.append((card.batch_date, card.arms))
+    return batches
+
+
+def _with(total: Stratum, arms: Arms) -> Stratum:
+    return Stratum(
+        control=total.control + arms.holdout,
+        control_events=total.control_events + arms.holdout_churned,
+        treated=total.treated + arms.contact,
+        treated_events=total.treated_events + arms.contact_churned,
+    )
+
+
 def _usable(totals: dict[float, Stratum]) -> list[Stratum]:
     return [stratum for stratum in totals.values() if min(stratum.control, stratum.treated) >= _FEWEST]
 
 
 def _difference(strata: Sequence[Stratum]) -> Estimate:
-    return risk_difference(strata) if strata else Estimate(reason=f"each arm needs {_FEWEST} customers with labels")
+    return risk_difference(strata) if strata else Estimate(reason=Reason.SMALL_ARM)
 
 
 def _churn(churned: int, customers: int) -> Estimate:
     if not customers:
-        return Estimate(reason="no released list has matured", numerator=0, denominator=0)
-    return Estimate(churned / customers, *wilson(churned / customers, customers), None, churned, customers)
+        return Estimate(reason=Reason.NO_MATURED_LIST, numerator=0, denominator=0)
+    share = churned / customers
+    return Estimate(share, *wilson(share, customers), numerator=churned, denominator=customers)
 
 
-def _side(estimate: Estimate) -> Literal[0, 1, 2]:
-    """Whether the interval lies under zero, across it, or over it."""
-    return 0 if (estimate.high or 0) < 0 else 2 if (estimate.low or 0) > 0 else 1
+def _verdict(difference: Estimate) -> _Verdict:
+    if difference.low is not None and difference.low > 0:
+        return "helps"
+    if difference.high is not None and difference.high < 0:
+        return "harms"
+    return "cannot_tell"
 
 
-def _weeks_to_answer(net: Estimate, assumed: Estimate, weeks: Sequence[Arms]) -> int | None:
+def _pays(net_gain: Estimate) -> _Pays:
+    if net_gain.low is not None and net_gain.low > 0:
+        return "gains"
+    if net_gain.high is not None and net_gain.high < 0:
+        return "loses"
+    return "cannot_tell"
+
+
+def _batches_to_answer(net: Estimate, assumed: Estimate, batches: Sequence[Arms]) -> int | None:
     """When the interval would clear zero if the assumed gain were true and new customers came at the recent pace."""
     if net.low is None or net.high is None or not net.denominator or not assumed.value:
         return None
-    pace, now = float(np.mean([arms.contact + arms.holdout for arms in weeks[-4:]])), net.denominator
-    unit = (net.high - net.low) / 2 * sqrt(now) / multiplier(now)
-    sizes = ((wait, now + wait * pace) for wait in range(1, _LONGEST_WAIT + 1))
-    return next((wait for wait, size in sizes if unit * multiplier(size) / sqrt(size) < abs(assumed.value)), None)
+    pace = float(np.mean([arms.contact + arms.holdout for arms in batches[-4:]]))
+    seen = net.denominator
+    deviation = (net.high - net.low) / 2 * sqrt(seen) / multiplier(seen)  # of one customer
+    for wait in range(1, _LONGEST_WAIT + 1):
+        customers = seen + wait * pace
+        half_width = deviation * multiplier(customers) / sqrt(customers)
+        if half_width < abs(assumed.value):
+            return wait
+    return None
 
 
 def _ratio_findings(totals: dict[float, Stratum]) -> Iterator[Finding]:
     for share, arms in totals.items():
         size = arms.control + arms.treated
-        if size >= 100 and two_sided_p(arms.control - share * size, sqrt(size * share * (1 - share))) < _RATIO_P:
+        surplus = arms.control - share * size
+        if size >= 100 and two_sided_p(surplus, sqrt(size * share * (1 - share))) < _RATIO_P:
             yield ARM_RATIO.found(holdouts=arms.control, customers=size, share=share)
 
 
@@ -141,7 +181,7 @@ def _log_findings(audit: ContactAudit | None) -> Iterator[Finding]:
     yield from passed_over(audit.notes)
 
 
-def _summary(difference: Estimate, verdict: str, pays: str, wait: int | None) -> Fact:
+def _summary(difference: Estimate, *, verdict: _Verdict, pays: _Pays, wait: int | None) -> Fact:
     if difference.value is None:
         return fact("effect.too_early", reason=difference.reason)
     churn = fact("effect.unclear")

@@ -1,6 +1,7 @@
 """Predicted against observed churn, by declared slice and by score bin."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -10,8 +11,8 @@ from evalcore.rules.batch import Batch, Outcomes
 from evalcore.rules.records.scorecards import Group
 from evalcore.stats.arrays import Floats, Ints
 from evalcore.stats.classification import predicted_rate
-from evalcore.stats.estimate import Estimate
 from evalcore.stats.intervals import rate
+from evalcore.stats.reasons import Reason
 
 FEWEST_ROWS = 10
 _MOST_GROUPS = 12
@@ -22,41 +23,53 @@ def slices(batch: Batch, scores: Floats, outcomes: Outcomes, config: Config) -> 
     """`scores` may be any model's, for the rows of `batch`. A slice that the batch was not frozen for is left out."""
     groups: list[Group] = []
     for name in config.scorecard.slices:
+        cuts = sorted(config.scorecard.cuts.get(name, ()))
         if name in batch.categorical:
-            groups += _groups(name, *_by_label(batch, name), scores, outcomes)
-        elif name in batch.numeric and (cuts := sorted(config.scorecard.cuts.get(name, ()))):
-            groups += _groups(name, *_by_cuts(batch.numeric[name], cuts), scores, outcomes)
+            groups += _groups(name, *_by_label(batch, name), scores=scores, outcomes=outcomes)
+        elif name in batch.numeric and cuts:
+            groups += _groups(name, *_by_cuts(batch.numeric[name], cuts), scores=scores, outcomes=outcomes)
     return tuple(groups)
 
 
 def reliability(scores: Floats, outcomes: Outcomes) -> tuple[Group, ...]:
-    return tuple(_groups("score", *_by_cuts(scores, _SCORE_CUTS), scores, outcomes))
+    """Predicted against observed churn in fixed score bins."""
+    return tuple(_groups("score", *_by_cuts(scores, _SCORE_CUTS), scores=scores, outcomes=outcomes))
 
 
 def _by_label(batch: Batch, name: str) -> tuple[list[str], Ints]:
+    """The groups' labels, and each row's group. The commonest categories have their own, and the rest share one."""
     column = batch.categorical[name]
     sizes = np.bincount(column.codes + 1, minlength=len(column.labels) + 1)[1:]
     kept = np.sort(np.argsort(-sizes, kind="stable")[:_MOST_GROUPS])
     group = np.full(len(column.labels) + 1, len(kept))
-    group[kept], group[-1] = np.arange(len(kept)), len(kept) + 1
-    return [*(column.labels[n] for n in kept), "(others)", "(blank)"], group[column.codes]
+    group[kept] = np.arange(len(kept))
+    group[-1] = len(kept) + 1  # a blank's code is -1
+    return [*(column.labels[code] for code in kept), "(others)", "(blank)"], group[column.codes]
 
 
 def _by_cuts(values: Floats, cuts: Sequence[float]) -> tuple[list[str], Ints]:
+    """The groups' labels, and each row's group. A value on a cut belongs to the group above it."""
     ends = [f"{cut:g}" for cut in cuts]
     middles = [f"{low} to under {high}" for low, high in pairwise(ends)]
     labels = [f"under {ends[0]}", *middles, f"{ends[-1]} and over", "(blank)"]
     return labels, np.where(np.isnan(values), len(labels) - 1, np.searchsorted(cuts, values, "right"))
 
 
-def _groups(column: str, labels: list[str], group: Ints, scores: Floats, outcomes: Outcomes) -> Iterator[Group]:
+def _groups(column: str, labels: list[str], group: Ints, *, scores: Floats, outcomes: Outcomes) -> Iterator[Group]:
     group = np.where(outcomes.excluded, -1, group).astype(np.int16)
     for index, label in enumerate(labels):
         rows = np.flatnonzero(group == index)
-        if len(rows):
-            churned, weights = outcomes.churned[rows], outcomes.weights[rows]
-            observed = rate(churned, weights, "everybody in it was contacted")
-            if observed.denominator and observed.denominator < FEWEST_ROWS:
-                counts = observed.numerator, observed.denominator
-                observed = Estimate(None, None, None, "too few customers to tell", *counts)
-            yield Group(column, label, len(rows), int(churned.sum()), predicted_rate(scores[rows], weights), observed)
+        if not len(rows):
+            continue
+        churned, weights = outcomes.churned[rows], outcomes.weights[rows]
+        observed = rate(churned, weights, Reason.ALL_CONTACTED)
+        if observed.denominator and observed.denominator < FEWEST_ROWS:
+            observed = replace(observed, value=None, low=None, high=None, reason=Reason.SMALL_GROUP)
+        yield Group(
+            column=column,
+            label=label,
+            rows=len(rows),
+            churners=int(churned.sum()),
+            predicted=predicted_rate(scores[rows], weights),
+            observed=observed,
+        )

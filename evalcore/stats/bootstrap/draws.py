@@ -15,7 +15,11 @@ _MOST_DRAWS = 16  # of one customer from the table; the chance of more is far be
 def block_size(customers: int) -> int:
     """Resamples in a block. It depends on nothing else, so that neither do the draws."""
     # Even, for the kernel's paired columns. A multiple of 32 would make its strides collide in the cache.
-    return 200 if customers <= 1_000 else 24 if customers <= 2_000_000 else 8
+    if customers <= 1_000:
+        return 200
+    if customers <= 2_000_000:
+        return 24
+    return 8
 
 
 def draw(customers: int, seed: int, block: int, dtype: type[np.floating[Any]]) -> NDArray[np.floating[Any]]:

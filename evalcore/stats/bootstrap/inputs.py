@@ -13,6 +13,7 @@ Column = Collection[Any]  # a list, tuple, NumPy array or pandas Series; rows pa
 
 
 def same_length(**columns: Column) -> None:
+    """Requires columns of one length, with at least one row and no masked value."""
     lengths = {}
     for name, column in columns.items():
         if (
@@ -25,13 +26,14 @@ def same_length(**columns: Column) -> None:
             raise ValueError(f"`{name}` has masked values. Drop those rows from every column, or fill them.")
         lengths[name] = len(column)
     if len(set(lengths.values())) > 1:
-        found = ", ".join(f"`{name}` has {length:,}" for name, length in lengths.items())
-        raise ValueError(f"The columns differ in length: {found}. Pass one value for each row in all of them.")
+        sizes = ", ".join(f"`{name}` has {length:,}" for name, length in lengths.items())
+        raise ValueError(f"The columns differ in length: {sizes}. Pass one value for each row in all of them.")
     if not any(lengths.values()):
         raise ValueError("There are no rows. Pass at least one.")
 
 
 def finite(name: str, column: Column) -> Floats:
+    """The column as finite floats."""
     try:
         values = np.asarray(column, dtype=np.float64)
     except (TypeError, ValueError):
@@ -42,12 +44,14 @@ def finite(name: str, column: Column) -> Floats:
 
 
 def binary(column: Column) -> Bools:
+    """The labels as booleans. Each must be 0 or 1."""
     values = finite("labels", column)
     _refuse((values != 0) & (values != 1), "`labels` is neither 0 nor 1", "Use 1 or True for a churner, else 0")
     return values.astype(np.bool_)
 
 
 def non_negative(column: Column) -> Floats:
+    """The weights as floats. None may be negative, and some must be over zero."""
     values = finite("weights", column)
     _refuse(values < 0, "`weights` is negative", "Use 0 to leave a row out")
     if not values.any():
@@ -56,6 +60,7 @@ def non_negative(column: Column) -> Floats:
 
 
 def probabilities(name: str, scores: Floats) -> None:
+    """Requires scores from 0 to 1."""
     _refuse((scores < 0) | (scores > 1), f"`{name}` is outside 0 to 1", "Pass probabilities, or leave out `brier`")
 
 
@@ -72,13 +77,14 @@ def numbered(name: str, column: Column) -> Ints:
         distinct = set(items)
         if any(map(_missing, distinct)):
             _refuse(np.array([_missing(item) for item in items]), f"`{name}` is missing", remedy)
-        number = {item: n for n, item in enumerate(sorted(distinct))}
+        number = {item: index for index, item in enumerate(sorted(distinct))}
     except TypeError:
         raise ValueError(f"`{name}` mixes kinds of value. Pass all text, all integers or all dates.") from None
     return np.fromiter(map(number.__getitem__, items), np.intp, len(items))
 
 
 def whole_number(name: str, value: object, least: int) -> int:
+    """The argument as an int. It must be `least` or more."""
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise ValueError(f"`{name}` is {value!r}. Pass a whole number, {least} or more.")
     return int(value)

@@ -64,9 +64,10 @@ def paired_bootstrap(
         (0.25, 1.0)
     """
     names = _known(metrics)
-    optional = {name: each for name, each in {"weights": weights, "batches": batches}.items() if each is not None}
+    optional = {name: column for name, column in (("weights", weights), ("batches", batches)) if column is not None}
     read.same_length(labels=labels, champion=champion, challenger=challenger, customers=customers, **optional)
-    churned, customer = read.binary(labels), read.numbered("customers", customers)
+    churned = read.binary(labels)
+    customer = read.numbered("customers", customers)
     models = {"champion": read.finite("champion", champion), "challenger": read.finite("challenger", challenger)}
     if "brier" in names:
         for name, scores in models.items():
@@ -74,33 +75,42 @@ def paired_bootstrap(
     weight = np.ones(len(churned)) if weights is None else read.non_negative(weights)
     parts: Sequence[slice | Ints] = [slice(None)] if batches is None else _split(read.numbered("batches", batches))
     sample = Sample(
-        tuple(Rows(churned[part], weight[part], customer[part]) for part in parts),
-        int(customer.max()) + 1,
-        read.whole_number("resamples", resamples, 1),
-        read.whole_number("seed", seed, 0),
-        _capacity(names, capacity, benefit, cost),
+        batches=tuple(Rows(churned[part], weight[part], customer[part]) for part in parts),
+        customers=int(customer.max()) + 1,
+        resamples=read.whole_number("resamples", resamples, 1),
+        seed=read.whole_number("seed", seed, 0),
+        capacity=_capacity(names, capacity, benefit=benefit, cost=cost),
     )
     workers = None if threads is None else read.whole_number("threads", threads, 1)
-    old, new = resample(sample, [[scores[part] for part in parts] for scores in models.values()], names, workers)
+    old, new = resample(
+        sample, [[scores[part] for part in parts] for scores in models.values()], names, threads=workers
+    )
     return {name: (new[name] - old[name]).difference() for name in names}
 
 
 def _known(metrics: Sequence[str]) -> tuple[str, ...]:
-    names = (metrics,) if isinstance(metrics, str) else tuple(dict.fromkeys(() if metrics is None else metrics))
+    names: tuple[str, ...] = ()
+    if isinstance(metrics, str):
+        names = (metrics,)
+    elif metrics is not None:
+        names = tuple(dict.fromkeys(metrics))
     if not names or not set(names) <= set(METRICS):
         raise ValueError(f"`metrics` is {metrics!r}. Choose from {', '.join(METRICS)}.")
     return names
 
 
 def _split(batch: Ints) -> list[Ints]:
+    """The row numbers of each batch."""
     return np.split(np.argsort(batch, kind="stable"), np.cumsum(np.bincount(batch))[:-1])
 
 
-def _capacity(names: Sequence[str], places: int | None, benefit: float | None, cost: float | None) -> Capacity | None:
+def _capacity(
+    names: Sequence[str], places: int | None, *, benefit: float | None, cost: float | None
+) -> Capacity | None:
     if AT_CAPACITY.isdisjoint(names):
         return None
     if places is None:
         raise ValueError("`precision`, `recall` and `gain` are measured on a list. Pass its size as `capacity`.")
-    if "gain" in names and not all(isinstance(each, Real) and isfinite(each) for each in (benefit, cost)):
+    if "gain" in names and not all(isinstance(amount, Real) and isfinite(amount) for amount in (benefit, cost)):
         raise ValueError("`gain` needs finite numbers for `benefit` (save rate × customer value) and `cost`.")
     return Capacity(read.whole_number("capacity", places, 1), benefit or 0, cost or 0)

@@ -45,6 +45,8 @@ class Capacity:
 
 @dataclass(frozen=True)
 class Plan:
+    """The matrices that turn draw counts into the tallies of the chosen metrics."""
+
     stretches: tuple[tuple[Matrix, Matrix | None, Matrix | None], ...]  # the fields of each `Stretch`
     head: tuple[Matrix, Matrix, Matrix] | None  # churners, others and places, on the levels that a list can reach
     losses: tuple[Matrix, Matrix] | None  # squared errors and weights
@@ -54,11 +56,14 @@ class Plan:
 def plan(
     rows: Rows,
     scores: Floats,
+    *,
     customers: int,
     metrics: Collection[str],
     capacity: Capacity | None,
     dtype: type[np.floating[Any]],
 ) -> Plan:
+    """Ranks one model's scores on one batch, and builds only the matrices that `metrics` need."""
+
     def matrix(level: Ints, values: Floats, kept: Bools, height: int) -> Matrix:
         cells = level[kept].astype(np.int32), rows.customer[kept].astype(np.int32)
         return csr_array((values[kept].astype(dtype), cells), shape=(height, customers))
@@ -75,10 +80,10 @@ def plan(
         kinds = churners, others & ~level_shared, others & level_shared
         whole = [matrix(merged, rows.weights, kept, height) for kept in kinds]
         for start in range(0, height, step):
-            positives, above, tied = (each[start : start + step] if height > step else each for each in whole)
+            positives, above, tied = (sparse[start : start + step] if height > step else sparse for sparse in whole)
             stretches.append((positives, above if above.nnz or not tied.nnz else None, tied if tied.nnz else None))
     if capacity and not AT_CAPACITY.isdisjoint(metrics):
-        depth = _reach(order, rows.customer, customers, capacity.places)
+        depth = _reach(order, rows.customer, customers=customers, places=capacity.places)
         near = order.level < depth
         head = (
             matrix(order.level, rows.weights, near & churners, depth),
@@ -95,42 +100,42 @@ def plan(
 
 def measure(laid_out: Plan, draws: Weights, capacity: Capacity | None) -> dict[str, Floats]:
     """Each planned metric in each column of `draws`; NaN where it is undefined."""
-    found: dict[str, Floats] = {}
+    figures: dict[str, Floats] = {}
     descent = ranking.descend(_tallies(laid_out, draws), draws.shape[1:])
     if laid_out.stretches:
-        found |= {"roc_auc": descent.roc_auc, "average_precision": descent.average_precision}
+        figures |= {"roc_auc": descent.roc_auc, "average_precision": descent.average_precision}
     if laid_out.head and capacity:
-        positives, negatives, places = ((each @ draws).astype(np.float64) for each in laid_out.head)
+        positives, negatives, places = ((sparse @ draws).astype(np.float64) for sparse in laid_out.head)
         listed = ranking.within(Tally(positives, negatives), places, capacity.places)
         precision = ratio(listed.positives, listed.positives + listed.negatives)
         contacts = np.minimum(places.sum(axis=0), capacity.places)
-        found |= {
+        figures |= {
             "precision": precision,
             "recall": ratio(listed.positives, descent.positives),
             "gain": contacts * (capacity.benefit * precision - capacity.cost),
         }
     if laid_out.losses:
-        errors, weights = ((each @ draws).sum(axis=0, dtype=np.float64) for each in laid_out.losses)
-        found["brier"] = ratio(errors, weights)
-    return found
+        errors, weights = ((sparse @ draws).sum(axis=0, dtype=np.float64) for sparse in laid_out.losses)
+        figures["brier"] = ratio(errors, weights)
+    return figures
 
 
 def observe(laid_out: Plan, customers: int, capacity: Capacity | None) -> dict[str, float]:
     """Each planned metric on the rows themselves: the resample that draws everybody once."""
-    found = measure(laid_out, np.ones((customers, 1)), capacity)
-    return {name: float(values[0]) for name, values in found.items()} | {"brier": laid_out.brier}
+    figures = measure(laid_out, np.ones((customers, 1)), capacity)
+    return {name: float(values[0]) for name, values in figures.items()} | {"brier": laid_out.brier}
 
 
 def _tallies(laid_out: Plan, draws: Weights) -> Iterator[Stretch]:
     for positives, above, tied in laid_out.stretches:
-        yield Stretch(positives @ draws, *(None if each is None else each @ draws for each in (above, tied)))
+        yield Stretch(positives @ draws, *(None if sparse is None else sparse @ draws for sparse in (above, tied)))
 
 
 def _aligned(levels: int) -> int:
     return levels + -levels % ranking.ALIGNMENT
 
 
-def _reach(order: ranking.Ranking, customer: Ints, customers: int, places: int) -> int:
+def _reach(order: ranking.Ranking, customer: Ints, *, customers: int, places: int) -> int:
     """How many levels a list can reach: those that hold the best 2 × `places` + 100 customers.
 
     By Chernoff's bound, the chance that a resample draws fewer than `places` of these is under e⁻⁵⁰.

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -13,6 +13,7 @@ from evalcore.stats.bootstrap.draws import block_size, draw
 from evalcore.stats.bootstrap.plan import Capacity, Plan, Rows, measure, observe, plan
 from evalcore.stats.difference import Difference
 from evalcore.stats.estimate import Estimate
+from evalcore.stats.reasons import Reason
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -21,12 +22,12 @@ _SMALL_ROWS = 5_000  # fewer gain nothing from threads or from single precision
 _DRAW_BYTES = 1 << 29  # the most that all threads' draw counts may take together
 _NO_DIFFERENCE = 1e-12  # rounding, between equal figures that were summed in different orders
 _UNDEFINED = {
-    "roc_auc": "needs both churners and others",
-    "average_precision": "no churner to rank",
-    "recall": "no churner to find",
-    "brier": "no row carries weight",
-    "precision": "no listed row carries weight",
-    "gain": "no listed row carries weight",
+    "roc_auc": Reason.ONE_CLASS,
+    "average_precision": Reason.NO_CHURNER_TO_RANK,
+    "recall": Reason.NO_CHURNER_TO_FIND,
+    "brier": Reason.NO_WEIGHT,
+    "precision": Reason.NO_LISTED_WEIGHT,
+    "gain": Reason.NO_LISTED_WEIGHT,
 }
 
 
@@ -51,36 +52,40 @@ class Resampled:
     customers: int
 
     def __sub__(self, other: Self) -> Self:
-        pairs = (self.observed, other.observed), (self.draws, other.draws)
-        observed, draws = (np.where(abs(a - b) < _NO_DIFFERENCE, 0.0, a - b) for a, b in pairs)
-        return type(self)(self.metric, observed, draws, self.customers)
+        return replace(self, observed=_minus(self.observed, other.observed), draws=_minus(self.draws, other.draws))
 
     @classmethod
     def mean(cls, runs: Sequence[Self]) -> Self:
-        observed, draws = np.mean([run.observed for run in runs], axis=0), np.mean([run.draws for run in runs], axis=0)
-        return cls(runs[0].metric, observed, draws, runs[0].customers)
+        """The mean of several runs on one sample, such as a model's seeds."""
+        observed = np.mean([run.observed for run in runs], axis=0)
+        draws = np.mean([run.draws for run in runs], axis=0)
+        return replace(runs[0], observed=observed, draws=draws)
 
     def batch(self, index: int) -> Self:
-        return type(self)(self.metric, self.observed[index : index + 1], self.draws[index : index + 1], self.customers)
+        """One batch alone."""
+        return replace(self, observed=self.observed[index : index + 1], draws=self.draws[index : index + 1])
 
     @property
     def defined(self) -> Bools:
+        """In which batches the metric exists."""
         return ~np.isnan(self.observed)
 
     def estimate(self) -> Estimate:
-        found = self.difference()
-        return Estimate(found.value, found.low, found.high, found.reason)
+        """The same mean and interval as `difference`, without the counts of resamples."""
+        mean = self.difference()
+        return Estimate(mean.value, mean.low, mean.high, reason=mean.reason)
 
     def difference(self) -> Difference:
         """The mean over the batches where the metric exists. A resample counts only if it exists in all of those."""
         resamples = self.draws.shape[1]
         if not self.defined.any():
             return Difference(reason=_UNDEFINED[self.metric], resamples=resamples, undefined=resamples)
-        value, means = float(self.observed[self.defined].mean()), self.draws[self.defined].mean(axis=0)
+        value = float(self.observed[self.defined].mean())
+        means = self.draws[self.defined].mean(axis=0)
         means = means[~np.isnan(means)]
         undefined = resamples - len(means)
         if self.customers < 2 or undefined > len(means):
-            reason = "one customer gives no interval" if self.customers < 2 else "undefined in most resamples"
+            reason = Reason.ONE_CUSTOMER if self.customers < 2 else Reason.MOSTLY_UNDEFINED
             return Difference(value, reason=reason, resamples=resamples, undefined=undefined)
         low, high = np.quantile(means, [0.025, 0.975]).tolist()
         share = float((means > _NO_DIFFERENCE).mean())
@@ -93,48 +98,68 @@ class Resampled:
         draw each batch on its own, which shuffling each batch's resamples reproduces.
         """
         draws = np.random.default_rng(seed).permuted(self.draws, axis=1)
-        return type(self)(self.metric, self.observed, draws, self.customers)
+        return replace(self, draws=draws)
 
 
 def resample(
-    sample: Sample, models: Sequence[Sequence[Floats | None]], metrics: Sequence[str], threads: int | None = None
+    sample: Sample, models: Sequence[Sequence[Floats | None]], metrics: Sequence[str], *, threads: int | None = None
 ) -> list[Mapping[str, Resampled]]:
     """Each model's metrics. A model is its scores in each batch, with None for a batch that it did not score."""
-    dtype, width = _precision(sample), block_size(sample.customers)
-    scored = [(m, b, scores) for m, model in enumerate(models) for b, scores in enumerate(model) if scores is not None]
+    dtype = _float_type(sample)
+    width = block_size(sample.customers)
+    scored = []
+    for model, batches in enumerate(models):
+        scored += [(model, batch, scores) for batch, scores in enumerate(batches) if scores is not None]
     observed = np.full((len(models), len(metrics), len(sample.batches)), np.nan)
     draws = np.full((*observed.shape, sample.resamples), np.nan)
 
     def lay_out(cell: tuple[int, int, Floats]) -> tuple[int, int, Plan]:
         model, batch, scores = cell
-        laid_out = plan(sample.batches[batch], scores, sample.customers, metrics, sample.capacity, dtype)
-        found = observe(laid_out, sample.customers, sample.capacity)
-        observed[model, :, batch] = [found[name] for name in metrics]
+        laid_out = plan(
+            sample.batches[batch],
+            scores,
+            customers=sample.customers,
+            metrics=metrics,
+            capacity=sample.capacity,
+            dtype=dtype,
+        )
+        figures = observe(laid_out, sample.customers, sample.capacity)
+        observed[model, :, batch] = [figures[name] for name in metrics]
         return model, batch, laid_out
 
     def run_block(start: int) -> None:
         counts = draw(sample.customers, sample.seed, start // width, dtype)
         for model, batch, laid_out in plans:
-            found = measure(laid_out, counts, sample.capacity)
+            figures = measure(laid_out, counts, sample.capacity)
             draws[model, :, batch, start : start + width] = [
-                found[name][: sample.resamples - start] for name in metrics
+                figures[name][: sample.resamples - start] for name in metrics
             ]
 
     room = max(1, _DRAW_BYTES // (sample.customers * width * np.dtype(dtype).itemsize))
-    workers = min(room, threads or (1 if _rows(sample) < _SMALL_ROWS else _cores()))
-    plans = _each(lay_out, scored, min(workers, 2))  # sorting takes the most memory
-    _each(run_block, range(0, sample.resamples, width), workers)
+    if not threads:
+        threads = 1 if _rows(sample) < _SMALL_ROWS else _cores()
+    workers = min(room, threads)
+    plans = _on_threads(lay_out, scored, min(workers, 2))  # sorting takes the most memory
+    _on_threads(run_block, range(0, sample.resamples, width), workers)
     return [
-        {name: Resampled(name, observed[m, n], draws[m, n], sample.customers) for n, name in enumerate(metrics)}
-        for m in range(len(models))
+        {
+            name: Resampled(name, observed[model, index], draws[model, index], sample.customers)
+            for index, name in enumerate(metrics)
+        }
+        for model in range(len(models))
     ]
+
+
+def _minus(left: Floats, right: Floats) -> Floats:
+    difference = left - right
+    return np.where(abs(difference) < _NO_DIFFERENCE, 0.0, difference)
 
 
 def _rows(sample: Sample) -> int:
     return sum(len(rows.labels) for rows in sample.batches)
 
 
-def _precision(sample: Sample) -> type[np.floating[Any]]:
+def _float_type(sample: Sample) -> type[np.floating[Any]]:
     """Single precision where every tally is a whole number that it holds exactly, with room for a heavy resample."""
     whole = all((rows.weights == np.rint(rows.weights)).all() for rows in sample.batches)
     largest = max(sample.customers, *(max(rows.weights.sum(), len(rows.weights)) for rows in sample.batches))
@@ -145,7 +170,7 @@ def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _each(work: Callable[[T], R], items: Iterable[T], workers: int) -> list[R]:
+def _on_threads(work: Callable[[T], R], items: Iterable[T], workers: int) -> list[R]:
     if workers == 1:
         return [work(item) for item in items]
     with ThreadPoolExecutor(workers) as pool:
