@@ -1,4 +1,4 @@
-"""Drops the customer rows of old Sundays. Scorecards, lists' keys and the audit trail stay."""
+"""Drops the customer rows of old batches. Scorecards, lists' keys and the audit trail stay."""
 
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -13,8 +13,6 @@ from evalcore.jobs.publish.after_commit import publish
 from evalcore.reports.pages.names import FOLDER, batch_page, drilldown_page
 from evalcore.rules.records.history import History
 from evalcore.rules.records.journal import Pruning
-from evalcore.rules.schedule import WEEK
-from evalcore.store.database import Store
 from evalcore.store.files import PARTIAL, Files
 from evalcore.store.frozen import batch_file, frozen_files, lost_marker, outcomes_file
 from evalcore.store.ledger import Ledger
@@ -25,17 +23,25 @@ _LOCKS = ("compare", SCORE_LOCK, "drilldown", "render")
 
 @dataclass(frozen=True)
 class Pruned:
+    """What one run of `prune` did."""
+
     retention_days: int
     batch_dates: tuple[date, ...]  # pruned by this run
-    before: date | None  # no earlier Sunday has customer rows; None if none was ever pruned
+    before: date | None  # no earlier batch has customer rows; None if none was ever pruned
     files: int  # frozen files, drill-downs and leftovers that were deleted
 
 
 def prune(programme: Programme, now: datetime, *, by: str, days: int | None = None, unscored: bool = False) -> Pruned:
-    """Prunes the Sundays more than `days` back. The decision commits first, so a repeat finishes an interrupted run."""
+    """Prunes the batches more than `days` back, by default `retention_days`.
+
+    The decision commits first, so a repeat finishes an interrupted run.
+
+    Raises:
+        Refused: if a batch that is due has no scorecard yet, unless `unscored` allows that.
+    """
     require_words(by=by)
-    retention = _retention(days, programme.config)
     today = programme.schedule.day_of(now)
+    retention = _retention(days, programme.config, today)
     with ExitStack() as locks:
         for name in _LOCKS:
             locks.enter_context(programme.store.lock(name))
@@ -46,21 +52,29 @@ def prune(programme: Programme, now: datetime, *, by: str, days: int | None = No
             if not unscored:
                 _require_scored(due, history)
             if due:
-                _drop(programme.store, ledger, due, now, by)
+                before = programme.schedule.after(due[-1])
+                _delete_pages(programme.store.files, due)
+                ledger.note(Pruning(now, by=by, before=before, batches=len(due)))
+                ledger.drop_customer_rows(before)
         with programme.store.write() as ledger:
-            before, deleted = ledger.journal().pruned_before, _sweep(programme.store.files, ledger)
+            before = ledger.journal().pruned_before
+            deleted = _sweep(programme.store.files, ledger)
     if before > date.min:
         programme.store.compact()
     publish(programme, now, send=False)
-    return Pruned(retention, tuple(due), before if before > date.min else None, deleted)
+    return Pruned(retention, tuple(due), before=before if before > date.min else None, files=deleted)
 
 
-def _retention(days: int | None, config: Config) -> int:
-    key, days = ("retention_days =", config.retention_days) if days is None else ("--days", days)
+def _retention(days: int | None, config: Config, today: date) -> int:
+    key = "--days"
+    if days is None:
+        key, days = "retention_days =", config.retention_days
     if days is None:
         raise UsageError("No retention period is set. Add `retention_days = 365` to the config's top, or pass --days.")
     labels, cooldown = config.labels, config.contact.cooldown_days
-    least = max(labels.horizon_days + labels.overdue_days, cooldown, WEEK.days * 2)
+    current = config.schedule.batch_on(today)
+    two_periods = (config.schedule.after(current, 2) - current).days
+    least = max(labels.horizon_days + labels.overdue_days, cooldown, two_periods)
     if days < least:
         raise UsageError(
             f"{key} {days} is too short. A batch is needed for its label window of {labels.horizon_days} days and "
@@ -72,19 +86,18 @@ def _retention(days: int | None, config: Config) -> int:
 
 def _require_scored(due: list[date], history: History) -> None:
     checks = [history.batches[batch_date] for batch_date in due]
-    if waiting := [check.batch_date for check in checks if check.scoreable and check.id not in history.scorecards]:
+    waiting = [check.batch_date for check in checks if check.scoreable and check.id not in history.scorecards]
+    if waiting:
         raise Refused(
             f"Nothing was pruned: {len(waiting)} of the batches that are due, from {waiting[0]} on, have no scorecard "
             "and could never get one. Run `churnwatch evaluate` first, or pass --include-unscored."
         )
 
 
-def _drop(store: Store, ledger: Ledger, due: list[date], now: datetime, by: str) -> None:
-    # These pages show error samples. They go first, so that a failure to render them again leaves no id behind.
+def _delete_pages(files: Files, due: list[date]) -> None:
+    """These pages show error samples. They go first, so that a failure to render them again leaves no id behind."""
     for batch_date in due:
-        store.files.delete(f"{FOLDER}/{batch_page(batch_date)}")
-    ledger.note(Pruning(now, by, due[-1] + WEEK, len(due)))
-    ledger.drop_customer_rows(due[-1] + WEEK)
+        files.delete(f"{FOLDER}/{batch_page(batch_date)}")
 
 
 def _sweep(files: Files, ledger: Ledger) -> int:

@@ -1,20 +1,16 @@
-"""Keeps the pages in step with the store. A page is built when its inputs change, and written when its content does."""
+"""Keeps the pages in step with the store. A page is rendered when its view changes, and written when its HTML does."""
 
 import json
 import logging
-from collections.abc import Callable, Iterator
-from contextlib import suppress
 from datetime import datetime
 from functools import partial
-from itertools import islice
 
-from evalcore.digest import digest
 from evalcore.errors import ChurnwatchError, quotable
 from evalcore.jobs.commit import page_address
 from evalcore.jobs.programme import Programme
-from evalcore.jobs.publish.report_pages import Page, site_of
+from evalcore.jobs.publish.report_pages import Page, Site
 from evalcore.reports.pages import drilldown, names
-from evalcore.reports.pages.rendering import Frame, design, render, same_content
+from evalcore.reports.pages.rendering import Drawings, Frame, fingerprint, render, same_content
 from evalcore.rules.records.checks import Check
 from evalcore.rules.records.history import CheckHistory
 from evalcore.store.files import Files
@@ -22,12 +18,11 @@ from evalcore.store.frozen import thaw_batch
 
 log = logging.getLogger(__name__)
 
-_FINGERPRINTS = ".fingerprints.json"  # by page, a digest of the inputs that it was last built from
 _UNASKED_DRILLDOWNS = 3  # each takes 4 MB, and a year of lasting drift would have fifty
 
 
 def report(programme: Programme, now: datetime) -> str:
-    """Builds every page afresh, which repairs those that were deleted or damaged."""
+    """Builds every page afresh, which repairs those that were deleted or damaged. Returns the index's address."""
     render_pages(programme, now, afresh=True)
     try:
         render_drilldowns(programme, now, newest=None)
@@ -37,65 +32,65 @@ def report(programme: Programme, now: datetime) -> str:
 
 
 def render_pages(programme: Programme, now: datetime, *, afresh: bool = False) -> None:
-    """One page's failure holds up no other, and is raised at the end."""
-    config = programme.config
+    """Brings the pages up to date. `afresh` trusts nothing that was rendered or drawn before.
+
+    One page's failure holds up no other, and is raised at the end.
+    """
     with programme.store.lock("render"):
-        site, files = site_of(programme.store, now, config), programme.store.files
-        frame = Frame(config.zone, tuple(site.history.overrides(now)))
-        drifted, present = _drifted(site.history), _present(files)
-        damaged = {name for name in present & set(drifted) if afresh and not drilldown.is_whole(_read(files, name))}
-        kept = present & set(drifted) - damaged
-        known, shared = {} if afresh else _fingerprints(files), (design(), frame)
-        makers: dict[str, tuple[object, Callable[[str], str]]] = {
-            **{name: ((), partial(drilldown.headed, drifted[name], frame)) for name in sorted(kept)},
-            **{page.name: (page.inputs, partial(_build, page, frame, afresh)) for page in site.pages(kept)},
-        }
-        built, failures = {}, []
-        for name, (inputs, make) in makers.items():
-            fingerprint = digest(repr((shared, inputs)))
+        site = Site(programme, now)
+        frame = Frame(programme.schedule.zone, tuple(site.history.overrides(now)))
+        folder = _Folder(programme.store.files)
+        renewal = _Renewal(folder, frame, now, afresh=afresh)
+
+        drilldowns = {name: check for name, check in _drifted(site.history).items() if name in folder.names}
+        if afresh:
+            drilldowns = {name: check for name, check in drilldowns.items() if drilldown.is_whole(folder.read(name))}
+        renewals = [partial(renewal.head_drilldown, name, check) for name, check in drilldowns.items()]
+        renewals += [partial(renewal.renew, page) for page in site.pages(drilldowns)]
+        failures = []
+        for renew in renewals:
             try:
-                if name not in present or known.get(name) != fingerprint:
-                    earlier = _read(files, name) if name in present else ""
-                    if not same_content(html := make(earlier), earlier):
-                        _write(files, name, html)
-                built[name] = fingerprint
+                renew()
             except Exception as error:
                 failures.append(error)
-        for name in (name for name in present - kept if names.is_drilldown(name)):
-            files.delete(f"{names.FOLDER}/{name}")
-        if built != _fingerprints(files):
-            _write(files, _FINGERPRINTS, json.dumps(built))
+
+        renewal.finish()
+        for name in sorted(folder.names):
+            if names.is_drilldown(name) and name not in drilldowns:
+                folder.delete(name)
         if failures:
             raise failures[0]
 
 
 def render_drilldowns(programme: Programme, now: datetime, newest: int | None = _UNASKED_DRILLDOWNS) -> None:
-    """Makes those missing of the `newest`, and only then links them. It holds up no other run's pages meanwhile."""
+    """Makes the missing drill-downs of the `newest` drifted batches, or of all if it is None, and then links them.
+
+    They are slow, so they are made under a lock of their own, which holds up no other run's pages.
+    """
+    files, failures = programme.store.files, []
     with programme.store.lock("drilldown"):
         with programme.store.read() as ledger:
             history = ledger.checks()
-        frame, present = Frame(programme.config.zone, tuple(history.overrides(now))), _present(programme.store.files)
-        wanted = islice(reversed(_drifted(history).items()), newest)
-        missing = {name: check for name, check in wanted if name not in present}
-        failures = list(_make_drilldowns(programme.store.files, missing, history, frame))
+        frame = Frame(programme.schedule.zone, tuple(history.overrides(now)))
+        folder = _Folder(files)
+        wanted = list(reversed(_drifted(history).items()))[:newest]
+        missing = {name: check for name, check in wanted if name not in folder.names}
+        for name, check in missing.items():
+            try:
+                folder.write(name, drilldown.headed(check, frame, _evidently_page(files, check, history), now))
+            except Exception as error:
+                failures.append(f"The drill-down of {check.batch_date} could not be made: {quotable(error)}")
     if len(failures) < len(missing):
         render_pages(programme, now)
     if failures:
         raise ChurnwatchError(failures[0])
 
 
-def _make_drilldowns(files: Files, checks: dict[str, Check], history: CheckHistory, frame: Frame) -> Iterator[str]:
-    """Yields why each one that failed did."""
-    for name, check in checks.items():
-        columns = drilldown.moved_columns(check)
-        try:
-            current, *earlier = (
-                thaw_batch(files, history.batches[day].data_digest, columns, head=True)
-                for day in (check.batch_date, *drilldown.compared_with(check, history))
-            )
-            _write(files, name, drilldown.headed(check, frame, drilldown.evidently_page(check, current, earlier)))
-        except Exception as error:
-            yield f"The drill-down of {check.batch_date} could not be made: {quotable(error)}"
+def _evidently_page(files: Files, check: Check, history: CheckHistory) -> str:
+    columns = drilldown.moved_columns(check)
+    days = (check.batch_date, *drilldown.compared_with(check, history))
+    current, *earlier = [thaw_batch(files, history.batches[day].data_digest, columns, head=True) for day in days]
+    return drilldown.evidently_page(check, current, earlier)
 
 
 def _drifted(history: CheckHistory) -> dict[str, Check]:
@@ -109,25 +104,78 @@ def _drifted(history: CheckHistory) -> dict[str, Check]:
     }
 
 
-def _build(page: Page, frame: Frame, afresh: bool, earlier: str) -> str:
-    return render(page.template, page.view(), frame, "" if afresh else earlier)
+class _Folder:
+    """The folder of pages. `names` are the files that it held when this was made."""
+
+    def __init__(self, files: Files) -> None:
+        self._files = files
+        self.names = {path.rpartition("/")[2] for path in files.names(names.FOLDER)}
+
+    def read(self, name: str) -> str:
+        """A file's text; empty if it was not there."""
+        if name not in self.names:
+            return ""
+        with self._files.reading(f"{names.FOLDER}/{name}") as source:
+            return bytes(source.read()).decode(errors="replace")
+
+    def read_cache(self, name: str) -> dict[str, str]:
+        """A JSON object of texts. One that is absent or damaged is empty, as all of it can be made again."""
+        try:
+            return dict(json.loads(self.read(name)))
+        except (ChurnwatchError, ValueError, TypeError):
+            return {}
+
+    def write(self, name: str, text: str) -> None:
+        with self._files.writing(f"{names.FOLDER}/{name}") as sink:
+            sink.write(text.encode())
+
+    def delete(self, name: str) -> None:
+        self._files.delete(f"{names.FOLDER}/{name}")
 
 
-def _present(files: Files) -> set[str]:
-    return {name.rpartition("/")[2] for name in files.names(names.FOLDER)}
+class _Renewal:
+    """One pass over the pages. It skips each page whose fingerprint is the one that it was last rendered from."""
 
+    def __init__(self, folder: _Folder, frame: Frame, now: datetime, *, afresh: bool) -> None:
+        self._folder, self._frame, self._now, self._afresh = folder, frame, now, afresh
+        self._recorded = folder.read_cache(names.FINGERPRINTS)
+        self._current: dict[str, str] = {}  # the fingerprints of the pages that are now up to date
+        self._chart_caches: set[str] = set()  # of the pages that the store should have
 
-def _fingerprints(files: Files) -> dict[str, str]:
-    with suppress(ChurnwatchError, ValueError, TypeError):
-        return dict(json.loads(_read(files, _FINGERPRINTS)))
-    return {}
+    def renew(self, page: Page) -> None:
+        """Renders a page again if its content has changed, drawing only the charts that it did not have."""
+        chart_cache = names.chart_cache(page.name)
+        self._chart_caches.add(chart_cache)
+        content = page.content()
+        key = fingerprint(self._frame, content)
+        if self._is_stale(page.name, key):
+            cached = self._folder.read_cache(chart_cache)
+            drawings = Drawings({} if self._afresh else cached)
+            html = render(page.template, page.view_of(content), self._frame, now=self._now, drawings=drawings)
+            self._replace(page.name, self._folder.read(page.name), html)
+            if drawings.used != cached:
+                self._folder.write(chart_cache, json.dumps(drawings.used))
+        self._current[page.name] = key
 
+    def head_drilldown(self, name: str, check: Check) -> None:
+        """Renews the heading of a drill-down, which shows the overrides. Evidently's part never changes."""
+        key = fingerprint(self._frame, check)
+        if self._is_stale(name, key):
+            earlier = self._folder.read(name)
+            self._replace(name, earlier, drilldown.headed(check, self._frame, earlier, self._now))
+        self._current[name] = key
 
-def _read(files: Files, name: str) -> str:
-    with files.reading(f"{names.FOLDER}/{name}") as source:
-        return bytes(source.read()).decode(errors="replace")
+    def finish(self) -> None:
+        """Records the fingerprints, and deletes the charts of pages that the store no longer has."""
+        if self._current != self._recorded:
+            self._folder.write(names.FINGERPRINTS, json.dumps(self._current))
+        for name in sorted(self._folder.names - self._chart_caches):
+            if names.is_chart_cache(name):
+                self._folder.delete(name)
 
+    def _is_stale(self, name: str, key: str) -> bool:
+        return self._afresh or name not in self._folder.names or self._recorded.get(name) != key
 
-def _write(files: Files, name: str, text: str) -> None:
-    with files.writing(f"{names.FOLDER}/{name}") as sink:
-        sink.write(text.encode())
+    def _replace(self, name: str, earlier: str, html: str) -> None:
+        if not same_content(html, earlier):
+            self._folder.write(name, html)

@@ -1,140 +1,200 @@
-"""The pages that a store should have. Each names its inputs cheaply, and loads its records only if it is built."""
+"""The pages that a store should have, and how each one's view is built from the ledger."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property, partial
 from typing import Any
 
-from evalcore.config.schema import Config
+from evalcore.jobs.programme import Programme
 from evalcore.reports.charts.batch_charts import Profiles
 from evalcore.reports.pages import analyses, names
 from evalcore.reports.pages.batch import BatchView, Matured, Standing, batch_view
 from evalcore.reports.pages.comparison import comparison_view
 from evalcore.reports.pages.incident import IncidentView, incident_view
 from evalcore.reports.pages.index import AnalysisLink, IndexView, index_view
+from evalcore.reports.pages.runbook import runbook_view
+from evalcore.rules.contact.cooldown import cooldown_of
+from evalcore.rules.gate import Handout, handout
 from evalcore.rules.incidents.diagnosis import diagnose
 from evalcore.rules.incidents.status import Situation, situation_of
 from evalcore.rules.records.analyses import Effect, Replay, ThresholdAdvice
 from evalcore.rules.records.checks import Check
 from evalcore.rules.records.comparisons import Comparison
-from evalcore.rules.records.history import History
+from evalcore.rules.records.history import CheckHistory
 from evalcore.rules.records.journal import Incident
+from evalcore.rules.records.scorecards import EarlyScore, Scorecard
+from evalcore.rules.triggers.catalogue import TRIGGERS, alerts_of
+from evalcore.rules.triggers.declaration import Present
 from evalcore.store.database import Store
 
-_ANALYSES: dict[type[Any], tuple[str, str, Callable[[Any], analyses.AnalysisView[Any]]]] = {
-    ThresholdAdvice: (names.THRESHOLD, "Threshold", analyses.threshold_view),
-    Effect: (names.EFFECT, "Effect of contact", analyses.effect_view),
-    Replay: (names.REPLAY, "Replay", analyses.replay_view),
+Result = ThresholdAdvice | Effect | Replay
+
+
+@dataclass(frozen=True)
+class _AnalysisPage:
+    name: str  # of the page, and of its template
+    title: str
+    view: Callable[[Any], analyses.AnalysisView[Any]]
+
+
+_ANALYSES: dict[type[Any], _AnalysisPage] = {
+    ThresholdAdvice: _AnalysisPage(names.THRESHOLD, "Threshold", analyses.threshold_view),
+    Effect: _AnalysisPage(names.EFFECT, "Effect of contact", analyses.effect_view),
+    Replay: _AnalysisPage(names.REPLAY, "Replay", analyses.replay_view),
 }
+
+
+def _as_it_is(view: object) -> object:
+    return view
 
 
 @dataclass(frozen=True)
 class Page:
+    """One page. Its content is built on every run, and the page is rendered when that differs from the last.
+
+    The content is the view itself, except for a batch. There `view_of` builds the view from the content alone.
+    """
+
     name: str
     template: str
-    inputs: object  # the ledger is append-only, so ids and counts stand for its records
-    view: Callable[[], object]
+    content: Callable[[], Any]
+    view_of: Callable[[Any], object] = _as_it_is
 
 
 @dataclass(frozen=True)
+class _ProfileIds:
+    """The checks whose columns a batch's charts and tables show."""
+
+    own: int
+    reference: tuple[int, ...]
+    previous: int | None
+
+
+@dataclass(frozen=True)
+class _BatchContent:
+    """All that a batch's view is built from. The profiles, curves and samples that these records name never change."""
+
+    check: Check
+    standing: Standing
+    profiles: _ProfileIds
+    early: EarlyScore | None
+    card: Scorecard | None
+
+
 class Site:
-    store: Store
-    now: datetime
-    config: Config
-    history: History
-    results: Mapping[int, ThresholdAdvice | Effect | Replay]  # the latest of each kind
-    comparisons: Mapping[int, Comparison]
+    """A programme's ledger at one moment, as pages."""
+
+    def __init__(self, programme: Programme, now: datetime) -> None:
+        self._store, self._config, self._now = programme.store, programme.config, now
+        self._results: list[Result] = []  # the latest of each kind
+        with self._store.read() as ledger:
+            self.history = ledger.history()
+            self._comparisons = ledger.analyses(Comparison)
+            for kind in _ANALYSES:
+                self._results += ledger.analyses(kind, latest=True).values()
+        self._incidents = self.history.entries(Incident)
+        self._present = Present(self.history, now, self._config)
 
     def pages(self, drilldowns: Collection[str]) -> Iterator[Page]:
-        """Each comes after the pages that it links to, the index aside."""
-        history = self.history
-        yield Page(names.RUNBOOK, "runbook.html", (), lambda: ())
-        incidents = history.entries(Incident)
-        for check in history.batches.values():
-            yield self._batch_page(check, incidents, drilldowns)
-        for number, result in self.results.items():
-            name = _ANALYSES[type(result)][0]
-            yield Page(name, name, (number, result.at), partial(self._analysis, result))
-        for number, found in self.comparisons.items():
-            build = partial(comparison_view, number, found)
-            yield Page(names.comparison_page(number), "comparison.html", found.at, build)
-        for incident in incidents:
-            yield Page(
-                names.incident_page(incident.id), "incident.html", self._state, partial(self._incident, incident)
-            )
-        yield Page(names.INDEX, "index.html", (self._state, [*self.results], [*self.comparisons]), self._index)
-
-    @cached_property
-    def _state(self) -> object:
-        """All that the gate and the alerts follow from. Apart from overrides, they change with the day alone."""
-        history, feed = self.history, self.history.feed
-        measured = (history.scorecards, history.early_scores)
-        return (
-            self.config.schedule.day_of(self.now),
-            self.config.digest,
-            [(len(each), each[-1].at) for each in (history.checks, history.journal, history.releases) if each],
-            len(history.permits),
-            [sum(each.revision for each in kind.values()) for kind in measured],
-            feed and (feed.complete_through, feed.furthest, feed.findings),
-        )
+        """Every page but the drill-downs, of which `drilldowns` names those that exist. The index is last."""
+        yield Page(names.RUNBOOK, "runbook.html", partial(runbook_view, TRIGGERS, self._config.triggers))
+        for check in self.history.batches.values():
+            content = partial(self._batch_content, check, drilldowns)
+            yield Page(names.batch_page(check.batch_date), "batch.html", content, partial(_batch_view, self._store))
+        for result in self._results:
+            name = _ANALYSES[type(result)].name
+            yield Page(name, name, partial(self._analysis, result))
+        for number, comparison in self._comparisons.items():
+            yield Page(names.comparison_page(number), "comparison.html", partial(comparison_view, number, comparison))
+        for incident in self._incidents:
+            yield Page(names.incident_page(incident.id), "incident.html", partial(self._incident, incident))
+        yield Page(names.INDEX, "index.html", self._index)
 
     @cached_property
     def _situation(self) -> Situation:
-        return situation_of(self.history, self.now, self.config)
+        """The situation now, stamped with the start of the day, so that a view does not change with the clock alone."""
+        situation = situation_of(self.history, self._now, self._config, tuple(alerts_of(self._present)))
+        return replace(situation, at=self._config.schedule.instant(self._present.today))
 
     def _index(self) -> IndexView:
-        found = [(*_ANALYSES[type(each)][:2], each.at, each.summary) for each in self.results.values()]
-        for number, each in reversed([*self.comparisons.items()]):
-            found.append((names.comparison_page(number), f"Comparison {number}", each.at, each.summary))
-        return index_view(self.history, self._situation, tuple(AnalysisLink(*each) for each in found), self.config)
+        links = []
+        for result in self._results:
+            page = _ANALYSES[type(result)]
+            links.append(AnalysisLink(page.name, page.title, at=result.at, summary=result.summary))
+        for number, comparison in reversed(self._comparisons.items()):
+            name = names.comparison_page(number)
+            links.append(AnalysisLink(name, f"Comparison {number}", at=comparison.at, summary=comparison.summary))
+        return index_view(self._present, self._situation, handout=self._handout(), analyses=links)
 
-    def _analysis(self, result: ThresholdAdvice | Effect | Replay) -> analyses.AnalysisView[Any]:
+    def _handout(self) -> Handout:
+        """Whom the gate would hand out now."""
+        if not self._situation.open:
+            return Handout(self._situation.reasons)
+        batch_date, config = self._situation.batch, self._config
+        cooldown = cooldown_of(self.history, batch_date, config.contact.cooldown_days, config.schedule)
+        releases = [self.history.released[batch_date], *cooldown.releases]
+        with self._store.read() as ledger:
+            listings = ledger.listings([release.check_id for release in releases])
+        return handout(self.history, listings, self._now, config)
+
+    def _analysis(self, result: Result) -> analyses.AnalysisView[Any]:
         batch_dates = result.batch_dates if isinstance(result, ThresholdAdvice) else ()
-        cards = (self.history.scorecards.get(self.history.batches[day].id) for day in batch_dates)
-        return replace(_ANALYSES[type(result)][2](result), bases=tuple(sorted({card.basis for card in cards if card})))
+        cards = [self.history.scorecards.get(self.history.batches[day].id) for day in batch_dates]
+        bases = sorted({card.basis for card in cards if card})
+        return replace(_ANALYSES[type(result)].view(result), bases=tuple(bases))
 
     def _incident(self, incident: Incident) -> IncidentView:
-        diagnosis = diagnose(incident, self.history, self.config)
-        profiles = self._profiles(diagnosis.check) if diagnosis.check else None
-        return incident_view(incident, diagnosis, profiles, self.history, self._situation, self.config)
+        diagnosis = diagnose(incident, self.history, self._config)
+        profiles = None
+        if diagnosis.check:
+            profiles = _load_profiles(self._store, _profile_ids(diagnosis.check, self.history))
+        return incident_view(incident, self._present, self._situation, diagnosis=diagnosis, profiles=profiles)
 
-    def _batch_page(self, check: Check, incidents: list[Incident], drilldowns: Collection[str]) -> Page:
-        history, drilldown = self.history, names.drilldown_page(check.batch_date, check.id)
+    def _batch_content(self, check: Check, drilldowns: Collection[str]) -> _BatchContent:
+        history, config = self.history, self._config
+        drilldown = names.drilldown_page(check.batch_date, check.id)
         standing = Standing(
             released=check.batch_date in history.released,
             pruned=check.batch_date < history.pruned_before,
             drilldown=drilldown if drilldown in drilldowns else None,
-            incidents=tuple(each.id for each in incidents if each.batch_date == check.batch_date),
-            floor=self.config.precision_floor,
-            horizon_days=self.config.labels.horizon_days,
-            masked=self.config.reports.mask_ids,
+            incidents=tuple(incident.id for incident in self._incidents if incident.batch_date == check.batch_date),
+            floor=config.precision_floor,
+            horizon_days=config.labels.horizon_days,
+            masked=config.reports.mask_ids,
         )
-        measured = (kind.get(check.id) for kind in (history.scorecards, history.early_scores))
-        compared = [history.batches[day].id for day in (*check.reference, check.compared_with) if day]
-        inputs = (check.id, check.at, standing, compared, [each and (each.revision, each.at) for each in measured])
-        return Page(names.batch_page(check.batch_date), "batch.html", inputs, partial(self._batch, check, standing))
-
-    def _batch(self, check: Check, standing: Standing) -> BatchView:
-        matured = None
-        if card := self.history.scorecards.get(check.id):
-            with self.store.read() as ledger:
-                errors = () if standing.pruned else ledger.error_samples(card)
-                revisions = ledger.revisions(check.id) if card.revision > 1 else [card]
-                matured = Matured(card, ledger.curves(card), errors, tuple(revisions))
-        return batch_view(check, standing, self._profiles(check), self.history.early_scores.get(check.id), matured)
-
-    def _profiles(self, check: Check) -> Profiles:
-        reference = [self.history.batches[day].id for day in check.reference]
-        previous = [self.history.batches[day].id for day in [check.compared_with] if day]
-        with self.store.read() as ledger:
-            found = ledger.profiles([check.id, *reference, *previous])
-        return Profiles(
-            found[check.id], tuple(found[each] for each in reference), found[previous[0]] if previous else None
+        return _BatchContent(
+            check=check,
+            standing=standing,
+            profiles=_profile_ids(check, history),
+            early=history.early_scores.get(check.id),
+            card=history.scorecards.get(check.id),
         )
 
 
-def site_of(store: Store, now: datetime, config: Config) -> Site:
+def _batch_view(store: Store, content: _BatchContent) -> BatchView:
+    """Loads a batch's bulky records. Doing so for every batch on every run would slow each command."""
+    card, matured = content.card, None
+    if card:
+        with store.read() as ledger:
+            errors = () if content.standing.pruned else ledger.error_samples(card)
+            revisions = ledger.revisions(card.check_id)[: card.revision] if card.revision > 1 else [card]
+            matured = Matured(card, ledger.curves(card), errors=errors, revisions=tuple(revisions))
+    profiles = _load_profiles(store, content.profiles)
+    return batch_view(content.check, content.standing, profiles, early=content.early, matured=matured)
+
+
+def _profile_ids(check: Check, history: CheckHistory) -> _ProfileIds:
+    reference = tuple(history.batches[day].id for day in check.reference)
+    previous = history.batches[check.compared_with].id if check.compared_with else None
+    return _ProfileIds(check.id, reference, previous)
+
+
+def _load_profiles(store: Store, ids: _ProfileIds) -> Profiles:
+    wanted = [ids.own, *ids.reference]
+    if ids.previous is not None:
+        wanted.append(ids.previous)
     with store.read() as ledger:
-        results = {number: each for kind in _ANALYSES for number, each in ledger.analyses(kind, latest=True).items()}
-        return Site(store, now, config, ledger.history(), results, ledger.analyses(Comparison))
+        profiles = ledger.profiles(wanted)
+    reference = tuple(profiles[check_id] for check_id in ids.reference)
+    return Profiles(profiles[ids.own], reference, None if ids.previous is None else profiles[ids.previous])

@@ -15,6 +15,8 @@ from evalcore.rules.schedule import DAY
 
 @dataclass(frozen=True)
 class Shown:
+    """One batch's records, and the address of its page."""
+
     check: Check
     released: bool
     labels_due: date
@@ -27,24 +29,29 @@ class Shown:
 
 
 def show(programme: Programme, now: datetime, batch_date: date) -> Shown:
+    """The stored batch of this date. Raises `ChurnwatchError` if there is none."""
     config = programme.config
     require_batch_date(batch_date, now, config)
     with programme.store.read() as ledger:
         history = ledger.history()
-        if (check := history.batches.get(batch_date)) is None:
+        check = history.batches.get(batch_date)
+        if check is None:
             raise ChurnwatchError(
                 f"No batch of {batch_date} is stored. Run `churnwatch backfill {batch_date} {batch_date}`."
             )
         card = history.scorecards.get(check.id)
-        card = card if card and card.days == config.labels.horizon_days else None
+        if card and card.days != config.labels.horizon_days:  # it was scored under another label window
+            card = None
         errors = ledger.error_samples(card) if card else ()
+        if config.reports.mask_ids:
+            errors = tuple(sample.masked() for sample in errors)
         return Shown(
             check=check,
             released=batch_date in history.released,
             labels_due=batch_date + DAY * config.labels.horizon_days,
             scorecard=card,
             curves=ledger.curves(card) if card else None,
-            errors=tuple(each.masked() for each in errors) if config.reports.mask_ids else errors,
+            errors=errors,
             revisions=tuple(ledger.revisions(check.id)),
             early=history.early_scores.get(check.id),
             report=page_address(programme, batch_page(batch_date)),

@@ -13,4 +13,5 @@ def unheard_messages(programme: Programme) -> int:
 
 
 def status(programme: Programme, now: datetime) -> Situation:
+    """Whether contact is open at `now`, why not, the state of every trigger, and the next command."""
     return situation_of(programme.history(), now, programme.config)

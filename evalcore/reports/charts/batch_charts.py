@@ -29,12 +29,13 @@ class Profiles:
 
 
 def distribution(check: Check, profiles: Profiles) -> Chart | None:
+    """The histogram of a batch's scores, against its reference and the last clean batch. None with no valid score."""
     own = profiles.own.score
     if not own.valid:
         return None
-    reference = [each.score for each in profiles.reference if each.score.valid]
-    previous = [each.score for each in [profiles.previous] if each and each.score.valid]
-    top = max(check.threshold * 1.1, *(percentile(each, 0.99) for each in (own, *reference, *previous)))
+    reference = [profile.score for profile in profiles.reference if profile.score.valid]
+    previous = [profiles.previous.score] if profiles.previous and profiles.previous.score.valid else []
+    top = max(check.threshold * 1.1, *(percentile(scores, 0.99) for scores in (own, *reference, *previous)))
     edges = np.linspace(0, min(1.0, max(0.1, ceil(top * 10) / 10)), _BINS + 1)
 
     def outline(columns: Sequence[ColumnProfile]) -> list[tuple[float, float]]:
@@ -44,11 +45,10 @@ def distribution(check: Check, profiles: Profiles) -> Chart | None:
     gap = edges[1] / 20
     bars = [(x + gap, 0.0, x + edges[1] - gap, share) for x, share in outline([own])[:-1]]
     says = f"The median score is {percentile(own, 0.5):.3f}"
-    says += (
-        f", against {np.median([percentile(each, 0.5) for each in reference]):.3f} in the reference."
-        if reference
-        else "."
-    )
+    if reference:
+        usual = np.median([percentile(scores, 0.5) for scores in reference])
+        says += f", against {usual:.3f} in the reference"
+    says += "."
     marks = (
         boxes(bars, "main", "This batch"),
         steps(outline(reference), "ink", "Reference"),
@@ -66,38 +66,41 @@ def _shares(columns: Sequence[ColumnProfile], edges: Floats) -> list[float]:
 
 
 def roc(card: Scorecard, curves: Curves) -> Chart | None:
+    """The ROC curve, with the list marked on it. None where ROC-AUC is undefined."""
     if card.metrics.roc_auc.value is None:
         return None
-    found = card.weighted_confusion
+    counts = card.weighted_confusion
     points = [(step.false_positive_rate or 0, step.recall) for step in curves.steps]
     marks = (
         line([(0, 0), (1, 1)], "muted", "Chance", "dashed"),
         line([(0, 0), *points], label="Model"),
-        dots([(found.fp / (found.fp + found.tn or 1), card.metrics.recall.value)], "ink", "The list", "crosses"),
+        dots([(counts.fp / (counts.fp + counts.tn or 1), card.metrics.recall.value)], "ink", "The list", "crosses"),
     )
     says = f"The area under the curve is {estimated(card.metrics.roc_auc, 'fine')}."
     return Chart("ROC curve", says, Axis("False positive rate", limits=_UNIT), Axis("Recall", limits=_UNIT), marks)
 
 
 def precision_recall(card: Scorecard, curves: Curves) -> Chart | None:
-    found = card.metrics
-    if found.average_precision.value is None:
+    """The precision-recall curve, with the list marked on it. None where average precision is undefined."""
+    metrics = card.metrics
+    if metrics.average_precision.value is None:
         return None
     known = [(step.recall, step.precision) for step in curves.steps]
     points = [(x, y) for x, y in known if x is not None and y is not None]
     # Each precision holds over the recall that its step adds, as average precision counts it.
     held = [(x, y) for (x, _), (_, y) in zip([(0.0, 0.0), *points], [*points, *points[-1:]], strict=False)]
     marks = (
-        level(found.churn_rate.value, "muted", "Chance"),
+        level(metrics.churn_rate.value, "muted", "Chance"),
         steps(held, label="Model"),
-        dots([(found.recall.value, found.precision.value)], "ink", "The list", "crosses"),
+        dots([(metrics.recall.value, metrics.precision.value)], "ink", "The list", "crosses"),
     )
-    says = f"Average precision is {estimated(found.average_precision, 'fine')}."
+    says = f"Average precision is {estimated(metrics.average_precision, 'fine')}."
     return Chart("Precision and recall", says, Axis("Recall", limits=_UNIT), Axis("Precision", limits=_UNIT), marks)
 
 
 def reliability(card: Scorecard, curves: Curves) -> Chart | None:
-    bins = [(each.predicted, each.observed) for each in curves.reliability if each.predicted is not None]
+    """Observed against predicted churn in each bin of scores. None if no bin has a figure."""
+    bins = [(group.predicted, group.observed) for group in curves.reliability if group.predicted is not None]
     bins = [(x, observed) for x, observed in bins if observed.value is not None]
     if not bins:
         return None
@@ -113,12 +116,15 @@ def reliability(card: Scorecard, curves: Curves) -> Chart | None:
 
 
 def gain_curve(check: Check, card: Scorecard, curves: Curves) -> Chart | None:
+    """The expected gain of each list size, to a little past the cap. None where no gain is known."""
     reach = max(2 * check.cap, round(1.1 * check.list_size))
     known = [step for step in curves.steps if step.gain is not None]
     if not known:
         return None
     shown = [step for step in known if step.size <= reach] or known[:1]
-    reach = min(max(reach, round(1.1 * shown[-1].size) * (shown[-1].size > reach)), max(known[-1].size, check.cap))
+    if shown[-1].size > reach:  # ties make even the first step longer than that
+        reach = round(1.1 * shown[-1].size)
+    reach = min(reach, max(known[-1].size, check.cap))
     points = [(0.0, 0.0), *((step.size, step.gain or 0) for step in shown), (reach, shown[-1].gain or 0)]
     marks = (
         boxes([(check.cap, -inf, inf, inf)], "warn", f"Over the cap of {check.cap:,}"),
@@ -148,13 +154,15 @@ def by_gap(groups: Sequence[Group]) -> list[Group]:
 
     def gap(group: Group) -> tuple[float, float]:
         predicted, seen = group.predicted or 0, group.observed
-        return max((seen.low or 0) - predicted, predicted - (seen.high or 1), 0), abs((seen.value or 0) - predicted)
+        outside = max((seen.low or 0) - predicted, predicted - (seen.high or 1), 0)
+        return outside, abs((seen.value or 0) - predicted)
 
     known = (group for group in groups if group.predicted is not None and group.observed.value is not None)
     return sorted(known, key=gap, reverse=True)
 
 
 def slices(groups: Sequence[Group], title: str = "Slices") -> Chart | None:
+    """Predicted and observed churn in the slices with the clearest gaps. None if no slice has a figure."""
     worst = by_gap(groups)[:_SLICE_ROWS]
     if not worst:
         return None

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import groupby
 from math import inf
 from typing import Literal
 
@@ -15,6 +14,8 @@ Tone = Literal["main", "second", "third", "fourth", "ink", "muted", "bad", "good
 
 @dataclass(frozen=True)
 class Mark:
+    """Shapes that are drawn alike, and have one entry in the legend."""
+
     kind: Kind
     shapes: tuple[tuple[Point, ...], ...]
     tone: Tone = "main"
@@ -44,6 +45,8 @@ class Axis:
 
 @dataclass(frozen=True)
 class Chart:
+    """One figure. Later marks are drawn over earlier ones."""
+
     title: str
     says: str  # what it shows, in words: the caption and the text alternative
     x: Axis
@@ -53,17 +56,21 @@ class Chart:
 
     @property
     def legend(self) -> list[Mark]:
+        """The marks that have a label and something to show."""
         return [mark for mark in self.marks if mark.label and mark.shapes]
 
 
 def line(
     points: Iterable[tuple[float, float | None]], tone: Tone = "main", label: str = "", kind: Kind = "line"
 ) -> Mark:
-    """It breaks where a value is unknown."""
-    runs = (
-        tuple((x, y) for x, y in run if y is not None) for _, run in groupby(points, lambda point: point[1] is None)
-    )
-    return Mark(kind, tuple(filter(None, runs)), tone, label)
+    """A line through the points, which breaks where a value is unknown."""
+    runs: list[list[Point]] = [[]]
+    for x, y in points:
+        if y is None:
+            runs.append([])
+        else:
+            runs[-1].append((x, y))
+    return Mark(kind, tuple(tuple(run) for run in runs if run), tone, label)
 
 
 def steps(points: Sequence[Point], tone: Tone = "main", label: str = "", kind: Kind = "line") -> Mark:
@@ -76,34 +83,41 @@ def steps(points: Sequence[Point], tone: Tone = "main", label: str = "", kind: K
 def dots(
     points: Iterable[tuple[float | None, float | None]], tone: Tone = "main", label: str = "", kind: Kind = "dots"
 ) -> Mark:
+    """A dot at each point that is known."""
     return Mark(kind, tuple(((x, y),) for x, y in points if x is not None and y is not None), tone, label)
 
 
 def level(y: float | None, tone: Tone = "bad", label: str = "", kind: Kind = "dashed") -> Mark:
+    """A line across the whole plot, or nothing if `y` is unknown."""
     return Mark(kind, () if y is None else (((-inf, y), (inf, y)),), tone, label)
 
 
 def uprights(xs: Iterable[float], tone: Tone, label: str = "", kind: Kind = "dotted") -> Mark:
+    """A line from the bottom of the plot to its top, at each place."""
     return Mark(kind, tuple(((x, -inf), (x, inf)) for x in xs), tone, label)
 
 
 def boxes(
     corners: Iterable[tuple[float, float, float, float]], tone: Tone = "main", label: str = "", kind: Kind = "wash"
 ) -> Mark:
-    """Each from its left, bottom, right and top."""
-    return Mark(kind, tuple(((a, b), (c, b), (c, d), (a, d)) for a, b, c, d in corners), tone, label)
+    """Rectangles, each given by its left, bottom, right and top."""
+    shapes = [((left, bottom), (right, bottom), (right, top), (left, top)) for left, bottom, right, top in corners]
+    return Mark(kind, tuple(shapes), tone, label)
 
 
 def whiskers(
     estimates: Iterable[tuple[float, Estimate]], tone: Tone = "main", label: str = "", *, across: bool = False
 ) -> Mark:
     """Each estimate's interval at its place: upright, or `across` a row."""
-    ends = [(at, each.low, each.high) for at, each in estimates if each.low is not None and each.high is not None]
-    shapes = (((low, at), (high, at)) if across else ((at, low), (at, high)) for at, low, high in ends)
+    shapes = []
+    for at, estimate in estimates:
+        low, high = estimate.low, estimate.high
+        if low is not None and high is not None:
+            shapes.append(((low, at), (high, at)) if across else ((at, low), (at, high)))
     return Mark("whisker", tuple(shapes), tone, label)
 
 
 def series(estimates: Sequence[tuple[float, Estimate]], label: str, tone: Tone = "main") -> tuple[Mark, ...]:
     """Estimates in order, each with its interval."""
-    values = [(x, each.value) for x, each in estimates]
+    values = [(x, estimate.value) for x, estimate in estimates]
     return whiskers(estimates, tone, "95% interval"), line(values, tone, label), dots(values, tone)

@@ -87,13 +87,15 @@ class _Canvas:
         return re.sub(r"\s*\n\s*", " ", body).replace(f": {_INK}", ": currentColor").strip()
 
 
-def draw(chart: Chart, key: str) -> Markup:
+def draw(chart: Chart) -> Markup:
+    """The chart as one line of SVG, with its title and caption as the text alternative."""
     points = [point for mark in chart.marks for shape in mark.shapes for point in shape]
-    x, y = _scale(chart.x, [each[0] for each in points]), _scale(chart.y, [each[1] for each in points])
-    left = 10 + _LETTER * max(
-        (_letters(label) for n, (_, label) in enumerate(y.ticks) if n not in chart.y.headings), default=0
-    )
-    right, top = _WIDTH - 14, 22 if chart.y.title else 4 if chart.y.rows else 16
+    x, y = _scale(chart.x, [point[0] for point in points]), _scale(chart.y, [point[1] for point in points])
+    beside = [label for row, (_, label) in enumerate(y.ticks) if row not in chart.y.headings]
+    left, right = 10 + _LETTER * max(map(_letters, beside), default=0), _WIDTH - 14
+    top = 4 if chart.y.rows else 16
+    if chart.y.title:
+        top = 22
     bottom = top + (_ROW_HEIGHT * len(chart.y.rows) or _PLOT_HEIGHT)
     height = bottom + (38 if chart.x.title else 22)
     first, last = (top, bottom) if chart.y.rows else (bottom, top)
@@ -106,15 +108,19 @@ def draw(chart: Chart, key: str) -> Markup:
     canvas = _Canvas(height)
     across = [(x.place(at, left, right), label) for at, label in x.ticks]
     widest = _LETTER * (1 + max((len(label) for _, label in across), default=0))
-    across = across[:: ceil(widest / abs(across[1][0] - across[0][0]))] if len(across) > 1 else across
+    if len(across) > 1:  # keep only as many ticks as have room for their labels
+        spacing = abs(across[1][0] - across[0][0])
+        across = across[:: ceil(widest / spacing)]
     down = [(y.place(at, first, last), label) for at, label in y.ticks]
     grid = [[(at, top if chart.y.rows else bottom), (at, bottom + 4)] for at, _ in across]
-    grid += [[(left, at), (right, at)] for at in [bottom, *(at for at, _ in down if not chart.y.rows)]]
+    grid.append([(left, bottom), (right, bottom)])
+    if not chart.y.rows:
+        grid += [[(left, at), (right, at)] for at, _ in down]
     canvas.path(list(np.array(grid, float)), "line", "grid")
     for at, label in across:
         canvas.text(min(at, _WIDTH - _LETTER * len(label) / 2), bottom + 16, label, "middle")
-    for n, (at, label) in enumerate(down):
-        if n in chart.y.headings:
+    for row, (at, label) in enumerate(down):
+        if row in chart.y.headings:
             canvas.text(0, at + 5, label, "start", "ink strong")
         else:
             canvas.text(left - 6, at + 4, label, "end", "ink" if chart.y.rows else "muted")
@@ -122,14 +128,14 @@ def draw(chart: Chart, key: str) -> Markup:
         canvas.text((left + right) / 2, height - 5, chart.x.title, "middle")
     if chart.y.title:
         canvas.text(0, 11, chart.y.title, "start")
-    for mark in (each for each in chart.marks if each.shapes):
-        canvas.path(placed(mark), mark.kind, f"{mark.tone} {mark.kind}")
+    for mark in chart.marks:
+        if mark.shapes:
+            canvas.path(placed(mark), mark.kind, f"{mark.tone} {mark.kind}")
     for flag in chart.flags:
         canvas.text(x.place(flag.x, left, right), top - 5, flag.text, "middle", f"{flag.tone} strong")
-    opening = Markup('<svg data-chart="{}" viewBox="0 0 {} {}" role="img" aria-label="{}">')
-    return opening.format(key, _WIDTH, height, printable(f"{chart.title}. {chart.says}")) + Markup(
-        f"{canvas.content()}</svg>"
-    )
+    opening = Markup('<svg viewBox="0 0 {} {}" role="img" aria-label="{}">')
+    description = printable(f"{chart.title}. {chart.says}")
+    return opening.format(_WIDTH, height, description) + Markup(f"{canvas.content()}</svg>")
 
 
 def _scale(axis: Axis, values: list[float]) -> _Scale:
@@ -141,7 +147,9 @@ def _scale(axis: Axis, values: list[float]) -> _Scale:
         return _days(low - 4, high + 4)
     if not axis.limits or low == high:
         margin = (high - low) * 0.06 or abs(high) * 0.1 or (0.04 if axis.unit == "percent" else 1)
-        low, high = low - margin if low else 0, high + margin
+        high += margin
+        if low != 0:  # an axis that starts at zero stays there
+            low -= margin
     locator = MaxNLocator(5, steps=[1, 2, 5, 10], integer=axis.unit == "whole", min_n_ticks=3)
     slack = (high - low) * 1e-9
     ticks = [float(at) for at in locator.tick_values(low, high) if low - slack <= at <= high + slack]
@@ -152,17 +160,21 @@ def _labels(ticks: list[float], percent: bool) -> list[str]:
     """All with the same decimals, as few as tell them apart."""
     largest = max(map(abs, ticks), default=0)
     units = ((1e9, "B"), (1e6, "M"), (1e3, "k"))
-    scale, suffix = (0.01, "%") if percent else next((unit for unit in units if largest >= 10 * unit[0]), (1, ""))
+    if percent:
+        scale, suffix = 0.01, "%"
+    else:
+        scale, suffix = next(((size, letter) for size, letter in units if largest >= 10 * size), (1, ""))
     shown = [tick / scale for tick in ticks]
     decimals = next((n for n in range(9) if all(abs(round(value, n) - value) < 1e-10 for value in shown)), 9)
     return [f"{value:,.{decimals}f}{suffix}".replace("-", "−") if abs(value) > 1e-10 else "0" for value in shown]
 
 
 def _days(low: float, high: float) -> _Scale:
-    """Ticks on Sundays, or on the first of a month once the span is long."""
+    """Ticks at the ends of calendar weeks, or on the first of a month once the span is long."""
     if high - low <= 100:
-        newest = int(high) - int(high) % 7  # the ordinals of Sundays are the multiples of 7
-        days = map(date.fromordinal, range(newest, ceil(low) - 1, -7 * ceil((high - low) / 35)))
+        newest = int(high) - int(high) % 7  # each ISO week ends on an ordinal that is a multiple of 7
+        step = 7 * ceil((high - low) / 35)
+        days = map(date.fromordinal, range(newest, ceil(low) - 1, -step))
         return _Scale(low, high, tuple((day.toordinal(), f"{day.day} {day:%b}") for day in days))
     start, end = date.fromordinal(ceil(low)), date.fromordinal(int(high))
     every = next((months for months in (1, 2, 3, 4, 6) if high - low <= months * 215), 12 * ceil((high - low) / 2200))
@@ -172,7 +184,16 @@ def _days(low: float, high: float) -> _Scale:
 
 
 def _letters(text: str) -> float:
-    return sum(2 if east_asian_width(c) in "WF" else 1.7 if c in "MWmw@%" else 1.25 if c.isupper() else 1 for c in text)
+    """The width of a text, in ordinary Latin letters."""
+    return sum(map(_width_of, text))
+
+
+def _width_of(character: str) -> float:
+    if east_asian_width(character) in ("W", "F"):
+        return 2
+    if character in "MWmw@%":
+        return 1.7
+    return 1.25 if character.isupper() else 1
 
 
 def _fitted(label: str) -> str:

@@ -10,7 +10,7 @@ from evalcore.reports.charts.chart import Chart
 from evalcore.reports.text.verdicts import Headline
 from evalcore.reports.text.words import ABSENT, clipped, number
 from evalcore.rules.checks.profiles import percentile
-from evalcore.rules.records.checks import Check, ColumnDrift, ColumnProfile, Profile
+from evalcore.rules.records.checks import Action, Check, ColumnDrift, ColumnProfile, Profile
 from evalcore.rules.records.scorecards import Curves, EarlyScore, ErrorSample, Group, Scorecard
 from evalcore.rules.schedule import DAY, last_day
 
@@ -22,12 +22,12 @@ _REVISIONS = 20
 
 @dataclass(frozen=True)
 class Standing:
-    """All that a batch's page shows beside its own records. The page is made again when this changes."""
+    """What a batch's page shows beside the batch's own records."""
 
     released: bool
     pruned: bool
     drilldown: str | None
-    incidents: tuple[int, ...]  # opened in its week
+    incidents: tuple[int, ...]  # opened in its period
     floor: float
     horizon_days: int
     masked: bool
@@ -35,6 +35,8 @@ class Standing:
 
 @dataclass(frozen=True)
 class Matured:
+    """The records of a batch whose labels have come."""
+
     card: Scorecard
     curves: Curves
     errors: tuple[ErrorSample, ...]
@@ -43,6 +45,8 @@ class Matured:
 
 @dataclass(frozen=True)
 class ColumnRow:
+    """One column in the table of columns, with its typical value now and before."""
+
     drift: ColumnDrift
     concern: Headline
     typical: str
@@ -51,6 +55,8 @@ class ColumnRow:
 
 @dataclass(frozen=True)
 class Sample:
+    """One customer whom the model got wrong."""
+
     customer: str
     score: float
     features: str
@@ -58,6 +64,8 @@ class Sample:
 
 @dataclass(frozen=True)
 class MaturedView:
+    """The part of a batch's page that needs its labels."""
+
     card: Scorecard
     bins: tuple[Group, ...]
     curves: tuple[Chart, ...]
@@ -71,6 +79,8 @@ class MaturedView:
 
 @dataclass(frozen=True)
 class BatchView:
+    """All that a batch's page shows."""
+
     check: Check
     standing: Standing
     window_ends: date
@@ -83,9 +93,13 @@ class BatchView:
 
 
 def batch_view(
-    check: Check, standing: Standing, profiles: Profiles, early: EarlyScore | None, matured: Matured | None
+    check: Check, standing: Standing, profiles: Profiles, *, early: EarlyScore | None, matured: Matured | None
 ) -> BatchView:
+    """The page of a batch's check of record."""
     columns = by_concern(check, profiles)
+    matured_view = None
+    if matured:
+        matured_view = _matured_view(check, matured, [row.drift.column for row in columns], masked=standing.masked)
     return BatchView(
         check=check,
         standing=standing,
@@ -95,7 +109,7 @@ def batch_view(
         columns=tuple(columns[:_COLUMNS]),
         columns_left_out=len(columns[_COLUMNS:]),
         early=early,
-        matured=_matured_view(check, standing, matured, [row.drift.column for row in columns]) if matured else None,
+        matured=matured_view,
     )
 
 
@@ -105,22 +119,38 @@ def by_concern(check: Check, profiles: Profiles) -> list[ColumnRow]:
     own, previous = _by_name(profiles.own), _by_name(profiles.previous)
     usual = _by_name(profiles.reference[-1]) if profiles.reference else previous
 
-    def row(drift: ColumnDrift) -> ColumnRow:
-        if actions.get(drift.column) == "pause":
-            concern = Headline("bad", "Fault")
-        elif drift.verdict == "breach" or actions.get(drift.column) == "review":
-            concern = Headline("warn", "Moved" if drift.verdict == "breach" else "Review")
-        else:
-            concern = Headline("good", "Steady") if drift.verdict == "ok" else Headline("plain", "Unknown")
-        before = (previous if drift.calendar else usual).get(drift.column)
-        return ColumnRow(drift, concern, _typical(own.get(drift.column)) or ABSENT, _typical(before))
-
-    def rank(each: ColumnRow) -> tuple[int, float]:
-        return {"bad": 0, "warn": 1}.get(each.concern.mood, 2), -(each.drift.psi or 0) / (each.drift.limit or 1)
-
-    drifts = {each.column: each for each in check.drifts}
+    drifts = {drift.column: drift for drift in check.drifts}
     absent = [ColumnDrift(name, "unknown", None) for name in actions if name and name not in drifts]
-    return sorted(map(row, [*drifts.values(), *absent]), key=rank)
+    rows = []
+    for drift in [*drifts.values(), *absent]:
+        before = previous if drift.calendar else usual
+        rows.append(
+            ColumnRow(
+                drift=drift,
+                concern=_concern(drift, actions.get(drift.column)),
+                typical=_typical(own.get(drift.column)) or ABSENT,
+                usually=_typical(before.get(drift.column)),
+            )
+        )
+    return sorted(rows, key=_rank)
+
+
+def _concern(drift: ColumnDrift, action: Action | None) -> Headline:
+    if action == "pause":
+        return Headline("bad", "Fault")
+    if drift.verdict == "breach":
+        return Headline("warn", "Moved")
+    if action == "review":
+        return Headline("warn", "Review")
+    if drift.verdict == "ok":
+        return Headline("good", "Steady")
+    return Headline("plain", "Unknown")
+
+
+def _rank(row: ColumnRow) -> tuple[int, float]:
+    gravity = {"bad": 0, "warn": 1}.get(row.concern.mood, 2)
+    share_of_limit = (row.drift.psi or 0) / (row.drift.limit or 1)
+    return gravity, -share_of_limit
 
 
 def _by_name(profile: Profile | None) -> dict[str, ColumnProfile]:
@@ -139,21 +169,29 @@ def _typical(column: ColumnProfile | None) -> str:
 def _value(value: float | str | None) -> str:
     if isinstance(value, str):
         return clipped(value, 24)
-    return "blank" if value is None else number(float(f"{value:.4g}"), "whole" if 1e4 <= abs(value) < 1e12 else "exact")
+    if value is None:
+        return "blank"
+    rounded = float(f"{value:.4g}")
+    return number(rounded, "whole" if 1e4 <= abs(value) < 1e12 else "exact")
 
 
-def _matured_view(check: Check, standing: Standing, matured: Matured, columns: Sequence[str]) -> MaturedView:
+def _matured_view(check: Check, matured: Matured, columns: Sequence[str], *, masked: bool) -> MaturedView:
     card, curves = matured.card, matured.curves
+    errors = [error.masked() if masked else error for error in matured.errors]
 
     def samples(kind: str) -> tuple[Sample, ...]:
-        errors = (each.masked() if standing.masked else each for each in matured.errors if each.kind == kind)
-        return tuple(Sample(clipped(each.customer_id), each.score, _features(each, columns)) for each in errors)
+        of_kind = [error for error in errors if error.kind == kind]
+        return tuple(Sample(clipped(error.customer_id), error.score, _features(error, columns)) for error in of_kind)
 
-    drawn = (batch_charts.roc, batch_charts.precision_recall, batch_charts.reliability)
+    charts = (
+        batch_charts.roc(card, curves),
+        batch_charts.precision_recall(card, curves),
+        batch_charts.reliability(card, curves),
+    )
     return MaturedView(
         card=card,
         bins=curves.reliability,
-        curves=tuple(filter(None, (chart(card, curves) for chart in drawn))),
+        curves=tuple(chart for chart in charts if chart),
         gain=batch_charts.gain_curve(check, card, curves),
         slice_chart=batch_charts.slices(card.slices),
         slices=card.slices[:_SLICES],

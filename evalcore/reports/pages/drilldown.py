@@ -5,7 +5,7 @@ import warnings
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, datetime
 
 import numpy as np
 import pandas as pd
@@ -29,6 +29,8 @@ _OFFLINE = (
 
 @dataclass(frozen=True)
 class Heading:
+    """What our own heading on Evidently's page says."""
+
     batch_date: date
     findings: tuple[Finding, ...]
     rows: int
@@ -37,35 +39,39 @@ class Heading:
 
 def moved_columns(check: Check) -> list[str]:
     """The columns with a drift finding, furthest moved first, as many as one page takes."""
-    named = {each.column for each in reviews_for(DRIFT.code, check)}
-    moved = [each for each in check.drifts if each.column in named]
-    return [each.column for each in sorted(moved, key=lambda each: -(each.psi or 0))][:_COLUMNS]
+    named = {finding.column for finding in reviews_for(DRIFT.code, check)}
+    moved = [drift for drift in check.drifts if drift.column in named]
+    moved.sort(key=lambda drift: drift.psi or 0, reverse=True)
+    return [drift.column for drift in moved[:_COLUMNS]]
 
 
 def compared_with(check: Check, history: CheckHistory) -> list[date]:
-    """The reference's Sundays that still have rows, or else the last clean week."""
+    """The reference's batches that still have rows, or else the last clean batch."""
     for days in (check.reference, (check.compared_with,)):
-        if kept := [day for day in days if day and day >= history.pruned_before]:
+        kept = [day for day in days if day and day >= history.pruned_before]
+        if kept:
             return kept
     return []
 
 
-def headed(check: Check, frame: Frame, page: str) -> str:
+def headed(check: Check, frame: Frame, page: str, now: datetime) -> str:
     """The page with our own heading, which says what was found and shows the overrides in force."""
-    heading = render(
-        "drilldown.html",
-        Heading(check.batch_date, tuple(reviews_for(DRIFT.code, check)[:_COLUMNS]), _ROWS, _LABELS),
-        frame,
-    )
+    findings = reviews_for(DRIFT.code, check)[:_COLUMNS]
+    view = Heading(check.batch_date, tuple(findings), rows=_ROWS, labels=_LABELS)
+    heading = render("drilldown.html", view, frame, now=now)
     return _HEADER.sub(lambda _: f"<!--churnwatch-->{heading}<!--/churnwatch-->", page, count=1)
 
 
 def is_whole(page: str) -> bool:
+    """Whether a stored drill-down has its heading and its end."""
     return bool(_HEADER.search(page)) and page.rstrip().endswith("</html>")
 
 
 def evidently_page(check: Check, current: Batch, earlier: Sequence[Batch]) -> str:
-    """Rows in key order are a random sample, so the first ones serve. Ids are left out."""
+    """Evidently's comparison of the columns that moved, with a place for our heading. It holds no id.
+
+    Rows in key order are a random sample, so the first ones serve.
+    """
     with warnings.catch_warnings(action="ignore"):  # about its own dependencies, which no user can act on
         from evidently import DataDefinition, Dataset, Report
         from evidently.metrics import MissingValueCount, ValueDrift
@@ -74,7 +80,8 @@ def evidently_page(check: Check, current: Batch, earlier: Sequence[Batch]) -> st
     pairs: dict[str, tuple[pd.Series, pd.Series]] = {}
     for column in moved_columns(check):
         name = _safe(column)
-        name += f" ({len(pairs) + 1})" if name in pairs else ""
+        if name in pairs:  # two names can be alike once they are clipped
+            name += f" ({len(pairs) + 1})"
         if column in current.categorical:
             pairs[name] = _capped(_labels(column, [(current, _ROWS)]), _labels(column, samples))
         else:
@@ -93,7 +100,7 @@ def evidently_page(check: Check, current: Batch, earlier: Sequence[Batch]) -> st
             for side in (0, 1)
         )
         snapshot = Report(metrics).run(now, before)
-    for widget in (each for result in snapshot.metric_results.values() for each in result.get_widgets()):
+    for widget in [widget for result in snapshot.metric_results.values() for widget in result.get_widgets()]:
         # The other tab plots values against row order, which means nothing here.
         widget.tabs = [tab for tab in widget.tabs if "DISTRIBUTION" in tab.title.upper()] or widget.tabs
     page: str = snapshot.get_html_str(as_iframe=False)
@@ -116,10 +123,12 @@ def _numbers(column: str, samples: Sequence[tuple[Batch, int]], is_score: bool) 
 
 
 def _labels(column: str, samples: Sequence[tuple[Batch, int]]) -> list[str]:
-    found = [(batch.categorical[column], rows) for batch, rows in samples if column in batch.categorical]
-    return [
-        each.labels[code] if code >= 0 else "(blank)" for each, rows in found for code in each.codes[:rows].tolist()
-    ]
+    labels = []
+    for batch, rows in samples:
+        if column in batch.categorical:
+            values = batch.categorical[column]
+            labels += [values.labels[code] if code >= 0 else "(blank)" for code in values.codes[:rows].tolist()]
+    return labels
 
 
 def _capped(now: list[str], before: list[str]) -> tuple[pd.Series, pd.Series]:

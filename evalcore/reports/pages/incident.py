@@ -1,10 +1,8 @@
 """An incident's page: the evidence, the likely cause, what is at stake, and the way back."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 
-from evalcore.config.schema import Config
 from evalcore.reports.charts import batch_charts
 from evalcore.reports.charts.batch_charts import Profiles
 from evalcore.reports.charts.chart import Chart
@@ -18,9 +16,21 @@ from evalcore.rules.incidents.status import OpenIncident, Situation, resume_comm
 from evalcore.rules.records.checks import Check
 from evalcore.rules.records.facts import Command, Fact
 from evalcore.rules.records.history import History
-from evalcore.rules.records.journal import AlertChange, Approval, Band, Incident, Override, PolicyChange, Resume
-from evalcore.rules.schedule import WEEK
+from evalcore.rules.records.journal import (
+    AlertChange,
+    Approval,
+    Band,
+    Entry,
+    Incident,
+    Override,
+    PolicyChange,
+    Recovery,
+    Resume,
+)
 from evalcore.rules.scorecards.pools import Pool
+from evalcore.rules.triggers.catalogue import BY_CODE
+from evalcore.rules.triggers.declaration import Present
+from evalcore.rules.triggers.economics import NET_LOSS
 from evalcore.stats.estimate import Estimate
 
 _CAUSES: dict[Cause, str] = {
@@ -36,12 +46,16 @@ _LIKELIHOODS: dict[Likelihood, Headline] = {
     "unknown": Headline("plain", "Unknown"),
     "ruled_out": Headline("good", "Ruled out"),
 }
-_LATELY = timedelta(weeks=16)  # a bad model takes about nine weeks to prove itself so
-_COLUMNS, _EVENTS = 5, 60
+_LATELY_WEEKS = 16  # a bad model takes about nine weeks to prove itself so
+_LATELY = timedelta(weeks=_LATELY_WEEKS)
+_COLUMNS = 5
+_EVENTS = 60
 
 
 @dataclass(frozen=True)
 class Stake:
+    """One tile of what is at stake."""
+
     name: str
     value: str
     detail: str
@@ -49,12 +63,14 @@ class Stake:
 
 @dataclass(frozen=True)
 class IncidentView:
+    """All that an incident's page shows."""
+
     incident: Incident
     situation: Situation
     opened: OpenIncident | None
     resume: Resume | None
     resume_command: Command
-    cause: str
+    cause: str  # empty where no cause is weighed, as for a pause by hand
     caveats: tuple[str, ...]
     suspects: tuple[tuple[str, Headline, Fact], ...]  # name, likelihood, why
     evidence: tuple[Chart, ...]
@@ -68,34 +84,42 @@ class IncidentView:
 
 
 def incident_view(
-    incident: Incident,
-    diagnosis: Diagnosis,
-    profiles: Profiles | None,
-    history: History,
-    situation: Situation,
-    config: Config,
+    incident: Incident, present: Present, situation: Situation, *, diagnosis: Diagnosis, profiles: Profiles | None
 ) -> IncidentView:
-    check, pool = diagnosis.check, diagnosis.pool
-    resume = next((each for each in history.entries(Resume) if each.incident == incident.id), None)
-    by_labels = bool(pool) and incident.fault in ("performance", "economic")
-    lately = [each for each in history.journal if incident.at - _LATELY <= each.at <= incident.at]
-    changes = [e for e in lately if isinstance(e, Approval | Band) or (isinstance(e, PolicyChange) and e.changes)]
+    """The page of an open or closed incident. `profiles` are those of the diagnosis's check, if it has one."""
+    history, check, pool = present.history, diagnosis.check, diagnosis.pool
+    resumes = {resume.incident: resume for resume in history.entries(Resume)}
+    still_open = {opened.incident.id: opened for opened in situation.incidents}
+    resume = resumes.get(incident.id)
+
+    caveats: list[str] = []
+    slices = None
+    if pool and incident.fault in ("performance", "economic"):
+        bases = {card.basis for card in pool}
+        caveats = [meaning for basis, meaning in BASES.items() if basis in bases]
+        slices = batch_charts.slices(pool[-1].slices, f"Slices of {pool[-1].batch_date}")
+    columns: list[ColumnRow] = []
+    if check and profiles and incident.fault not in ("labels", "restore"):  # no column bears on those two
+        columns = by_concern(check, profiles)[:_COLUMNS]
+    suspects = [
+        (_CAUSES[suspect.cause], _LIKELIHOODS[suspect.likelihood], suspect.why) for suspect in diagnosis.suspects
+    ]
     return IncidentView(
         incident=incident,
         situation=situation,
-        opened=next((each for each in situation.incidents if each.incident.id == incident.id), None),
+        opened=still_open.get(incident.id),
         resume=resume,
         resume_command=resume_command(incident),
         cause=_cause(diagnosis),
-        caveats=tuple(text for basis, text in BASES.items() if by_labels and any(c.basis == basis for c in pool)),
-        suspects=tuple((_CAUSES[each.cause], _LIKELIHOODS[each.likelihood], each.why) for each in diagnosis.suspects),
-        evidence=tuple(filter(None, evidence(incident, diagnosis, profiles, history, config)))[:3],
+        caveats=tuple(caveats),
+        suspects=tuple(suspects),
+        evidence=tuple(evidence(incident, present, diagnosis=diagnosis, profiles=profiles)),
         batch=check.batch_date if check else None,
-        columns=tuple(by_concern(check, profiles)[:_COLUMNS]) if check and profiles else (),
-        slices=batch_charts.slices(pool[-1].slices, f"Slices of {pool[-1].batch_date}") if by_labels else None,
-        changes=tuple(map(told, changes[-_EVENTS:])),
-        lately_weeks=_LATELY // WEEK,
-        stakes=tuple(_stakes(incident, resume, diagnosis, history, situation, config)),
+        columns=tuple(columns),
+        slices=slices,
+        changes=_changes_before(incident, history),
+        lately_weeks=_LATELY_WEEKS,
+        stakes=(_held_back(incident, resume, present), *_weekly_money(incident, diagnosis, present)),
         timeline=_timeline(incident, resume, history),
     )
 
@@ -103,48 +127,61 @@ def incident_view(
 def _cause(diagnosis: Diagnosis) -> str:
     if diagnosis.cause:
         return f"The cause looks like {_CAUSES[diagnosis.cause]}."
-    return "The evidence points to no single cause."
+    return "The evidence points to no single cause." if diagnosis.suspects else ""
 
 
-def _stakes(
-    incident: Incident,
-    resume: Resume | None,
-    diagnosis: Diagnosis,
-    history: History,
-    situation: Situation,
-    config: Config,
-) -> Iterator[Stake]:
-    last = config.schedule.current(resume.at) if resume else situation.batch
-    during = [
-        check for check in history.batches.values() if check.live and incident.batch_date <= check.batch_date <= last
-    ]
-    held = [check for check in during if check.batch_date not in history.released]
+def _changes_before(incident: Incident, history: History) -> tuple[Event, ...]:
+    """The changes of model, band and policy that came shortly before it."""
+    changes = []
+    for entry in history.journal:
+        is_change = isinstance(entry, Approval | Band) or (isinstance(entry, PolicyChange) and entry.changes)
+        if is_change and incident.at - _LATELY <= entry.at <= incident.at:
+            changes.append(entry)
+    return tuple(told(change) for change in changes[-_EVENTS:])
+
+
+def _held_back(incident: Incident, resume: Resume | None, present: Present) -> Stake:
+    """The contacts on the lists that were not released while it was open."""
+    history = present.history
+    last = present.config.schedule.current(resume.at if resume else present.now)
+    during = [check for check in history.batches.values() if incident.batch_date <= check.batch_date <= last]
+    held = [check for check in during if check.live and check.batch_date not in history.released]
     waiting = sum(check.list_size - check.holdouts for check in held)
     detail = f"on {counted(len(held), 'list')} not released" if held else "no list has been held back"
-    if (release := history.released.get(incident.batch_date)) and release.at < incident.at:
+    release = history.released.get(incident.batch_date)
+    if release and release.at < incident.at:
         detail += f"; that of {incident.batch_date} was already out, and the sender may have it"
-    yield Stake("Contacts held back", f"{waiting:,}", detail)
-    clean = [check for check in history.batches.values() if check.clean and check.batch_date <= incident.batch_date]
+    return Stake("Contacts held back", f"{waiting:,}", detail)
+
+
+def _weekly_money(incident: Incident, diagnosis: Diagnosis, present: Present) -> list[Stake]:
+    """What one list costs and should gain, by the last clean batch up to the incident."""
+    batches = present.history.batches.values()
+    clean = [check for check in batches if check.clean and check.batch_date <= incident.batch_date]
     if not clean:
-        return
-    size = clean[-1].list_size
-    size -= clean[-1].holdouts if clean[-1].live else round(size * config.contact.holdout_share)
-    cost = incident.economics.cost
-    yield Stake("A week's spend", number(size * cost, "whole"), f"{counted(size, 'contact')} at {cost:g} each")
-    gain, source = _weekly_gain(incident, diagnosis, clean[-1], size)
+        return []
+    check, cost = clean[-1], incident.economics.cost
+    holdouts = check.holdouts if check.live else round(check.list_size * present.config.contact.holdout_share)
+    size = check.list_size - holdouts
+    stakes = [Stake("A week's spend", number(size * cost, "whole"), f"{counted(size, 'contact')} at {cost:g} each")]
+    gain, source = _weekly_gain(incident, diagnosis, check=check, size=size)
     if gain.value is not None:
-        yield Stake("A week's expected gain", number(gain.value, "whole"), f"{interval(gain, 'whole')}, {source}")
+        detail = f"{interval(gain, 'whole')}, {source}"
+        stakes.append(Stake("A week's expected gain", number(gain.value, "whole"), detail))
+    return stakes
 
 
-def _weekly_gain(incident: Incident, diagnosis: Diagnosis, check: Check, size: int) -> tuple[Estimate, str]:
-    """From the best evidence at hand, with a phrase that names it."""
-    if incident.rule == "net_loss" and incident.readings and (net := incident.readings[-1].estimate):
-        return net.through(lambda each: each * size), "at the save rate that the holdout shows, not the assumed one"
+def _weekly_gain(incident: Incident, diagnosis: Diagnosis, *, check: Check, size: int) -> tuple[Estimate, str]:
+    """The gain of `size` contacts by the best evidence at hand, and a phrase that names that evidence."""
+    measured = incident.readings[-1].estimate if incident.readings else None
+    if measured and BY_CODE[incident.rule].measure == NET_LOSS.measure:
+        return measured.through(lambda net: net * size), "at the save rate that the holdout shows, not the assumed one"
     precision, source = check.expected_precision, f"an estimate from the scores of {check.batch_date}"
     if diagnosis.pool:
         pool = Pool(diagnosis.pool)
         precision, source = pool.precision, f"measured on {counted(len(pool.cards), 'batch')}"
-        source += ", after contact" if pool.after_contact else ""
+        if pool.after_contact:
+            source += ", after contact"
     gain = precision.through(lambda share: incident.economics.gain(size, size * share))
     return gain, f"at precision {number(precision.value)}, {source}"
 
@@ -152,19 +189,25 @@ def _weekly_gain(incident: Incident, diagnosis: Diagnosis, check: Check, size: i
 def _timeline(incident: Incident, resume: Resume | None, history: History) -> tuple[Event, ...]:
     """The warnings that came before it, then what was checked and decided while it was open."""
 
-    def belongs(entry: object) -> bool:
-        if isinstance(entry, Incident | Resume | Override):
-            return (entry.id if isinstance(entry, Incident) else entry.incident) == incident.id
-        if not isinstance(entry, AlertChange | Approval | PolicyChange) or (resume and entry.at > resume.at):
-            return False
-        warned = isinstance(entry, AlertChange) and incident.fault == "performance"
-        return entry.at >= incident.at - (_LATELY if warned else timedelta())
+    def while_open(at: datetime) -> bool:
+        return incident.at <= at and (resume is None or at <= resume.at)
+
+    def belongs(entry: Entry) -> bool:
+        if isinstance(entry, Incident):
+            return entry.id == incident.id
+        if isinstance(entry, Resume | Override):
+            return entry.incident == incident.id
+        if isinstance(entry, AlertChange) and incident.at - _LATELY <= entry.at < incident.at:
+            return incident.fault in ("performance", "labels")  # these faults build up over weeks
+        return isinstance(entry, AlertChange | Approval | PolicyChange | Recovery) and while_open(entry.at)
 
     events = audit_log(
         History(
-            checks=tuple(c for c in history.live_checks if incident.at <= c.at and (not resume or c.at <= resume.at)),
-            releases=tuple(r for r in history.releases if incident.at <= r.at and (not resume or r.at <= resume.at)),
-            journal=tuple(filter(belongs, history.journal)),
+            checks=tuple(check for check in history.live_checks if while_open(check.at)),
+            releases=tuple(release for release in history.releases if while_open(release.at)),
+            journal=tuple(entry for entry in history.journal if belongs(entry)),
         )
     )
-    return tuple(events if len(events) <= _EVENTS else [*events[: _EVENTS // 2], *events[-_EVENTS // 2 :]])
+    if len(events) > _EVENTS:
+        events = [*events[: _EVENTS // 2], *events[-_EVENTS // 2 :]]
+    return tuple(events)

@@ -1,6 +1,7 @@
-"""Turns a view into a page: the templates, their filters, and the reuse of charts already drawn."""
+"""Turns a view into a page: the templates and their filters."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cache, partial
@@ -10,10 +11,12 @@ from zoneinfo import ZoneInfo
 
 from jinja2 import Environment
 from markupsafe import Markup, escape
+from pydantic_core import to_json
 
 from evalcore.digest import digest
 from evalcore.reports.charts.chart import Chart
 from evalcore.reports.pages import names
+from evalcore.reports.pages.runbook import guide
 from evalcore.reports.templating import environment
 from evalcore.reports.text import verdicts, words
 from evalcore.reports.text.sentences import say
@@ -21,7 +24,6 @@ from evalcore.rules.records.facts import Command, Fact
 from evalcore.rules.records.journal import Override
 from evalcore.rules.triggers.catalogue import BY_CODE
 
-_DRAWN = re.compile(r'<svg data-chart="(\w+)".*?</svg>')
 _CLOCK = re.compile(r'<span class="clock">[\d:]+</span>')
 
 
@@ -33,20 +35,36 @@ class Frame:
     overrides: tuple[Override, ...]
 
 
-def render(template: str, view: object, frame: Frame, earlier: str = "") -> str:
-    """Charts that `earlier`, the page's last version, holds are not drawn again."""
-    drawn = {found[1]: Markup(found[0]) for found in _DRAWN.finditer(earlier)}
+class Drawings:
+    """The SVG of one page's charts, by digest. A chart that is among the `earlier` ones is not drawn again."""
 
-    def svg(chart: Chart) -> Markup:
-        key = digest(design(), repr(chart))[:16]
-        if key in drawn:
-            return drawn[key]
-        from evalcore.reports.charts.drawing import draw  # Matplotlib takes longer to import than the rest takes to run
+    def __init__(self, earlier: Mapping[str, str]) -> None:
+        self._earlier = earlier
+        self.used: dict[str, str] = {}
 
-        return draw(chart, key)
+    def svg(self, chart: Chart) -> Markup:
+        """The chart as inline SVG."""
+        key = fingerprint(chart)
+        if key in self._earlier:
+            self.used[key] = self._earlier[key]
+        else:
+            # Matplotlib takes longer to import than all the pages take to render.
+            from evalcore.reports.charts.drawing import draw
 
+            self.used[key] = draw(chart)
+        return Markup(self.used[key])
+
+
+def render(template: str, view: object, frame: Frame, *, now: datetime, drawings: Drawings | None = None) -> str:
+    """The HTML of a view. `now` is used only to say when the page was made."""
+    drawings = drawings or Drawings({})
     moment = partial(words.moment, zone=frame.zone)
-    return _templates().get_template(template).render(view=view, frame=frame, svg=svg, moment=moment)
+    return _templates().get_template(template).render(view=view, frame=frame, now=now, svg=drawings.svg, moment=moment)
+
+
+def fingerprint(*values: object) -> str:
+    """A digest of whole views, charts or records, and of the code that shows them, so that an upgrade changes it."""
+    return digest(_design(), to_json(values, fallback=repr))
 
 
 def same_content(one: str, other: str) -> bool:
@@ -55,19 +73,19 @@ def same_content(one: str, other: str) -> bool:
 
 
 @cache
-def design() -> str:
-    """Names the templates and the code behind them, so that an upgrade renews the pages."""
-    folders = [Path(str(files(f"evalcore.{package}"))) for package in ("templates", "reports", "rules")]
-    sources = sorted(
-        path for folder in folders for path in folder.rglob("*") if path.suffix in (".html", ".css", ".py")
-    )
-    return digest(*map(Path.read_bytes, sources))
+def _design() -> str:
+    """A digest of the templates and of the code behind them."""
+    sources: list[Path] = []
+    for package in ("templates", "reports", "rules", "jobs.publish"):
+        folder = Path(str(files(f"evalcore.{package}")))
+        sources += [path for path in folder.rglob("*") if path.suffix in (".html", ".css", ".py")]
+    return digest(*[path.read_bytes() for path in sorted(sources)])
 
 
 @cache
 def _templates() -> Environment:
     templates = environment(autoescape=True, finalize=_text, lstrip_blocks=True, auto_reload=False)
-    shared = (
+    filters = (
         words.number,
         words.interval,
         words.estimated,
@@ -76,8 +94,13 @@ def _templates() -> Environment:
         words.counted,
         words.clipped,
         words.listed,
+        say,
+        prose,
+        guide,
+        unbroken,
+        made,
     )
-    templates.filters |= {each.__name__: each for each in (*shared, say, prose, unbroken, made)}
+    templates.filters |= {function.__name__: function for function in filters}
     stylesheet = Markup(files("evalcore.templates").joinpath("style.css").read_text("utf-8"))
     templates.globals |= {"names": names, "verdicts": verdicts, "triggers": BY_CODE, "stylesheet": stylesheet}
     return templates
@@ -99,5 +122,6 @@ def unbroken(command: Command) -> Markup:
 
 
 def made(instant: datetime, zone: ZoneInfo) -> Markup:
+    """When a page was made, with the time of day marked for `same_content`."""
     day, _, clock = words.moment(instant, zone).rpartition(" ")
     return Markup('{} <span class="clock">{}</span>').format(day, clock)

@@ -44,14 +44,17 @@ class Figure:
 
 
 def of_gate(situation: Situation) -> Headline:
+    """Whether contact is open, paused by an incident, or closed for another reason."""
+    if situation.open and situation.incidents:
+        return Headline("warn", "Contact is open, by override")
     if situation.open:
-        overridden = bool(situation.incidents)
-        return Headline("warn", "Contact is open, by override") if overridden else Headline("good", "Contact is open")
-    paused = any(not each.override for each in situation.incidents)
+        return Headline("good", "Contact is open")
+    paused = any(not opened.override for opened in situation.incidents)
     return Headline("bad", "Contact is paused" if paused else "Contact is closed")
 
 
 def what_to_do(opened: OpenIncident) -> str:
+    """The trigger's advice, until the evidence for resuming is there."""
     if opened.evidence.met and opened.incident.fault != "manual":
         return "The evidence that resuming needs is there. Resume it, naming the cause and the fix."
     return BY_CODE[opened.incident.rule].advice
@@ -59,9 +62,9 @@ def what_to_do(opened: OpenIncident) -> str:
 
 def raised(situation: Situation) -> list[Alert]:
     """The firing alerts and then the pending ones, without those that an open incident already tells."""
-    told = {each.incident.rule for each in situation.incidents}
-    found = [alert for alert in situation.alerts if alert.state in ("firing", "pending") and alert.rule not in told]
-    return sorted(found, key=lambda alert: alert.state != "firing")
+    told = {opened.incident.rule for opened in situation.incidents}
+    untold = [alert for alert in situation.alerts if alert.rule not in told]
+    return [alert for state in ("firing", "pending") for alert in untold if alert.state == state]
 
 
 def about(alert: Alert) -> str:
@@ -72,7 +75,7 @@ def about(alert: Alert) -> str:
 
 
 def of_check(check: Check, released: bool | None) -> Headline:
-    """What became of a batch on its Sunday. `released` is None where that is not known."""
+    """What became of a batch at its check. `released` is None where that is not known."""
     reviews = sum(finding.action == "review" for finding in check.findings)
     if check.pauses:
         failed = f"Failed its check with {counted(len(check.pauses), 'fault')}"
@@ -84,7 +87,7 @@ def of_check(check: Check, released: bool | None) -> Headline:
 
 
 def of_batch(check: Check, released: bool, card: Scorecard | None, floor: float) -> Headline:
-    """A passed check must not look like all is well once the labels say otherwise."""
+    """The verdict on a check, with a warning added if its labels are in doubt or its precision is under `floor`."""
     checked = of_check(check, released)
     if card is None or check.pauses:
         return checked
@@ -98,6 +101,7 @@ def of_batch(check: Check, released: bool, card: Scorecard | None, floor: float)
 
 
 def of_list(check: Check, released: bool | None) -> str:
+    """The list's size, and whether it went out. `released` is None where that is not known."""
     size = f"{check.list_size:,} of {counted(check.rows, 'customer')}"
     if not check.live:
         return f"The list holds {size}. This check came after its week, and released nothing."
@@ -110,6 +114,7 @@ def of_list(check: Check, released: bool | None) -> str:
 
 
 def of_scorecard(card: Scorecard, floor: float) -> str:
+    """The list's precision in a sentence that says how contact bears on it."""
     precision = card.metrics.precision
     if precision.value is None:
         return f"Its {card.days}-day precision is undefined: {precision.reason}."
@@ -122,12 +127,14 @@ def of_scorecard(card: Scorecard, floor: float) -> str:
 
 
 def of_waiting(check: Check, labels_due: date, horizon_days: int) -> str:
+    """Why a batch has no scorecard."""
     if not check.scoreable:
         return "It cannot be scored, because its ids or scores are unsound."
     return f"It is not mature yet. The due date of its {horizon_days}-day labels is {labels_due}."
 
 
 def expectation(check: Check) -> str:
+    """What the scores promise for the list. Empty for a broken batch or an empty list."""
     if check.expected_precision.value is None or not check.clean:
         return ""
     return (
@@ -137,6 +144,7 @@ def expectation(check: Check) -> str:
 
 
 def early_look(early: EarlyScore, horizon_days: int) -> str:
+    """The ROC-AUC of a batch's first days, set apart from that of the full window."""
     return (
         f"Early warning figure, from the first {early.days} days only: ROC-AUC {estimated(early.roc_auc)}, with "
         f"{early.positives:,} counted as churned by then. It is not the {horizon_days}-day figure, and compares only "
@@ -155,11 +163,14 @@ BASES = {
 
 
 def caveats(measured: Measurement) -> list[str]:
-    doubt = [f"The labels are in doubt: {say(measured.doubt)}. These figures judge no model."] if measured.doubt else []
-    return [*doubt, BASES[measured.basis]]
+    """What to know before reading a measurement's figures. How contact bears on them is last."""
+    if measured.doubt:
+        return [f"The labels are in doubt: {say(measured.doubt)}. These figures judge no model.", BASES[measured.basis]]
+    return [BASES[measured.basis]]
 
 
 def assumptions(economics: Economics) -> str:
+    """The costs behind a money figure, as a clause to follow "It assumes that"."""
     return (
         f"a contact costs {number(economics.cost, 'exact')}, {number(economics.save_rate * 100, 'exact')}% of "
         f"contacted churners stay, and each who stays is worth {number(economics.value, 'exact')}"
@@ -167,6 +178,7 @@ def assumptions(economics: Economics) -> str:
 
 
 def of_override(override: Override, zone: ZoneInfo) -> str:
+    """Who overrode which incident, until when, and why."""
     return (
         f"{override.by} overrode incident {override.incident} until {moment(override.until, zone)} ({zone.key}): "
         f"{override.reason}"
@@ -174,6 +186,7 @@ def of_override(override: Override, zone: ZoneInfo) -> str:
 
 
 def of_effect(effect: Effect) -> Headline:
+    """What the holdout shows. A proven loss comes before a proven fall in churn."""
     if effect.pays == "loses":
         return Headline("bad", "Contact raises churn" if effect.verdict == "harms" else "Contact loses money")
     if effect.verdict == "helps":
@@ -182,6 +195,7 @@ def of_effect(effect: Effect) -> Headline:
 
 
 def to_adopt(advice: ThresholdAdvice) -> str:
+    """How to take up the recommended threshold. Empty if there is none, or it is the current one."""
     if advice.recommended in (None, advice.current.threshold):
         return ""
     return f"Nothing has changed yet. To use it, set `threshold = {advice.recommended!r}` under `[contact]`."
@@ -189,42 +203,49 @@ def to_adopt(advice: ThresholdAdvice) -> str:
 
 def candidates(advice: ThresholdAdvice) -> list[tuple[str, Candidate]]:
     """The neighbours of the best threshold and the current one, each with its name."""
-    found = {each.threshold: each for each in (*advice.neighbours, advice.best, advice.current)}
+    by_threshold = {candidate.threshold: candidate for candidate in (*advice.neighbours, advice.best, advice.current)}
+    by_size = sorted(by_threshold.values(), key=lambda candidate: candidate.size)
+    return [(_name_of(candidate, advice), candidate) for candidate in by_size]
 
-    def name(each: Candidate) -> str:
-        roles = {"best": advice.best.threshold, "current": advice.current.threshold}
-        said = [role for role, threshold in roles.items() if threshold == each.threshold]
-        said += [] if each.fits else ["over cap"]
-        value = "Nobody" if each.threshold is None else number(each.threshold, "exact")
-        return f"{value} ({', '.join(said)})" if said else value
 
-    return [(name(each), each) for each in sorted(found.values(), key=lambda each: each.size)]
+def _name_of(candidate: Candidate, advice: ThresholdAdvice) -> str:
+    roles = []
+    if candidate.threshold == advice.best.threshold:
+        roles.append("best")
+    if candidate.threshold == advice.current.threshold:
+        roles.append("current")
+    if not candidate.fits:
+        roles.append("over cap")
+    value = "Nobody" if candidate.threshold is None else number(candidate.threshold, "exact")
+    return f"{value} ({', '.join(roles)})" if roles else value
 
 
 def rivals(card: Scorecard) -> list[tuple[str, Estimate, Estimate]]:
     """The name, precision and gain of the list, and of each baseline."""
     names = {"nobody": "Contact nobody", "random": "A random list"}
-    others = [(names.get(b.kind, f"Ranking by {b.column}"), b.precision, b.gain) for b in card.baselines]
-    return [("This list", card.metrics.precision, card.metrics.gain), *others]
+    rows = [("This list", card.metrics.precision, card.metrics.gain)]
+    for baseline in card.baselines:
+        rows.append((names.get(baseline.kind, f"Ranking by {baseline.column}"), baseline.precision, baseline.gain))
+    return rows
 
 
 def figures(card: Scorecard) -> list[Figure]:
     """The observed figures. Gain rests on assumptions, and is shown apart."""
-    found = card.metrics
-    churners = counts(found.churn_rate)
+    metrics = card.metrics
+    churners = counts(metrics.churn_rate)
 
     def share(name: str, meaning: str, estimate: Estimate, style: Style = "ratio") -> Figure:
         return Figure(name, meaning, estimate, style, counts(estimate))
 
     return [
-        share("Precision", "of the list, the share who churn", found.precision),
-        share("Recall", "of all churners, the share on the list", found.recall),
-        share("Recall ceiling", "the most that the cap allows", found.recall_ceiling),
-        Figure("F1", "precision and recall in one", found.f1, "ratio", churners),
-        Figure("ROC-AUC", "0.5 is chance, 1 a perfect ranking", found.roc_auc, "fine", churners),
-        Figure("Average precision", "chance is the churn rate", found.average_precision, "fine", churners),
-        Figure("Observed / expected", "1 when scores are calibrated", found.observed_expected, "ratio", churners),
-        Figure("Brier skill", "over 0 beats giving all the average", found.brier_skill, "fine", churners),
-        Figure("Brier", "follows the churn rate; lower is better", found.brier, "fine", churners),
-        share("Churn rate", "over the whole batch", found.churn_rate, "percent"),
+        share("Precision", "of the list, the share who churn", metrics.precision),
+        share("Recall", "of all churners, the share on the list", metrics.recall),
+        share("Recall ceiling", "the most that the cap allows", metrics.recall_ceiling),
+        Figure("F1", "precision and recall in one", metrics.f1, "ratio", churners),
+        Figure("ROC-AUC", "0.5 is chance, 1 a perfect ranking", metrics.roc_auc, "fine", churners),
+        Figure("Average precision", "chance is the churn rate", metrics.average_precision, "fine", churners),
+        Figure("Observed / expected", "1 when scores are calibrated", metrics.observed_expected, "ratio", churners),
+        Figure("Brier skill", "over 0 beats giving all the average", metrics.brier_skill, "fine", churners),
+        Figure("Brier", "follows the churn rate; lower is better", metrics.brier, "fine", churners),
+        share("Churn rate", "over the whole batch", metrics.churn_rate, "percent"),
     ]
