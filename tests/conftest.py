@@ -5,6 +5,7 @@ import pytest
 from hypothesis import settings
 
 from evalcore.store.database import DATABASE_URL
+from tests.support import page_failures
 from tests.support.desk import Desk
 from tests.support.postgres import LACKING, binaries, running_server
 from tests.support.team import Team
@@ -20,6 +21,29 @@ def own_environment():
         for name in [name for name in os.environ if name.startswith("CHURNWATCH_") or name == "PREFECT_API_URL"]:
             patch.delenv(name)
         yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def heard_page_failures():
+    """It listens all the time, so that a failure in a shared fixture counts against the test that set it up."""
+    with page_failures.listening() as failures:
+        yield failures
+
+
+@pytest.fixture(autouse=True)
+def pages_render(request, heard_page_failures):
+    """Fails any test in which a page could not be rendered, unless it asks for `failing_pages`."""
+    yield
+    failures = heard_page_failures.copy()
+    heard_page_failures.clear()
+    if failures and "failing_pages" not in request.fixturenames:
+        pytest.fail(f"A page failed to render: {failures[0]}", pytrace=False)
+
+
+@pytest.fixture
+def failing_pages(heard_page_failures):
+    """For a test that expects rendering to fail. It is the list of the failures so far."""
+    return heard_page_failures
 
 
 @pytest.fixture(scope="session")

@@ -67,8 +67,7 @@ def test_afterwards_no_pruned_customers_id_is_anywhere_under_the_store(team, ser
         kept |= set(team.frame()["customer_id"])
         team.run_weeks(1)
     monkeypatch.setattr(publish, "render_pages", render_pages)
-    with open_store(team.config) as store:
-        render_pages(store, team.at(), team.config)
+    render_pages(team.programme, team.at())
     gone = ids_under(state / "batches") - kept
     assert gone & ids_under(state / "reports")
     for leftover in (f"{batch_file('0' * 32)}.1.partial", "reports/index.html.1.partial"):
@@ -121,7 +120,7 @@ def test_the_programme_goes_on_exactly_as_it_would_have_unpruned(tmp_path, no_pa
 
 def test_a_file_that_a_kept_check_shares_and_a_persons_own_file_stay(small):
     data, own = small.folder / "data", small.folder / "state/batches/notes.txt"
-    shutil.copy(data / f"scores_{small.first}.csv", data / f"scores_{small.batch_date}.csv")
+    shutil.copy(data / f"scores_{small.first}.csv", data / f"scores_{small.sunday}.csv")
     copy = small.check().check
     own.write_text("mine")
     assert copy.data_digest == small.history().batches[small.first].data_digest
@@ -178,7 +177,7 @@ def test_neither_a_backfill_nor_a_late_label_brings_a_pruned_sunday_back(small):
     shutil.copy(data / f"scores_{small.first}.csv", data / f"scores_{earlier}.csv")
     with (data / "cancellations.csv").open("a") as log:
         log.write(f"{small.frame()['customer_id'].min()},{small.first}T04:00:00Z\n")
-    result = backfill(small.programme, small.at(), earlier, small.batch_date - WEEK)
+    result = backfill(small.programme, small.at(), earlier, small.sunday - WEEK)
     assert (result.checked, result.labels.revised, list(result.unread)) == ((), (), [earlier])
     with pytest.raises(UsageError, match="are pruned"):
         check(small.programme, small.at(), earlier)

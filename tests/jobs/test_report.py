@@ -1,3 +1,5 @@
+import json
+import re
 import shutil
 import subprocess
 import sys
@@ -9,7 +11,7 @@ from evalcore.errors import StoreError
 from evalcore.jobs.admin.prune import prune
 from evalcore.jobs.contact import decisions
 from evalcore.jobs.publish.report import render_drilldowns, report
-from evalcore.store.database import open_store
+from evalcore.reports.pages.names import chart_cache
 from tests.reports.pages import FIRST, assert_sound, folder_of, render, text_of, with_history, written
 from tests.support.desk import customers, normal, sunday
 
@@ -52,15 +54,57 @@ def test_a_new_day_with_no_new_chart_imports_neither_matplotlib_nor_evidently(te
 import datetime, sys
 from evalcore.config.file import load_config
 from evalcore.jobs.publish.report import render_drilldowns, render_pages
-from evalcore.store.database import open_store
-config = load_config({str(team.path)!r})
-with open_store(config) as store:
+from evalcore.jobs.programme import Programme
+with Programme(load_config({str(team.path)!r})) as programme:
     for work in (render_pages, render_drilldowns):
-        work(store, {team.at(day=1)!r}, config)
+        work(programme, {team.at(day=1)!r})
 assert not {{"matplotlib", "evidently"}} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
     assert "Page made Mon 2026-02-16" in text_of(team, "index.html")
+
+
+def test_charts_are_drawn_once_and_only_those_in_use_are_kept(team, monkeypatch):
+    with_history(team, 2)
+    render(team)
+    folder = folder_of(team)
+    (folder / ".incident-9.charts.json").write_text("{}")
+    team.run_weeks(2)
+    render(team)
+    for page in folder.glob("*.html"):
+        cache = folder / chart_cache(page.name)
+        cached = json.loads(cache.read_text()).values() if cache.exists() else []
+        assert sorted(cached) == sorted(re.findall("<svg.*?</svg>", page.read_text())), page.name
+    assert not (folder / ".incident-9.charts.json").exists()
+
+    monkeypatch.setattr("evalcore.reports.charts.drawing.draw", lambda chart: pytest.fail(f"Drew {chart.title}"))
+    for page in folder.glob("*.html"):
+        page.unlink()
+    assert len(render(team)) == 6
+
+
+def test_nothing_is_rendered_while_only_the_clock_moves(team, monkeypatch):
+    with_history(team)
+    team.deliver()
+    team.check()
+    decisions.pause(team.programme, team.at(hour=8), by="ana", reason="The offer is wrong")
+    render(team)
+    monkeypatch.setattr("evalcore.jobs.publish.report.render", lambda name, *_, **__: pytest.fail(f"Rendered {name}"))
+    assert render(team, hour=13) == set()
+
+
+def test_the_index_counts_whom_the_gate_hands_out_after_the_cap_is_lowered(team):
+    team.deliver()
+    team.check()
+    before = len(team.gate().customers)
+    render(team)
+    assert f"The sender may contact {before} customers. Next" in text_of(team, "index.html")
+    team.edit("cap = 200", "cap = 20")
+    render(team, day=3)
+    gate, said = team.gate(day=3), text_of(team, "index.html")
+    assert 1 < len(gate.customers) <= 20 < before
+    assert f"The sender may contact {len(gate.customers)} customers" in said
+    assert f"keep back {gate.withheld} more" in said
 
 
 def test_report_rebuilds_deleted_and_damaged_pages_from_the_store_alone(team):
@@ -74,6 +118,8 @@ def test_report_rebuilds_deleted_and_damaged_pages_from_the_store_alone(team):
     (folder / "batch-2026-01-11.html").unlink()
     (folder / "index.html").write_bytes(b"\xff\xfe")
     (folder / ".fingerprints.json").write_text("[1")
+    charts = folder / chart_cache(FIRST)
+    charts.write_text(charts.read_text().replace("currentColor", "white"))
     drilldown.write_bytes(drilldown.read_bytes()[:1_000_000])
     report(team.programme, team.at())
     assert {name: (folder / name).read_text() for name in before} == before
@@ -94,8 +140,7 @@ def test_a_run_drills_into_the_three_newest_drifted_batches_and_report_into_all(
     def drilled():
         return sorted(path.name[6:16] for path in (desk.folder / "state/reports").glob("drift-*"))
 
-    with open_store(desk.config) as store:
-        render_drilldowns(store, desk.at(12), desk.config)
+    render_drilldowns(desk.programme, desk.at(12))
     assert drilled() == [str(sunday(week)) for week in (5, 6, 7)]
     report(desk.programme, desk.at(12))
     assert drilled() == [str(sunday(week)) for week in (4, 5, 6, 7)]

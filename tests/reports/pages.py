@@ -5,7 +5,6 @@ from html.parser import HTMLParser
 
 from evalcore.jobs.monitor.backfill import backfill
 from evalcore.jobs.publish.report import render_pages
-from evalcore.store.database import open_store
 
 FIRST = "batch-2026-01-04.html"
 MARKUP = "</script><b>x"
@@ -19,10 +18,10 @@ class Page(HTMLParser):
         self.text = " ".join("".join(self._words).split())
 
     def handle_starttag(self, tag, attrs):
-        found = dict(attrs)
+        attributes = dict(attrs)
         self._hidden = tag in ("style", "script")
-        self.links += [found["href"]] if tag == "a" else []
-        self.ids += [found["id"]] if "id" in found else []
+        self.links += [attributes["href"]] if tag == "a" else []
+        self.ids += [attributes["id"]] if "id" in attributes else []
         self.handle_endtag(tag)
 
     def handle_endtag(self, tag):
@@ -50,7 +49,7 @@ def assert_sound(folder):
     for name, page in pages.items():
         assert (folder / name).stat().st_size < 300_000, name
         assert "index.html" in page.links, name
-        assert not re.findall(r"\b(?:nan|NaN|None|inf|null)\b", page.text), name
+        assert not re.findall(r"\b(?:nan|NaN|None(?! has)|inf|null)\b", page.text), name
         for link in page.links:
             target, _, anchor = link.partition("#")
             assert (folder / target).is_file(), (name, link)
@@ -64,8 +63,8 @@ def written(team):
 def render(team, day=0, hour=12, work=render_pages):
     """Returns the names of the pages that were written."""
     before = written(team)
-    with open_store(team.config) as store:
-        work(store, team.at(day, hour), team.config)
+    with team.programme as programme:
+        work(programme, team.at(day, hour))
     assert_sound(folder_of(team))
     return {name for name, stamp in written(team).items() if before.get(name) != stamp}
 

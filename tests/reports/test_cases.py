@@ -13,7 +13,7 @@ from evalcore.jobs.analyses.effect import effect
 from evalcore.jobs.analyses.threshold import threshold
 from evalcore.jobs.contact import decisions
 from evalcore.jobs.monitor.backfill import backfill
-from evalcore.store.database import open_store
+from evalcore.reports.text.sentences import say
 from tests.reports.pages import FIRST, folder_of, render, text_of, with_history
 from tests.support.team import Team
 
@@ -55,7 +55,7 @@ def test_a_broken_batch_is_reported_with_every_fault_at_once(team):
     render(team)
     assert {each.column for each in faults} >= {"plan", "login_days", "complaints", "usage_drop", "score"}
     for name in ("incident-1.html", "batch-2026-02-01.html"):
-        assert all(each.message.replace("`", "") in text_of(team, name) for each in faults)
+        assert all(say(each.message).replace("`", "") in text_of(team, name) for each in faults)
 
 
 @pytest.mark.parametrize(
@@ -71,9 +71,8 @@ def test_a_first_batch_with_nothing_to_chart_still_gets_its_pages(team, spoil):
 
 
 def test_an_empty_store_gets_an_index_that_says_to_run_check(team):
-    with open_store(team.config):
-        decisions.pause(team.programme, team.at(), by="ana", reason="Not yet")
-        decisions.resume(team.programme, team.at(), 1, by="ana", cause="Early", fix="Waited")
+    decisions.pause(team.programme, team.at(), by="ana", reason="Not yet")
+    decisions.resume(team.programme, team.at(), 1, by="ana", cause="Early", fix="Waited")
     effect(team.programme, team.at()), compare(team.programme, team.at())
     render(team)
     assert "Contact is closed" in text_of(team, "index.html")
@@ -165,6 +164,7 @@ def test_a_pages_size_does_not_depend_on_rows(team):
         frame = pd.DataFrame({"customer_id": ids, "score": rng.random(rows), "plan": plans, **columns})
         frame.assign(model_version="v1").to_parquet(team.folder / f"data/scores_{team.sunday}.parquet")
         shutil.rmtree(team.folder / "state", ignore_errors=True)
+        team.create()
         team.check()
         render(team)
         sizes.append((folder_of(team) / FIRST).stat().st_size)

@@ -15,7 +15,7 @@ from evalcore.stats.estimate import Estimate
 
 
 def drawn(*marks, x=None, y=None):
-    return ElementTree.fromstring(draw(Chart("Title", "Says.", x or Axis(), y or Axis(), marks), "key"))
+    return ElementTree.fromstring(draw(Chart("Title", "Says.", x or Axis(), y or Axis(), marks)))
 
 
 def corners(svg, style):
