@@ -15,6 +15,7 @@ def _adapter(kind: Any) -> TypeAdapter[Any]:
 
 
 def encode(record: object, kind: Any = None) -> str:
+    """A record as JSON. `kind` is needed where its type does not say all, as for a tuple."""
     kind = kind or type(record)
     return _adapter(kind).dump_json(record).decode()
 
@@ -25,6 +26,7 @@ def _decoded(kind: Any, text: str) -> Any:
 
 
 def decode(kind: type[T], text: str) -> T:
+    """The record that `encode` wrote. Raises `ValueError` for any other text."""
     record: T = _decoded(kind, text)  # type: ignore[arg-type]
     return record
 

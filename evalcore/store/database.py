@@ -1,28 +1,29 @@
 """Finds a programme's store, and makes one only when asked to. Every job reaches its store through `open_store`."""
 
 import os
-import re
 import shlex
 import tempfile
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import sqlalchemy as sa
 
 from evalcore.config.schema import Config
 from evalcore.errors import NoStore, StoreError
+from evalcore.rules.records.journal import PolicyChange
 from evalcore.store import engines, identity, schema
 from evalcore.store.identity import Owner, Standing
+from evalcore.store.ledger import Ledger
+from evalcore.store.migrations import FORMAT_WITHOUT_OWNER
 from evalcore.store.transactions import Store as Store
-from evalcore.store.transactions import explained, format_of, migrate
+from evalcore.store.transactions import explained, format_of, migrate, require_readable
 
 DATABASE_URL = engines.DATABASE_URL
 FILES_URL = "CHURNWATCH_FILES_URL"
 
-_UNRECORDED = "0001"  # the format that records no owner
 # The ledgers that this role may read, and whether each is in the connection's default schema, which comes first.
 _LEDGER_SCHEMAS = sa.text(
     "SELECT nspname, pg_table_is_visible(c.oid) FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace"
@@ -31,14 +32,26 @@ _LEDGER_SCHEMAS = sa.text(
 )
 
 
+@dataclass(frozen=True)
+class _Candidate:
+    """A ledger at the place that a config points at. It may be another programme's."""
+
+    store: Store
+    format: str
+    owners: list[Owner]  # oldest first; empty for the format that records none
+
+    def has_had(self, name: str) -> bool:
+        return any(owner.name == name for owner in self.owners)
+
+
 @contextmanager
 def open_store(config: Config) -> Iterator[Store]:
     """This programme's store, in this version's format. Raises `NoStore` if there is none, or it is another's."""
     with _default_store(config) as default:
-        stores = _stores(default)
-        store = _find(config, stores)
+        candidates = _candidates(default)
+        store = _find(config, candidates)
         if store is None:
-            raise NoStore(_why_none(config, stores))
+            raise NoStore(_why_none(config, candidates))
         yield store
 
 
@@ -49,11 +62,11 @@ def create_store(config: Config) -> None:
             with explained(f"create state_dir {default.folder}"):
                 default.folder.mkdir(parents=True, exist_ok=True)
         with default.lock("create"):
-            _require_vacancy(config, _stores(default))
+            _require_vacancy(config, _candidates(default))
             _clear_state_dir(config, default)
-            owner = _new_owner(config)
+            owner = _new_owner(config, uuid.uuid4().hex)
             with default.reading() as connection:
-                default_is_taken = sa.inspect(connection).has_table("churnwatch_format")
+                default_is_taken = _has_ledger(connection)
             store = _in_schema(default, f"churnwatch_{owner.subfolder}") if default_is_taken else default
             with store.writing() as connection:
                 if store.schema:
@@ -65,21 +78,27 @@ def claim_store(config: Config, former_name: str | None = None) -> None:
     """Records a person's word that the store of this name, or of `former_name`, is this config's."""
     name = former_name or config.programme_name
     with _default_store(config) as default:
-        stores = _stores(default)
-        owners = {store: _owners(store) for store in stores}
-        wanted = [store for store in stores if owners[store] and owners[store][-1].name == name]
+        candidates = _candidates(default)
+        wanted = [candidate for candidate in candidates if candidate.owners and candidate.owners[-1].name == name]
         if not wanted and former_name is None:
-            wanted = [store for store in stores if not owners[store]]
+            wanted = [candidate for candidate in candidates if not candidate.owners]
         if not wanted:
-            raise NoStore(f"No store here has the name {name!r}. {_others(stores)}".strip())
-        store = wanted[0]
-        _require_free_name(config, [other for other in stores if other != store])
-        if owners[store]:
-            owner = identity.owner_for(config, owners[store][-1].store_id, owners[store][-1].subfolder)
-        else:
-            owner = _new_owner(config)
+            raise NoStore(f"No store here has the name {name!r}. {_others(candidates)}".strip())
+        claimed, store = wanted[0], wanted[0].store
+        require_readable(claimed.format)
+        _require_free_name(config, [other for other in candidates if other is not claimed])
         with store.writing() as connection:
-            _record(store, connection, owner, unmarked_are_own=_has_newest_batch(store, connection))
+            if format_of(connection) == FORMAT_WITHOUT_OWNER:
+                from evalcore.store.migrations.format1_owner import read_traces
+
+                traces = read_traces(store, connection)
+                owner, has_newest_batch = _new_owner(config, traces.store_id), traces.has_newest_batch
+            else:
+                migrate(connection)
+                last = identity.read_owners(connection)[-1]
+                owner = identity.owner_for(config, last.store_id, last.subfolder)
+                has_newest_batch = _has_newest_batch(store, connection)
+            _record(store, connection, owner, unmarked_are_own=has_newest_batch)
 
 
 @contextmanager
@@ -111,41 +130,66 @@ def _in_schema(default: Store, name: str) -> Store:
     return replace(default, engine=engines.in_schema(default.engine, name), schema=name)
 
 
-def _stores(default: Store) -> list[Store]:
-    """Every ledger at that place. A SQLite file has at most one."""
+def _has_ledger(connection: sa.Connection) -> bool:
+    return sa.inspect(connection).has_table("churnwatch_format")
+
+
+def _candidates(default: Store) -> list[_Candidate]:
+    """Every ledger at that place. A SQLite file has at most one. It creates nothing."""
     if default.on_sqlite:
-        return [default] if default.stored_format() else []
+        with explained(f"read the ledger in {default.folder}"):
+            if not Path(default.ledger_place).exists():
+                return []  # connecting would create it
+        with default.reading() as connection:
+            return [_candidate(default, connection)] if _has_ledger(connection) else []
+    candidates = []
     with default.reading() as connection:
-        schemas = connection.execute(_LEDGER_SCHEMAS).all()
-    return [default if is_default else _in_schema(default, name) for name, is_default in schemas]
+        for name, is_default in connection.execute(_LEDGER_SCHEMAS).all():
+            if is_default:
+                candidates.append(_candidate(default, connection))
+            else:
+                engines.enter_schema(connection, name)
+                candidates.append(_candidate(_in_schema(default, name), connection))
+    return candidates
 
 
-def _owners(store: Store) -> list[Owner]:
-    """Empty for the format that records none. It reads past a newer format, which may be another programme's."""
-    with store.reading() as connection:
-        if sa.inspect(connection).has_table(schema.owners.name) or format_of(connection) != _UNRECORDED:
-            return identity.read_owners(connection)
-    return []
+def _candidate(store: Store, connection: sa.Connection) -> _Candidate:
+    """It reads the owners of a newer format too, since that store may be another programme's."""
+    number = format_of(connection)
+    return _Candidate(store, number, [] if number == FORMAT_WITHOUT_OWNER else identity.read_owners(connection))
 
 
-def _find(config: Config, stores: list[Store]) -> Store | None:
-    owners = {store: _owners(store) for store in stores}
+def _find(config: Config, candidates: list[_Candidate]) -> Store | None:
+    """The store that this config may use, migrated if need be."""
     # A store that has had this name is the only candidate. Otherwise the programme may just have been named.
-    by_name = [store for store in stores if any(owner.name == config.programme_name for owner in owners[store])]
-    for store in by_name or stores:
-        if not owners[store]:
-            if not _adopt(config, store):
-                continue
-            owners[store] = _owners(store)
-        owner = owners[store][-1]
-        with store.reading() as connection:
-            standing = identity.standing_of(config, owners[store], connection, in_state_dir=_in_state_dir(store, owner))
-        if standing is not Standing.STRANGER:
-            if store.stored_format() != schema.REVISION:
-                with store.writing() as connection:
-                    migrate(connection)
-            return _opened(config, store, owner, standing)
+    by_name = [candidate for candidate in candidates if candidate.has_had(config.programme_name)]
+    for candidate in by_name or candidates:
+        store = candidate.store
+        if not candidate.owners:
+            _adopt(config, store)
+            with store.reading() as connection:
+                candidate = _candidate(store, connection)
+        if not candidate.owners:
+            continue
+        standing = _standing(config, candidate)
+        if standing is Standing.STRANGER:
+            continue
+        require_readable(candidate.format)
+        if candidate.format != schema.REVISION:
+            with store.writing() as connection:
+                migrate(connection)
+        return _opened(config, store, candidate.owners[-1], standing)
     return None
+
+
+def _standing(config: Config, candidate: _Candidate) -> Standing:
+    def read_policies() -> list[identity.Policy]:
+        require_readable(candidate.format)
+        with candidate.store.read() as ledger:
+            return [change.policy for change in ledger.journal().entries(PolicyChange)]
+
+    in_state_dir = _in_state_dir(candidate.store, candidate.owners[-1])
+    return identity.standing_of(config, candidate.owners, in_state_dir=in_state_dir, read_policies=read_policies)
 
 
 def _opened(config: Config, store: Store, owner: Owner, standing: Standing) -> Store:
@@ -156,6 +200,13 @@ def _opened(config: Config, store: Store, owner: Owner, standing: Standing) -> S
             "run `churnwatch claim`."
         )
         return replace(store, owner=owner, read_only_because=reason)
+    if standing is Standing.WHAT_IF:
+        reason = (
+            f"{config.file} is a what-if copy of {owner.config_file}. It may run analyses such as `replay`, but it "
+            "gets no list and decides nothing. If it is that config, renamed, run "
+            f"`churnwatch claim --from {shlex.quote(owner.name)}`. For a new programme, set a `name`."
+        )
+        return replace(store, owner=owner, what_if_because=reason)
     if standing is Standing.WORKER:
         return replace(store, owner=owner)
     current = identity.owner_for(config, owner.store_id, owner.subfolder)
@@ -169,54 +220,51 @@ def _opened(config: Config, store: Store, owner: Owner, standing: Standing) -> S
     return store
 
 
-def _in_state_dir(store: Store, owner: Owner | None = None) -> bool:
+def _in_state_dir(store: Store, owner: Owner) -> bool:
     """Whether the store's ledger, or the marker of its files, is in the state_dir of the config that asks."""
-    if store.engine.url == engines.sqlite_url(store.folder):
+    if store.ledger_in_state_dir:
         return True
-    if owner is None:
-        return False
     marker = schema.marker_file(owner.store_id)
     with suppress(PermissionError):  # a sender need not be able to read the files
         return any((store.folder / part / marker).is_file() for part in ("", owner.subfolder))
     return False
 
 
-def _adopt(config: Config, store: Store) -> bool:
-    """Migrates a store that records no owner, if it is this config's."""
+def _adopt(config: Config, store: Store) -> None:
+    """Migrates a store that records no owner, if it is this config's and no other run has been quicker."""
+    from evalcore.store.migrations.format1_owner import belongs_to, read_traces
+
     with store.reading() as connection:
-        policies = identity.read_policies(connection)
-        has_batch = _has_newest_batch(store, connection)
-        has_files = has_batch or not _has_kept_checks(connection)
-    in_state_dir = _in_state_dir(store) or (has_batch and Path(store.files_root) == store.folder)
-    if not identity.owns_unrecorded(config, policies, in_state_dir=in_state_dir, has_files=has_files):
-        return False
+        if format_of(connection) != FORMAT_WITHOUT_OWNER:
+            return
+        traces = read_traces(store, connection)
+    if not belongs_to(config, store, traces):
+        return
+    owner = _new_owner(config, traces.store_id)
     try:
         with store.writing() as connection:
-            if format_of(connection) == _UNRECORDED:  # unless another run was quicker
-                _record(store, connection, _new_owner(config), unmarked_are_own=has_batch, files_lost=not has_files)
+            if format_of(connection) == FORMAT_WITHOUT_OWNER:
+                _record(
+                    store, connection, owner, unmarked_are_own=traces.has_newest_batch, files_lost=traces.files_lost
+                )
+    except engines.DamagedLedger:
+        raise
     except StoreError as error:
         raise StoreError(
             "The store has format 1 and could not be upgraded from here. Run `churnwatch status` once as the user "
             f"that runs the checks. {error}"
         ) from None
-    return True
-
-
-def _has_kept_checks(connection: sa.Connection) -> bool:
-    return connection.scalar(sa.select(schema.customer_rows.c.check_id).limit(1)) is not None
 
 
 def _has_newest_batch(store: Store, connection: sa.Connection) -> bool:
     """Whether the top of the files location has a batch that one of the ledger's newest checks names."""
     from evalcore.store.frozen import batch_file
 
-    bodies = connection.scalars(sa.select(schema.checks.c.body).order_by(schema.checks.c.id.desc()).limit(4)).all()
-    digests = re.findall(r'"data_digest":"(\w+)"', "".join(bodies))
-    return any(store.files_location.exists(batch_file(digest)) for digest in digests)
+    newest = Ledger(connection).checks().checks[-4:]
+    return any(store.files_location.exists(batch_file(check.data_digest)) for check in newest)
 
 
-def _new_owner(config: Config) -> Owner:
-    store_id = uuid.uuid4().hex
+def _new_owner(config: Config, store_id: str) -> Owner:
     return identity.owner_for(config, store_id, f"{identity.slug(config.programme_name)}_{store_id[:8]}")
 
 
@@ -226,30 +274,32 @@ def _record(
     """Migrates the ledger, records its owner and marks its files. Lost files get no marker, so the loss is noticed."""
     from evalcore.store.locations import settle
 
-    format_of(connection)  # refuses a newer one
     migrate(connection)
     identity.record_owner(connection, owner)
     if not files_lost:
         settle(store.files_location, owner, unmarked_are_own=unmarked_are_own)
 
 
-def _require_vacancy(config: Config, stores: list[Store]) -> None:
-    own = _find(config, stores)
-    if own is not None and not own.read_only_because:
+def _require_vacancy(config: Config, candidates: list[_Candidate]) -> None:
+    if _is_own(_find(config, candidates)):
         raise StoreError(f"Programme {config.programme_name!r} already has a store. Nothing was changed.")
-    if stores and stores[0].on_sqlite:
+    if candidates and candidates[0].store.on_sqlite:
         raise NoStore(
-            f"There is already a store at {stores[0].ledger_place}. {_others(stores)} "
+            f"There is already a store at {candidates[0].store.ledger_place}. {_others(candidates)} "
             "For a new programme, set a `name` and a `state_dir` of its own."
         )
-    _require_free_name(config, stores)
-    if config.name is None and not all(map(_owners, stores)):
-        raise NoStore(f"{_others(stores)} For a new programme, set a `name` at the top of {config.file}.")
+    _require_free_name(config, candidates)
+    if config.name is None and not all(candidate.owners for candidate in candidates):
+        raise NoStore(f"{_others(candidates)} For a new programme, set a `name` at the top of {config.file}.")
 
 
-def _require_free_name(config: Config, stores: list[Store]) -> None:
+def _is_own(store: Store | None) -> bool:
+    return store is not None and not store.read_only_because and not store.what_if_because
+
+
+def _require_free_name(config: Config, candidates: list[_Candidate]) -> None:
     """A name is never used twice, since a sender may still hold a config that has it."""
-    if any(owner.name == config.programme_name for store in stores for owner in _owners(store)):
+    if any(candidate.has_had(config.programme_name) for candidate in candidates):
         raise NoStore(
             f"There is already a store for a programme {config.programme_name!r} in this database. "
             f"For a new programme, set another `name` at the top of {config.file}."
@@ -268,16 +318,13 @@ def _clear_state_dir(config: Config, default: Store) -> None:
         )
 
     sqlite = replace(default, engine=engines.engine_for(engines.sqlite_url(default.folder)))
-    if not _in_state_dir(default) and sqlite.stored_format():
-        try:
-            with sqlite.reading() as connection:
-                used = any(
-                    connection.scalar(sa.select(table.c.id).limit(1)) for table in (schema.checks, schema.journal)
-                )
-            if used or _find(config, [sqlite]) is None:
-                raise refusal(f"is another at {sqlite.ledger_place}")
-        finally:
-            sqlite.engine.dispose()
+    try:
+        earlier = [] if default.ledger_in_state_dir else _candidates(sqlite)
+        if earlier and (_is_used(sqlite) or not _is_own(_find(config, earlier))):
+            raise refusal(f"is another at {sqlite.ledger_place}")
+    finally:
+        sqlite.engine.dispose()
+    if earlier:
         with explained(f"remove the unused ledger in {default.folder}"):
             Path(sqlite.ledger_place).unlink()
 
@@ -294,25 +341,30 @@ def _clear_state_dir(config: Config, default: Store) -> None:
                 location.delete(file)
 
 
-def _why_none(config: Config, stores: list[Store]) -> str:
+def _is_used(store: Store) -> bool:
+    with store.reading() as connection:
+        return any(connection.scalar(sa.select(table.c.id).limit(1)) for table in (schema.checks, schema.journal))
+
+
+def _why_none(config: Config, candidates: list[_Candidate]) -> str:
     return (
         f"There is no store for programme {config.programme_name!r} of {config.file}. If it has run before, a volume "
-        f"may be missing: check state_dir and {DATABASE_URL}. If it is new, run `churnwatch create`. {_others(stores)}"
+        f"may be missing: check state_dir and {DATABASE_URL}. If it is new, run `churnwatch create`. "
+        f"{_others(candidates)}"
     ).strip()
 
 
-def _others(stores: list[Store]) -> str:
+def _others(candidates: list[_Candidate]) -> str:
     """Says whose the stores at this place are, and what to do if one is in truth the asker's."""
     sentences = []
-    for store in stores:
-        owners = _owners(store)
-        if not owners:
+    for candidate in candidates:
+        if not candidate.owners:
             sentences.append(
                 "A store of format 1 is here, which its own config upgrades at its next command. "
-                "If this is that config, and no sender's copy of it, run `churnwatch claim`."
+                "If this is that config, and no copy of it, run `churnwatch claim`."
             )
             continue
-        owner = owners[-1]
+        owner = candidate.owners[-1]
         sentence = (
             f"The store of {owner.name!r} here belongs to {owner.config_file}; if this is that config, moved or "
             f"renamed, run `churnwatch claim --from {shlex.quote(owner.name)}`."

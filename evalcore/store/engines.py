@@ -12,22 +12,22 @@ WAIT_SECONDS = 120  # for the ledger's lock
 
 _FORM = "Use postgresql://USER:PASSWORD@HOST/NAME, with an @ in the password written as %40."
 _PATIENCE = {"connect_timeout": "10", "keepalives_idle": "30", "keepalives_interval": "10", "keepalives_count": "3"}
-_REFUSALS = {
-    "authentication failed": "the login was refused",
-    "no password supplied": "the login was refused",
-    "pg_hba.conf": "the login was refused",
-    "does not exist": "the database or the user does not exist",
-    "too many": "the server has no connection to spare",
-    "resolve host": "the host is not known",
-    "connection option": "the URL has an option that PostgreSQL does not know",
-}
+# The codes of a broken file, or of a table or column that is gone. SQLite gives the last two only its general code.
+_DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR", "XX00", "42P01", "42703")
+_LOCK_TIMEOUT = ("SQLITE_BUSY", "55P03")
+
+
+class DamagedLedger(StoreError):
+    """The ledger does not hold what was written to it."""
 
 
 def sqlite_url(folder: Path) -> sa.URL:
+    """The address of the SQLite ledger in this state_dir."""
     return sa.URL.create("sqlite", database=str(folder / "ledger.sqlite"))
 
 
 def engine_for(address: str | sa.URL) -> sa.Engine:
+    """An engine for a SQLite file or a PostgreSQL database. It does not connect yet."""
     try:
         url = sa.make_url(address)
     except (sa.exc.ArgumentError, ValueError):
@@ -54,42 +54,66 @@ def engine_for(address: str | sa.URL) -> sa.Engine:
 def in_schema(engine: sa.Engine, schema: str) -> sa.Engine:
     """The engine with every transaction confined to a PostgreSQL schema. It leaves no setting in the session."""
     confined = engine.execution_options()
-    choose = sa.select(sa.func.set_config("search_path", sa.func.quote_ident(schema), True))
-    sa.event.listen(confined, "begin", lambda connection: connection.execute(choose))
+    sa.event.listen(confined, "begin", lambda connection: enter_schema(connection, schema))
     return confined
 
 
+def enter_schema(connection: sa.Connection, schema: str) -> None:
+    """Confines the rest of this transaction to a PostgreSQL schema."""
+    connection.execute(sa.select(sa.func.set_config("search_path", sa.func.quote_ident(schema), True)))
+
+
 def connect(engine: sa.Engine) -> sa.Connection:
+    """A connection, or a `StoreError` that does not quote the URL."""
     try:
         return engine.connect()
     except sa.exc.DBAPIError as error:
         if engine.dialect.name == "sqlite":
             raise
-        cause = next((said for words, said in _REFUSALS.items() if words in str(error.orig)), "it does not answer")
         raise StoreError(
-            f"Cannot connect to the ledger's database: {cause}. Check the server and {DATABASE_URL}, then run again."
+            f"Cannot connect to the ledger's database: {_why_unconnected(error)}. "
+            f"Check the server and {DATABASE_URL}, then run again."
         ) from None
 
 
-def damaged(what: str) -> StoreError:
-    return StoreError(f"The ledger is damaged: {what}. Restore it from a backup, as docs/storage.md describes.")
+def _why_unconnected(error: sa.exc.DBAPIError) -> str:
+    """libpq gives a failed connection no error code. It does tell whether the server got as far as the password."""
+    if isinstance(error, sa.exc.ProgrammingError):
+        return "the URL has an option that PostgreSQL does not know"
+    attempt = getattr(error.orig, "pgconn", None)
+    if attempt is not None and (attempt.needs_password or attempt.used_password):
+        return "the login was refused, the database does not exist, or the server has no connection to spare"
+    return "it does not answer at that host and port, or does not admit this user to that database"
+
+
+def damaged(what: str) -> DamagedLedger:
+    """The error for damage. `what` must quote no record."""
+    return DamagedLedger(f"The ledger is damaged: {what}. Restore it from a backup, as docs/storage.md describes.")
 
 
 def explained(error: sa.exc.DBAPIError) -> StoreError:
-    words = str(error.orig).partition("\n")[0]
+    """A failed statement as an error with a remedy, chosen by the driver's code."""
+    words = str(error.orig).partition("\n")[0]  # later lines can quote a row
     code = str(getattr(error.orig, "sqlite_errorname", None) or getattr(error.orig, "sqlstate", None))
-    if "not decode" in words:  # SQLite goes on to quote the row
-        return damaged("a record is not text")
-    if code.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB", "XX00", "42P01", "42703")) or words.startswith("no such "):
+    if code.startswith(_DAMAGE):
         return damaged(words)
-    if code.startswith(("SQLITE_BUSY", "55P03")):
+    if code.startswith(_LOCK_TIMEOUT):
         return StoreError(f"Another run has held the ledger for {WAIT_SECONDS} seconds. Run again once it has ended.")
     return StoreError(
         f"The ledger cannot be used: {words}. Nothing was half-written. Restore access or space, then run again."
     )
 
 
+def _as_text(stored: bytes) -> str:
+    """Decodes for SQLite's driver, whose own error has no code and quotes the row."""
+    try:
+        return stored.decode()
+    except UnicodeDecodeError:
+        raise damaged("a record is not text") from None
+
+
 def _configure_sqlite(connection: Any, _record: object) -> None:
+    connection.text_factory = _as_text
     connection.execute("PRAGMA foreign_keys = ON")
     connection.execute("PRAGMA synchronous = EXTRA")  # a commit outlasts a power cut that follows it closely
     connection.execute("PRAGMA cache_spill = OFF")  # a spill would lock readers out until the writer commits

@@ -42,13 +42,15 @@ class Files:
         return self._path(name) if self._local else f"{self._system.type_name}://{self._path(name)}"
 
     def exists(self, name: str) -> bool:
+        """Whether there is a file of this name."""
         with self._explained("read", name):
             return bool(self._system.get_file_info(self._path(name)).is_file)
 
     def names(self, folder: str) -> list[str]:
+        """The files directly in a folder, sorted. Empty if there is no such folder."""
         with self._explained("list", folder):
-            found = self._system.get_file_info(pyarrow.fs.FileSelector(self._path(folder), allow_not_found=True))
-        return sorted(f"{folder}/{info.base_name}" for info in found if info.is_file)
+            entries = self._system.get_file_info(pyarrow.fs.FileSelector(self._path(folder), allow_not_found=True))
+        return sorted(f"{folder}/{info.base_name}" for info in entries if info.is_file)
 
     @contextmanager
     def reading(self, name: str) -> Iterator[pa.NativeFile]:
@@ -80,6 +82,7 @@ class Files:
                 self._sync(self._root)
 
     def delete(self, name: str) -> None:
+        """Removes the file, if it is there."""
         if self.exists(name):
             with self._explained("delete", name), suppress(FileNotFoundError):
                 self._system.delete_file(self._path(name))

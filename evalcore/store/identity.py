@@ -1,11 +1,10 @@
 """Whose a store is. A `name` settles it. Without one, a config is known by where it lies and what it reads."""
 
 import glob
-import json
 import os
 import re
 import socket
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, fields
 from enum import Enum
 from pathlib import Path
@@ -13,10 +12,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from evalcore.config.file import load_config
 from evalcore.config.schema import Config
 from evalcore.digest import digest
-from evalcore.errors import UsageError
 from evalcore.store import schema
 from evalcore.store.engines import damaged
 
@@ -44,6 +41,7 @@ class Standing(Enum):
     OWNER = "the programme's own config; the store follows its moves and edits"
     WORKER = "the same programme, run from another place"
     SENDER = "a copy that may read, and cannot show that it should write"
+    WHAT_IF = "a copy beside the programme's config, which may try another policy in an analysis"
     STRANGER = "another programme, or one that cannot be told from it"
 
 
@@ -62,7 +60,7 @@ def owner_for(config: Config, store_id: str, subfolder: str) -> Owner:
         if file.drive == state_dir.drive
         else str(file),
         source=digest(config.batches.path, config.batches.query, config.batches.where, config.timezone),
-        data=_data_place(config),
+        data=data_place(config),
     )
 
 
@@ -86,21 +84,14 @@ def record_owner(connection: sa.Connection, owner: Owner) -> None:
     connection.execute(schema.owners.insert(), {"id": last_id + 1, **asdict(owner)})
 
 
-def read_policies(connection: sa.Connection) -> list[Policy]:
-    """The policies that the programme has run under, oldest first. Formats 1 and 2 both answer this."""
-    query = (
-        sa.select(schema.journal.c.body)
-        .where(schema.journal.c.kind.in_(["PolicyChange", "policy_change/1"]))
-        .order_by(schema.journal.c.id)
-    )
-    try:
-        return [json.loads(body)["policy"] for body in connection.scalars(query)]
-    except (ValueError, LookupError, TypeError):
-        raise damaged("the journal is not what was written") from None
+def standing_of(
+    config: Config, owners: Sequence[Owner], *, in_state_dir: bool, read_policies: Callable[[], Sequence[Policy]]
+) -> Standing:
+    """What this config is to the store that has had these owners.
 
-
-def standing_of(config: Config, owners: Sequence[Owner], connection: sa.Connection, *, in_state_dir: bool) -> Standing:
-    """`in_state_dir` says that the store's ledger or files lie in this config's state_dir."""
+    `in_state_dir` says that the store's ledger or files lie in this config's state_dir. `read_policies` gives the
+    policies that the programme has run under, and is called only when nothing else settles the matter.
+    """
     owner = owners[-1]
     asker = owner_for(config, owner.store_id, owner.subfolder)
     if owner.named and asker.named:
@@ -114,67 +105,42 @@ def standing_of(config: Config, owners: Sequence[Owner], connection: sa.Connecti
     if moved_together or (same_path and asker.host == owner.host):
         keeps_its_name = not owner.named or asker.name == owner.name
         return Standing.OWNER if keeps_its_name else Standing.STRANGER
-    if asker.named or not any(past.name == asker.name and past.source == asker.source for past in owners):
+    if asker.named:
+        return Standing.STRANGER
+    if not owner.named and asker.source == owner.source and _lies_beside(asker, owner, in_state_dir=in_state_dir):
+        return Standing.WHAT_IF
+    if not any(past.name == asker.name and past.source == asker.source for past in owners):
         return Standing.STRANGER
 
     same_data = asker.data == owner.data
     if same_path and same_data:
         return Standing.WORKER
-    policies = read_policies(connection)
-    if policies and not any(_agrees(policy, config.policy) for policy in policies):
+    policies = read_policies()
+    if policies and not any(agrees(policy, config.policy) for policy in policies):
         return Standing.STRANGER
     if same_data:
         return Standing.WORKER
-    return Standing.STRANGER if _has_batches(config) else Standing.SENDER
+    return Standing.STRANGER if has_batches(config) else Standing.SENDER
 
 
-def owns_unrecorded(config: Config, policies: Sequence[Policy], *, in_state_dir: bool, has_files: bool) -> bool:
-    """Whether a store of format 1, which records no owner, is this config's.
-
-    `has_files` says that the batches which the ledger names lie where this config looks for them.
-    """
-
-    def ran_last(candidate: Config) -> bool:
-        return bool(policies) and _agrees(policies[-1], candidate.policy)
-
-    folder = config.file.parent.resolve()
-    at_home = in_state_dir and config.resolve(config.state_dir).resolve().is_relative_to(folder)
-    neighbours = list(folder.glob("*.toml"))
-    if not at_home:
-        neighbours += [*folder.parent.glob("*.toml"), *folder.parent.glob("*/*.toml")]
-    rivals = _rivals(config, neighbours)
-    if any(ran_last(rival) for rival in rivals):
+def _lies_beside(asker: Owner, owner: Owner, *, in_state_dir: bool) -> bool:
+    """Whether they are two files of one folder, which may have moved together with its state_dir."""
+    if asker.name == owner.name:
         return False
-    if at_home:
-        return ran_last(config) or not rivals
-    # The store may be shared from anywhere. Format 1 had no `name`, so a config with one is not the one that wrote it.
-    if config.name is not None or not has_files:
-        return False
-    return (ran_last(config) or not policies) and (in_state_dir or _has_batches(config))
+    if in_state_dir and Path(asker.from_state_dir).parent == Path(owner.from_state_dir).parent:
+        return True
+    return Path(asker.config_file).parent == Path(owner.config_file).parent
 
 
-def _rivals(config: Config, files: Sequence[Path]) -> list[Config]:
-    """The unnamed configs among `files` that read other batches and point at the same state_dir."""
-    rivals = []
-    for file in files:
-        try:
-            other = load_config(file)
-        except UsageError:
-            continue
-        same_state_dir = other.resolve(other.state_dir).resolve() == config.resolve(config.state_dir).resolve()
-        if other.name is None and same_state_dir and _data_place(other) != _data_place(config):
-            rivals.append(other)
-    return rivals
-
-
-def _agrees(recorded: Any, current: Any) -> bool:
+def agrees(recorded: Any, current: Any) -> bool:
     """Whether two policies are equal, but for keys that only one version of churnwatch knows."""
     if isinstance(recorded, dict) and isinstance(current, dict):
-        return all(_agrees(recorded[key], current[key]) for key in recorded.keys() & current.keys())
+        return all(agrees(recorded[key], current[key]) for key in recorded.keys() & current.keys())
     return bool(recorded == current)
 
 
-def _data_place(config: Config) -> str:
+def data_place(config: Config) -> str:
+    """A digest of where the config's batches really lie."""
     batches = config.batches
     if batches.path is not None:
         return digest(str(config.resolve(batches.path).resolve()), batches.where)
@@ -183,7 +149,7 @@ def _data_place(config: Config) -> str:
     return digest(batches.query, address, batches.where)
 
 
-def _has_batches(config: Config) -> bool:
+def has_batches(config: Config) -> bool:
     """Whether the config's source of batches is set up here, as it is not on a host that only sends."""
     batches = config.batches
     if batches.path is None:

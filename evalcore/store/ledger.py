@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import sqlalchemy as sa
 
 from evalcore.digest import digest
+from evalcore.errors import NoStore
 from evalcore.rules.records.checks import Check, Listing, Permit, Profile, Release
 from evalcore.rules.records.history import CheckHistory, GateHistory, History, Journal
 from evalcore.rules.records.journal import AlertChange, ContactAudit, Entry
@@ -33,6 +34,8 @@ def _record(kind: type[T], text: str) -> T:
 
 
 class Ledger:
+    """The ledger as one transaction sees it. `Store.read` and `Store.write` give one."""
+
     def __init__(self, connection: sa.Connection) -> None:
         self._connection = connection
 
@@ -66,12 +69,15 @@ class Ledger:
         return Journal(journal=self._journal(skipping=()))
 
     def profiles(self, check_ids: Iterable[int]) -> dict[int, Profile]:
+        """The column profiles of these checks, by check id."""
         return self._by_check(Profile, schema.checks.c.profile, check_ids)
 
     def listings(self, check_ids: Iterable[int]) -> dict[int, Listing]:
+        """The lists of these checks as keys, by check id."""
         return self._by_check(Listing, schema.checks.c.listing, check_ids)
 
     def released_listings(self) -> dict[int, Listing]:
+        """Every released list as keys, by check id."""
         return self.listings(self._connection.scalars(sa.select(schema.releases.c.check_id)).all())
 
     def list_ids(self, check_id: int) -> tuple[str, ...] | None:
@@ -79,13 +85,16 @@ class Ledger:
         return self._customer_rows(tuple[str, ...], check_id, _LIST_IDS)
 
     def error_samples(self, card: Scorecard) -> tuple[ErrorSample, ...]:
+        """The misses and false alarms kept with a scorecard. Empty once pruned."""
         return self._customer_rows(tuple[ErrorSample, ...], card.check_id, card.revision) or ()
 
     def revisions(self, check_id: int) -> list[Scorecard]:
+        """Every revision of a check's scorecard, oldest first."""
         table = schema.measurements
         return self._records(Scorecard, table, (table.c.check_id == check_id) & (table.c.kind == NAME_OF[Scorecard]))
 
     def curves(self, card: Scorecard) -> Curves:
+        """The curves kept with a scorecard."""
         table = schema.measurements
         query = sa.select(table.c.curves).filter_by(
             check_id=card.check_id, kind=NAME_OF[Scorecard], revision=card.revision
@@ -106,9 +115,11 @@ class Ledger:
         return {row.id: _record(kind, row.body) for row in reversed(self._connection.execute(query).all())}
 
     def messages(self, after: int = 0) -> list[Message]:
+        """The messages with an id above `after`, oldest first."""
         return self._records(Message, schema.outbox, schema.outbox.c.id > after)
 
     def last_message(self) -> Message | None:
+        """The newest message, if there is one."""
         return next(iter(self._records(Message, schema.outbox, self._newest(schema.outbox))), None)
 
     def delivered(self) -> dict[str, int]:
@@ -122,6 +133,7 @@ class Ledger:
         return self.messages(max(self.delivered().values(), default=0))
 
     def add_check(self, check: Check, profile: Profile, listing: Listing, ids: Sequence[str]) -> Check:
+        """Stores a check with its list, and returns it with its id."""
         table = schema.checks
         check = replace(check, id=self._next_id(table))
         previous = self._connection.scalar(
@@ -139,12 +151,14 @@ class Ledger:
         return check
 
     def add_grant(self, grant: Permit | Release) -> None:
+        """Stores a permit or a release."""
         table = schema.permits if isinstance(grant, Permit) else schema.releases
         self._append(table, check_id=grant.check_id, batch_date=grant.batch_date, body=encode(grant))
 
     def add_measurement(
         self, measured: Scorecard | EarlyScore, curves: Curves | None = None, errors: tuple[ErrorSample, ...] = ()
     ) -> None:
+        """Stores one revision of a scorecard or an early score."""
         self._append(
             schema.measurements,
             check_id=measured.check_id,
@@ -158,24 +172,30 @@ class Ledger:
             self._add_customer_rows(measured.check_id, measured.revision, measured.batch_date, body)
 
     def add_feed_reading(self, reading: FeedReading) -> None:
+        """Stores how a run found the label feed."""
         self._append(schema.feed_readings, at=reading.at.isoformat(), furthest=reading.furthest, body=encode(reading))
 
     def note(self, *entries: Entry) -> None:
+        """Appends entries to the journal, each with its seal."""
         for entry in entries:
             kind, body = NAME_OF[type(entry)], encode(entry)
             self._append(schema.journal, kind=kind, body=body)
             self._append(schema.journal_seals, digest=digest(kind, body))
 
     def add_analysis(self, result: object) -> int:
+        """Stores the result of an analysis, and returns its id."""
         return self._append(schema.analyses, kind=NAME_OF[type(result)], body=encode(result))
 
     def enqueue(self, message: Message) -> None:
+        """Puts a message in the outbox, under the next id."""
         self._append(schema.outbox, body=encode(replace(message, id=self._next_id(schema.outbox))))
 
     def add_delivery(self, message: Message, target: str, at: datetime) -> None:
+        """Records that this message, and all before it, reached the target."""
         self._append(schema.deliveries, message_id=message.id, target=target, at=at.isoformat())
 
     def drop_customer_rows(self, before: date) -> None:
+        """Deletes the ids and error samples of batches before that date."""
         self._connection.execute(schema.customer_rows.delete().where(schema.customer_rows.c.batch_date < before))
 
     def _journal(self, skipping: Sequence[str]) -> tuple[Entry, ...]:
@@ -183,9 +203,9 @@ class Ledger:
         query = sa.select(table, seals.c.digest).outerjoin(seals, seals.c.id == table.c.id)
         rows = self._connection.execute(query.order_by(table.c.id)).all()
         sealed = self._connection.scalar(sa.select(sa.func.count()).select_from(seals)) or 0
-        if [row.id for row in rows] != list(range(1, sealed + 1)) or any(
-            row.kind not in JOURNAL or digest(row.kind, row.body) != row.digest for row in rows
-        ):
+        complete = [row.id for row in rows] == list(range(1, sealed + 1))
+        intact = all(row.kind in JOURNAL and digest(row.kind, row.body) == row.digest for row in rows)
+        if not (complete and intact):
             raise damaged("the journal is not what was written")
         wanted = (row for row in rows if row.kind not in skipping)
         return tuple(_record(JOURNAL[row.kind], row.body) for row in wanted)
@@ -204,7 +224,7 @@ class Ledger:
     def _latest_revisions(self, kind: type[M]) -> dict[int, M]:
         table = schema.measurements
         newest = sa.select(sa.func.max(table.c.id)).filter_by(kind=NAME_OF[kind]).group_by(table.c.check_id)
-        return {each.check_id: each for each in self._records(kind, table, table.c.id.in_(newest))}
+        return {measured.check_id: measured for measured in self._records(kind, table, table.c.id.in_(newest))}
 
     def _customer_rows(self, kind: type[T], check_id: int, revision: int) -> T | None:
         table = schema.customer_rows
@@ -236,3 +256,28 @@ class Ledger:
         row_id = self._next_id(table)
         self._connection.execute(table.insert(), {"id": row_id, **values})
         return row_id
+
+
+class WhatIfLedger(Ledger):
+    """The ledger for a what-if copy of the config. It takes analyses and nothing else, and gives no list."""
+
+    def __init__(self, connection: sa.Connection, refusal: str) -> None:
+        super().__init__(connection)
+        self._refusal = refusal
+
+    def for_gate(self, batch_date: date, *, releases_since: date) -> GateHistory:
+        """Refused."""
+        raise NoStore(self._refusal)
+
+    def list_ids(self, check_id: int) -> tuple[str, ...] | None:
+        """Refused."""
+        raise NoStore(self._refusal)
+
+    def drop_customer_rows(self, before: date) -> None:
+        """Refused."""
+        raise NoStore(self._refusal)
+
+    def _append(self, table: sa.Table, **values: object) -> int:
+        if table is not schema.analyses:
+            raise NoStore(self._refusal)
+        return super()._append(table, **values)

@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from evalcore.errors import NoStore, StoreError
 from evalcore.store import engines
 from evalcore.store.identity import Owner, read_owners, record_owner
-from evalcore.store.ledger import Ledger
+from evalcore.store.ledger import Ledger, WhatIfLedger
 from evalcore.store.schema import REVISION
 
 if TYPE_CHECKING:
@@ -37,7 +37,8 @@ class Store:
     schema: str | None = None  # on PostgreSQL, unless it is the connection's default one
     owner: Owner | None = None  # None until it is known whose store this is
     owner_changed: bool = False  # the owner's config has moved or been edited, which the next write records
-    read_only_because: str | None = None
+    read_only_because: str | None = None  # the config is a sender's copy
+    what_if_because: str | None = None  # the config is a what-if copy, which may only keep analyses and their pages
 
     def __repr__(self) -> str:
         return f"Store({self.folder})"
@@ -68,7 +69,7 @@ class Store:
     def read(self) -> Iterator[Ledger]:
         """One consistent view of the ledger."""
         with self.reading() as connection:
-            yield Ledger(connection)
+            yield self._ledger(connection)
 
     @contextmanager
     def write(self) -> Iterator[Ledger]:
@@ -77,7 +78,7 @@ class Store:
         with self.writing() as connection:
             if self.owner and self.owner_changed and read_owners(connection)[-1] != self.owner:
                 record_owner(connection, self.owner)
-            yield Ledger(connection)
+            yield self._ledger(connection)
 
     @contextmanager
     def lock(self, name: str) -> Iterator[None]:
@@ -101,17 +102,15 @@ class Store:
                 table = f'"{self.schema}".customer_rows' if self.schema else "customer_rows"
                 connection.exec_driver_sql(f"VACUUM (FULL, ANALYZE) {table}")
 
-    def stored_format(self) -> str | None:
-        """The ledger's format number, or None if there is no ledger. It creates nothing."""
-        with explained(f"read the ledger in {self.folder}"):
-            if self.on_sqlite and not Path(self.engine.url.database or "").exists():
-                return None  # connecting would create it
-        with self.reading() as connection:
-            return format_of(connection)
-
     @property
     def on_sqlite(self) -> bool:
+        """Whether the ledger is a SQLite file, and not on PostgreSQL."""
         return self.engine.dialect.name == "sqlite"
+
+    @property
+    def ledger_in_state_dir(self) -> bool:
+        """Whether the ledger is the SQLite file in state_dir."""
+        return self.engine.url == engines.sqlite_url(self.folder)
 
     @contextmanager
     def reading(self) -> Iterator[sa.Connection]:
@@ -136,6 +135,11 @@ class Store:
             yield connection
             connection.commit()
 
+    def _ledger(self, connection: sa.Connection) -> Ledger:
+        if self.what_if_because:
+            return WhatIfLedger(connection, self.what_if_because)
+        return Ledger(connection)
+
     def _require_writer(self) -> None:
         if self.read_only_because:
             raise NoStore(self.read_only_because)
@@ -155,24 +159,26 @@ class Store:
     def _file_lock(self, name: str) -> Iterator[None]:
         from filelock import FileLock
 
-        with ExitStack() as held:
+        with ExitStack() as locks:
             with explained(f"take a lock in {self.folder}"):
-                held.enter_context(FileLock(self.folder / f"{name}.lock"))
+                locks.enter_context(FileLock(self.folder / f"{name}.lock"))
             yield
 
 
-def format_of(connection: sa.Connection) -> str | None:
-    """The format number, or None if there is no ledger. Refuses one that this version cannot read."""
-    if not sa.inspect(connection).has_table("churnwatch_format"):
-        return None
-    number = str(connection.scalar(sa.text("SELECT version_num FROM churnwatch_format")))
+def format_of(connection: sa.Connection) -> str:
+    """The format number of a ledger that exists. It may be newer than this version reads."""
+    number = str(connection.exec_driver_sql("SELECT version_num FROM churnwatch_format").scalar())
     if not (len(number) == len(REVISION) and number.isdecimal() and int(number)):
         raise engines.damaged("its format number is unreadable")
+    return number
+
+
+def require_readable(number: str) -> None:
+    """Refuses a format that is newer than this version's."""
     if number > REVISION:
         raise StoreError(
             f"The store has format {number}, newer than this churnwatch reads ({REVISION}). Upgrade churnwatch."
         )
-    return number
 
 
 def migrate(connection: sa.Connection) -> None:

@@ -1,7 +1,16 @@
-"""Format 2: a store records whose it is."""
+"""Format 2: a store records whose it is, and its records have explicit kinds and hold facts in place of sentences."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 
 import sqlalchemy as sa
 from alembic import op
+
+from evalcore.digest import digest
+from evalcore.store.engines import damaged
+from evalcore.store.migrations import format1_records as records
+from evalcore.store.migrations.format1_records import Body, Rewrite
 
 revision = "0002"
 down_revision = "0001"
@@ -14,9 +23,106 @@ _READERS_OF_CHECKS = sa.text(
 
 
 def upgrade() -> None:
+    """Runs in the caller's transaction, so a refusal or a kill leaves format 1 as it was."""
+    entries = _sealed_journal()
     _add_owners()
     for table in ("checks", "permits", "releases", "customer_rows"):
         op.execute(f"ALTER TABLE {table} RENAME COLUMN sunday TO batch_date")
+    checks = _rewrite_bodies("checks", records.check)
+    releases = _rewrite_bodies("releases", records.dated)
+    _rewrite_bodies("permits", records.dated)
+    _rewrite_bodies("feed_readings", records.feed_reading)
+    _rewrite_kinds("measurements", records.MEASUREMENTS)
+    _rewrite_kinds("analyses", records.ANALYSES)
+    with _reading("journal"):
+        journal = records.journal([(kind, json.loads(body)) for kind, body in entries], checks, releases)
+    _replace_journal([(kind, _as_json(body)) for kind, body in journal])
+
+
+def _sealed_journal() -> list[tuple[str, str]]:
+    """The kind and body of each entry. Refuses a damaged journal, which new seals would otherwise vouch for."""
+    connection = op.get_bind()
+    entries = connection.execute(sa.text("SELECT id, kind, body FROM journal ORDER BY id")).all()
+    seals = connection.execute(sa.text("SELECT id, digest FROM journal_seals ORDER BY id")).all()
+    numbered = [entry.id for entry in entries] == list(range(1, len(entries) + 1))
+    if not numbered or seals != [(entry.id, digest(entry.kind, entry.body)) for entry in entries]:
+        raise damaged("the journal is not what was written")
+    return [(entry.kind, entry.body) for entry in entries]
+
+
+def _replace_journal(entries: list[tuple[str, str]]) -> None:
+    """Numbers and seals the entries anew. No other table refers to their numbers."""
+    rows = [
+        {"id": number, "kind": kind, "body": body, "digest": digest(kind, body)}
+        for number, (kind, body) in enumerate(entries, 1)
+    ]
+    with _changeable("journal"), _changeable("journal_seals"):
+        op.execute("DELETE FROM journal")
+        op.execute("DELETE FROM journal_seals")
+    _for_rows("INSERT INTO journal (id, kind, body) VALUES (:id, :kind, :body)", rows)
+    _for_rows("INSERT INTO journal_seals (id, digest) VALUES (:id, :digest)", rows)
+
+
+def _rewrite_bodies(table: str, rewrite: Rewrite) -> list[Body]:
+    """Rewrites a table that holds one kind of record. Returns the new bodies, in the order recorded."""
+    rows = op.get_bind().execute(sa.text(f"SELECT id, body FROM {table} ORDER BY id")).all()
+    with _reading(table):
+        bodies = {row.id: rewrite(json.loads(row.body)) for row in rows}
+    changes: list[Body] = [{"id": row_id, "body": _as_json(body)} for row_id, body in bodies.items()]
+    with _changeable(table):
+        _for_rows(f"UPDATE {table} SET body = :body WHERE id = :id", changes)
+    return list(bodies.values())
+
+
+def _rewrite_kinds(table: str, kinds: Mapping[str, tuple[str, Rewrite]]) -> None:
+    """Rewrites a table that holds several kinds of record."""
+    changes = []
+    for row in op.get_bind().execute(sa.text(f"SELECT id, kind, body FROM {table}")).all():
+        with _reading(table):
+            kind, rewrite = kinds[row.kind]
+            changes.append({"id": row.id, "kind": kind, "body": _as_json(rewrite(json.loads(row.body)))})
+    with _changeable(table):
+        _for_rows(f"UPDATE {table} SET kind = :kind, body = :body WHERE id = :id", changes)
+
+
+def _for_rows(statement: str, rows: list[Body]) -> None:
+    if rows:
+        op.get_bind().execute(sa.text(statement), rows)
+
+
+def _as_json(body: Body) -> str:
+    return json.dumps(body, ensure_ascii=False, separators=(",", ":"))
+
+
+@contextmanager
+def _reading(table: str) -> Iterator[None]:
+    """Calls a body that lacks the shape of format 1 damage, without quoting it."""
+    try:
+        yield
+    except (ValueError, LookupError, TypeError):
+        raise damaged(f"a record in the table {table} is unreadable") from None
+
+
+@contextmanager
+def _changeable(table: str) -> Iterator[None]:
+    """Lifts the table's append-only triggers. After an error, the rollback puts them back."""
+    if op.get_bind().dialect.name == "postgresql":
+        op.execute(f"ALTER TABLE {table} DISABLE TRIGGER append_only")
+        yield
+        op.execute(f"ALTER TABLE {table} ENABLE TRIGGER append_only")
+    else:
+        for change in ("update", "delete"):
+            op.execute(f"DROP TRIGGER IF EXISTS {table}_no_{change}")
+        yield
+        _refuse_changes_on_sqlite(table)
+
+
+def _refuse_changes_on_sqlite(table: str) -> None:
+    for change in ("update", "delete"):
+        op.execute(
+            f"CREATE TRIGGER {table}_no_{change} BEFORE {change} ON {table} "
+            "BEGIN SELECT RAISE(ABORT, 'the ledger is append-only'); END"
+        )
 
 
 def _add_owners() -> None:
@@ -29,11 +135,7 @@ def _add_owners() -> None:
     )
     connection = op.get_bind()
     if connection.dialect.name == "sqlite":
-        for change in ("update", "delete"):
-            op.execute(
-                f"CREATE TRIGGER owners_no_{change} BEFORE {change} ON owners "
-                "BEGIN SELECT RAISE(ABORT, 'the ledger is append-only'); END"
-            )
+        _refuse_changes_on_sqlite("owners")
         return
     op.execute(
         "CREATE TRIGGER append_only BEFORE update OR delete OR truncate ON owners EXECUTE FUNCTION refuse_change()"
