@@ -24,7 +24,7 @@ PATIENCE = 120
 processes = multiprocessing.get_context("forkserver")
 processes.set_forkserver_preload(
     [
-        *(f"evalcore.jobs.{job}" for job in ("backfill", "check", "gate", "prune")),
+        *(f"evalcore.jobs.{job}" for job in ("monitor.backfill", "monitor.check", "contact.gate", "admin.prune")),
         *("alembic.command", "filelock", "psycopg", "sqlalchemy.dialects.postgresql", "sqlalchemy.dialects.sqlite"),
     ]
 )
@@ -128,7 +128,7 @@ def assert_sound(config, now):
                     assert is_whole(thaw_outcomes, store.files, card.outcomes_digest), "torn outcomes"
     if answer.open:
         check = history.batches[answer.batch]
-        assert [each for each in history.permits if each.check_id == check.id], "open without a permit"
+        assert any(permit.check_id == check.id for permit in history.permits), "open without a permit"
         assert not history.blocking(now), "open during an incident"
         assert len(answer.customers) == check.list_size - check.holdouts, "a partial list"
     return answer

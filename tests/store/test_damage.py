@@ -35,8 +35,8 @@ def halve(path):
     ("table", "change"),
     [
         ("checks", "UPDATE checks SET body = substr(body, 1, 80)"),
-        ("journal", "UPDATE journal SET kind = 'Incidenu' WHERE kind = 'Approval'"),
-        ("journal", "UPDATE journal SET body = replace(body, '0.25', '0.35') WHERE kind = 'Approval'"),
+        ("journal", "UPDATE journal SET kind = 'incident/1' WHERE kind = 'approval/1'"),
+        ("journal", "UPDATE journal SET body = replace(body, '0.25', '0.35') WHERE kind = 'approval/1'"),
         ("customer_rows", "UPDATE customer_rows SET body = replace(body, '1', '2')"),
         ("customer_rows", "DELETE FROM customer_rows"),
     ],

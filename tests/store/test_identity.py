@@ -2,6 +2,7 @@
 
 import shutil
 import socket
+from dataclasses import replace
 
 import pytest
 import sqlalchemy as sa
@@ -15,7 +16,10 @@ from evalcore.jobs.contact.decisions import pause
 from evalcore.jobs.contact.gate import gate
 from evalcore.jobs.programme import Programme
 from evalcore.rules.records.journal import AlertChange
-from evalcore.store import schema
+from evalcore.jobs.analyses.replay import replay
+from evalcore.jobs.monitor.check import check
+from evalcore.rules.records.analyses import Replay
+from evalcore.rules.records.facts import verbatim
 from evalcore.store.database import DATABASE_URL, FILES_URL, open_store
 from tests.store.runs import assert_closed, contents
 from tests.support.postgres import PASSWORD
@@ -63,13 +67,6 @@ def assert_shut_out(stranger, owner):
     assert contents(owner.config) == before
 
 
-def back_to_format_1(team):
-    with open_store(team.config) as store, store.writing() as connection:
-        connection.execute(sa.text("DROP TABLE owners"))
-        connection.execute(sa.text("UPDATE churnwatch_format SET version_num = '0001'"))
-        store.files.delete(schema.marker_file(store.owner.store_id))
-
-
 def test_no_command_but_create_makes_a_store_and_create_makes_only_one(tmp_path, no_pages, database):
     team = Team(tmp_path, customers=600, store=False)
     team.deliver()
@@ -98,7 +95,7 @@ def test_a_lost_folder_does_not_reopen_a_paused_gate(team):
 def test_a_pause_beside_a_copy_of_the_config_is_refused(team, tmp_path):
     answer = released(team)
     with pytest.raises(NoStore):
-        pause(copy_of(team, tmp_path / "laptop"), team.at(), by="ana", reason="wrong offer")
+        pause(Programme(copy_of(team, tmp_path / "laptop")), team.at(), by="ana", reason="wrong offer")
     assert team.gate() == answer
 
 
@@ -167,7 +164,7 @@ def test_a_senders_copy_reads_and_a_copy_with_another_policy_does_not(postgres, 
     team.edit("retention-oncall", "bo")
     team.check(hour=7)
     monkeypatch.setattr(socket, "gethostname", lambda: "elsewhere")
-    assert gate(sender, team.at(hour=12)) == answer
+    assert gate(Programme(sender), team.at(hour=12)) == answer
     assert team.check(hour=8).open  # a worker on another host
     sender.file.write_text(sender.file.read_text().replace("cost = 10", "cost = 9"))
     assert "churnwatch claim" in refusal_of(load_config(sender.file), team)
@@ -198,67 +195,110 @@ def test_a_later_programme_leaves_nothing_in_the_session_and_has_readers_of_its_
     assert "no store" in refusal_of(de.config, de)
 
 
-def test_a_store_of_format_1_goes_to_its_own_config_and_to_no_other(tmp_path, no_pages, database):
-    de, fr = Team(tmp_path / "de", customers=600), Team(tmp_path / "fr", customers=600, seed=2, store=False)
-    answer = released(de)
-    back_to_format_1(de)
-    fr.edit('"state"', '"../de/state"')
-    fr.edit("cap = 200", "cap = 50")
-    fr.deliver()
-    with pytest.raises(NoStore, match="format 1"):
-        fr.check()
-    de.edit("retention-oncall", "bo")
-    assert de.gate() == answer
-    assert de.check().open
-    assert_shut_out(fr, de)
-
-
-def test_a_store_of_format_1_that_two_configs_fit_waits_for_a_claim(team):
+def test_a_what_if_copy_beside_the_config_replays_and_gets_no_list(team):
+    first, last = team.deliver_past(2)
     answer = released(team)
-    back_to_format_1(team)
-    other = team.folder / "FR.toml"
-    other.write_text(team.path.read_text().replace("data/scores_", "fr/scores_"))
-    assert "churnwatch claim" in refusal_of(load_config(other), team)
-    assert "churnwatch claim" in refusal_of(team.config, team)
-    claim(team.config)
+    stricter = team.folder / "stricter.toml"
+    stricter.write_text(team.path.read_text().replace("cap = 200", "cap = 5"))
+    what_if = load_config(stricter)
+    result = replay(Programme(what_if), team.at(), first, last).result
+    assert [week.list_size for week in result.weeks] == [5, 5]
+    with team.programme.store.read() as ledger:
+        assert list(ledger.analyses(Replay).values()) == [result]
+
+    assert "what-if copy" in refusal_of(what_if, team)
     assert team.gate() == answer
-    assert "churnwatch claim" in refusal_of(load_config(other), team)
+    team.pass_week()
+    team.deliver()
+    before = contents(team.config).rows
+    for act in (
+        lambda: check(Programme(what_if), team.at()),
+        lambda: pause(Programme(what_if), team.at(), by="bo", reason="why"),
+        lambda: prune(Programme(what_if), team.at(day=50), by="bo", days=37, unscored=True),
+    ):
+        with pytest.raises(NoStore, match="what-if copy"):
+            act()
+    assert contents(team.config).rows == before
+    assert team.check().open
 
 
-def test_a_twin_config_in_the_next_folder_does_not_adopt_a_store_of_format_1(tmp_path, no_pages):
-    de, fr = (Team(tmp_path / name, customers=600, seed=n, store=False) for n, name in enumerate(["de", "fr"]))
-    for team in (de, fr):
-        team.edit('"state"', '"../state"')
-    de.create()
-    answer = released(de)
-    back_to_format_1(de)
-    fr.deliver()
-    assert "format 1" in refusal_of(fr.config, fr)
+def test_a_renamed_config_is_a_what_if_copy_until_it_is_claimed(team):
+    answer = released(team)
+    team.path = team.path.rename(team.folder / "retail.toml")
+    assert "claim --from churnwatch" in refusal_of(team.config, team)
+    claim(team.config, "churnwatch")
+    assert team.gate() == answer
+
+
+def refusal_by(old, config):
+    """Why the gate refuses this config the old programme's store."""
+    with pytest.raises(NoStore) as refusal:
+        old.gate(config)
+    return str(refusal.value)
+
+
+def neighbour(old, name, *edits):
+    """A config in a folder next to the old programme's, with the same text and batches of its own."""
+    folder = old.folder.with_name(name)
+    shutil.copytree(old.folder, folder, ignore=shutil.ignore_patterns("state"))
+    other = replace(old, folder=folder)
+    for edit in edits:
+        other.edit(*edit)
+    return other
+
+
+def test_a_store_of_format_1_goes_to_its_own_config_and_to_no_other(old):
+    fr = neighbour(old, "fr", ('"state"', '"../de/state"'), ("cap = 200", "cap = 50"))
+    assert "format 1" in refusal_by(old, fr.config)
+    old.edit("retention-oncall", "bo")
+    assert old.gate().customers == old.customers
+    assert "churnwatch claim" in refusal_by(old, fr.config)
+
+
+def test_a_store_of_format_1_that_two_configs_fit_waits_for_a_claim(old):
+    other = old.folder / "FR.toml"
+    other.write_text(old.path.read_text().replace("data/scores_", "fr/scores_"))
+    assert "churnwatch claim" in refusal_by(old, load_config(other))
+    assert "churnwatch claim" in refusal_by(old, old.config)
+    claim(old.config)
+    assert old.gate().customers == old.customers
+    assert "churnwatch claim" in refusal_by(old, load_config(other))
+
+
+def test_a_twin_config_in_the_next_folder_does_not_adopt_a_store_of_format_1(old, tmp_path):
+    (old.folder / "state").rename(tmp_path / "state")
+    old.edit('"state"', '"../state"')
+    fr = neighbour(old, "fr")
+    assert "format 1" in refusal_by(old, fr.config)
     fr.edit("", 'name = "fr"\n')
-    assert "format 1" in refusal_of(fr.config, fr)
-    assert de.gate() == answer
+    assert "format 1" in refusal_by(old, fr.config)
+    assert old.gate().customers == old.customers
 
 
-def test_a_read_only_sender_is_closed_until_the_upgrade_and_keeps_its_grant(postgres, tmp_path, no_pages, monkeypatch):
-    database = postgres.create()
-    monkeypatch.setenv(DATABASE_URL, postgres.url(database))
-    team = Team(tmp_path / "de", customers=600)
-    answer, sender = released(team), copy_of(team, tmp_path / "sender")
-    back_to_format_1(team)
-    role = f"CREATE ROLE dialler LOGIN PASSWORD '{PASSWORD}'; GRANT SELECT ON ALL TABLES IN SCHEMA public TO dialler"
-    postgres.run(role, database)
+@pytest.mark.parametrize("stricter_line", ["", 'calibration = "off"'])
+@pytest.mark.parametrize("owner", ["retention-oncall", "bo"])
+def test_a_what_if_copy_does_not_adopt_a_store_of_format_1(old, stricter_line, owner):
+    old.edit("retention-oncall", owner)
+    stricter = old.folder / "stricter.toml"
+    stricter.write_text(old.path.read_text().replace("[triggers]", f"[triggers]\n{stricter_line}"))
+    assert "format 1" in refusal_by(old, load_config(stricter))
+    assert old.gate().customers == old.customers
+    assert "what-if copy" in refusal_by(old, load_config(stricter))
 
-    def asked(config):
-        with monkeypatch.context() as patch:
-            patch.setenv(DATABASE_URL, postgres.url(database).replace("//churnwatch:", "//dialler:"))
-            return gate(Programme(config), team.at(hour=12))
 
-    with pytest.raises(NoStore, match="format 1"):
-        asked(sender)
-    assert not asked(team.config).open
-    assert "format 1" in asked(team.config).reasons[0]
-    team.status()
-    assert asked(sender) == answer
+def test_opening_a_store_takes_at_most_four_statements(team):
+    statements = []
+
+    def note(_connection, _cursor, statement, *_):
+        statements.append(statement)
+
+    sa.event.listen(sa.Engine, "before_cursor_execute", note)
+    try:
+        with open_store(team.config):
+            pass
+    finally:
+        sa.event.remove(sa.Engine, "before_cursor_execute", note)
+    assert len(statements) <= 4, statements
 
 
 def test_init_gives_each_config_in_a_folder_a_store_of_its_own(tmp_path, database):
@@ -284,5 +324,5 @@ def test_the_gate_does_not_wait_behind_a_large_write(team, monkeypatch):
     answer = released(team)
     monkeypatch.setattr("evalcore.store.engines.WAIT_SECONDS", 1)
     with open_store(team.config) as store, store.write() as ledger:
-        ledger.note(AlertChange(team.at(), "rule", True, "x" * 8_000_000))  # four times SQLite's cache
+        ledger.note(AlertChange(team.at(), "rule", True, verbatim("x" * 8_000_000)))  # four times SQLite's cache
         assert team.gate() == answer

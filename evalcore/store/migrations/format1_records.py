@@ -39,16 +39,17 @@ _NOT_OVERRIDABLE = {"list_over_cap", "unapproved_model"}
 _REFERENCE_BATCHES = 4
 
 
-def _verbatim(text: str | None) -> Body | None:
+def verbatim(text: str | None) -> Body | None:
+    """A sentence as a fact that says just that."""
     return None if text is None else {"code": "verbatim", "values": {"text": text}}
 
 
 def _worded(body: Body, *fields: str) -> Body:
     """The body with the sentence in each of these fields as a fact."""
-    return body | {field: _verbatim(body[field]) for field in fields}
+    return body | {field: verbatim(body[field]) for field in fields}
 
 
-def _each(body: Body, **rewrites: Callable[[Any], Any]) -> Body:
+def _with_items(body: Body, **rewrites: Callable[[Any], Any]) -> Body:
     """The body with every item of these lists rewritten."""
     return body | {field: [rewrite(item) for item in body[field]] for field, rewrite in rewrites.items()}
 
@@ -80,12 +81,12 @@ def _drift(body: Body) -> Body:
 
 def check(body: Body) -> Body:
     """The check of a batch."""
-    return _each(dated(body), findings=_finding, feature_drift=_drift) | {"score_drift": _drift(body["score_drift"])}
+    return _with_items(dated(body), findings=_finding, feature_drift=_drift) | {"score_drift": _drift(body["score_drift"])}
 
 
 def feed_reading(body: Body) -> Body:
     """A reading of the label feed."""
-    return _each(body, findings=_finding)
+    return _with_items(body, findings=_finding)
 
 
 def _measurement(body: Body) -> Body:
@@ -107,7 +108,7 @@ def _reading(body: Body) -> Body:
 
 
 def _incident(body: Body) -> Body:
-    return _each(_worded(dated(body), "summary"), findings=_finding, readings=_reading)
+    return _with_items(_worded(dated(body), "summary"), findings=_finding, readings=_reading)
 
 
 def _resume(body: Body) -> Body:
@@ -123,24 +124,24 @@ def _with_message(body: Body) -> Body:
 
 
 def _contact_audit(body: Body) -> Body:
-    return _each(body, notes=_verbatim)
+    return _with_items(body, notes=verbatim)
 
 
 def _threshold(body: Body) -> Body:
-    return _each(_renamed(body, "sundays", "batch_dates"), weeks=dated)
+    return _with_items(_renamed(body, "sundays", "batch_dates"), weeks=dated)
 
 
 def _effect(body: Body) -> Body:
     audit = _contact_audit(body["audit"]) if body["audit"] else None
-    return _each(_worded(body, "summary"), looks=dated, findings=_finding) | {"audit": audit}
+    return _with_items(_worded(body, "summary"), looks=dated, findings=_finding) | {"audit": audit}
 
 
 def _replay(body: Body) -> Body:
-    return _each(_worded(body, "summary"), weeks=dated, events=_with_message)
+    return _with_items(_worded(body, "summary"), weeks=dated, events=_with_message)
 
 
 def _fold(body: Body) -> Body:
-    return _each(body, train_batches=dated) | {"test_batch": dated(body["test_batch"])}
+    return _with_items(body, train_batches=dated) | {"test_batch": dated(body["test_batch"])}
 
 
 def _limit(body: Body) -> Body:
@@ -148,11 +149,11 @@ def _limit(body: Body) -> Body:
 
 
 def _model_result(body: Body) -> Body:
-    return _each(body, acceptance=_limit)
+    return _with_items(body, acceptance=_limit)
 
 
 def _comparison(body: Body) -> Body:
-    comparison = _each(body, folds=_fold)
+    comparison = _with_items(body, folds=_fold)
     if body["champion"]:
         comparison["champion"] = _model_result(body["champion"])
     for rivals in ("challengers", "baselines"):

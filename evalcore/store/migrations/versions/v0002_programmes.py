@@ -10,6 +10,7 @@ from alembic import op
 from evalcore.digest import digest
 from evalcore.store.engines import damaged
 from evalcore.store.migrations import format1_records as records
+from evalcore.store.migrations.format1_messages import Outbox
 from evalcore.store.migrations.format1_records import Body, Rewrite
 
 revision = "0002"
@@ -32,6 +33,7 @@ def upgrade() -> None:
     releases = _rewrite_bodies("releases", records.dated)
     _rewrite_bodies("permits", records.dated)
     _rewrite_bodies("feed_readings", records.feed_reading)
+    _rewrite_bodies("outbox", Outbox().message)
     _rewrite_kinds("measurements", records.MEASUREMENTS)
     _rewrite_kinds("analyses", records.ANALYSES)
     with _reading("journal"):
