@@ -12,14 +12,14 @@ from evalcore.errors import ChurnwatchError, NoStore, StoreError
 from evalcore.jobs.admin.create import claim, create
 from evalcore.jobs.admin.init import init
 from evalcore.jobs.admin.prune import prune
+from evalcore.jobs.analyses.replay import replay
 from evalcore.jobs.contact.decisions import pause
 from evalcore.jobs.contact.gate import gate
-from evalcore.jobs.programme import Programme
-from evalcore.rules.records.journal import AlertChange
-from evalcore.jobs.analyses.replay import replay
 from evalcore.jobs.monitor.check import check
+from evalcore.jobs.programme import Programme
 from evalcore.rules.records.analyses import Replay
 from evalcore.rules.records.facts import verbatim
+from evalcore.rules.records.journal import AlertChange
 from evalcore.store.database import DATABASE_URL, FILES_URL, open_store
 from tests.store.runs import assert_closed, contents
 from tests.support.postgres import PASSWORD

@@ -4,7 +4,7 @@ import json
 import os
 import re
 import signal
-from dataclasses import fields, is_dataclass
+from dataclasses import is_dataclass
 from datetime import date, timedelta
 
 import pytest
@@ -23,7 +23,7 @@ from evalcore.jobs.publish.report import render_pages
 from evalcore.jobs.publish.show import show
 from evalcore.jobs.publish.status import status
 from evalcore.reports.text.sentences import say
-from evalcore.rules.checks.catalogue import FINDING_KINDS
+from evalcore.rules.checks.catalogue import CHECKS
 from evalcore.rules.incidents.decide import policy_change
 from evalcore.rules.models.reference import reference_of
 from evalcore.rules.records.checks import Check, Listing, Permit, Profile, Release
@@ -71,6 +71,18 @@ def assert_same(old, new, where="record"):
         assert plain(new) == old, where
 
 
+def assert_kept(stored, written, where):
+    """Today's code, were it to write the record that it has read, would write all that is stored in the same way."""
+    if isinstance(stored, dict):
+        for name, value in stored.items():
+            assert_kept(value, written[name], f"{where}.{name}")
+    elif isinstance(stored, list):
+        for before, after in zip(stored, written, strict=True):
+            assert_kept(before, after, where)
+    else:
+        assert stored == written, where
+
+
 def without(body, *names):
     return {name: value for name, value in body.items() if name not in names}
 
@@ -89,7 +101,9 @@ def run_sql(old, *statements):
 
 def triggers(old):
     if old.database:
-        query = "SELECT CAST(tgrelid AS regclass), tgenabled, pg_get_triggerdef(oid) FROM pg_trigger WHERE NOT tgisinternal"
+        query = (
+            "SELECT CAST(tgrelid AS regclass), tgenabled, pg_get_triggerdef(oid) FROM pg_trigger WHERE NOT tgisinternal"
+        )
     else:
         query = "SELECT tbl_name, name, sql FROM sqlite_master WHERE type = 'trigger'"
     return set(map(tuple, run_sql(old, query)))
@@ -98,8 +112,8 @@ def triggers(old):
 def ledger_of_format_1(old):
     """Every row, column name and trigger."""
     tables = [*(name for name in schema.metadata.tables if name != "owners"), "churnwatch_format"]
-    rows = {table: [row._asdict() for row in run_sql(old, f"SELECT * FROM {table} ORDER BY 1, 2")] for table in tables}
-    assert rows["churnwatch_format"] == [{"version_num": "0001"}]
+    rows = {table: {tuple(row._asdict().items()) for row in run_sql(old, f"SELECT * FROM {table}")} for table in tables}
+    assert rows["churnwatch_format"] == {(("version_num", "0001"),)}
     return rows, triggers(old)
 
 
@@ -119,7 +133,7 @@ def test_the_old_store_has_every_kind_of_record_and_of_incident(old):
     assert 0 < len(old.at_upgrade["waiting"]) < len(old.at_upgrade["messages"])
 
 
-def test_every_stored_record_loads_and_has_no_field_that_is_passed_over(old):
+def test_every_stored_record_loads_and_is_stored_as_todays_code_would_store_it(old):
     old.programme.require_store()
     stored = []
     for (table, column), kind in COLUMNS.items():
@@ -129,7 +143,7 @@ def test_every_stored_record_loads_and_has_no_field_that_is_passed_over(old):
     with_bodies = {table.name for table in schema.metadata.tables.values() if "body" in table.c}
     assert with_bodies == {table for table, _ in COLUMNS} | set(KINDS) | {"customer_rows"}
     for kind, text in stored:
-        assert set(json.loads(text)) <= {field.name for field in fields(decode(kind, text))}, kind
+        assert_kept(json.loads(text), plain(decode(kind, text)), kind.__name__)
 
 
 def test_every_record_says_what_the_release_read_from_it(old):
@@ -205,7 +219,7 @@ def test_an_unchanged_config_shows_no_change_of_policy(old):
 def test_an_old_finding_gets_the_rule_that_a_new_one_has(code, action):
     old_finding = {"code": code, "action": action, "message": "So it was.", "column": "plan"}
     (migrated,) = format1_records.feed_reading({"findings": [old_finding]})["findings"]
-    (today,) = [kind.found(action=action) for kind in FINDING_KINDS if kind.code == code]
+    (today,) = {kind.code: kind.found(action=action) for rule in CHECKS for kind in rule.finds if kind.code == code}.values()
     assert (migrated["rule"], migrated["overridable"]) == (today.rule, today.overridable)
 
 
@@ -289,7 +303,11 @@ def test_a_reason_of_several_lines_stays_whole_in_an_old_message():
     message = decode(Message, json.dumps(format1_messages.Outbox().message(old_message)))
     (item,) = message.items
     assert (message.contact_open, message.owner) == (False, "A. N. Other")
-    assert (item.key, say(item.happened), item.command) == ("incident-12", reason, Command("approve", ("v 2",), ("by",)))
+    assert (item.key, say(item.happened), item.command) == (
+        "incident-12",
+        reason,
+        Command("approve", ("v 2",), ("by",)),
+    )
 
 
 def test_the_ledger_is_append_only_afterwards(old):

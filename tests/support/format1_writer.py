@@ -15,8 +15,6 @@ import sys
 from pathlib import Path
 
 import sqlalchemy as sa
-
-from evalcore.jobs import publish
 from evalcore.jobs.backfill import backfill
 from evalcore.jobs.compare import compare, pin_band
 from evalcore.jobs.decisions import approve, override, pause, resume, rollback
@@ -27,11 +25,13 @@ from evalcore.jobs.prune import prune
 from evalcore.jobs.replay import replay
 from evalcore.jobs.show import show
 from evalcore.jobs.threshold import threshold
+from evalcore.rules.versions import reference_of
+from evalcore.rules.windows import WEEK
+
+from evalcore.jobs import publish
 from evalcore.rules.records.analyses import Effect, Replay, ThresholdAdvice
 from evalcore.rules.records.comparisons import Comparison
 from evalcore.rules.records.journal import DeploymentHold
-from evalcore.rules.versions import reference_of
-from evalcore.rules.windows import WEEK
 from evalcore.store.codec import plain
 from evalcore.store.database import DATABASE_URL, existing_store
 from tests.support.team import Team

@@ -17,7 +17,9 @@ _ITEM = re.compile(
     r"(?:Next command: churnwatch (?P<command>[^\n]*)\n)?Report: [^\n]*",
     re.DOTALL,
 )
-_INCIDENT = re.compile(r"(?:Contact paused, i|Still paused, i|I)ncident (?P<id>\d+)(?: is (?P<state>closed|overridden))?")
+_INCIDENT = re.compile(
+    r"(?:Contact paused, i|Still paused, i|I)ncident (?P<id>\d+)(?: is (?P<state>closed|overridden))?"
+)
 _LEVEL_OF_INCIDENT = {None: "failure", "overridden": "warning", "closed": "success"}
 _FAILED_FLOW = re.compile(r"The (\S+) run failed")
 

@@ -4,6 +4,7 @@ It works on parsed JSON and imports no record class, so it keeps its meaning whe
 takes one old body and returns the new one. Format 1 stored English sentences, which become `verbatim` facts.
 """
 
+import json
 from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import Any
@@ -36,7 +37,51 @@ _RULE_OF_CODE = {
 _RULE_OF_ACTION = {"pause": "broken_batch", "review": "batch_review", "note": None}
 _NOT_OVERRIDABLE = {"list_over_cap", "unapproved_model"}
 
+# Why an estimate is undefined. Format 1 stored the phrase, and format 2 stores a code.
+_CODE_OF_REASON = {
+    "no row carries weight": "no_weight",
+    "no listed row carries weight": "no_listed_weight",
+    "no churner to rank": "no_churner_to_rank",
+    "no churner to find": "no_churner_to_find",
+    "needs both churners and others": "one_class",
+    "the scores expect no churn": "no_expected_churn",
+    "the scores do not vary": "constant_scores",
+    "an arm has no event": "arm_without_event",
+    "one customer gives no interval": "one_customer",
+    "undefined in most resamples": "mostly_undefined",
+    "there is no earlier clean batch": "no_earlier_batch",
+    "too few customers are in both batches": "few_shared_customers",
+    "the list is empty": "empty_list",
+    "no listed customer is a holdout": "no_listed_holdout",
+    "no listed customer carries weight": "no_pooled_weight",
+    "there is no churner": "no_churner",
+    "there is no churner and no list": "no_churner_or_list",
+    "there is nothing to rank": "nothing_to_rank",
+    "nobody is contacted": "nobody_contacted",
+    "everybody in it was contacted": "all_contacted",
+    "too few customers to tell": "small_group",
+    "nobody scores this high": "nobody_this_high",
+    "no holdout": "no_holdout",
+    "each arm needs 30 customers with labels": "small_arm",
+    "no released list has matured": "no_matured_list",
+    "a baseline gives no probability": "no_probability",
+    "it completed no fold": "no_fold",
+}
+
 _REFERENCE_BATCHES = 4
+
+
+def parsed(text: str) -> Body:
+    """A stored body, with a code for the reason of every estimate in it, however deep."""
+    body: Body = json.loads(text, object_hook=_with_reason_code)
+    return body
+
+
+def _with_reason_code(part: Body) -> Body:
+    is_estimate = {"value", "low", "high", "reason"} <= part.keys()
+    if is_estimate and isinstance(part["reason"], str):
+        return part | {"reason": _CODE_OF_REASON.get(part["reason"], part["reason"])}
+    return part
 
 
 def verbatim(text: str | None) -> Body | None:
@@ -81,7 +126,9 @@ def _drift(body: Body) -> Body:
 
 def check(body: Body) -> Body:
     """The check of a batch."""
-    return _with_items(dated(body), findings=_finding, feature_drift=_drift) | {"score_drift": _drift(body["score_drift"])}
+    return _with_items(dated(body), findings=_finding, feature_drift=_drift) | {
+        "score_drift": _drift(body["score_drift"])
+    }
 
 
 def feed_reading(body: Body) -> Body:
@@ -128,7 +175,7 @@ def _contact_audit(body: Body) -> Body:
 
 
 def _threshold(body: Body) -> Body:
-    return _with_items(_renamed(body, "sundays", "batch_dates"), weeks=dated)
+    return _with_items(_renamed(_worded(body, "summary"), "sundays", "batch_dates"), weeks=dated)
 
 
 def _effect(body: Body) -> Body:
@@ -148,16 +195,24 @@ def _limit(body: Body) -> Body:
     return _worded(body, "text")
 
 
+def _fold_score(body: Body) -> Body:
+    return _worded(body, "failure")
+
+
 def _model_result(body: Body) -> Body:
-    return _with_items(body, acceptance=_limit)
+    return _with_items(_worded(body, "description"), folds=_fold_score, acceptance=_limit)
+
+
+def _rival(body: Body) -> Body:
+    return _worded(_model_result(body), "summary", "failure")
 
 
 def _comparison(body: Body) -> Body:
-    comparison = _with_items(body, folds=_fold)
+    comparison = _with_items(_worded(body, "summary", "failure"), folds=_fold, notes=verbatim)
     if body["champion"]:
         comparison["champion"] = _model_result(body["champion"])
     for rivals in ("challengers", "baselines"):
-        comparison[rivals] = {name: _model_result(rival) for name, rival in body[rivals].items()}
+        comparison[rivals] = {name: _rival(rival) for name, rival in body[rivals].items()}
     return comparison
 
 

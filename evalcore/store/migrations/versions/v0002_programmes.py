@@ -33,11 +33,12 @@ def upgrade() -> None:
     releases = _rewrite_bodies("releases", records.dated)
     _rewrite_bodies("permits", records.dated)
     _rewrite_bodies("feed_readings", records.feed_reading)
+    _rewrite_bodies("measurements", records.unchanged, column="curves")
     _rewrite_bodies("outbox", Outbox().message)
     _rewrite_kinds("measurements", records.MEASUREMENTS)
     _rewrite_kinds("analyses", records.ANALYSES)
     with _reading("journal"):
-        journal = records.journal([(kind, json.loads(body)) for kind, body in entries], checks, releases)
+        journal = records.journal([(kind, records.parsed(body)) for kind, body in entries], checks, releases)
     _replace_journal([(kind, _as_json(body)) for kind, body in journal])
 
 
@@ -65,14 +66,15 @@ def _replace_journal(entries: list[tuple[str, str]]) -> None:
     _for_rows("INSERT INTO journal_seals (id, digest) VALUES (:id, :digest)", rows)
 
 
-def _rewrite_bodies(table: str, rewrite: Rewrite) -> list[Body]:
-    """Rewrites a table that holds one kind of record. Returns the new bodies, in the order recorded."""
-    rows = op.get_bind().execute(sa.text(f"SELECT id, body FROM {table} ORDER BY id")).all()
+def _rewrite_bodies(table: str, rewrite: Rewrite, *, column: str = "body") -> list[Body]:
+    """Rewrites a column that holds one kind of record. Returns the new bodies, in the order recorded."""
+    query = f"SELECT id, {column} AS body FROM {table} WHERE {column} IS NOT NULL ORDER BY id"
+    rows = op.get_bind().execute(sa.text(query)).all()
     with _reading(table):
-        bodies = {row.id: rewrite(json.loads(row.body)) for row in rows}
+        bodies = {row.id: rewrite(records.parsed(row.body)) for row in rows}
     changes: list[Body] = [{"id": row_id, "body": _as_json(body)} for row_id, body in bodies.items()]
     with _changeable(table):
-        _for_rows(f"UPDATE {table} SET body = :body WHERE id = :id", changes)
+        _for_rows(f"UPDATE {table} SET {column} = :body WHERE id = :id", changes)
     return list(bodies.values())
 
 
@@ -82,7 +84,7 @@ def _rewrite_kinds(table: str, kinds: Mapping[str, tuple[str, Rewrite]]) -> None
     for row in op.get_bind().execute(sa.text(f"SELECT id, kind, body FROM {table}")).all():
         with _reading(table):
             kind, rewrite = kinds[row.kind]
-            changes.append({"id": row.id, "kind": kind, "body": _as_json(rewrite(json.loads(row.body)))})
+            changes.append({"id": row.id, "kind": kind, "body": _as_json(rewrite(records.parsed(row.body)))})
     with _changeable(table):
         _for_rows(f"UPDATE {table} SET kind = :kind, body = :body WHERE id = :id", changes)
 
