@@ -28,6 +28,7 @@ class DamagedFile(StoreError):
 
 
 def batch_file(digest: str) -> str:
+    """The name of the frozen batch with this digest."""
     return f"{BATCHES}/{digest}.parquet"
 
 
@@ -37,6 +38,7 @@ def lost_marker(digest: str) -> str:
 
 
 def outcomes_file(digest: str) -> str:
+    """The name of the frozen outcomes with this digest."""
     return f"{OUTCOMES}/{digest}.parquet"
 
 
@@ -78,18 +80,21 @@ def thaw_batch(files: Files, digest: str, columns: Collection[str] | None = None
 
 
 def freeze_outcomes(files: Files, outcomes: Outcomes, digest: str) -> None:
+    """A whole file is left alone, and a damaged one is written again."""
     if not is_whole(thaw_outcomes, files, digest):
         columns = {"churned": outcomes.churned, "excluded": outcomes.excluded, "weight": outcomes.weights}
         _write(files, outcomes_file(digest), pa.table(columns))
 
 
 def thaw_outcomes(files: Files, digest: str) -> Outcomes:
+    """Frozen outcomes. Raises `DamagedFile` if they are missing or damaged."""
     with _opened(files, outcomes_file(digest)) as parquet:
         table = _rows(parquet, ["churned", "excluded", "weight"])
         return Outcomes(*(column.to_numpy() for column in table.columns))
 
 
 def is_whole(thaw: Callable[[Files, str], Batch | Outcomes], files: Files, digest: str) -> bool:
+    """Whether the file that `thaw` reads is there and still has this digest."""
     try:
         return thaw(files, digest).digest() == digest
     except DamagedFile:

@@ -49,7 +49,7 @@ def test_a_damaged_record_closes_the_gate_and_is_not_quoted(team, table, change)
     answer = team.gate()
     assert (answer.open, answer.customers) == (False, ())
     assert "The ledger is damaged" in answer.reasons[0]
-    assert not [each for each in customers if each in answer.reasons[0]]
+    assert not any(customer in answer.reasons[0] for customer in customers)
     if table != "customer_rows":
         for job in (team.check, team.status):
             with pytest.raises(StoreError, match=r"damaged.*Restore it from a backup"):
@@ -127,7 +127,7 @@ def test_a_batch_marked_as_lost_lets_the_programme_go_on_with_a_review(team):
     team.deliver()
     result = team.check()
     assert result.open
-    assert [(each.code, each.action) for each in result.check.findings if "lost" in each.code] == [
+    assert [(finding.code, finding.action) for finding in result.check.findings if "lost" in finding.code] == [
         ("previous_batch_lost", "review")
     ]
     assert team.sunday - WEEK not in team.evaluate().labels.early

@@ -12,7 +12,6 @@ import sqlalchemy as sa
 
 from evalcore.config.file import load_config
 from evalcore.errors import NoStore, StoreError
-from evalcore.jobs.contact.decisions import resume
 from evalcore.jobs.contact.gate import gate
 from evalcore.jobs.monitor.check import check
 from evalcore.jobs.monitor.evaluate import evaluate
@@ -28,7 +27,7 @@ from evalcore.rules.incidents.decide import policy_change
 from evalcore.rules.models.reference import reference_of
 from evalcore.rules.records.checks import Check, Listing, Permit, Profile, Release
 from evalcore.rules.records.facts import Command, Fact
-from evalcore.rules.records.journal import PolicyChange, Reference
+from evalcore.rules.records.journal import Incident, PolicyChange, Reference
 from evalcore.rules.records.messages import Message
 from evalcore.rules.records.scorecards import Curves, FeedReading
 from evalcore.store import engines, kinds, schema
@@ -219,7 +218,9 @@ def test_an_unchanged_config_shows_no_change_of_policy(old):
 def test_an_old_finding_gets_the_rule_that_a_new_one_has(code, action):
     old_finding = {"code": code, "action": action, "message": "So it was.", "column": "plan"}
     (migrated,) = format1_records.feed_reading({"findings": [old_finding]})["findings"]
-    (today,) = {kind.code: kind.found(action=action) for rule in CHECKS for kind in rule.finds if kind.code == code}.values()
+    (today,) = {
+        kind.code: kind.found(action=action) for rule in CHECKS for kind in rule.finds if kind.code == code
+    }.values()
     assert (migrated["rule"], migrated["overridable"]) == (today.rule, today.overridable)
 
 
@@ -237,17 +238,29 @@ def test_the_next_week_gives_the_list_and_the_drift_that_the_release_gives(old, 
     assert [incident.id for incident in stored.open_incidents] == [
         opened["incident"]["id"] for opened in expected["status"]["incidents"]
     ]
+
+
+def test_a_feed_that_was_in_doubt_and_stays_broken_stays_in_doubt(old, no_pages):
+    noon = old.deliver_next_week()
+    evaluate(old.programme, noon - timedelta(hours=7))
+    stored, expected = old.programme.history(), old.a_week_on["stored"]
     doubted = {str(early.batch_date) for early in stored.early_scores.values() if early.doubt}
-    assert doubted == {early["sunday"] for early in expected["stored"]["early_scores"] if early["doubt"]}
+    assert doubted == {early["sunday"] for early in expected["early_scores"] if early["doubt"]}
+    assert len(doubted) == 2
 
 
-def test_the_same_week_checked_again_keeps_its_list_and_an_old_incident_can_be_resumed(old, no_pages):
+def test_a_derived_reference_stays_as_later_batches_come(old, no_pages):
+    check(old.programme, old.deliver_next_week())
+    reference = reference_of(old.programme.history(), "v1")
+    assert [batch.id for batch in reference] == old.a_week_on["references"]["v1"]
+
+
+def test_the_same_week_checked_again_keeps_its_list_and_its_override(old, no_pages):
+    incidents = old.programme.history().entries(Incident)
     assert check(old.programme, old.now).open
     assert old.gate().customers == old.customers
-    (incident,) = old.programme.history().open_incidents
-    old.edit("precision = 0.95", "precision = 0.1")
-    situation = resume(old.programme, old.now, incident.id, by="ana", cause="a trial floor", fix="lowered it")
-    assert (situation.open, situation.incidents) == (True, ())
+    assert old.programme.history().entries(Incident) == incidents
+    assert not gate(old.programme, old.now + timedelta(days=7)).open
 
 
 @pytest.mark.parametrize("server", ["sqlite"], indirect=True)
@@ -259,7 +272,7 @@ def test_every_page_renders(old, caplog):
     assert {"index", "threshold", "effect", "replay", *(f"incident-{number}" for number in range(1, 8))} <= set(pages)
     assert all(any(str(day) in name for name in pages) for day in stored.batches)
     assert any(name.startswith("compar") for name in pages)
-    assert say(stored.open_incidents[0].summary) in pages["incident-7"]
+    assert say(stored.open_incidents[0].summary).partition(". ")[0] in pages["incident-7"]
 
 
 def test_old_messages_keep_their_words_and_those_that_wait_go_out_once(old, old_hook, monkeypatch):

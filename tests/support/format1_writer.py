@@ -222,7 +222,7 @@ def main(folder, database=None):
     live(team)
     at_upgrade = reported(team)
     keep(folder, database)
-    finish_week(team)
+    finish_week(team, share_logged=0.1)
     check(team)
     (folder / "reported.json").write_text(json.dumps({"at_upgrade": at_upgrade, "a_week_on": reported(team)}))
 

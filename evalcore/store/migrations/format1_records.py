@@ -43,6 +43,7 @@ _CODE_OF_REASON = {
     "no listed row carries weight": "no_listed_weight",
     "no churner to rank": "no_churner_to_rank",
     "no churner to find": "no_churner_to_find",
+    "only churners to rank": "only_churners",
     "needs both churners and others": "one_class",
     "the scores expect no churn": "no_expected_churn",
     "the scores do not vary": "constant_scores",
