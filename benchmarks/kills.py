@@ -21,7 +21,7 @@ from evalcore.jobs.monitor.backfill import backfill
 from evalcore.jobs.monitor.check import check
 from evalcore.jobs.monitor.evaluate import evaluate
 from evalcore.store.database import DATABASE_URL
-from tests.store.runs import Run, assert_sound, contents
+from tests.store.runs import Run, assert_sound, contents, run_job
 from tests.support.postgres import running_server
 from tests.support.team import Team
 
@@ -86,7 +86,7 @@ def kill_repeatedly(scenario, folder, server, kills, rng):
             shutil.rmtree(state)
             shutil.copytree(saved, state)
             with ledger_on(server, f"TEMPLATE {template}"):
-                yield Run(job, config, now, *more).go()
+                yield Run(run_job, job, config, now, *more).go()
 
         with fresh_run() as run:
             started = time.monotonic()
@@ -106,7 +106,7 @@ def kill_repeatedly(scenario, folder, server, kills, rng):
                 assert left <= after, "something was stored that an undisturbed run does not store"
                 assert not answer.open or answer == undisturbed, "another list"
                 assert job is not check or left.rows in (before.rows, after.rows), "half a decision"
-                job(config, now, *more)
+                run_job(job, config, now, *more)
                 assert contents(config) == after, "the rerun ended elsewhere"
                 assert assert_sound(config, now) == undisturbed
             stage = "nothing" if left == before else "all" if left == after else "part"

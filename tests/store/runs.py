@@ -68,6 +68,12 @@ class Run:
         return self._pipe.recv()
 
 
+def run_job(job, config, *arguments):
+    """Runs a job on the config's programme, as a command does. A `Programme` cannot be sent to another process."""
+    with Programme(config) as programme:
+        return job(programme, *arguments)
+
+
 def together(*runs):
     for run in runs:
         run.go()

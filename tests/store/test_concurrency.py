@@ -10,19 +10,20 @@ from evalcore.errors import StoreError
 from evalcore.jobs.monitor.backfill import backfill
 from evalcore.jobs.monitor.check import check
 from evalcore.jobs.monitor.evaluate import evaluate
+from evalcore.rules.records.facts import verbatim
 from evalcore.rules.records.journal import AlertChange
 from evalcore.rules.schedule import WEEK
 from evalcore.store import engines
 from evalcore.store.database import DATABASE_URL, open_store
-from tests.store.runs import PATIENCE, Run, assert_sound, hold, together
+from tests.store.runs import PATIENCE, Run, assert_sound, hold, run_job, together
 from tests.support.team import Team
 
-ENTRY = AlertChange(datetime(2026, 1, 4, tzinfo=UTC), "rule", True, "")
+ENTRY = AlertChange(datetime(2026, 1, 4, tzinfo=UTC), "rule", True, verbatim(""))
 
 
 def test_three_first_runs_of_one_sunday_at_once_make_one_store_and_one_list(team):
     team.deliver()
-    results = together(*(Run(check, team.config, team.at()) for _ in range(3)))
+    results = together(*(Run(run_job, check, team.config, team.at()) for _ in range(3)))
     assert [(result.open, result.check.id) for result in results] == [(True, 1)] * 3
     history = team.history()
     assert (len(history.checks), len(history.permits), len(history.releases)) == (1, 1, 1)
@@ -32,7 +33,7 @@ def test_three_first_runs_of_one_sunday_at_once_make_one_store_and_one_list(team
 def test_two_runs_of_a_broken_sunday_at_once_make_one_incident_and_one_message(team):
     team.run_weeks(1)
     team.deliver(fault="duplicate_rows")
-    results = together(*(Run(check, team.config, team.at(hour=hour)) for hour in (6, 7)))
+    results = together(*(Run(run_job, check, team.config, team.at(hour=hour)) for hour in (6, 7)))
     assert [result.open for result in results] == [False, False]
     assert [incident.rule for incident in team.history().open_incidents] == ["broken_batch"]
     assert len(team.messages()) == 1
@@ -42,8 +43,8 @@ def test_two_runs_at_once_that_would_list_different_customers_release_one_list(t
     team.deliver()
     wide = team.config
     team.edit("cap = 200", "cap = 10")
-    results = together(Run(check, wide, team.at()), Run(check, team.config, team.at()))
-    winner, loser = sorted((result.check for result in results), key=lambda each: each.id)
+    results = together(Run(run_job, check, wide, team.at()), Run(run_job, check, team.config, team.at()))
+    winner, loser = sorted((result.check for result in results), key=lambda stored: stored.id)
     assert winner.list_size != loser.list_size
     assert [release.check_id for release in team.history().releases] == [winner.id]
     assert "already_released" in [finding.code for finding in loser.findings]
@@ -59,7 +60,7 @@ def test_three_late_sundays_in_any_order_release_only_this_weeks_list(team, orde
         assert result.open == (week == 2)
         assert team.gate().open == (2 in order[: step + 1])
     history = team.history()
-    assert [each.batch_date for each in (*history.permits, *history.releases)] == [team.sunday] * 2
+    assert [grant.batch_date for grant in (*history.permits, *history.releases)] == [team.sunday] * 2
     assert (len(history.checks), history.open_incidents, team.messages()) == (3, [], [])
 
 
@@ -68,14 +69,14 @@ def test_backfills_during_live_runs_leave_one_list_and_score_each_batch_once(tea
     team.deliver()
     config, now = team.config, team.at()
     live, *_ = outcomes = together(
-        Run(check, config, now),
-        Run(evaluate, config, now),
-        *(Run(backfill, config, now, first, team.sunday) for _ in range(2)),
+        Run(run_job, check, config, now),
+        Run(run_job, evaluate, config, now),
+        *(Run(run_job, backfill, config, now, first, team.sunday) for _ in range(2)),
     )
-    assert not [each for each in outcomes if isinstance(each, Exception)]
+    assert not any(isinstance(outcome, Exception) for outcome in outcomes)
     history = team.history()
     assert [release.check_id for release in history.releases] == [live.check.id]
-    assert [each.batch_date for each in history.checks if each.batch_date < team.sunday] == [
+    assert [past.batch_date for past in history.checks if past.batch_date < team.sunday] == [
         first + WEEK * n for n in range(7)
     ]
     assert [(card.batch_date, card.revision) for card in history.scorecards.values()] == [

@@ -19,7 +19,7 @@ from evalcore.jobs.monitor import check as check_job
 from evalcore.jobs.programme import Programme
 from evalcore.store.database import DATABASE_URL
 from evalcore.store.files import PARTIAL
-from tests.store.runs import Run, assert_sound, contents
+from tests.store.runs import Run, assert_sound, contents, run_job
 from tests.support.postgres import PASSWORD
 from tests.support.team import Team
 
@@ -61,7 +61,7 @@ def test_a_run_that_meets_a_file_size_limit_stores_nothing_and_a_rerun_recovers(
     if not server:  # room for the batch, and none for the ledger to grow
         limits[(team.folder / "state/ledger.sqlite").stat().st_size] = "The ledger cannot be used"
     for limit, said in limits.items():
-        error = Run(check_job.check, team.config, team.at(), file_limit=limit).go().outcome()
+        error = Run(run_job, check_job.check, team.config, team.at(), file_limit=limit).go().outcome()
         assert_refused_cleanly(team, before, error)
         assert said in str(error)
     assert team.check().open
@@ -114,7 +114,7 @@ def refusals(disk, attempt):
 
 def test_on_a_really_full_disk_a_check_stores_all_or_nothing(cramped, small_disk):
     first, _ = cramped.deliver_past(1)
-    check_job.check(cramped.config, cramped.at(), first)
+    check_job.check(cramped.programme, cramped.at(), first)
     cramped.deliver()
     before, causes = contents(cramped.config), set()
     for error in refusals(small_disk, cramped.check):
@@ -131,11 +131,11 @@ def test_on_a_really_full_disk_scoring_loses_nothing_and_ends_as_if_undisturbed(
 ):
     with ledger_on(None):
         job, config, now, *more = scenario(Team(tmp_path / "roomy", customers=600))
-        job(config, now, *more)
+        run_job(job, config, now, *more)
         undisturbed = Programme(config).history().scorecards, assert_sound(config, now)
     job, config, now, *more = scenario(cramped)
     kept = [contents(config)]
-    for error in refusals(small_disk, lambda: job(config, now, *more)):
+    for error in refusals(small_disk, lambda: run_job(job, config, now, *more)):
         assert "space" in str(error)
         assert assert_sound(config, now).open <= undisturbed[1].open
         kept.append(contents(config))
@@ -176,7 +176,10 @@ def test_a_ledger_that_has_gone_is_not_replaced_by_an_empty_one(team, server, mo
     team.check()
     released, file = team.gate(), team.folder / "state/ledger.sqlite"
     with monkeypatch.context() as patch:
-        patch.setenv(DATABASE_URL, server.url(server.create())) if server else file.rename(team.folder / "away")
+        if server:
+            patch.setenv(DATABASE_URL, server.url(server.create()))
+        else:
+            file.rename(team.folder / "away")
         with pytest.raises(StoreError, match="no ledger here, yet there are frozen files"):
             team.create()
         with pytest.raises(NoStore):

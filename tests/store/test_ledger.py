@@ -11,6 +11,7 @@ from alembic.migration import MigrationContext
 from evalcore.errors import StoreError
 from evalcore.jobs.contact.decisions import pause
 from evalcore.rules.records.checks import Permit, Release
+from evalcore.rules.records.facts import verbatim
 from evalcore.rules.records.journal import AlertChange, ContactAudit
 from evalcore.rules.schedule import WEEK
 from evalcore.store import ledger as ledger_module
@@ -74,7 +75,7 @@ def test_the_keys_refuse_a_second_list_a_second_permit_and_a_release_without_a_p
             ledger.add_grant(Release(other.id, sunday, NOW))
 
         def no_permit(ledger):
-            other = ledger.add_check(replace(check, sunday=team.sunday), *parts)
+            other = ledger.add_check(replace(check, batch_date=team.sunday), *parts)
             ledger.add_grant(Release(other.id, team.sunday, NOW))
 
         for breach, key in [
@@ -89,7 +90,7 @@ def test_the_keys_refuse_a_second_list_a_second_permit_and_a_release_without_a_p
 
 
 def test_text_and_instants_come_back_as_they_went_in(team):
-    entry = AlertChange(NOW, "套餐 '; --", True, "a NUL \0, a % and an emoji 📉")
+    entry = AlertChange(NOW, "套餐 '; --", True, verbatim("a NUL \0, a % and an emoji 📉"))
     with open_store(team.config) as store:
         with store.write() as ledger:
             ledger.note(entry)
@@ -100,18 +101,18 @@ def test_text_and_instants_come_back_as_they_went_in(team):
 def test_a_reader_sees_nothing_of_a_transaction_until_it_commits(team):
     with open_store(team.config) as store:
         with store.write() as ledger:
-            ledger.note(AlertChange(NOW, "rule", True, ""))
+            ledger.note(AlertChange(NOW, "rule", True, verbatim("")))
             with store.read() as reader:
                 assert reader.journal().journal == ()
         with store.read() as reader:
             assert len(reader.journal().journal) == 1
 
 
-@pytest.mark.parametrize(("found", "said"), [("0003", "newer .* Upgrade churnwatch"), ("junk", "damaged")])
-def test_an_unknown_format_is_refused_and_closes_the_gate(team, found, said):
+@pytest.mark.parametrize(("number", "said"), [("0003", "newer .* Upgrade churnwatch"), ("junk", "damaged")])
+def test_an_unknown_format_is_refused_and_closes_the_gate(team, number, said):
     team.deliver()
     assert team.check().open
-    execute(team, f"UPDATE churnwatch_format SET version_num = '{found}'")
+    execute(team, f"UPDATE churnwatch_format SET version_num = '{number}'")
     with pytest.raises(StoreError, match=said) as refusal:
         team.check()
     assert (team.gate().open, team.gate().reasons) == (False, (str(refusal.value),))
@@ -127,10 +128,12 @@ def test_the_gate_reads_no_more_lists_or_checks_after_104_weeks_than_after_8(tea
         with open_store(team.config) as store, store.write() as ledger:
             parts = ledger.profiles([1])[1], ledger.listings([1])[1], ledger.list_ids(1)
             for week in weeks:
-                old = ledger.add_check(replace(check, sunday=team.sunday - WEEK * week), *parts)
+                old = ledger.add_check(replace(check, batch_date=team.sunday - WEEK * week), *parts)
                 ledger.add_grant(Permit(old.id, old.batch_date, NOW, NOW))
                 ledger.add_grant(Release(old.id, old.batch_date, NOW))
-                ledger.note(ContactAudit(NOW, week, 0, 0, None), AlertChange(NOW, "drift", bool(week % 2), ""))
+                ledger.note(
+                    ContactAudit(NOW, week, 0, 0, None), AlertChange(NOW, "drift", bool(week % 2), verbatim(""))
+                )
         decoded.clear()
         assert team.gate().open
         return [kind for kind in decoded if kind is not Release]  # the cooldown needs each small release record

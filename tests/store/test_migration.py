@@ -34,7 +34,7 @@ from evalcore.store import engines, kinds, schema
 from evalcore.store.codec import decode, plain
 from evalcore.store.database import DATABASE_URL
 from evalcore.store.migrations import format1_messages, format1_records
-from tests.store.runs import Run, assert_sound, together
+from tests.store.runs import Run, assert_sound, run_job, together
 from tests.support.postgres import PASSWORD
 
 RENAMED = {"sunday": "batch_date", "sundays": "batch_dates"}
@@ -379,12 +379,9 @@ def test_a_migration_that_is_killed_leaves_format_1_whole_and_can_be_run_again(o
     assert assert_sound(old.config, old.now).customers == old.customers  # which reads every frozen file too
 
 
-def ask_gate(config, now):
-    return gate(Programme(config), now).customers
-
-
 def test_two_runs_that_meet_format_1_at_once_migrate_it_once(old):
-    assert together(*(Run(ask_gate, old.config, old.now) for _ in range(2))) == [old.customers] * 2
+    answers = together(*(Run(run_job, gate, old.config, old.now) for _ in range(2)))
+    assert [answer.customers for answer in answers] == [old.customers] * 2
     assert len(run_sql(old, "SELECT id FROM owners")) == 1
 
 

@@ -76,7 +76,7 @@ def test_batches_and_labels_by_query_give_what_the_same_files_give(postgres, tmp
     with postgres.connect(warehouse) as connection:
         connection.execute(f"CREATE TABLE scores ({', '.join(f'{c} ' + kinds.get(c, 'text') for c in scores)})")
         connection.execute("CREATE TABLE cancellations (customer_id text, cancelled_at timestamptz)")
-        connection.execute(f"CREATE TABLE loads AS SELECT DATE '{by_file.batch_date - DAY}' AS day")
+        connection.execute(f"CREATE TABLE loads AS SELECT DATE '{by_file.sunday - DAY}' AS day")
         for table, text in [
             ("scores", scores.to_csv(index=False)),
             ("cancellations", (data / "cancellations.csv").read_text()),
@@ -94,7 +94,7 @@ def test_batches_and_labels_by_query_give_what_the_same_files_give(postgres, tmp
         team.create()
         backfill(team.programme, now, first, last)
         live = check(team.programme, now).check
-        assert evaluate(team.programme, now).labels.complete_through == by_file.batch_date - DAY
+        assert evaluate(team.programme, now).labels.complete_through == by_file.sunday - DAY
         results.append((live, team.history().scorecards, gate(team.programme, now)))
     assert results[0] == results[1]
     assert len(results[1][1]) == 2
