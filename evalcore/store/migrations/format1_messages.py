@@ -98,7 +98,7 @@ class Outbox:
 
 def _command(line: str) -> Body:
     """The options that a person must fill in were written with stand-ins for their values."""
-    asks = []
+    asks: list[str] = []
     for option, stand_in in [("fix", '"..."'), ("cause", '"..."'), ("by", "NAME")]:
         if line.endswith(f" --{option} {stand_in}"):
             line = line.removesuffix(f" --{option} {stand_in}")
