@@ -233,12 +233,13 @@ def test_a_backfill_only_measures_even_when_it_fails(team, hook):
 def test_clock_changes_and_a_sunday_that_is_saturday_in_utc(zone, sunday, first_try, last_try, week_ends, tmp_path):
     sunday = date.fromisoformat(sunday)
     first_try, last_try, week_ends = (datetime.fromisoformat(f"{at}:00Z") for at in (first_try, last_try, week_ends))
-    tries, evaluations = (
-        [at.astimezone(UTC) for at in schedule._get_dates_generator(n=50, start=first_try - DAY, end=first_try + DAY)]
-        for schedule in (
-            CronSchedule(cron=CRONS[flow.name], timezone=zone) for flow in (sunday_check, daily_evaluation)
-        )
-    )
+
+    def starts_of(flow):
+        schedule = CronSchedule(cron=CRONS[flow.name], timezone=zone)
+        starts = schedule._get_dates_generator(n=50, start=first_try - DAY, end=first_try + DAY)
+        return [datetime.fromtimestamp(at.timestamp(), UTC) for at in starts]  # plain datetimes, as the clock gives
+
+    tries, evaluations = starts_of(sunday_check), starts_of(daily_evaluation)
     assert (len(set(tries)), tries[0], tries[-1]) == (18, first_try, last_try)
     assert evaluations[-2:] == [first_try - DAY / 24, first_try - DAY / 24 + DAY]
 
