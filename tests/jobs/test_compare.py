@@ -115,7 +115,7 @@ def test_scrambling_everything_recorded_after_an_origin_leaves_its_predictions_u
             team.frame = lambda frame=team.frame, rng=rng: (f := frame()).assign(
                 login_days=rng.permutation(f.login_days)
             )
-        team.evaluate(day=1)
+        team.evaluate(day=1, accept_labels=scramble)  # unaccepted, so many late events would only be doubted
         team.pass_week()
         team.run_weeks(5)
         results.append(compared(team))

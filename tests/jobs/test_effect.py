@@ -29,24 +29,25 @@ def contact(desk, weeks, saved):
 def test_the_effect_is_the_difference_of_the_arms_beside_the_assumed_one(desk):
     churn = contact(desk, 8, saved=0.5).groupby("contacted")["churned"].mean()
     assert desk.evaluate(13).situation.incidents == ()
-    found = effect(desk.programme, desk.at(13)).result
-    assert found.difference.value == pytest.approx(churn[False] - churn[True])
-    assert found.net_gain.value == pytest.approx(200 * found.difference.value - 10)
-    assert found.assumed_net_gain.value == pytest.approx(50 * churn[False] - 10)
-    assert (found.verdict, found.pays, found.weeks_to_answer) == ("helps", "gains", None)
-    assert found.save_rate.low < 0.5 < found.save_rate.high
+    result = effect(desk.programme, desk.at(13)).result
+    assert result.difference.value == pytest.approx(churn[False] - churn[True])
+    assert result.net_gain.value == pytest.approx(200 * result.difference.value - 10)
+    assert result.assumed_net_gain.value == pytest.approx(50 * churn[False] - 10)
+    assert (result.verdict, result.pays, result.weeks_to_answer) == ("helps", "gains", None)
+    assert result.save_rate.low < 0.5 < result.save_rate.high
 
 
 def test_an_unclear_effect_says_how_much_longer_it_may_take(desk):
     contact(desk, 3, saved=0.15)
     desk.evaluate(8)
-    found = effect(desk.programme, desk.at(8)).result
-    assert found.pays == "cannot_tell" and 3 <= found.weeks_to_answer <= 15
+    result = effect(desk.programme, desk.at(8)).result
+    assert result.pays == "cannot_tell" and 3 <= result.weeks_to_answer <= 15
 
 
 def test_a_measured_net_loss_pauses(desk):
-    contact(desk.set(economics={"cost": 25, "save_rate": 0.5}), 12, saved=0)
-    assert [each.incident.rule for each in desk.evaluate(17).situation.incidents] == ["net_loss"]
+    desk.set(economics={"cost": 25, "save_rate": 0.5}, labels={"blind_days": 90})  # no labels are read until the end
+    contact(desk, 12, saved=0)
+    assert [state.incident.rule for state in desk.evaluate(17).situation.incidents] == ["net_loss"]
     with pytest.raises(Refused):
         decisions.resume(desk.set(economics={"cost": 24}).programme, desk.at(17), 1, by="ana", cause="c", fix="f")
     desk.set(economics={"save_rate": 0.6})
@@ -58,7 +59,7 @@ def test_a_missing_contact_log_does_not_keep_a_bad_model_running(desk):
     desk.backfill(weekly([0.1] * 5))
     with pytest.raises(NotDelivered, match=r"contacts\.csv"):
         desk.set(contact_log={"path": "contacts.csv"}).evaluate(10)
-    assert [each.incident.rule for each in desk.status(10).incidents] == ["precision"]
+    assert [state.incident.rule for state in desk.status(10).incidents] == ["precision"]
 
 
 def test_a_customer_counts_once_from_the_first_release(desk):
@@ -66,8 +67,8 @@ def test_a_customer_counts_once_from_the_first_release(desk):
     for week in range(3):
         desk.check(week, customers(week, 200).assign(score=lambda frame: frame["score"] / 10))
     desk.evaluate(8)
-    found = effect(desk.programme, desk.at(8)).result
-    assert found.contact_churn.denominator + found.holdout_churn.denominator == 200
+    result = effect(desk.programme, desk.at(8)).result
+    assert result.contact_churn.denominator + result.holdout_churn.denominator == 200
 
 
 def test_arms_far_off_their_ratio_are_reported(desk):
@@ -103,10 +104,10 @@ def test_a_replay_tells_when_it_would_have_warned_and_paused_and_touches_no_gate
     for week, frame in enumerate(weekly([0.6] * 6 + [0.15] * 8)):
         desk.deliver(week, frame)
     desk.labels(through=sunday(20))
-    found = replay(desk.set(acceptance={"precision": 0.5}).programme, desk.at(21), sunday(0), sunday(13)).result
-    story = {(event.kind, event.rule): event.day for event in found.events}
+    result = replay(desk.set(acceptance={"precision": 0.5}).programme, desk.at(21), sunday(0), sunday(13)).result
+    story = {(event.kind, event.rule): event.day for event in result.events}
     assert story["warned", "early_warning"] == sunday(7) and story["paused", "precision"] == sunday(8) + DAY * 30
-    assert [week.outcome for week in found.weeks] == ["released"] * 13 + ["paused"]
+    assert [week.outcome for week in result.weeks] == ["released"] * 13 + ["paused"]
     assert desk.programme.history().checks == () and desk.status(21).incidents == ()
     lenient = replay(
         desk.set(acceptance={"precision": 0.1}, economics={"cost": 1}).programme, desk.at(21), sunday(0), sunday(13)
