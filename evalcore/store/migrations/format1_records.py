@@ -146,8 +146,9 @@ def _policy_change(body: Body) -> Body:
     policy = dict(body["policy"])
     policy["triggers"] = {key: value for key, value in policy["triggers"].items() if value != TRIGGER_DEFAULTS[key]}
     for section, new_keys in _NEW_POLICY_KEYS.items():
-        if policy[section] is not None:
-            policy[section] = new_keys | policy[section]
+        old_keys = policy.get(section, {})
+        if old_keys is not None:  # None is an optional section that was left out
+            policy[section] = new_keys | old_keys
     return body | {"policy": policy}
 
 
