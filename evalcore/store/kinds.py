@@ -4,7 +4,7 @@ The number is the version of the record's body. A class may be renamed, and may 
 other change takes a new number here, and a migration.
 """
 
-from evalcore.rules.records import analyses, comparisons, journal, scorecards
+from evalcore.rules.records import journal, scorecards
 
 JOURNAL: dict[str, type[journal.Entry]] = {
     "alert_change/1": journal.AlertChange,
@@ -22,11 +22,17 @@ JOURNAL: dict[str, type[journal.Entry]] = {
     "run_failure/1": journal.RunFailure,
 }
 MEASUREMENTS: dict[str, type] = {"early_score/1": scorecards.EarlyScore, "scorecard/1": scorecards.Scorecard}
-ANALYSES: dict[str, type] = {
-    "comparison/1": comparisons.Comparison,
-    "effect/1": analyses.Effect,
-    "replay/1": analyses.Replay,
-    "threshold/1": analyses.ThresholdAdvice,
-}
 
-NAME_OF: dict[type, str] = {kind: name for table in (JOURNAL, MEASUREMENTS, ANALYSES) for name, kind in table.items()}
+NAME_OF: dict[type, str] = {kind: name for table in (JOURNAL, MEASUREMENTS) for name, kind in table.items()}
+
+
+def analysis_names() -> dict[type, str]:
+    """The name of each kind of analysis. Their classes are imported only here, as the gate needs none of them."""
+    from evalcore.rules.records import analyses, comparisons
+
+    return {
+        comparisons.Comparison: "comparison/1",
+        analyses.Effect: "effect/1",
+        analyses.Replay: "replay/1",
+        analyses.ThresholdAdvice: "threshold/1",
+    }

@@ -17,7 +17,7 @@ from evalcore.rules.records.scorecards import Curves, EarlyScore, ErrorSample, F
 from evalcore.store import schema
 from evalcore.store.codec import decode, encode
 from evalcore.store.engines import damaged
-from evalcore.store.kinds import JOURNAL, NAME_OF
+from evalcore.store.kinds import JOURNAL, NAME_OF, analysis_names
 
 T = TypeVar("T")
 M = TypeVar("M", Scorecard, EarlyScore)
@@ -111,7 +111,9 @@ class Ledger:
     def analyses(self, kind: type[T], *, latest: bool = False) -> dict[int, T]:
         """Stored results of one kind by id, oldest first."""
         table = schema.analyses
-        query = sa.select(table).filter_by(kind=NAME_OF[kind]).order_by(table.c.id.desc()).limit(1 if latest else None)
+        query = sa.select(table).filter_by(kind=analysis_names()[kind]).order_by(table.c.id.desc())
+        if latest:
+            query = query.limit(1)
         return {row.id: _record(kind, row.body) for row in reversed(self._connection.execute(query).all())}
 
     def messages(self, after: int = 0) -> list[Message]:
@@ -184,7 +186,7 @@ class Ledger:
 
     def add_analysis(self, result: object) -> int:
         """Stores the result of an analysis, and returns its id."""
-        return self._append(schema.analyses, kind=NAME_OF[type(result)], body=encode(result))
+        return self._append(schema.analyses, kind=analysis_names()[type(result)], body=encode(result))
 
     def enqueue(self, message: Message) -> None:
         """Puts a message in the outbox, under the next id."""

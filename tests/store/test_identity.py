@@ -12,7 +12,9 @@ from evalcore.errors import ChurnwatchError, NoStore, StoreError
 from evalcore.jobs.admin.create import claim, create
 from evalcore.jobs.admin.init import init
 from evalcore.jobs.admin.prune import prune
+from evalcore.jobs.analyses.compare import compare
 from evalcore.jobs.analyses.replay import replay
+from evalcore.jobs.analyses.threshold import threshold
 from evalcore.jobs.contact.decisions import pause
 from evalcore.jobs.contact.gate import gate
 from evalcore.jobs.monitor.check import check
@@ -284,6 +286,17 @@ def test_a_what_if_copy_does_not_adopt_a_store_of_format_1(old, stricter_line, o
     assert "format 1" in refusal_by(old, load_config(stricter))
     assert old.gate().customers == old.customers
     assert "what-if copy" in refusal_by(old, load_config(stricter))
+
+
+@pytest.mark.parametrize("server", ["sqlite"], indirect=True)
+def test_a_what_if_copy_runs_threshold_and_compare_under_its_own_policy(old, no_pages):
+    old.programme.require_store()
+    stricter = old.folder / "stricter.toml"
+    stricter.write_text(old.path.read_text().replace("cap = 200", "cap = 50"))
+    what_if = Programme(load_config(stricter))
+    assert threshold(what_if, old.now).result.cap == 50
+    assert compare(what_if, old.now).result.cap == 50
+    assert old.gate().customers == old.customers
 
 
 def test_opening_a_store_takes_at_most_four_statements(team):

@@ -48,7 +48,8 @@ COLUMNS = {
     ("measurements", "curves"): Curves,
     ("outbox", "body"): Message,
 }
-KINDS = {"journal": kinds.JOURNAL, "measurements": kinds.MEASUREMENTS, "analyses": kinds.ANALYSES}
+ANALYSES = {name: kind for kind, name in kinds.analysis_names().items()}
+KINDS = {"journal": kinds.JOURNAL, "measurements": kinds.MEASUREMENTS, "analyses": ANALYSES}
 
 
 def assert_same(old, new, where="record"):
@@ -152,7 +153,7 @@ def test_every_record_says_what_the_release_read_from_it(old):
         stored = ledger.history()
         check_ids = list(stored.checks_by_id)
         cards = [card for check_id in check_ids for card in ledger.revisions(check_id)]
-        analyses = [kinds.ANALYSES[f"{name}/1"] for name in ("threshold", "effect", "replay", "comparison")]
+        analyses = [ANALYSES[f"{name}/1"] for name in ("threshold", "effect", "replay", "comparison")]
         records = {
             "journal": [entry for entry in stored.journal if not isinstance(entry, Reference)],
             "checks": stored.checks,
