@@ -235,7 +235,7 @@ def test_the_command_takes_its_period_from_the_config(tmp_path, no_pages):
     assert (done.returncode, done.stderr) == (0, "")
     assert json.loads(done.stdout) == {
         "retention_days": 48,
-        "sundays": [str(first)],
+        "batch_dates": [str(first)],
         "before": str(first + WEEK),
         "files": 2,
     }

@@ -8,7 +8,7 @@ import pytest
 from evalcore.jobs.commit import conclude
 from evalcore.jobs.publish.deliver import worded_outbox
 from evalcore.jobs.publish.report import render_pages
-from evalcore.reports.pages.runbook import guide
+from evalcore.reports.pages.rendering import guide
 from evalcore.reports.text.sentences import finding_kinds, say
 from evalcore.rules.incidents.decide import new_incident
 from evalcore.rules.records.facts import Fact, verbatim

@@ -16,7 +16,7 @@ from pydantic_core import to_json
 from evalcore.digest import digest
 from evalcore.reports.charts.chart import Chart
 from evalcore.reports.pages import names
-from evalcore.reports.pages.runbook import guide
+from evalcore.reports.pages.runbook import guide_html
 from evalcore.reports.templating import environment
 from evalcore.reports.text import verdicts, words
 from evalcore.reports.text.sentences import say
@@ -113,12 +113,22 @@ def _text(value: object) -> object:
 def prose(text: Fact | str) -> Markup:
     """A sentence whose `commands` are set as code, and whose dates stay on one line."""
     coded = re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(words.printable(text))))
-    return Markup(re.sub(r"\b\d{4}-\d\d-\d\d\b", r"<time>\g<0></time>", coded))
+    return Markup(re.sub(r"\b\d{4}-\d\d-\d\d\b", r"<time>\g<0></time>", _whole_options(coded)))
 
 
 def unbroken(command: Command) -> Markup:
     """A command that wraps between its options, and not after their dashes."""
-    return Markup(re.sub(r"--\w+", r"<span>\g<0></span>", str(escape(words.printable(command)))))
+    return Markup(_whole_options(str(escape(words.printable(command)))))
+
+
+def guide(markdown: str) -> Markup:
+    """A declaration's guide, whose commands wrap between their options."""
+    return Markup(_whole_options(guide_html(markdown)))
+
+
+def _whole_options(html: str) -> str:
+    """Marks each `--option`, which the stylesheet keeps on one line."""
+    return re.sub(r"(?<= )--[a-z][a-z-]{0,24}", r"<span>\g<0></span>", html)
 
 
 def made(instant: datetime, zone: ZoneInfo) -> Markup:

@@ -3,8 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from markupsafe import Markup
-
 from evalcore.rules.triggers.declaration import Trigger
 
 _ACTIONS = {"pause": "pauses contact", "review": "asks for a review", "off": "is off"}
@@ -41,7 +39,7 @@ def runbook_view(triggers: Sequence[Trigger], settings: Mapping[str, str]) -> tu
     )
 
 
-def guide(markdown: str) -> Markup:
+def guide_html(markdown: str) -> str:
     """A declaration's Markdown as HTML. The manual is not among the pages, so a link becomes the name of its file."""
     from markdown_it import MarkdownIt  # most runs do not render the runbook
 
@@ -55,4 +53,4 @@ def guide(markdown: str) -> Markup:
                 token.type, token.content = "text", ""
             elif token.type == "link_close":
                 token.type, token.content = "text", f" ({manual_page} in the manual)" if manual_page else ""
-    return Markup(parser.renderer.render(blocks, parser.options, {}))
+    return str(parser.renderer.render(blocks, parser.options, {}))
