@@ -84,11 +84,11 @@ def run(scenario: Scenario, seed: int) -> Run:
         if falls and loop.history.open_incidents:
             break
     history = loop.history
-    risks, first_time = _truth(loop)
+    risks, first_time = truth(loop)
     cards = list(history.scorecards.values())
     pools = [cards[n : n + 4] for n in range(0, len(cards) - 3, 4)]
-    estimates = [(Pool(pool).precision, _precision([risks[c.batch_date] for c in pool])) for pool in pools]
-    covered = [found.low <= truth <= found.high for found, truth in estimates if found.value is not None]
+    estimates = [(Pool(pool).precision, precision_of([risks[c.batch_date] for c in pool])) for pool in pools]
+    covered = [found.low <= actual <= found.high for found, actual in estimates if found.value is not None]
     looks = [
         look
         for look in effect_of(
@@ -102,7 +102,7 @@ def run(scenario: Scenario, seed: int) -> Run:
     pauses = [(config.schedule.day_of(each.at) - fell).days for each in history.entries(Incident)]
     judged = [each for day, each in risks.items() if day >= fell or not falls]
     return Run(
-        true_precision=_precision(judged),
+        true_precision=precision_of(judged),
         list_size=fmean(each.shape[1] for each in judged),
         paused=tuple(each.rule for each in history.entries(Incident)),
         messages=len(loop.messages),
@@ -119,7 +119,7 @@ def run(scenario: Scenario, seed: int) -> Run:
     )
 
 
-def _truth(loop: Loop) -> tuple[dict[date, np.ndarray], np.ndarray]:
+def truth(loop: Loop) -> tuple[dict[date, np.ndarray], np.ndarray]:
     """Each list's true risks and weights, and the running total of the risks of customers at their first release.
 
     True precision is that of the list among customers whom contact has not changed: everybody on a first appearance,
@@ -138,7 +138,7 @@ def _truth(loop: Loop) -> tuple[dict[date, np.ndarray], np.ndarray]:
     return lists, np.cumsum(list(released.values()))
 
 
-def _precision(lists: list[np.ndarray]) -> float:
+def precision_of(lists: list[np.ndarray]) -> float:
     risks, weights = np.concatenate(lists, axis=1)
     return float(np.average(risks, weights=weights))
 

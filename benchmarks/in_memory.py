@@ -13,21 +13,25 @@ from evalcore.rules.contact.cooldown import customers_passed_over
 from evalcore.rules.contact.holdout import assignments
 from evalcore.rules.contact.listing import as_keys
 from evalcore.rules.incidents.decide import settle
-from evalcore.rules.labels import revisions as measuring
-from evalcore.rules.labels import trust
+from evalcore.rules.labels import revisions, trust
 from evalcore.rules.labels.doubts import Evidence, later_check
+from evalcore.rules.labels.glimpse import glimpse, glimpse_due
 from evalcore.rules.labels.outcomes import Roster, outcomes_of
 from evalcore.rules.models.reference import newly_formed
-from evalcore.rules.records.checks import Listing, Profile
+from evalcore.rules.records.checks import Check, Finding, Listing, Profile
 from evalcore.rules.records.history import History
 from evalcore.rules.records.journal import AlertChange, Entry, Incident
 from evalcore.rules.records.scorecards import FeedReading
-from evalcore.rules.schedule import DAY, WEEK
+from evalcore.rules.schedule import DAY, is_mature
 from evalcore.rules.scorecards.scorecard import score, score_early
 from evalcore.simulation.subscribers import Subscribers
 
+_BATCHES_KEPT = 8
+
 
 class Loop:
+    """A programme on `base`. The evaluation runs on Sunday before the check, and on each day that a window matures."""
+
     def __init__(self, base: Subscribers, config: Config) -> None:
         self.base, self.config, self.history = base, config, History()
         self.messages: list[list[Entry]] = []
@@ -36,19 +40,37 @@ class Loop:
         self._profiles: dict[int, Profile] = {}
         self._batches: dict[int, Batch] = {}
         self._weeks: list[Events] = []
+        self._waiting: list[tuple[Check, int]] = []  # windows that have not matured, with their days
 
-    def week(self) -> None:
-        """Sunday's early score, check and contact; then Tuesday's scorecard."""
-        batch_date, schedule, batch = self.base.batch_date, self.config.schedule, self.base.batch()
-        now = schedule.instant(batch_date, 6)
-        self._measure(batch_date - WEEK, self.config.labels.early_days, now)
+    def week(self, batch: Batch | None = None, version: str | None = None) -> None:
+        """Lives through one week, on the base's own batch and version unless others are given."""
+        sunday, batch = self.base.batch_date, self.base.batch() if batch is None else batch
+        self._evaluate(sunday, always=True)
+        check = self._check(batch, version or self.base.version, self.config.schedule.instant(sunday, 6))
+        listing = self.listings[check.id]
+        keys = as_keys(listing.keys)
+        self.true_risks[sunday] = self.base.true_risk()[np.searchsorted(batch.keys, keys)]
+        if sunday in self.history.released:
+            self.base.contact(keys[~np.array(listing.holdout, bool)])
+        self._weeks.append(self.base.live_week()[1])
+        for day in range(1, 7):
+            self._evaluate(sunday + DAY * day)
+
+    def feed(self) -> Events:
+        """Every cancellation so far. A subclass can break it."""
+        columns = ([getattr(week, name) for week in self._weeks] for name in ("keys", "at", "suspended"))
+        return Events(*map(np.concatenate, columns))
+
+    def _check(self, batch: Batch, version: str, now: datetime) -> Check:
         archive = Archive(
-            self.listings, lambda checks: [self._profiles[c.id] for c in checks], lambda c: self._batches[c.id]
+            self.listings,
+            profiles=lambda checks: [self._profiles[check.id] for check in checks],
+            head=lambda check: self._batches.get(check.id),
         )
         subject = Subject(
-            delivery=Delivery(batch, "simulation"),
-            digest=str(batch_date),
-            batch_date=batch_date,
+            delivery=Delivery(batch, "simulation", versions=(version,)),
+            digest=str(self.base.batch_date),
+            batch_date=self.base.batch_date,
             live=True,
             now=now,
             history=self.history,
@@ -58,58 +80,55 @@ class Loop:
         found = inspect(subject)
         check = replace(found.check, id=len(self.history.checks) + 1)
         self._profiles[check.id], self._batches[check.id], self.listings[check.id] = found.profile, batch, found.listing
-        self._batches.pop(check.id - 6, None)
+        self._batches.pop(check.id - _BATCHES_KEPT, None)
+        self._waiting += [(check, self.config.labels.horizon_days), (check, self.config.labels.early_days)]
         self.history = replace(self.history, checks=(*self.history.checks, check))
         self.history = self.history.noting(*newly_formed(self.history, now))
         self._settle(now)
-        keys = np.array(found.listing.keys, np.uint64)
-        self.true_risks[batch_date] = self.base.true_risk()[np.searchsorted(batch.keys, keys)]
-        if batch_date in self.history.released:
-            self.base.contact(keys[~np.array(found.listing.holdout, bool)])
-        self._weeks = [*self._weeks, self.base.live_week()[1]]
-        tuesday = schedule.instant(batch_date + 2 * DAY, 6)
-        if self._measure(batch_date - 4 * WEEK, self.config.labels.horizon_days, tuesday):
-            self._settle(tuesday)
+        return check
 
-    def feed(self) -> Events:
-        """Every cancellation so far. A subclass can break it."""
-        return Events(
-            *(np.concatenate([getattr(week, name) for week in self._weeks]) for name in ("keys", "at", "suspended"))
+    def _evaluate(self, today: date, *, always: bool = False) -> None:
+        through, now = self.base.complete_through(today), self.config.schedule.instant(today, 5)
+        due = [(check, days) for check, days in self._waiting if is_mature(check.batch_date, days, through, today)]
+        late = glimpse_due(self.history, through, today, self.config.labels)
+        if not due and not (always and late):
+            return
+        self._waiting = [window for window in self._waiting if window not in due]
+        events, findings, glimpses = self.feed(), [], {}
+        for check, days in due:
+            findings += self._measure(check, days, events, now)
+        if late:
+            arms = assignments(self.history, self.listings)
+            glimpses = glimpse(late, self._batches[late.id], self.listings[late.id], events, arms, self.config)
+        reading = FeedReading(now, through, through, None, tuple(findings), {}, glimpses)
+        self.history = replace(self.history, feed=reading)
+        self._settle(now)
+
+    def _measure(self, check: Check, days: int, events: Events, now: datetime) -> list[Finding]:
+        history, config, day = self.history, self.config, check.batch_date
+        window = revisions.window_of(check, days, events, history, config)
+        objection = trust.objection(window)
+        if objection:
+            return [trust.finding(objection)]
+        batch, listing, later = self._batches[check.id], self.listings[check.id], later_check(window, history)
+        arms = assignments(history, self.listings)
+        outcomes = outcomes_of(batch, window.events, arms, day, days, config)
+        evidence = Evidence(
+            window, Roster(batch, config), outcomes, config, lambda: later and (later, self._batches[later.id])
         )
-
-    def _measure(self, batch_date: date, days: int, now: datetime) -> bool:
-        history, config, full = self.history, self.config, days == self.config.labels.horizon_days
-        if (check := history.batches.get(batch_date)) is None:
-            return False
-        labels, arms = self.feed(), assignments(history, self.listings)
-        kept = dict(history.scorecards if full else history.early_scores)
-        due = measuring.window_of(check, days, labels, history, config)
-        objection = trust.objection(due)
-        findings = (trust.finding(objection),) if objection else ()
-        through = batch_date + DAY * (days - 1)
-        self.history = replace(history, feed=FeedReading(now, through, through, None, findings, {}))
-        if not objection:
-            batch, later = self._batches[check.id], later_check(due, history)
-            outcomes = outcomes_of(batch, due.events, arms, batch_date, days, config)
-            evidence = Evidence(
-                due, Roster(batch, config), outcomes, config, lambda: later and (later, self._batches[later.id])
-            )
-            measured = measuring.measure(evidence, arms, now=now, known_at=now)
-            if full:
-                cooldown_days = config.contact.cooldown_days
-                cooling = as_keys(
-                    customers_passed_over(history, self.listings, batch_date, cooldown_days, config.schedule)
-                )
-                kept[check.id] = score(
-                    measured, check, batch, self.listings[check.id], outcomes, arms, cooling, config
-                )[0]
-            else:
-                kept[check.id] = score_early(measured, batch, outcomes)
-            self.history = replace(self.history, **{"scorecards" if full else "early_scores": kept})
-        return True
+        measured = revisions.measure(evidence, arms, now=now, known_at=now)
+        if days == config.labels.horizon_days:
+            cooling = customers_passed_over(history, self.listings, day, config.contact.cooldown_days, config.schedule)
+            card = score(measured, check, batch, listing, outcomes, arms, as_keys(cooling), config)[0]
+            self.history = replace(history, scorecards={**history.scorecards, check.id: card})
+        else:
+            early = score_early(measured, batch, outcomes, listing)
+            self.history = replace(history, early_scores={**history.early_scores, check.id: early})
+        return []
 
     def _settle(self, now: datetime) -> None:
         settled = settle(self.history, now, self.config)
         self.history = settled.history
-        if news := [entry for entry in settled.entries if isinstance(entry, Incident | AlertChange)]:
+        news = [entry for entry in settled.entries if isinstance(entry, Incident | AlertChange)]
+        if news:
             self.messages.append(news)

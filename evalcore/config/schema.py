@@ -115,7 +115,7 @@ class Labels(Source):
     occurred_at: Name = Field("occurred_at", description="The column of event times. Without a zone they are local.")
     churn_is: Literal["event", "no_event"] = Field("event", description="A cancellation, or no purchase or visit.")
     horizon_days: Count = Field(30, le=730, description="The label window, in local days.")
-    early_days: Count = Field(7, le=7, description="The early warning's window.")
+    early_days: Count = Field(7, le=7, description="The first days, by which a list is judged early.")
     overdue_days: Days = Field(7, description="Labels this many days past a window's end are overdue.")
     blind_days: Count = Field(28, le=730, description="Labels overdue or in doubt for this many days pause contact.")
     ignore_case: bool = Field(False, description="Match ids to the batch's whatever their letter case.")
@@ -136,6 +136,12 @@ class Contact(Section):
     cooldown_days: Days = Field(28, description="Days before a customer on a released list may be listed again.")
     holdout_share: Share = Field(0.2, lt=1, description="The share of customers who are listed but never contacted.")
     salt: str = Field("churnwatch", description="Varies which customers are holdouts.")
+
+
+class Models(Section):
+    approval: Literal["person", "automatic"] = Field(
+        "person", description="Who approves a new version. Automatic: it is approved if its first batch passes."
+    )
 
 
 class Economics(Section):
@@ -258,6 +264,7 @@ class Config(Section):
     contact: Contact
     contact_log: ContactLog | None = None
     economics: Economics
+    models: Models = Field(default_factory=Models)
     acceptance: Acceptance = Field(default_factory=Acceptance)
     triggers: dict[str, Literal["pause", "review", "off"]] = {}  # each key is declared by its trigger
     quality: Quality = Field(default_factory=Quality)

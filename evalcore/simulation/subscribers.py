@@ -4,12 +4,16 @@ Each customer has a visible trait, which the features show, and a hidden one. Bo
 daily hazard and the model both follow the visible trait alone, the scores are calibrated. Two dials mix the hidden one
 in, and neither changes any histogram: lower `fidelity` and customers start to leave for reasons that no feature shows;
 lower `sharpness` and the model itself gets worse.
+
+The traits that make a world harder are off by default, and `worlds` names useful settings of them. They draw from
+random streams of their own, so a base that has none of them gives the same customers for the same seed.
 """
 
+from calendar import monthrange
 from dataclasses import dataclass
 from datetime import date
 from functools import cache
-from math import pi, sin, sqrt
+from math import exp, log, pi, sin, sqrt
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -18,8 +22,8 @@ import pyarrow.compute as pc
 
 from evalcore.rules.batch import Batch, Categories, Events, customer_keys, positions
 from evalcore.rules.contact.holdout import as_instant
-from evalcore.rules.schedule import WEEK, Schedule
-from evalcore.stats.arrays import Floats, Keys
+from evalcore.rules.schedule import DAY, WEEK, Schedule
+from evalcore.stats.arrays import Floats, Ints, Keys
 
 NUMERIC = ("login_days", "usage_drop", "complaints", "tenure_days", "monthly_fee", "support_rating")
 CATEGORICAL = ("plan", "region")
@@ -27,15 +31,38 @@ _PLANS, _REGIONS = ("basic", "plus", "premium"), ("East", "North", "South", "Wes
 _PERSISTENCE = 0.9  # of a trait, from one week to the next
 _GRID = np.linspace(-6, 6, 241)
 _HORIZON = (7, 7, 7, 7, 2)  # the 30 days, week by week
+_WARM_UP_WEEKS = 12
+_DAYS_A_MONTH = 365.25 / 12
+_ANY_DAY = 0  # the billing day of a customer who can cancel at any time
+_BILLING_DAYS = 32  # _ANY_DAY, and the 1st to the 31st
+_DIP_AND_SURGE = (0.5, 0.5, 1.5, 1.5)  # the hazard in four weeks running, as a multiple of the usual
+_OFFER_WEEKS = 26  # how long the offer takes to reach `final_save_rate`
+_CAMPAIGN_WEEKS = 8
+_CAMPAIGN_HAZARD = 1.5  # of a customer whom the campaign brought in; no feature shows it
+_WOBBLE_PIVOT = log(0.1 / 0.9)  # a version stretches its log odds about those of a score of 0.1
+_BILLING_STREAM, _SHOCK_STREAM, _DIP_STREAM, _VERSION_STREAM = 1, 2, 3, 4
 
 
 @dataclass(frozen=True)
 class Traits:
+    """What kind of base and team to simulate. Weeks are counted from 0, at the first batch."""
+
     customers: int = 5000
     log_hazard: float = -7.0  # daily, for an average customer
     slope: float = 2.0  # of the log hazard in the trait
     seasonality: float = 0.1  # the yearly swing of the hazard, and of usage in standard deviations
     save_rate: float = 0.25  # the share of contacted churners who stay
+    retrain_weeks: int = 0  # a new model version every so many weeks; 0 for never
+    ranking_noise: float = 0.0  # a version's own error for each customer, as its correlation with the model's trait
+    calibration_wobble: float = 0.0  # the deviation of a version's shift in log odds; half of it for their stretch
+    billing_day_share: float = 0.0  # of customers, who can cancel only on their own day of the month
+    first_of_month_share: float = 0.0  # of customers, who can cancel only on the 1st; it comes before the share above
+    dip_every_weeks: int = 0  # so often, a fortnight of half the hazard and one of 1.5 times; the seed picks the start
+    shocks: float = 0.0  # the deviation of the log hazard that all customers share, drawn anew each week
+    final_save_rate: float | None = None  # `save_rate` moves to this in a straight line over the first 26 weeks
+    campaign_growth: float = 0.0  # a campaign adds this share of `customers` over eight weeks
+    campaign_week: int = 10  # its first week
+    labels_late_days: int = 0  # how far the label feed lags; see `Subscribers.complete_through`
 
 
 class Subscribers:
@@ -45,18 +72,42 @@ class Subscribers:
         self.traits, self.batch_date = traits, batch_date
         self.fidelity = self.sharpness = 1.0
         self._zone, self._rng, self._joined = zone, np.random.default_rng(seed), 0
+        self._seed, self._week = seed, -_WARM_UP_WEEKS
+        self._billing_rng, self._version_rng = self._stream(_BILLING_STREAM), self._stream(_VERSION_STREAM)
         size = traits.customers
+        self._billing_day, self._from_campaign = np.zeros((2, size), np.intp)
+        self._version_error, self._shift, self._stretch = np.zeros(size), 0.0, 1.0
         self._numbers, self._keys = np.zeros(size, np.int64), np.zeros(size, np.uint64)
         self._visible, self._hidden, self._safe_days, self._tenure, self._fee = np.zeros((5, size))
         self._plan, self._region = np.zeros((2, size), np.int32)
         self._admit(np.arange(size))
         self._tenure = np.round(self._rng.exponential(500, size))
-        for _ in range(12):  # until the riskiest of the first intake have left, as in a base with a past
+        for _ in range(_WARM_UP_WEEKS):  # until the riskiest of the first intake have left, as in a base with a past
             self.live_week()
         self.batch_date = batch_date
 
+    @property
+    def version(self) -> str:
+        """The name of the model version that scores this week's batch: v1, v2 and so on."""
+        if not self.traits.retrain_weeks:
+            return "v1"
+        return f"v{self._week // self.traits.retrain_weeks + 1}"
+
+    @property
+    def save_rate(self) -> float:
+        """The share of this week's contacted churners who stay."""
+        first, final = self.traits.save_rate, self.traits.final_save_rate
+        if final is None:
+            return first
+        return first + (final - first) * min(self._week / _OFFER_WEEKS, 1)
+
+    def complete_through(self, today: date) -> date:
+        """The last day that the label feed covers on the morning of `today`."""
+        return today - DAY * (1 + self.traits.labels_late_days)
+
     def batch(self) -> Batch:
-        rng, size, order = self._rng, self.traits.customers, np.argsort(self._keys)
+        """This week's scores and features, in key order."""
+        rng, size, order = self._rng, len(self._keys), np.argsort(self._keys)
         visible = self._visible[order]
         usage = visible + self.traits.seasonality * _season(self.batch_date)
         noise = rng.standard_normal((3, size))
@@ -72,26 +123,31 @@ class Subscribers:
         return Batch(
             _ids(self._numbers[order]),
             self._keys[order],
-            np.round(np.interp(self._mixed(self.sharpness)[order], _GRID, _risk(self.traits, None)), 5),
+            self._scores()[order],
             dict(zip(NUMERIC, numeric, strict=True)),
             dict(zip(CATEGORICAL, categorical, strict=True)),
         )
 
     def true_risk(self) -> Floats:
-        """Each customer's chance of churning within 30 days if left alone, in the order of `batch`."""
-        return np.interp(self._mixed(self.fidelity)[np.argsort(self._keys)], _GRID, _risk(self.traits, self.batch_date))
+        """Each customer's chance of churning within 30 days if left alone, in the order of `batch`.
+
+        It allows for the season, shocks, dips and billing days that those 30 days will bring.
+        """
+        return self._true_risk(np.argsort(self._keys))
+
+    def true_precision(self, keys: Keys) -> float:
+        """The share of these customers of this week's batch who are expected to churn within 30 days if left alone."""
+        return float(self._true_risk(self._rows_of(keys)).mean())
 
     def contact(self, keys: Keys) -> None:
-        order = np.argsort(self._keys)
-        rows = order[positions(self._keys[order], keys)[0]]
-        self._safe_days[rows[self._rng.random(len(rows)) < self.traits.save_rate]] = sum(_HORIZON)
+        """Makes the offer to these customers. Those whom it persuades stay for 30 days at least."""
+        rows = self._rows_of(keys)
+        self._safe_days[rows[self._rng.random(len(rows)) < self.save_rate]] = sum(_HORIZON)
 
     def live_week(self) -> tuple[list[str], Events]:
         """Moves on to the next Sunday. Returns who cancelled, and when."""
-        rng, size = self._rng, self.traits.customers
-        days = self._safe_days + rng.standard_exponential(size) / _hazard(
-            self.traits, self._mixed(self.fidelity), self.batch_date
-        )
+        rng, size = self._rng, len(self._keys)
+        days = self._days_to_cancel()
         gone = np.flatnonzero(days < 7)
         gone = gone[np.argsort(days[gone])]
         start, end = (
@@ -103,8 +159,90 @@ class Subscribers:
             trait[:] = _PERSISTENCE * trait + sqrt(1 - _PERSISTENCE**2) * rng.standard_normal(size)
         self._safe_days, self._tenure = np.maximum(self._safe_days - 7, 0), self._tenure + 7
         self._admit(gone)
+        if 0 <= self._week - self.traits.campaign_week < _CAMPAIGN_WEEKS and self.traits.campaign_growth:
+            self._recruit(round(self.traits.customers * self.traits.campaign_growth / _CAMPAIGN_WEEKS))
         self.batch_date += WEEK
+        self._week += 1
+        if self._week == 0 or (self.traits.retrain_weeks and self._week % self.traits.retrain_weeks == 0):
+            self._retrain()
         return cancelled
+
+    def _stream(self, *purpose: int) -> np.random.Generator:
+        return np.random.default_rng([self._seed, *purpose])
+
+    def _rows_of(self, keys: Keys) -> Ints:
+        order = np.argsort(self._keys)
+        return order[positions(self._keys[order], keys)[0]]
+
+    def _scores(self) -> Floats:
+        noise = self.traits.ranking_noise
+        trait = sqrt(1 - noise**2) * self._mixed(self.sharpness) + noise * self._version_error
+        curve = _risk(self.traits)
+        if self.traits.calibration_wobble:
+            curve = np.clip(curve, 1e-9, 1 - 1e-9)
+            log_odds = _WOBBLE_PIVOT + self._shift + self._stretch * (np.log(curve / (1 - curve)) - _WOBBLE_PIVOT)
+            curve = 1 / (1 + np.exp(-log_odds))
+        return np.round(np.interp(trait, _GRID, curve), 5)
+
+    def _retrain(self) -> None:
+        rng, wobble = self._version_rng, self.traits.calibration_wobble
+        self._shift, self._stretch = rng.normal(0, wobble), exp(rng.normal(0, wobble / 2))
+        if self.traits.ranking_noise:
+            self._version_error = rng.standard_normal(len(self._keys))
+
+    def _level(self, week: int) -> float:
+        """The multiple of everybody's hazard that this week's shock and dip make. It averages 1."""
+        traits, level = self.traits, 1.0
+        if week < 0:
+            return level
+        if traits.shocks:
+            level *= exp(self._stream(_SHOCK_STREAM, week).normal(-(traits.shocks**2) / 2, traits.shocks))
+        if traits.dip_every_weeks:
+            since_dip = (
+                week - int(self._stream(_DIP_STREAM).integers(traits.dip_every_weeks))
+            ) % traits.dip_every_weeks
+            if since_dip < len(_DIP_AND_SURGE):
+                level *= _DIP_AND_SURGE[since_dip]
+        return level
+
+    def _days_to_cancel(self) -> Floats:
+        """Days from this Sunday until each customer cancels. Seven or more means not this week."""
+        hazard = _hazard(self.traits, self._mixed(self.fidelity), self.batch_date) * self._level(self._week)
+        hazard[self._from_campaign == 1] *= _CAMPAIGN_HAZARD
+        wait = self._rng.standard_exponential(len(hazard)) / hazard
+        days = self._safe_days + wait
+        # A billed customer meets a whole month's hazard on the billing day, and none on other days.
+        billed = np.flatnonzero(self._billing_day != _ANY_DAY)
+        due = _days_to_billing(self.batch_date)[self._billing_day[billed]]
+        time_of_day = wait[billed] / _DAYS_A_MONTH
+        cancels = (time_of_day < 1) & (due >= self._safe_days[billed])
+        days[billed] = np.where(cancels, due + time_of_day, np.inf)
+        return days
+
+    def _true_risk(self, rows: Ints) -> Floats:
+        traits, driver = self.traits, self._mixed(self.fidelity)[rows]
+        levels = np.array([self._level(self._week + ahead) for ahead in range(len(_HORIZON))])
+        exposures = _days_at_risk(self.batch_date) * levels
+        groups = self._billing_day[rows] + _BILLING_DAYS * self._from_campaign[rows]
+        risks = np.zeros(len(rows))
+        for group in np.unique(groups):
+            from_campaign, billing_day = divmod(group, _BILLING_DAYS)
+            exposure = exposures[billing_day] * _CAMPAIGN_HAZARD**from_campaign
+            members = groups == group
+            risks[members] = np.interp(driver[members], _GRID, _risk_over(traits, self.batch_date, exposure))
+        return risks
+
+    def _recruit(self, count: int) -> None:
+        """Grows the base by `count` customers from the campaign."""
+        size, extra = len(self._keys), (0, count)
+        self._numbers, self._keys = np.pad(self._numbers, extra), np.pad(self._keys, extra)
+        self._visible, self._hidden = np.pad(self._visible, extra), np.pad(self._hidden, extra)
+        self._safe_days, self._tenure = np.pad(self._safe_days, extra), np.pad(self._tenure, extra)
+        self._plan, self._region = np.pad(self._plan, extra), np.pad(self._region, extra)
+        self._fee, self._version_error = np.pad(self._fee, extra), np.pad(self._version_error, extra)
+        self._billing_day, self._from_campaign = np.pad(self._billing_day, extra), np.pad(self._from_campaign, extra)
+        self._admit(np.arange(size, size + count))
+        self._from_campaign[size:] = 1
 
     def _mixed(self, visible: float) -> Floats:
         return visible * self._visible + sqrt(1 - visible**2) * self._hidden
@@ -118,6 +256,13 @@ class Subscribers:
         self._safe_days[rows], self._tenure[rows] = 0, rng.integers(0, 7, size)
         self._plan[rows], self._region[rows] = rng.choice(3, size, p=[0.5, 0.3, 0.2]), rng.integers(0, 4, size)
         self._fee[rows] = np.round(np.array([19, 39, 79])[self._plan[rows]] * rng.lognormal(0, 0.15, size), 2)
+        self._from_campaign[rows] = 0
+        if self.traits.ranking_noise:
+            self._version_error[rows] = self._version_rng.standard_normal(size)
+        lot, own_day = self._billing_rng.random(size), self._billing_rng.integers(1, _BILLING_DAYS, size)
+        on_the_first = lot < self.traits.first_of_month_share
+        on_own_day = lot < self.traits.first_of_month_share + self.traits.billing_day_share
+        self._billing_day[rows] = np.select([on_the_first, on_own_day], [1, own_day], _ANY_DAY)
 
 
 def _ids(numbers: np.ndarray) -> pa.Array:
@@ -135,11 +280,45 @@ def _hazard(traits: Traits, driver: Floats, batch_date: date | None) -> Floats:
 
 
 @cache
-def _risk(traits: Traits, batch_date: date | None) -> Floats:
-    """The 30-day risk at each grid point, worked backwards week by week. With no Sunday, it ignores the season."""
+def _days_to_billing(batch_date: date) -> Floats:
+    """For each billing day, the days from this Sunday until it falls; infinite if not within the week."""
+    days = np.full(_BILLING_DAYS, np.inf)
+    for ahead in range(7):
+        today = batch_date + DAY * ahead
+        if today.day == monthrange(today.year, today.month)[1]:
+            days[today.day :] = ahead  # a short month bills the days that it lacks on its last
+        else:
+            days[today.day] = ahead
+    return days
+
+
+@cache
+def _days_at_risk(batch_date: date) -> Floats:
+    """The days' worth of hazard that each billing day (rows) meets in each week of the 30 days (columns)."""
+    weeks = [_days_to_billing(batch_date + WEEK * week) < days for week, days in enumerate(_HORIZON)]
+    exposures = np.where(np.column_stack(weeks), _DAYS_A_MONTH, 0.0)
+    exposures[_ANY_DAY] = _HORIZON
+    return exposures
+
+
+@cache
+def _moves() -> Floats:
+    """The chance that a trait moves from each grid point (rows) to each other (columns) in a week."""
     moves = np.exp(-((_GRID - _PERSISTENCE * _GRID[:, None]) ** 2) / (2 * (1 - _PERSISTENCE**2)))
-    moves /= moves.sum(axis=1, keepdims=True)
+    return np.asarray(moves / moves.sum(axis=1, keepdims=True))
+
+
+@cache
+def _risk(traits: Traits) -> Floats:
+    """The 30-day risk at each grid point as the model knows it: with no season, shock or billing day."""
+    return _risk_over(traits, None, np.array(_HORIZON, np.float64))
+
+
+def _risk_over(traits: Traits, batch_date: date | None, exposure: Floats) -> Floats:
+    """The risk at each grid point over `exposure` days of hazard in each week, worked backwards week by week."""
     survival = np.ones(len(_GRID))
-    for week, days in reversed(list(enumerate(_HORIZON))):
-        survival = np.exp(-days * _hazard(traits, _GRID, batch_date and batch_date + WEEK * week)) * (moves @ survival)
+    for week, days in reversed(list(enumerate(exposure))):
+        survival = np.exp(-days * _hazard(traits, _GRID, batch_date and batch_date + WEEK * week)) * (
+            _moves() @ survival
+        )
     return np.asarray(1 - survival)

@@ -54,7 +54,8 @@ def told(entry: journal.Entry) -> Event:
             return Event(at, entry.kind, text.strip(), entry.by)
         case journal.Reference():
             days = ", ".join(map(str, entry.checks))
-            text = f"{'Pinned' if entry.by else 'Formed'} the reference of model {entry.version!r}: {days}."
+            whose = "the programme" if entry.version is None else f"model {entry.version!r}"
+            text = f"{'Pinned' if entry.by else 'Formed'} the reference of {whose}: {days}."
             return Event(at, "reference", text, entry.by)
         case journal.Band():
             source = f"from comparison {entry.comparison}"

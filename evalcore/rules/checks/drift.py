@@ -28,6 +28,7 @@ NOT_COMPARED = FindingKind(
     action="note",
     meaning="Why drift is unknown",
     says="The batch was not compared with a reference: {reason}.",
+    variants={"score": "The features were compared with their reference, but not this version's scores: {reason}."},
 )
 NEW_CATEGORY = FindingKind(
     code="new_category",
@@ -48,7 +49,8 @@ def _moved_columns(subject: Subject) -> Iterator[Finding]:
             variant = "calendar" if drift.calendar else None
             yield FEATURE_DRIFT.found(variant, column=drift.column, psi=drift.psi, limit=drift.limit)
     if score.reason:
-        yield NOT_COMPARED.found(reason=score.reason)
+        compared = any(drift.verdict != "unknown" and not drift.calendar for drift in features)
+        yield NOT_COMPARED.found("score" if compared else None, reason=score.reason)
 
 
 def _new_categories(subject: Subject) -> Iterator[Finding]:

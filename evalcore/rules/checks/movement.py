@@ -19,7 +19,7 @@ _OWN_VARIATION = 2  # a batch may be this many times as far from the reference a
 _MOST_VARIATION = 0.3  # so that an unsteady reference still catches a shift of one standard deviation
 
 
-def column_drifts(
+def feature_drifts(
     profile: Profile,
     reference: Sequence[Profile],
     last: Profile | None,
@@ -28,8 +28,7 @@ def column_drifts(
     calendar: Collection[str],
     limits: Drift,
 ) -> Iterator[ColumnDrift]:
-    """The score's drift, then each feature's. One that moves with the calendar is held against the `last` batch."""
-    yield column_drift(profile.score, [week.score for week in reference], limits)
+    """Each feature's drift. One that moves with the calendar is held against the `last` batch."""
     rising = {drift.column for drift in pairing.earlier.feature_drift if drift.calendar} if pairing else set()
     for column in profile.features:
         declared = column.name in calendar

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from evalcore.rules.checks.subject import BatchCheck, Subject
 from evalcore.rules.findings import FindingKind
-from evalcore.rules.models.approvals import approved_version
+from evalcore.rules.models.approvals import approved_version, ever_approved
 from evalcore.rules.records.checks import UNVERSIONED, Finding
 
 LIST_OVER_CAP = FindingKind(
@@ -70,6 +70,7 @@ UNAPPROVED_MODEL = FindingKind(
     rule="unapproved_model",
     meaning="Another version than the approved one scored it",
     says="The batch was scored by model {version!r}, and the approved one is {approved!r}.",
+    variants={"first": "The batch was scored by model {version!r}, and those before it by {approved!r}."},
     overridable=False,
 )
 
@@ -77,8 +78,13 @@ UNAPPROVED_MODEL = FindingKind(
 def _approval(subject: Subject) -> Iterator[Finding]:
     approved, column = approved_version(subject.history), subject.config.batches.model_version
     unnamed = column is not None and subject.version == UNVERSIONED  # another check finds the column absent or blank
-    if approved not in (None, subject.version) and not unnamed:
-        yield UNAPPROVED_MODEL.found(column=column, version=subject.version, approved=approved)
+    if approved in (None, subject.version) or unnamed:
+        return
+    known = ever_approved(subject.history)
+    if subject.config.models.approval == "person" or subject.version in known:
+        yield UNAPPROVED_MODEL.found(
+            None if known else "first", column=column, version=subject.version, approved=approved
+        )
 
 
 ALREADY_RELEASED = FindingKind(

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from evalcore.config.schema import Config
 from evalcore.rules.batch import BLANK_KEY, Batch, Delivery
-from evalcore.rules.checks.movement import column_drifts
+from evalcore.rules.checks.movement import column_drift, feature_drifts
 from evalcore.rules.checks.pairing import Pairing, Roster, correlation, pair, roster_of
 from evalcore.rules.checks.profiles import profile
 from evalcore.rules.contact.cooldown import cooldown_of, customers_passed_over
@@ -121,9 +121,11 @@ class Subject:
     def drifts(self) -> tuple[ColumnDrift, ...]:
         """The score's drift, then each feature's."""
         reference = self.archive.profiles(self.precedents.reference)
+        usual_scores = [batch.score for batch in self.archive.profiles(self.precedents.score_reference)]
         last = self.archive.profiles([self.pairing.earlier])[0] if self.pairing else None
         calendar, limits = self.config.features.calendar, self.config.drift
-        return tuple(column_drifts(self.profile, reference, last, self.pairing, calendar=calendar, limits=limits))
+        features = feature_drifts(self.profile, reference, last, self.pairing, calendar=calendar, limits=limits)
+        return (column_drift(self.profile.score, usual_scores, limits), *features)
 
     @cached_property
     def threshold(self) -> float:

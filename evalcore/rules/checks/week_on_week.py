@@ -1,6 +1,8 @@
 """The checks of the same customers' scores against an earlier batch: faults that leave every histogram intact."""
 
+import shlex
 from collections.abc import Iterator, Sequence
+from datetime import date
 from statistics import median
 
 import numpy as np
@@ -10,11 +12,13 @@ from evalcore.rules.checks.pairing import Pairing
 from evalcore.rules.checks.quality import NEW_NORMAL
 from evalcore.rules.checks.subject import BatchCheck, Subject
 from evalcore.rules.findings import FindingKind
-from evalcore.rules.models.reference import clean_batches, recorded_reference, reference_of
+from evalcore.rules.models.reference import clean_batches, pinned_checks
 from evalcore.rules.records.checks import Check, Finding
+from evalcore.rules.schedule import Schedule
 from evalcore.stats.estimate import Estimate
 
 _NEARLY_ALL = 0.995
+_STEADY = 0.3  # a usual correlation under this is too faint for its loss to show
 _SURELY = 1.5  # half-widths of a 95% interval, which make three standard errors
 _CORRELATE = "The same customers' scores correlate at {correlation:.2f} with those of {earlier}"
 
@@ -91,36 +95,57 @@ MISJOINED_SCORES = FindingKind(
     },
     chart="continuity",
 )
+DIFFERENT_RANKING = FindingKind(
+    code="different_ranking",
+    action="pause",
+    meaning="A new version's first scores have little to do with the same customers' last trusted ones",
+    says=f"{_CORRELATE}, from model {{before!r}}, against a usual {{usual:.2f}}. Look for scores joined to the wrong "
+    "customers. If the new model truly ranks them so differently, accept it with "
+    "`churnwatch approve {version} --by NAME --reference {batch_date}`.",
+    chart="continuity",
+)
 UNSTEADY_SCORES = FindingKind(
     code="unsteady_scores",
     action="review",
-    meaning="A new version's ranking changes far more from week to week than earlier ones did",
+    meaning="Since a pin, the ranking changes far more from week to week than it did before",
     says=f"{_CORRELATE}, against {{usual:.2f}} in earlier weeks. They may be joined to the wrong customers.",
 )
-_WRONG_RANKING = (REVERSED_SCORES.code, MISJOINED_SCORES.code)
+_WRONG_RANKING = (REVERSED_SCORES.code, MISJOINED_SCORES.code, DIFFERENT_RANKING.code)
 
 
 def _ranking(subject: Subject) -> Iterator[Finding]:
-    """Holds the correlation with the last trusted batch to its usual level.
+    """Holds the correlation with the last trusted batch to its usual level, whichever versions scored the two.
 
-    A batch from another version than that one has no usual level, and is checked only for being reversed. After a
-    batch with a wrong ranking, the next must show a correlation before it passes.
+    If other batches lie between them, of another version or with a wrong ranking, the expected correlation may be too
+    faint to test. This batch must then show one before it passes.
     """
     if subject.pairing is None:
         return
     earlier, column, found = subject.pairing.earlier, subject.config.batches.score, subject.correlation
     day, correlation = earlier.batch_date, found.value
-    same_version = earlier.version == subject.version
-    since = [check for later, check in subject.history.batches.items() if day < later < subject.batch_date]
-    must_prove = same_version and any(check.has(*_WRONG_RANKING) for check in since)
+    usual, former = _usual_levels(subject)
+    between = [check for later, check in subject.history.batches.items() if day < later < subject.batch_date]
+    steady = usual is not None and usual >= _STEADY
+    must_prove = any(check.has(*_WRONG_RANKING) or (steady and check.version != earlier.version) for check in between)
     if correlation is None or found.low is None or found.high is None:
         if must_prove:
             yield MISJOINED_SCORES.found("unknown", column=column, earlier=day)
         return
-    usual, former = _usual_levels(subject) if same_version else (None, None)
     periods = max(1, subject.config.schedule.periods(day, subject.batch_date))
+    new_version = earlier.version != subject.version
+    level = former if usual is None and new_version else usual
     if found.high < -0.2 and (usual is None or usual > 0):
         yield REVERSED_SCORES.found(column=column, correlation=correlation, earlier=day)
+    elif new_version and _collapsed(found, level, periods):
+        yield DIFFERENT_RANKING.found(
+            column=column,
+            correlation=correlation,
+            earlier=day,
+            before=earlier.version,
+            usual=level,
+            version=shlex.quote(subject.version),
+            batch_date=subject.batch_date,
+        )
     elif _collapsed(found, usual, periods):
         yield MISJOINED_SCORES.found(column=column, correlation=correlation, earlier=day, usual=usual)
     elif must_prove and correlation < _SURELY * (correlation - found.low):
@@ -131,37 +156,32 @@ def _ranking(subject: Subject) -> Iterator[Finding]:
 
 def _collapsed(found: Estimate, usual: float | None, periods: float) -> bool:
     """A ranking drifts a little each period, so less is expected over a longer gap, until noise hides it."""
-    if usual is None or usual < 0.3 or found.high is None or found.value is None:
+    if usual is None or usual < _STEADY or found.high is None or found.value is None:
         return False
     expected: float = usual**periods
     return found.high < expected / 2 and expected > _SURELY * (found.high - found.value)
 
 
 def _usual_levels(subject: Subject) -> tuple[float | None, float | None]:
-    """The usual correlation of this version, and that of all other batches.
-
-    Pinning a batch with a wrong ranking accepts a new level, so the batches before the pin count among the others.
-    """
-    history, version = subject.history, subject.version
+    """The usual correlation, and the one before a person accepted a new level by pinning a mis-joined batch."""
+    history = subject.history
+    accepted = [check.batch_date for check in pinned_checks(history) if check.has(MISJOINED_SCORES.code)]
+    since = max(accepted, default=date.min)
     clean = [check for check in clean_batches(history) if check.batch_date < subject.batch_date]
-    own = [check for check in clean if check.version == version]
-    reference = recorded_reference(history, version)
-    if reference and any(check.has(*_WRONG_RANKING) for check in reference_of(history, version)):
-        own = [check for check in own if check.batch_date >= min(reference.checks)]
-    own_ids = {check.id for check in own}
-    return _usual_correlation(own), _usual_correlation([check for check in clean if check.id not in own_ids])
+    now = [check for check in clean if check.batch_date > since]
+    before = [check for check in clean if check.batch_date < since]
+    return _usual_correlation(now, subject.config.schedule), _usual_correlation(before, subject.config.schedule)
 
 
-def _usual_correlation(checks: Sequence[Check]) -> float | None:
-    """The median over the last few pairs of these batches that share a version."""
-    versions = {check.batch_date: check.version for check in checks}
+def _usual_correlation(checks: Sequence[Check], schedule: Schedule) -> float | None:
+    """The median over the last few of these batches, each as it would be one period after the one before."""
     levels = []
     for check in checks:
         earlier, level = check.compared_with, check.rank_correlation.value
-        if earlier and earlier != check.batch_date and versions.get(earlier) == check.version and level is not None:
-            levels.append(level)
+        if earlier and earlier != check.batch_date and level is not None:
+            levels.append(level ** (1 / schedule.periods(earlier, check.batch_date)) if level >= _STEADY else level)
     return median(levels[-4:]) if levels else None
 
 
 COPIES = BatchCheck(_copies, (COPIED_BATCH, UNCHANGED_SCORES))
-RANKING = BatchCheck(_ranking, (REVERSED_SCORES, MISJOINED_SCORES, UNSTEADY_SCORES))
+RANKING = BatchCheck(_ranking, (REVERSED_SCORES, MISJOINED_SCORES, DIFFERENT_RANKING, UNSTEADY_SCORES))

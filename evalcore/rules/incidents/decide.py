@@ -7,7 +7,7 @@ from typing import Any
 
 from evalcore.config.schema import Config
 from evalcore.rules.gate import obstacles
-from evalcore.rules.models.approvals import approved_version, current_version
+from evalcore.rules.models.approvals import approved_version, current_version, ever_approved
 from evalcore.rules.records.checks import Check, Finding, Permit, Release
 from evalcore.rules.records.facts import Fact, first_few
 from evalcore.rules.records.history import CheckHistory, History, Journal
@@ -26,6 +26,7 @@ from evalcore.rules.triggers.catalogue import BY_CODE, TRIGGERS, alerts_of, resu
 from evalcore.rules.triggers.declaration import Present
 
 _READINGS_KEPT = 26
+_ITSELF = "churnwatch"  # in place of a person's name
 
 
 @dataclass(frozen=True)
@@ -44,10 +45,13 @@ def settle(history: History, now: datetime, config: Config) -> Settlement:
     batch_date, version = schedule.current(now), approved_version(history)
     if version and history.live_checks and not history.latest(Approval):
         threshold = config.contact.threshold
-        history = history.noting(Approval(now, "adopt", version, "churnwatch", threshold, threshold))
+        history = history.noting(Approval(now, "adopt", version, _ITSELF, threshold, threshold))
     checks = [check for check in history.live_checks if check.batch_date == batch_date]
     if checks:
         history = _with_batch_incidents(history, checks[-1], now, config)
+        if config.models.approval == "automatic" and _approves_itself(checks[-1], history, now):
+            threshold = config.contact.threshold
+            history = history.noting(Approval(now, "approve", checks[-1].version, _ITSELF, threshold, threshold))
     alerts = alerts_of(Present(history, now, config))
     history = _with_trigger_incidents(history, alerts, now, config)
     history = history.noting(*_alert_changes(history, alerts, now, schedule))
@@ -108,15 +112,14 @@ def _with_batch_incidents(history: History, check: Check, now: datetime, config:
 
 
 def _with_trigger_incidents(history: History, alerts: Sequence[Alert], now: datetime, config: Config) -> History:
-    """Opens an incident for each hard limit that fires, unless one is open. A model's faults have one a version."""
+    """Opens an incident for each hard limit that fires, unless it has one, or one that covers it holds contact."""
     for alert in alerts:
         if alert.state != "firing" or alert.action != "pause":
             continue
-        incident = new_incident(history, alert.rule, alert.message, now, config)
-        alike = [other for other in history.open_incidents if other.rule == alert.rule]
-        if incident.fault == "performance":
-            alike = [other for other in alike if other.version == incident.version]
-        if not alike:
+        is_open = any(incident.rule == alert.rule for incident in history.open_incidents)
+        covered = any(incident.rule in BY_CODE[alert.rule].covered_by for incident in history.blocking(now))
+        if not is_open and not covered:
+            incident = new_incident(history, alert.rule, alert.message, now, config)
             history = history.noting(replace(incident, readings=alert.readings[-_READINGS_KEPT:]))
     return history
 
@@ -157,14 +160,24 @@ def _covered(findings: Sequence[Finding], incidents: Sequence[Incident]) -> bool
     return all((finding.code, finding.column) in known for finding in findings)
 
 
+def _approves_itself(check: Check, history: CheckHistory, now: datetime) -> bool:
+    """Whether a new version's batch is fit for release. It waits if the last version's list is already out."""
+    is_new = check.version not in ever_approved(history)
+    return is_new and check.batch_date not in history.released and _is_fit(check, history, now)
+
+
 def _earns_permit(check: Check, history: CheckHistory, now: datetime) -> bool:
-    """A passing check earns one. So does a check whose faults can all be overridden, and are."""
     if not check.live or any(permit.check_id == check.id for permit in history.permits):
         return False
-    if not check.scoreable or check.version != approved_version(history):
+    return check.version == approved_version(history) and _is_fit(check, history, now)
+
+
+def _is_fit(check: Check, history: CheckHistory, now: datetime) -> bool:
+    """Whether the check passed, or all its faults can be overridden and are."""
+    if not check.scoreable or not all(finding.overridable for finding in check.pauses):
         return False
     overridden = [incident for incident in history.overridden_data_faults(now) if _speaks_for(incident, check, history)]
-    return all(finding.overridable for finding in check.pauses) and _covered(check.pauses, overridden)
+    return _covered(check.pauses, overridden)
 
 
 def _changes(old: Any, new: Any, key: str = "") -> Iterator[Change]:

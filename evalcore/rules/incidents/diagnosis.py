@@ -7,7 +7,7 @@ from statistics import fmean
 from typing import Literal, get_args
 
 from evalcore.config.schema import Config
-from evalcore.rules.models.record import matured, trusted_scorecards
+from evalcore.rules.models.record import matured
 from evalcore.rules.models.reference import reference_of
 from evalcore.rules.records.checks import Check
 from evalcore.rules.records.facts import Fact, fact, left_out, together
@@ -17,6 +17,7 @@ from evalcore.rules.records.scorecards import Scorecard
 from evalcore.rules.schedule import Schedule, last_day
 from evalcore.rules.scorecards.pools import Pool
 from evalcore.rules.triggers.declaration import Present
+from evalcore.rules.triggers.early_stop import EARLY_STOP
 from evalcore.rules.triggers.performance import judge_roc_auc
 
 Cause = Literal["data", "label_feed", "population", "model", "costs"]
@@ -38,7 +39,7 @@ class Suspect:
 class Diagnosis:
     suspects: tuple[Suspect, ...]  # the likeliest first; empty for a pause by hand
     check: Check | None  # the batch that tells most about it
-    pool: tuple[Scorecard, ...]  # the version's last trusted scorecards when it opened
+    pool: tuple[Scorecard, ...]  # the last trusted scorecards when it opened
 
     @property
     def cause(self) -> Cause | None:
@@ -50,7 +51,7 @@ def diagnose(incident: Incident, history: History, config: Config) -> Diagnosis:
     """Weighs each possible cause by what was known when the incident opened."""
     then = Present(_known_at(incident, history, config.schedule), incident.at, config)
     batches = list(then.history.batches.values())
-    pool = tuple(trusted_scorecards(then.history, incident.version or "")[-config.acceptance.pooled_batches :])
+    pool = tuple(then.trusted[-config.acceptance.pooled_batches :])
     telling = batches[-1] if batches else None
     suspects: list[Suspect] = []
     if incident.check_id:
@@ -61,6 +62,10 @@ def diagnose(incident: Incident, history: History, config: Config) -> Diagnosis:
             Suspect("label_feed", "likely", fact("cause.no_labels")),
             Suspect("model", "unknown", fact("cause.model_unseen")),
         ]
+    elif incident.rule == EARLY_STOP.code:
+        # No matured batch shows this fault yet, so the lists that were projected tell most about it.
+        pool, first = (), incident.readings[-1].first or incident.readings[-1].batch_date
+        suspects = _of_first_days([check for check in then.stream if check.batch_date >= first], then)
     elif incident.fault in ("performance", "economic"):
         telling = then.history.batches[pool[-1].batch_date] if pool else telling
         suspects = _of_record(pool, then)
@@ -125,14 +130,14 @@ def _of_record(pool: Sequence[Scorecard], then: Present) -> list[Suspect]:
     if untidy:
         data = Suspect("data", "possible", fact("cause.untidy", finding=untidy[-1].message))
 
-    reference = [history.scorecards.get(check.id) for check in reference_of(history, then.version)]
+    reference = [history.scorecards.get(check.id) for check in reference_of(history, None)]
     usual, churn = _churn([card for card in reference if card and card not in pool]), _churn(pool)
     factor, rates, shift = then.config.acceptance.calibration, None, None
     if usual and churn is not None:
         rates = fact("cause.churn", churn=churn, usual=usual)
         shift = None if usual / factor <= churn <= usual * factor else rates
 
-    doubted = [card for card in matured(history, then.version) if card.doubt and card.batch_date >= pool[0].batch_date]
+    doubted = [card for card in matured(history, then.stream) if card.doubt and card.batch_date >= pool[0].batch_date]
     if doubted:
         why = fact("cause.labels_left_out", batch_date=doubted[-1].batch_date, doubt=doubted[-1].doubt)
         feed = Suspect("label_feed", "possible", why)
@@ -153,6 +158,26 @@ def _of_record(pool: Sequence[Scorecard], then: Present) -> list[Suspect]:
     else:
         population = Suspect("population", "ruled_out", fact("cause.steady"))
     return [data, feed, population, _model(Pool(pool), then, explained=population.likelihood == "likely")]
+
+
+def _of_first_days(checks: Sequence[Check], then: Present) -> list[Suspect]:
+    earlier = [check for check in then.stream if check not in checks]
+    moved = _moved(checks)
+    if moved:
+        population = Suspect("population", "likely", fact("cause.columns_moved", columns=moved))
+    elif _compared(checks):
+        population = Suspect("population", "possible", fact("cause.new_reasons"))
+    else:
+        population = Suspect("population", "unknown", fact("cause.not_compared"))
+    why = fact("cause.lift_fell")
+    if earlier and checks and earlier[-1].version != checks[-1].version:
+        why = together([why, fact("cause.model_changed", old=earlier[-1].version, new=checks[-1].version)])
+    return [
+        Suspect("data", "ruled_out", fact("cause.batches_passed", batches=len(checks))),
+        Suspect("label_feed", "ruled_out", fact("cause.lift_ignores_feed")),
+        population,
+        Suspect("model", "possible" if moved else "likely", why),
+    ]
 
 
 def _model(pool: Pool, then: Present, *, explained: bool) -> Suspect:

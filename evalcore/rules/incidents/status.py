@@ -6,12 +6,16 @@ from datetime import date, datetime
 from evalcore.config.schema import Config
 from evalcore.rules.gate import closed_because
 from evalcore.rules.models.approvals import threshold_of
-from evalcore.rules.records.facts import Command, Fact
+from evalcore.rules.models.record import judged_batches, trusted_scorecards
+from evalcore.rules.records.facts import Command, Fact, fact, together
 from evalcore.rules.records.history import History
 from evalcore.rules.records.journal import Alert, Approval, Incident, Override, Resume
 from evalcore.rules.schedule import Schedule
+from evalcore.rules.scorecards.pools import Pool
 from evalcore.rules.triggers.catalogue import alerts_of, resuming_of
 from evalcore.rules.triggers.declaration import Evidence, Present
+from evalcore.rules.triggers.performance import judge_precision
+from evalcore.rules.triggers.projection import projections
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,7 @@ class Situation:
     owner: str
     version: str
     threshold: float
+    record: Fact  # the evidence on record for that version
     next_command: Command
     incidents: tuple[OpenIncident, ...]
     alerts: tuple[Alert, ...]
@@ -65,6 +70,7 @@ def situation_of(history: History, now: datetime, config: Config, alerts: tuple[
         owner=config.owner,
         version=present.version,
         threshold=threshold_of(history, present.version, config.contact.threshold),
+        record=_record(present),
         next_command=command,
         incidents=tuple(incidents),
         alerts=alerts or tuple(alerts_of(present)),
@@ -85,6 +91,26 @@ def standing_of(incident: Incident, present: Present) -> OpenIncident:
 def resume_command(incident: Incident) -> Command:
     """The command that closes an incident."""
     return Command("resume", (str(incident.id),), asks=("by", "cause", "fix"))
+
+
+def _record(present: Present) -> Fact:
+    """What the version's own lists have shown: by their labels, and by the first days of those that have none yet."""
+    history, version, config = present.history, present.version, present.config
+    checks = judged_batches(history, version)
+    if not checks:
+        return fact("record.none", version=version)
+    cards = trusted_scorecards(history, version)
+    parts = [fact("record", version=version, batches=len(checks), matured=len(cards))]
+    if cards:
+        parts.append(judge_precision(Pool(cards[-config.acceptance.pooled_batches :]), present).text)
+    newest = projections(present, since=checks[0].batch_date, newest=1)
+    if newest and history.batches[newest[-1].batch_date].version == version and len(cards) < len(checks):
+        parts.append(newest[-1].text)
+    paused = [incident for incident in history.entries(Incident) if incident.fault == "performance"]
+    numbers = tuple(incident.id for incident in paused if incident.version == version)
+    if numbers:
+        parts.append(fact("record.paused", incidents=numbers))
+    return together(parts)
 
 
 def _closed_since(history: History, batch_date: date, schedule: Schedule) -> datetime:

@@ -6,13 +6,30 @@ from evalcore.rules.records.journal import Approval, Incident, Override, PolicyC
 
 
 def approved_version(history: CheckHistory) -> str | None:
-    """The version that may be released: the last one approved, or else the first seen in a batch fit for use."""
+    """The version that may be released: the last one approved.
+
+    Before any is, it is the one in use: that of the newest clean backfilled batch, or else of the first live batch
+    that is fit for use.
+    """
     approval = history.latest(Approval)
     if approval:
         return approval.version
+    backfilled = [check for day, check in history.batches.items() if check.clean and day < history.live_from]
+    if backfilled:
+        return backfilled[-1].version
     overridden = {override.incident for override in history.entries(Override)}
     vouched = {incident.check_id for incident in history.entries(Incident) if incident.id in overridden}
-    return next((check.version for check in history.checks if check.clean or check.id in vouched), None)
+    return next((check.version for check in history.live_checks if check.clean or check.id in vouched), None)
+
+
+def ever_approved(history: Journal) -> set[str]:
+    """Every version that has been the approved one."""
+    return {approval.version for approval in history.entries(Approval)}
+
+
+def withdrawn_versions(history: Journal) -> set[str]:
+    """The versions that a rollback has taken back, and that nobody has approved again."""
+    return ever_approved(history) - set(_succession(history))
 
 
 def current_version(history: CheckHistory) -> str:
@@ -26,15 +43,21 @@ def current_version(history: CheckHistory) -> str:
 
 def rollback_target(history: Journal) -> str | None:
     """The version that was approved before this one. One that has been rolled back is not offered again."""
-    standing: list[str] = []
+    succession = _succession(history)
+    return succession[-2] if len(succession) > 1 else None
+
+
+def _succession(history: Journal) -> list[str]:
+    """The approved versions, oldest first. A rollback takes off the current one and all since its target."""
+    succession: list[str] = []
     for approval in history.entries(Approval):
-        if approval.version in standing:
-            if approval.kind == "rollback":
-                del standing[standing.index(approval.version) :]
-            else:
-                standing.remove(approval.version)
-        standing.append(approval.version)
-    return standing[-2] if len(standing) > 1 else None
+        if approval.kind == "rollback":
+            returns_to = succession.index(approval.version) if approval.version in succession else -1
+            del succession[returns_to:]
+        elif approval.version in succession:
+            succession.remove(approval.version)
+        succession.append(approval.version)
+    return succession
 
 
 def threshold_of(history: GateHistory, version: str, configured: float) -> float:

@@ -1,37 +1,48 @@
-"""A model's record: the batches and scorecards that it answers for."""
+"""The lists that the model in use answers for. They are one stream, whichever versions made them."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from datetime import date
 
+from evalcore.rules.models.approvals import ever_approved, withdrawn_versions
 from evalcore.rules.records.checks import Check
 from evalcore.rules.records.history import CheckHistory, History, Journal
 from evalcore.rules.records.journal import Incident, Resume
 from evalcore.rules.records.scorecards import Scorecard
 
 
-def judged_batches(history: CheckHistory, version: str) -> list[Check]:
-    """The version's clean batches, and those released under an override, since they reached customers."""
-    own = [check for check in history.batches.values() if check.version == version]
-    return [check for check in own if check.clean or check.batch_date in history.released]
+def stream_of(history: CheckHistory) -> list[Check]:
+    """The judged batches, oldest first, less those of versions that were rolled back or never let into use."""
+    approved, withdrawn = ever_approved(history), withdrawn_versions(history)
+    stream = []
+    for check in judged_batches(history):
+        refused = check.live and bool(approved) and check.version not in approved
+        if not refused and check.version not in withdrawn:
+            stream.append(check)
+    return stream
 
 
-def matured(history: History, version: str) -> list[Scorecard]:
-    """The scorecards of a version's judged batches, oldest first, doubted ones included.
+def judged_batches(history: CheckHistory, version: str | None = None) -> list[Check]:
+    """The clean batches, and those released under an override, since they reached customers. Of one version, or all."""
+    checks = [check for check in history.batches.values() if version in (None, check.version)]
+    return [check for check in checks if check.clean or check.batch_date in history.released]
+
+
+def matured(history: History, checks: Iterable[Check]) -> list[Scorecard]:
+    """The scorecards of these batches, doubted ones included.
 
     After a change of the horizon, those that have not been scored again count no longer.
     """
-    cards = [history.scorecards.get(check.id) for check in judged_batches(history, version)]
+    cards = [history.scorecards.get(check.id) for check in checks]
     return [card for card in cards if card and card.days == history.horizon_days]
 
 
 def trusted_scorecards(history: History, version: str) -> list[Scorecard]:
-    """The matured ones whose labels are not in doubt."""
-    return [card for card in matured(history, version) if not card.doubt]
+    """One version's matured batches whose labels are not in doubt."""
+    return [card for card in matured(history, judged_batches(history, version)) if not card.doubt]
 
 
-def judged_from(history: Journal, rules: Collection[str], version: str | None = None) -> date:
+def judged_from(history: Journal, rules: Collection[str]) -> date:
     """Once an incident of these rules is resumed on a fix, the batches from before the fix no longer count."""
-    incidents = [incident for incident in history.entries(Incident) if incident.rule in rules]
-    numbers = {incident.id for incident in incidents if version in (None, incident.version)}
+    numbers = {incident.id for incident in history.entries(Incident) if incident.rule in rules}
     starts = [resume.judge_from for resume in history.entries(Resume) if resume.incident in numbers]
     return max(filter(None, starts), default=date.min)

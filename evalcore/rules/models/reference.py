@@ -1,8 +1,10 @@
 """The earlier batches that a new one is held against."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime
 
+from evalcore.rules.models.approvals import withdrawn_versions
 from evalcore.rules.records.checks import Check
 from evalcore.rules.records.history import CheckHistory, Journal
 from evalcore.rules.records.journal import Reference
@@ -15,23 +17,28 @@ _FEWEST_CLEAN = 2
 class Precedents:
     """The stored batches that a check needs. Of `rankings` and `rosters`, it uses the first that can be read."""
 
-    reference: tuple[Check, ...]  # for drift; empty until the version has one
+    reference: tuple[Check, ...]  # for the features' drift; empty until the programme has one
+    score_reference: tuple[Check, ...]  # for the score's; empty until the version has one
     recent: tuple[Check, ...]  # the last few clean batches of any version, oldest first
     usual: tuple[Check, ...]  # for blanks and spread: the reference, or the best stand-in so far
-    rankings: tuple[Check, ...]  # for the same customers' scores: this version's first, then the newest first
+    rankings: tuple[Check, ...]  # for the same customers' scores: the likeliest to be like it first
     rosters: tuple[Check, ...]  # for the ids, newest first
 
 
-def recorded_reference(history: Journal, version: str) -> Reference | None:
-    """The reference that stands for this version."""
-    own = [reference for reference in history.entries(Reference) if reference.version == version]
+def recorded_reference(history: Journal, version: str | None) -> Reference | None:
+    """The reference that stands for this version's scores or, with None, for the programme."""
+    references = history.entries(Reference)
+    if version is None:
+        pins = [reference for reference in references if reference.by]
+        if pins:
+            return pins[-1]
+    own = [reference for reference in references if reference.version == version]
     return own[-1] if own else None
 
 
-def reference_of(history: CheckHistory, version: str) -> tuple[Check, ...]:
-    """The checks of the version's reference, oldest first. Empty until it has one."""
-    reference = recorded_reference(history, version)
-    return tuple(history.checks_by_id[check_id] for check_id in reference.checks.values()) if reference else ()
+def reference_of(history: CheckHistory, version: str | None) -> tuple[Check, ...]:
+    """The checks of that reference, oldest first. Empty until there is one."""
+    return _checks_of(recorded_reference(history, version), history)
 
 
 def newly_formed(history: CheckHistory, now: datetime) -> list[Reference]:
@@ -39,20 +46,20 @@ def newly_formed(history: CheckHistory, now: datetime) -> list[Reference]:
     newest = history.checks[-1]
     versions = {check.version for check in history.checks if check.batch_date == newest.batch_date}
     references = []
-    for version in sorted(versions):
+    for version in (None, *sorted(versions)):
         standing, formed = recorded_reference(history, version), _first_batches(history, version, now)
         if formed and (standing is None or (not standing.by and replace(standing, at=now) != formed)):
             references.append(formed)
     return references
 
 
-def _first_batches(history: CheckHistory, version: str, now: datetime) -> Reference | None:
-    """The clean ones among the version's first four batches, or among as many as it takes to have two clean ones.
+def _first_batches(history: CheckHistory, version: str | None, now: datetime) -> Reference | None:
+    """The clean ones among the first four batches, or among as many as it takes to have two clean ones.
 
     A broken week does not keep the reference open, since the next week would then join it unchecked.
     """
     clean: dict[date, int] = {}
-    own = [check for check in history.batches.values() if check.version == version]
+    own = [check for check in history.batches.values() if version in (None, check.version)]
     for count, check in enumerate(own, 1):
         if check.clean:
             clean[check.batch_date] = check.id
@@ -74,26 +81,40 @@ def clean_batches(history: CheckHistory) -> list[Check]:
 
 def precedents(history: CheckHistory, version: str, batch_date: date) -> Precedents:
     """What the batch of `batch_date` is held against."""
-    recorded, reference = recorded_reference(history, version), reference_of(history, version)
+    of_scores = recorded_reference(history, version)
+    of_features = recorded_reference(history, None) or of_scores
+    reference = _checks_of(of_features, history, judging=batch_date)
     earlier = [check for check in clean_batches(history) if check.batch_date < batch_date]
     vouched: list[Check] = []
-    if recorded and recorded.by:
+    if of_features and of_features.by:
         # A pin says that the weeks before it are past.
-        earlier = [check for check in earlier if check.batch_date >= min(recorded.checks)]
+        earlier = [check for check in earlier if check.batch_date >= min(of_features.checks)]
         vouched = [check for check in reference if check.batch_date <= batch_date]
-    elif recorded and batch_date <= recorded.formed_through:
-        reference = ()
     recent = tuple(earlier[-REFERENCE_BATCHES:])
-    own = tuple(check for check in earlier if check.version == version)
-    rankings = [*recent, *(check for check in vouched if check not in recent)]
-    rankings.sort(key=lambda check: (check.version == version, check.batch_date), reverse=True)
     return Precedents(
         reference=reference,
+        score_reference=_checks_of(of_scores, history, judging=batch_date),
         recent=recent,
-        usual=reference or own or recent,
-        rankings=tuple(rankings),
+        usual=reference or recent,
+        rankings=_rankings(history, version, [*vouched, *earlier]),
         rosters=_rosters(history, batch_date),
     )
+
+
+def _checks_of(reference: Reference | None, history: CheckHistory, judging: date = date.max) -> tuple[Check, ...]:
+    """No batch is held against a reference that it helped to form."""
+    if reference is None or judging <= reference.formed_through:
+        return ()
+    return tuple(history.checks_by_id[check_id] for check_id in reference.checks.values())
+
+
+def _rankings(history: CheckHistory, version: str, trusted: Sequence[Check]) -> tuple[Check, ...]:
+    """This version's last trusted batch, then the newest of any version that has not been rolled back."""
+    withdrawn = withdrawn_versions(history) - {version}
+    newest_first = sorted(trusted, key=lambda check: (check.batch_date, check.id), reverse=True)
+    own = [check for check in newest_first if check.version == version][:1]
+    standing = [check for check in newest_first if check.version not in withdrawn] or newest_first
+    return (*own, *standing[:REFERENCE_BATCHES])
 
 
 def _rosters(history: CheckHistory, batch_date: date) -> tuple[Check, ...]:

@@ -23,6 +23,8 @@ class Reading:
     text: Fact
     estimate: Estimate | None = None
     limit: float | None = None
+    marginal: bool = False  # ok, but so near the limit that it does not end an alert
+    first: date | None = None  # the oldest batch that it rests on, if that is an earlier one
 
 
 @dataclass(frozen=True)
@@ -109,11 +111,14 @@ class Approval(Entry):
 
 @dataclass(frozen=True)
 class Reference(Entry):
-    """The batches that a version's later ones are held against. A newer reference of that version replaces it."""
+    """The batches that later ones are held against. A newer reference of the same version replaces it.
 
-    version: str
+    A version's reference is for its scores. The programme's is for the features, and a pin serves as both.
+    """
+
+    version: str | None  # None for the programme's
     checks: dict[date, int]  # the check of each batch, by its date
-    by: str | None = None  # who pinned it; None if it formed from the version's first batches
+    by: str | None = None  # who pinned it; None if it formed from the first batches
     formed_through: date = date.min  # the last of those first batches. Only later ones are held against it
 
 

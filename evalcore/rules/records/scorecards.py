@@ -8,6 +8,7 @@ from evalcore.config.schema import Economics
 from evalcore.rules.records.checks import Finding
 from evalcore.rules.records.facts import Fact
 from evalcore.stats.estimate import Estimate
+from evalcore.stats.window_summary import WindowSummary
 
 # holdout: weighted to what would have happened with no contact. no_contact: nobody is known to have been contacted.
 # after_contact: people were contacted with no holdout, so the figures can show a floor met but never a breach.
@@ -114,6 +115,7 @@ class Measurement:
     _: KW_ONLY
     accepted: dict[str, float] = field(default_factory=dict)  # suspicions that a person set aside: code, and share
     reading_digest: str = ""  # names the keys by which the feed's rows became events; empty if none was set
+    summary: WindowSummary | None = None  # for the early stop
     counts: EventCounts | None = None
 
 
@@ -134,7 +136,6 @@ class EarlyScore(Measurement):
     """A batch's first days. These figures compare only with other batches' first days."""
 
     roc_auc: Estimate
-    top_yield: Estimate  # observed / scored churn in the top-scored tenth
 
 
 @dataclass(frozen=True)
@@ -180,3 +181,4 @@ class FeedReading:
     fingerprint: str | None  # of the file and of all else that scoring reads; None for a query
     findings: tuple[Finding, ...]
     seen: dict[str, str]  # by "check id:days", a digest of that window's events and weights
+    glimpses: dict[int, WindowSummary] = field(default_factory=dict)  # of first days that a late feed has in part

@@ -57,28 +57,31 @@ def pools_of(cards: Sequence[Scorecard], size: int) -> Iterator[Pool]:
 
 @dataclass(frozen=True)
 class Standards:
-    """The limits that come from a version's reference weeks. None until those have matured."""
+    """The limits that come from the reference weeks. None until those have matured."""
 
     roc_auc_band: tuple[float, float] | None
     recall_floor: float | None
 
 
 def standards(history: History, version: str, acceptance: Acceptance) -> Standards:
-    """A band that was pinned from a comparison, or a configured floor, outranks the reference weeks."""
-    cards = [history.scorecards.get(history.batches[check.batch_date].id) for check in reference_of(history, version)]
-    metrics = [card.metrics for card in cards if card and not card.doubt] if all(cards) else []
-    areas = [week.roc_auc.value for week in metrics if week.roc_auc.value is not None]
-    recalls = [week.recall.value for week in metrics if week.recall.value is not None]
-    pins = [band for band in history.entries(Band) if band.version == version]
-    band = None
-    if pins:
-        band = _band(pins[-1].mean, pins[-1].spread, acceptance)
-    elif areas:
-        band = _band(fmean(areas), stdev(areas) if len(areas) > 1 else 0, acceptance)
-    floor = acceptance.recall
-    if floor is None and recalls:
-        floor = fmean(recalls) / 2
-    return Standards(band, floor)
+    """The stricter of what the programme's reference and the version's own give, so that a new name lowers nothing.
+
+    A configured floor outranks both, and so does a band that was pinned from a comparison.
+    """
+    bands, floors = [], []
+    for reference in (reference_of(history, None), reference_of(history, version)):
+        cards = [history.scorecards.get(history.batches[check.batch_date].id) for check in reference]
+        metrics = [card.metrics for card in cards if card and not card.doubt] if all(cards) else []
+        areas = [week.roc_auc.value for week in metrics if week.roc_auc.value is not None]
+        recalls = [week.recall.value for week in metrics if week.recall.value is not None]
+        if areas:
+            bands.append(_band(fmean(areas), stdev(areas) if len(areas) > 1 else 0, acceptance))
+        if recalls:
+            floors.append(fmean(recalls) / 2)
+    pins = history.entries(Band)
+    pins = [pin for pin in pins if pin.version == version] or pins
+    band = _band(pins[-1].mean, pins[-1].spread, acceptance) if pins else max(bands, default=None)
+    return Standards(band, max(floors, default=None) if acceptance.recall is None else acceptance.recall)
 
 
 def _band(centre: float, spread: float, acceptance: Acceptance) -> tuple[float, float]:

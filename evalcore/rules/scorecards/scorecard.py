@@ -30,7 +30,9 @@ from evalcore.stats import classification
 from evalcore.stats.arrays import Bools, Floats, Ints, Keys
 from evalcore.stats.estimate import Estimate
 from evalcore.stats.intervals import rate
+from evalcore.stats.list_rate import summarise
 from evalcore.stats.ranking import Ranking, Tally, precisions, rank
+from evalcore.stats.window_summary import WindowSummary
 
 _SAMPLES = 10
 _NO_WEIGHT = "no row carries weight"
@@ -86,7 +88,7 @@ def score(
     )
     counted = listed & (weights > 0)
     card = Scorecard(
-        **vars(measured),
+        **vars(replace(measured, summary=summary_of(batch, listing, outcomes, measured.days))),
         economics=config.economics,
         confusion=_confusion(listed, churned, ~outcomes.excluded),
         weighted_confusion=_confusion(listed, churned, weights),
@@ -100,14 +102,21 @@ def score(
     return card, curves, _errors(check, batch, listed, outcomes)
 
 
-def score_early(measured: Measurement, batch: Batch, outcomes: Outcomes) -> EarlyScore:
+def score_early(measured: Measurement, batch: Batch, outcomes: Outcomes, listing: Listing | None = None) -> EarlyScore:
+    """The figures of a batch's first days."""
     churned, weights, scores = outcomes.churned, outcomes.weights, usable_scores(batch)
-    top = scores >= np.quantile(scores, 0.9)
+    summary = summary_of(batch, listing, outcomes, measured.days) if listing else None
     return EarlyScore(
-        **vars(measured),
+        **vars(replace(measured, summary=summary)),
         roc_auc=classification.roc_auc(classification.ranked(rank(scores), churned, weights)),
-        top_yield=classification.observed_expected(scores[top], churned[top], weights[top]),
     )
+
+
+def summary_of(batch: Batch, listing: Listing, outcomes: Outcomes, days: int) -> WindowSummary:
+    """What the early stop keeps of a window of `days` days."""
+    kept = ~outcomes.excluded
+    listed = among(batch.keys, np.array(listing.keys, np.uint64))
+    return summarise(batch.scores[kept], outcomes.churned[kept], outcomes.weights[kept], listed=listed[kept], days=days)
 
 
 def usable_scores(batch: Batch) -> Floats:

@@ -1,11 +1,13 @@
 """The triggers that speak for a check's findings. A finding that pauses opens its incident at once."""
 
-from evalcore.rules.records.checks import Check, Finding, Verdict
+from evalcore.rules.models.approvals import withdrawn_versions
+from evalcore.rules.records.checks import Check, Finding
 from evalcore.rules.records.facts import Command, Fact, fact, first_few
 from evalcore.rules.records.journal import Incident, Reading
 from evalcore.rules.triggers.declaration import Evidence, Judgement, Present, Resuming, Trigger
 from evalcore.rules.triggers.state import from_faults, from_readings
 
+_NEAR_LIMIT = 0.75  # of its limit: a PSI above this does not end a review of drift
 _NEEDS_A_CHECK = "A passing check of the current batch, newer than the incident."
 
 
@@ -38,6 +40,8 @@ with `churnwatch approve VERSION --by NAME --reference SUNDAY`, then check again
 version `unversioned`. The pin vouches only for the file that was last checked: any other file for that Sunday is
 compared with it.
 
+The same pin accepts a new model that truly ranks the customers differently from the last.
+
 Pinning a batch whose ids have changed starts the holdout afresh, and contact waits until everybody who was handed out
 under the old ids is out of the cooldown. Export the old ids if you can.
 """,
@@ -66,7 +70,8 @@ UNAPPROVED_MODEL = Trigger(
     guide="""
 `churnwatch approve VERSION --by NAME --threshold T` closes the incident; then run `check`. Otherwise have the approved
 model score the batch again, then `check` and `resume`. Only one version is approved at a time, and approving another
-closes the gate on this week's list.
+closes the gate on this week's list. With `models.approval = "automatic"`, only a version that was in use before, or was
+rolled back, needs a person.
 """,
     settings=("pause",),
     resuming=Resuming(
@@ -85,14 +90,17 @@ def _drift_reading(check: Check) -> Reading:
     moved = [finding.message for finding in reviews_for(DRIFT.code, check)]
     if moved:
         return Reading(check.batch_date, "breach", first_few(moved, 3))
-    verdict: Verdict = check.score_drift.verdict
-    text = fact("drift.unknown", reason=check.score_drift.reason) if verdict == "unknown" else fact("drift.sound")
-    return Reading(check.batch_date, verdict, text)
+    compared = [drift for drift in check.drifts if drift.verdict != "unknown" and not drift.calendar]
+    if not compared:
+        return Reading(check.batch_date, "unknown", fact("drift.unknown", reason=check.score_drift.reason))
+    marginal = any((drift.psi or 0) > _NEAR_LIMIT * (drift.limit or 0) for drift in compared)
+    return Reading(check.batch_date, "ok", fact("drift.sound"), marginal=marginal)
 
 
 def _drift(present: Present) -> Judgement:
-    own = [check for check in present.history.batches.values() if check.version == present.version]
-    return from_readings([_drift_reading(check) for check in own], fact("drift.waiting"), clear_after=2)
+    withdrawn = withdrawn_versions(present.history)
+    checks = [check for check in present.history.batches.values() if check.version not in withdrawn]
+    return from_readings([_drift_reading(check) for check in checks], fact("drift.waiting"), clear_after=2)
 
 
 DRIFT: Trigger = Trigger(

@@ -1,7 +1,7 @@
 """Every trigger, in the order in which they are told. To add one, declare it and list it here."""
 
 from evalcore.rules.records.journal import Alert
-from evalcore.rules.triggers import batches, early, economics, labels, operational, performance, versions
+from evalcore.rules.triggers import batches, early_stop, early_warning, economics, labels, operational, performance
 from evalcore.rules.triggers.declaration import Present, Resuming
 
 TRIGGERS = (
@@ -11,6 +11,7 @@ TRIGGERS = (
     operational.MANUAL,
     operational.RESTORED,
     performance.PRECISION,
+    early_stop.EARLY_STOP,
     performance.RECALL,
     performance.ROC_AUC,
     performance.BASELINE,
@@ -18,11 +19,10 @@ TRIGGERS = (
     performance.SLICES,
     economics.ECONOMICS,
     economics.NET_LOSS,
-    early.EARLY_WARNING,
+    early_warning.EARLY_WARNING,
     batches.DRIFT,
     labels.BLIND,
-    versions.REPLACED_MODEL,
-    versions.LASTING_UNKNOWN,
+    performance.LASTING_UNKNOWN,
     batches.BATCH_REVIEW,
     batches.LATE_DELIVERY,
     operational.MISSED_BATCH,

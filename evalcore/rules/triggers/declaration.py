@@ -9,14 +9,18 @@ from typing import Literal
 from evalcore.config.schema import Config
 from evalcore.rules.contact.effect import effect_of
 from evalcore.rules.models.approvals import current_version
-from evalcore.rules.models.record import matured
+from evalcore.rules.models.record import matured, stream_of
 from evalcore.rules.records.analyses import Effect
-from evalcore.rules.records.facts import Command, Fact
+from evalcore.rules.records.checks import Check
+from evalcore.rules.records.facts import Command, Fact, fact
 from evalcore.rules.records.history import History
 from evalcore.rules.records.journal import Alert, Fault, Incident, Reading, State
+from evalcore.rules.records.scorecards import Scorecard
 from evalcore.rules.scorecards.pools import Pool, Standards, pools_of, standards
 
 Setting = Literal["pause", "review", "off"]
+
+_VERSIONS_NAMED = 4
 
 
 @dataclass(frozen=True)
@@ -64,6 +68,8 @@ class Trigger:
     settings: tuple[Setting, ...] = ("review",)  # the default first. With several, `[triggers]` has a key for it
     resuming: Resuming | None = None  # needed if it can pause
     measure: str | None = None  # what its readings estimate, for the chart on its incident's page
+    covered_by: tuple[str, ...] = ()  # while an incident of one of these rules holds contact, it opens none
+    hindsight: Callable[[Incident, "Present"], Fact | None] | None = None  # what has come to light about an incident
     remind_days: int | None = None  # if set, people are warned while it is pending, and again after this many days
     sentences: Mapping[str, str] = field(default_factory=dict)  # `str.format` templates for its facts, by code
 
@@ -89,13 +95,31 @@ class Present:
         return self.judged_version or current_version(self.history)
 
     @cached_property
+    def stream(self) -> list[Check]:
+        """The batches that the model in use answers for, oldest first."""
+        return stream_of(self.history)
+
+    @cached_property
+    def trusted(self) -> list[Scorecard]:
+        """Their scorecards, where the labels have matured and are not in doubt."""
+        return [card for card in matured(self.history, self.stream) if not card.doubt]
+
+    @cached_property
     def pools(self) -> list[Pool]:
-        """That version's matured batches in overlapping pools, oldest first."""
-        return list(pools_of(matured(self.history, self.version), self.config.acceptance.pooled_batches))
+        """Their matured batches in overlapping pools, oldest first."""
+        return list(pools_of(matured(self.history, self.stream), self.config.acceptance.pooled_batches))
+
+    def versions(self, first: date, last: date) -> Fact:
+        """Names the versions behind the stream's batches from `first` to `last`."""
+        checks = [check for check in self.stream if first <= check.batch_date <= last]
+        names = list(dict.fromkeys(check.version for check in checks))
+        if len(names) > _VERSIONS_NAMED:
+            return fact("versions.range", count=len(names), first=names[0], last=names[-1])
+        return fact("versions.several" if len(names) > 1 else "versions.one", names=tuple(names))
 
     @cached_property
     def standards(self) -> Standards:
-        """What that version is held to."""
+        """The limits that come from the reference weeks."""
         return standards(self.history, self.version, self.config.acceptance)
 
     @cached_property

@@ -6,17 +6,20 @@ from evalcore.rules.records.facts import Command, fact
 from evalcore.rules.records.journal import Incident, Reading
 from evalcore.rules.scorecards.pools import Pool
 from evalcore.rules.triggers.declaration import Evidence, Judgement, Present, Resuming, Trigger
-from evalcore.rules.triggers.performance import PRECISION, PRECISION_RULES, precision_against
-from evalcore.rules.triggers.pooled import judge_pools, meets
+from evalcore.rules.triggers.performance import PRECISION, precision_against
+from evalcore.rules.triggers.pooled import PRECISION_RULES, judge_pools, meets
 from evalcore.rules.triggers.state import from_readings
 
 
 def _against_break_even(pool: Pool, present: Present) -> Reading:
-    return precision_against(pool, present.config.economics.break_even, fact("economics.break_even"))
+    return precision_against(pool, present.config.economics.break_even, fact("economics.break_even"), present)
 
 
 def _economics(present: Present) -> Judgement:
-    measured, economics = judge_pools(present, _against_break_even, rules=PRECISION_RULES), present.config.economics
+    measured, economics = (
+        judge_pools(present, _against_break_even, rules=PRECISION_RULES, clear_after=2),
+        present.config.economics,
+    )
     if economics.break_even >= 1:
         message = fact(
             "economics.cannot_pay",

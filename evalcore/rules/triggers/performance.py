@@ -2,37 +2,57 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from statistics import fmean
 
 from evalcore.rules.records.checks import Verdict
-from evalcore.rules.records.facts import Fact, fact, first_few
+from evalcore.rules.records.facts import Fact, fact, first_few, together
 from evalcore.rules.records.journal import Reading
-from evalcore.rules.records.scorecards import Group
+from evalcore.rules.records.scorecards import Group, Scorecard
 from evalcore.rules.scorecards.pools import Pool
 from evalcore.rules.triggers.declaration import Judgement, Present, Trigger
-from evalcore.rules.triggers.pooled import at_least, by_a_better_record, judge_pools
+from evalcore.rules.triggers.pooled import PRECISION_RULES, at_least, by_a_better_record, judge_pools
+from evalcore.rules.triggers.state import state_after
 from evalcore.stats.estimate import Z95, Estimate
 from evalcore.stats.intervals import holm, mean_of_overlapping, one_sided_upper, two_sided_p
 
 _FEWEST_LISTED = 10  # rows with weight; fewer can prove a breach, but cannot pass for ok
 _MANY_LISTED = 100
+_SURE = 0.995
+_SEASON = 1.35  # churn may be off its usual level by this factor without the scores being to blame
 _SLICES_TOLD = 5
 
-PRECISION_RULES = ("precision", "economics")  # both judge pooled precision, so a fix restarts both
 
+def precision_against(pool: Pool, floor: float, of: Fact, present: Present) -> Reading:
+    """A breach if pooled precision is surely under `floor`, which `of` names, even at the usual level of churn.
 
-def precision_against(pool: Pool, floor: float, of: Fact) -> Reading:
-    """A breach if the one-sided 95% upper bound of pooled precision is under `floor`, which `of` names."""
-    found, upper = pool.precision, one_sided_upper(pool.precision)
+    The one-sided bound is at 99.5%, since it is looked at every week. It is raised by as much as churn outside the list
+    has fallen below its usual level, since a low season takes a sound list's precision down with it.
+    """
+    found, upper = pool.precision, one_sided_upper(pool.precision, _SURE)
     rows = found.denominator or 0
-    if upper is not None and rows < _MANY_LISTED:
-        # A small pool swings so widely that weekly looks at a 95% bound would pause a sound model now and then.
-        unproven = upper < floor <= (one_sided_upper(found, 0.995) or 1)
-        if unproven or (upper >= floor and rows < _FEWEST_LISTED):
-            text = fact("precision.too_few", value=found.value, of=of, limit=floor, rows=rows)
-            return Reading(pool.batch_date, "unknown", text, found, floor)
-    aside = fact("precision.rests_on", rows=rows, upper=upper or 0)
-    return at_least(pool, found, upper=upper, limit=floor, figure=fact("precision"), of=of, aside=aside)
+    if upper is None:
+        return at_least(pool, found, upper=None, limit=floor, figure=fact("precision"), of=of, aside=None)
+    likely_under = (one_sided_upper(found) or 1) < floor
+    if upper >= floor and (rows < _FEWEST_LISTED or (rows < _MANY_LISTED and likely_under)):
+        text = fact("precision.too_few", value=found.value, of=of, limit=floor, rows=rows)
+        return Reading(pool.batch_date, "unknown", text, found, floor)
+    aside, level = fact("precision.rests_on", rows=rows, upper=upper), _level_of_churn(pool, present)
+    if upper < floor <= upper / min(level, 1):
+        aside = together([aside, fact("precision.low_season", level=level)])
+    return at_least(pool, found, upper=upper / min(level, 1), limit=floor, figure=fact("precision"), of=of, aside=aside)
+
+
+def _level_of_churn(pool: Pool, present: Present) -> float:
+    """Churn among the customers who were not listed, as a multiple of its mean over the year up to the pool."""
+
+    def unlisted_churn(cards: Sequence[Scorecard]) -> float:
+        churned = sum(card.weighted_confusion.fn for card in cards)
+        return churned / (churned + sum(card.weighted_confusion.tn for card in cards)) if churned else 0
+
+    year = [card for card in present.trusted if 0 <= (pool.batch_date - card.batch_date).days < 365]
+    usual, now = unlisted_churn(year), unlisted_churn(pool.cards)
+    return now / usual if usual and now else 1
 
 
 def judge_precision(pool: Pool, present: Present) -> Reading:
@@ -44,7 +64,7 @@ def judge_precision(pool: Pool, present: Present) -> Reading:
         floor = min(present.config.economics.break_even, *then)
         if floor >= 1:
             return Reading(pool.batch_date, "unknown", fact("precision.cannot_pay"))
-    return precision_against(pool, floor, fact("its_floor"))
+    return precision_against(pool, floor, fact("its_floor"), present)
 
 
 def _precision(present: Present) -> Judgement:
@@ -54,7 +74,8 @@ def _precision(present: Present) -> Judgement:
 PRECISION = Trigger(
     code="precision",
     title="Precision is under its floor",
-    meaning="Two pools running prove that too few listed customers churn. The label feed has been ruled out.",
+    meaning="Two pools running prove that too few listed customers churn, whichever versions made the lists. "
+    "The label feed has been ruled out.",
     advice="Roll back to a version with a good record, or fix the model and wait for labels.",
     guide="""
 1. If an earlier version has a good record, run `churnwatch rollback --by NAME`, have the pipeline score with it again,
@@ -65,11 +86,14 @@ PRECISION = Trigger(
     settings=("pause", "review"),
     resuming=by_a_better_record(judge_precision, _precision, surely=True),
     measure="Pooled precision",
+    covered_by=("early_stop",),
     sentences={
         "precision": "Precision",
         "precision.too_few": "Precision reads {value:.2f} and {of} is {limit:.2f}, "
         "but {rows} listed customers are too few.",
         "precision.rests_on": "That rests on {rows:,} listed customers; at best it is {upper:.2f}.",
+        "precision.low_season": "But churn outside the list is at {level:.0%} of its usual level, "
+        "which would explain it.",
         "precision.cannot_pay": "No precision could pay at these costs.",
     },
 )
@@ -145,7 +169,8 @@ def _judge_baseline(pool: Pool, _present: Present) -> Reading:
     if behind and overlapping and (found.denominator or 0) < _MANY_LISTED:
         return Reading(pool.batch_date, "unknown", fact("baseline.too_few", rival=rival), None, level)
     of = fact("baseline.that_of", rival=rival)
-    return at_least(pool, found, upper=found.value, limit=level, figure=fact("precision"), of=of, aside=None)
+    reading = at_least(pool, found, upper=found.value, limit=level, figure=fact("precision"), of=of, aside=None)
+    return replace(reading, marginal=(found.low or 0) < level)
 
 
 def _baseline(present: Present) -> Judgement:
@@ -171,7 +196,7 @@ BASELINE = Trigger(
 
 
 def judge_calibration(pool: Pool, present: Present) -> Reading:
-    """Pooled observed / expected against its allowed range, and Brier skill against zero."""
+    """Pooled observed / expected against its allowed range, widened for the season, and Brier skill against zero."""
     factor = present.config.acceptance.calibration
     found = mean_of_overlapping([card.metrics.observed_expected for card in pool.cards], "the scores expect no churn")
     skill = mean_of_overlapping([card.metrics.brier_skill for card in pool.cards], "")
@@ -180,8 +205,10 @@ def judge_calibration(pool: Pool, present: Present) -> Reading:
     unskilled = skill.high is not None and skill.high < 0
     aside = fact("calibration.unskilled", skill=skill.value) if unskilled else None
     text = fact("calibration", ratio=found.value, low=1 / factor, high=factor, aside=aside)
-    breach = found.high < 1 / factor or found.low > factor or unskilled
-    return Reading(pool.batch_date, _verdict(pool, breach), text, found, factor if found.value > 1 else 1 / factor)
+    season = min(max(_level_of_churn(pool, present), 1 / _SEASON), _SEASON)
+    breach = found.high < min(season, 1) / factor or found.low > max(season, 1) * factor or unskilled
+    limit, marginal = factor if found.value > 1 else 1 / factor, not 1 / factor <= found.value <= factor
+    return Reading(pool.batch_date, _verdict(pool, breach), text, found, limit, marginal)
 
 
 CALIBRATION = Trigger(
@@ -246,6 +273,31 @@ SLICES = Trigger(
         "slices.gap": "{column} {label!r}: predicted {predicted:.1%}, observed {observed:.1%}.",
         "slices.sound": "No slice stands out, of {slices}.",
         "slices.too_small": "No declared slice has enough customers.",
+    },
+)
+
+
+def _lasting_unknown(present: Present) -> Judgement:
+    needed, precision = present.config.acceptance.unknown_batches, present.alert(PRECISION)
+    readings = precision.readings if precision else ()
+    verdicts: list[Verdict] = ["breach" if reading.verdict == "unknown" else "ok" for reading in readings]
+    if state_after(verdicts, fire_after=needed, clear_after=2) != "firing":
+        return Judgement("ok", fact("lasting_unknown.sound"))
+    unknown = [reading for reading in readings if reading.verdict == "unknown"]
+    return Judgement("firing", fact("lasting_unknown", batches=needed, why=unknown[-1].text))
+
+
+LASTING_UNKNOWN = Trigger(
+    code="lasting_unknown",
+    title="Precision cannot be judged",
+    meaning="Precision has had no verdict for `acceptance.unknown_batches` batches running.",
+    advice="Restore the labels, or raise the holdout share or the list size.",
+    guide="The labels may be in doubt, the lists may have too few holdouts, or there is no holdout and the figures are "
+    "under the floor.",
+    judge=_lasting_unknown,
+    sentences={
+        "lasting_unknown": "No verdict for {batches} batches running. {why}",
+        "lasting_unknown.sound": "No run of unknown verdicts.",
     },
 )
 

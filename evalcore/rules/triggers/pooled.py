@@ -1,18 +1,24 @@
 """What the triggers that judge pools of matured batches share: their state, their wording and their way back."""
 
 from collections.abc import Callable, Collection
+from dataclasses import replace
+from datetime import date
+from itertools import pairwise
 
 from evalcore.rules.models.approvals import rollback_target
-from evalcore.rules.models.record import judged_from, trusted_scorecards
-from evalcore.rules.records.facts import Command, Fact, fact
+from evalcore.rules.models.record import judged_batches, judged_from, matured
+from evalcore.rules.records.checks import Verdict
+from evalcore.rules.records.facts import Command, Fact, fact, together
 from evalcore.rules.records.journal import Incident, Reading
 from evalcore.rules.schedule import DAY
 from evalcore.rules.scorecards.pools import Pool
 from evalcore.rules.triggers.declaration import Evidence, Judgement, Present, Resuming
+from evalcore.rules.triggers.projection import projections, surely_clears
 from evalcore.rules.triggers.state import from_readings
 from evalcore.stats.estimate import Estimate
 
 FRESH_BATCHES = 2
+PRECISION_RULES = ("precision", "early_stop", "economics")  # all judge the lists' precision, so a fix restarts them all
 
 PoolJudge = Callable[[Pool, Present], Reading]
 
@@ -22,15 +28,42 @@ def reading_of(pool: Pool, judge: PoolJudge, present: Present) -> Reading:
     doubt = pool.cards[0].doubt
     if doubt:
         return Reading(pool.batch_date, "unknown", fact("labels_in_doubt", batch_date=pool.batch_date, doubt=doubt))
-    return judge(pool, present)
+    reading, first = judge(pool, present), pool.cards[0].batch_date
+    return replace(reading, text=together([reading.text, present.versions(first, pool.batch_date)]), first=first)
 
 
-def judge_pools(present: Present, judge: PoolJudge, *, rules: Collection[str], clear_after: int = 2) -> Judgement:
-    """Two breaches running fire. Pools from before the fix of an incident of these `rules` do not count."""
-    since = judged_from(present.history, rules, present.version)
-    readings = [reading_of(pool, judge, present) for pool in present.pools if pool.cards[0].batch_date >= since]
-    waiting = fact("pool.waiting", batches=present.config.acceptance.pooled_batches, version=present.version)
-    return from_readings(readings, waiting, fire_after=2, clear_after=clear_after)
+def judge_pools(present: Present, judge: PoolJudge, *, rules: Collection[str], clear_after: int = 3) -> Judgement:
+    """Two breaches running fire. Pools from before a fix do not count.
+
+    A fix is known when an incident of these `rules` was resumed on it, or when a newer version's lists have shown it.
+    """
+
+    def judged(since: date) -> Judgement:
+        readings = [reading_of(pool, judge, present) for pool in present.pools if pool.cards[0].batch_date >= since]
+        waiting = fact("pool.waiting", batches=present.config.acceptance.pooled_batches)
+        return from_readings(readings, waiting, fire_after=2, clear_after=clear_after)
+
+    judgement = judged(judged_from(present.history, [*rules, *PRECISION_RULES]))
+    if judgement.state == "firing" and set(rules) & set(PRECISION_RULES):
+        last_breach = [reading for reading in judgement.readings if reading.verdict == "breach"][-1]
+        fixed = _shown_fix(present, judge, after=last_breach.first or last_breach.batch_date)
+        if fixed:
+            return judged(fixed)
+    return judgement
+
+
+def _shown_fix(present: Present, judge: PoolJudge, *, after: date) -> date | None:
+    """The first batch of a later version, if the lists from then on surely clear the limit."""
+    for before, check in pairwise(present.stream):
+        if check.batch_date > after and check.version != before.version:
+            cards = [card for card in present.trusted if card.batch_date >= check.batch_date]
+            if len(cards) >= FRESH_BATCHES:
+                readings = [judge(Pool(cards[-present.config.acceptance.pooled_batches :]), present)]
+            else:
+                readings = projections(present, since=check.batch_date, newest=1)
+            if readings and surely_clears(readings[-1]):
+                return check.batch_date
+    return None
 
 
 def at_least(
@@ -52,7 +85,8 @@ def at_least(
     )
     if found.value < limit and pool.after_contact:
         return Reading(pool.batch_date, "unknown", fact("pool.after_contact", reading=text), found, limit)
-    return Reading(pool.batch_date, "breach" if upper < limit else "ok", text, found, limit)
+    verdict: Verdict = "breach" if upper < limit else "ok"
+    return Reading(pool.batch_date, verdict, text, found, limit, marginal=found.value < limit)
 
 
 def meets(reading: Reading, limit: float | None) -> bool:
@@ -64,7 +98,7 @@ def meets(reading: Reading, limit: float | None) -> bool:
 def by_a_better_record(judge: PoolJudge, state: Callable[[Present], Judgement], *, surely: bool = False) -> Resuming:
     """Resuming on newer batches, on another version's record, or on corrected labels.
 
-    With `surely`, the same version's newer batches must clear the limit with their whole interval. Looked at every
+    With `surely`, newer batches must clear the limit with their whole interval. Looked at every
     week, the estimate of a model just under its limit would otherwise stray over it sooner or later.
     """
 
@@ -72,47 +106,78 @@ def by_a_better_record(judge: PoolJudge, state: Callable[[Present], Judgement], 
         corrected = _corrected_labels(incident, present, judge)
         if corrected and state(present).state != "firing":
             return Evidence(True, fact("resume.corrected_labels", reading=corrected.text))
-        return _better_record(incident, present, judge, surely=surely)
+        return better_record(incident, present, judge, surely=surely)
 
     return Resuming(
         fault="performance",
         needs=f"{FRESH_BATCHES} matured batches scored after the incident that clear the limit, "
         "a rollback to a version whose own record meets it, or corrected labels under which it was met.",
         evidence=evidence,
-        until_met=_roll_back_or_compare,
+        until_met=roll_back_or_compare,
     )
 
 
-def _roll_back_or_compare(incident: Incident, present: Present) -> Command:
-    if incident.version == present.version and rollback_target(present.history) is not None:
+def roll_back_or_compare(incident: Incident, present: Present) -> Command:
+    """A rollback, unless there is nothing to return to or one has been made since the incident."""
+    if rollback_target(present.history) is not None and not returned_to_earlier(incident, present):
         return Command("rollback", asks=("by",))
     return Command("compare")
 
 
-def _better_record(incident: Incident, present: Present, judge: PoolJudge, *, surely: bool) -> Evidence:
-    config, version = present.config, present.version
+def returned_to_earlier(incident: Incident, present: Present) -> bool:
+    """Whether the approved version is now one that made lists before the incident, and not the incident's own."""
+    own = [check for check in present.stream if check.version == present.version]
+    return present.version != incident.version and bool(own) and own[0].batch_date < incident.batch_date
+
+
+def restart_after_return(present: Present) -> date | None:
+    """After a return to an earlier version by `approve`, the day after the last list of the versions in between.
+
+    None after a rollback, which takes those lists out of the stream by itself.
+    """
+    own = [check.batch_date for check in present.stream if check.version == present.version]
+    others = [check.batch_date for check in present.stream if check.version != present.version]
+    return others[-1] + DAY if others and others[-1] > own[0] else None
+
+
+def better_record(incident: Incident, present: Present, judge: PoolJudge, *, surely: bool) -> Evidence:
+    """The record of the earlier version that is now approved, if it meets the limit, or else that of newer lists."""
+    config, size = present.config, max(present.config.acceptance.pooled_batches, FRESH_BATCHES)
+    earlier = _earlier_record(present, judge, size) if returned_to_earlier(incident, present) else None
     first = config.schedule.after(config.schedule.current(incident.at))
-    same = version == incident.version
-    cards = [card for card in trusted_scorecards(present.history, version) if card.batch_date >= first or not same]
-    cards = cards[-max(config.acceptance.pooled_batches, FRESH_BATCHES) :]
+    cards = [card for card in present.trusted if card.batch_date >= first][-size:]
+    if earlier and (earlier.met or len(cards) < FRESH_BATCHES):
+        return earlier
     if len(cards) < FRESH_BATCHES:
-        if not same:
-            return Evidence(False, fact("resume.short_record", version=version, batches=len(cards)))
         earliest = config.schedule.after(first, FRESH_BATCHES - 1) + DAY * config.labels.horizon_days
-        return Evidence(False, fact("resume.too_soon", version=version, batches=len(cards), earliest=earliest))
-    reading = judge(Pool(cards), present)
+        return Evidence(False, fact("resume.too_soon", batches=len(cards), earliest=earliest))
+    reading = reading_of(Pool(cards), judge, present)
     met = meets(reading, reading.limit)
-    if met and same and surely and reading.estimate and (reading.estimate.low or 0) < (reading.limit or 0):
-        return Evidence(False, fact("resume.within_chance", version=version, reading=reading.text))
+    if met and surely and not surely_clears(reading):
+        return Evidence(False, fact("resume.within_chance", reading=reading.text))
+    return Evidence(met, reading.text, judge_from=cards[0].batch_date)
+
+
+def _earlier_record(present: Present, judge: PoolJudge, size: int) -> Evidence:
+    """A version that made only one list is judged with the lists that led up to it."""
+    version = present.version
+    own = [card for card in present.trusted if present.history.batches[card.batch_date].version == version]
+    cards = own
+    if len(own) == 1:
+        cards = [card for card in present.trusted if card.batch_date <= own[0].batch_date]
+    if len(cards) < FRESH_BATCHES:
+        return Evidence(False, fact("resume.short_record", version=version, batches=len(own)))
+    reading = judge(Pool(cards[-size:]), present)
     found = fact("resume.record", version=version, reading=reading.text)
-    return Evidence(met, found, cards[0].batch_date if same else None)
+    return Evidence(meets(reading, reading.limit), found, judge_from=restart_after_return(present))
 
 
 def _corrected_labels(incident: Incident, present: Present, judge: PoolJudge) -> Reading | None:
     """The incident's last pool on labels revised since, if that meets the limit that it had then."""
     last = [reading for reading in incident.readings if reading.verdict == "breach"][-1]
-    cards = trusted_scorecards(present.history, incident.version or "")
-    cards = [card for card in cards if card.batch_date <= last.batch_date][-present.config.acceptance.pooled_batches :]
+    cards = matured(present.history, judged_batches(present.history))
+    cards = [card for card in cards if not card.doubt and card.batch_date <= last.batch_date]
+    cards = cards[-present.config.acceptance.pooled_batches :]
     if not any(card.revision > 1 and card.known_at > incident.at for card in cards):
         return None
     reading = judge(Pool(cards), present)

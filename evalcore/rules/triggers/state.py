@@ -1,6 +1,7 @@
 """A trigger's state, as a pure function of its verdicts in date order."""
 
 from collections.abc import Iterable, Sequence
+from typing import Literal
 
 from evalcore.rules.records.checks import Verdict
 from evalcore.rules.records.facts import Fact, fact, first_few
@@ -8,29 +9,36 @@ from evalcore.rules.records.journal import Reading, State
 from evalcore.rules.triggers.declaration import Judgement
 
 
-def state_after(verdicts: Iterable[Verdict], *, fire_after: int, clear_after: int) -> State:
-    """Breaches in a row fire, and oks in a row clear. Unknown neither advances nor resets either count."""
+def state_after(verdicts: Iterable[Verdict | Literal["marginal"]], *, fire_after: int, clear_after: int) -> State:
+    """Breaches in a row fire, and oks in a row clear. Unknown neither advances nor resets either count.
+
+    A marginal verdict is ok, but does not count towards clearing. So a figure that hovers at its limit fires once.
+    """
     state: State = "unknown"
     breaches = oks = 0
     for verdict in verdicts:
         if verdict == "breach":
             breaches, oks = breaches + 1, 0
             state = "firing" if breaches >= fire_after or state == "firing" else "pending"
-        elif verdict == "ok":
-            breaches, oks = 0, oks + 1
+        elif verdict != "unknown":
+            breaches, oks = 0, oks + 1 if verdict == "ok" else 0
             state = "firing" if state == "firing" and oks < clear_after else "ok"
     return state
 
 
 def from_readings(readings: Sequence[Reading], waiting: Fact, *, fire_after: int = 1, clear_after: int) -> Judgement:
     """The state after these readings, told by the newest one that explains it, or by `waiting` if there is none."""
-    state = state_after([reading.verdict for reading in readings], fire_after=fire_after, clear_after=clear_after)
+    state = state_after(map(_verdict, readings), fire_after=fire_after, clear_after=clear_after)
     telling = readings
     if state in ("firing", "pending"):
         telling = [reading for reading in readings if reading.verdict == "breach"]
     if state == "ok" and readings[-1].verdict == "unknown":
         state = "unknown"  # an old ok does not vouch for today
     return Judgement(state, telling[-1].text if telling else waiting, tuple(readings))
+
+
+def _verdict(reading: Reading) -> Verdict | Literal["marginal"]:
+    return "marginal" if reading.verdict == "ok" and reading.marginal else reading.verdict
 
 
 def from_faults(faults: Sequence[Fact], sound: Fact, *, known: bool = True) -> Judgement:

@@ -29,7 +29,13 @@ GATE = {
 
 POOLS = {
     "its_floor": "its floor",
-    "pool.waiting": "Needs {batches} matured batches of model {version!r}.",
+    "versions.one": "It rests on model {names!r}.",
+    "versions.several": "It rests on models {names!r}.",
+    "versions.range": "It rests on {count} models, from {first!r} to {last!r}.",
+    "record": "Model {version!r} has scored {batches} sound batches, of which {matured} have trusted labels.",
+    "record.none": "Model {version!r} has scored no sound batch yet, so nothing is known of it.",
+    "record.paused": "It was in use when contact paused for its performance, in incident {incidents}.",
+    "pool.waiting": "Needs {batches} matured batches.",
     "pool.unknown": "{figure} is unknown: {reason}.",
     "pool.reading": "{figure} over the {batches} batches to {batch_date} is {value:.2f}, and {of} is {limit:.2f}. "
     "{aside}",
@@ -37,10 +43,10 @@ POOLS = {
     "resume.approved": "Model {version!r} is approved.",
     "resume.corrected_labels": "With corrected labels: {reading}",
     "resume.record": "Model {version!r}: {reading}",
-    "resume.within_chance": "Model {version!r}: {reading} That is within chance of the limit.",
+    "resume.within_chance": "{reading} That is within chance of the limit.",
     "resume.short_record": "Model {version!r} has {batches} matured batches.",
-    "resume.too_soon": "Model {version!r} has {batches} matured batches since the incident. "
-    "They can be there on {earliest} at the earliest.",
+    "resume.too_soon": "{batches} of the batches since the incident have matured. "
+    "Enough can be there on {earliest} at the earliest.",
 }
 
 LABELS = {
@@ -86,7 +92,7 @@ CAUSES = {
     "cause.no_other_moved": "No column without a fault has moved.",
     "cause.not_compared": "No feature could be compared with a reference.",
     "cause.reads_no_labels": "The Sunday check reads no labels.",
-    "cause.nothing_matured": "No batch of this model had matured.",
+    "cause.nothing_matured": "No batch had matured.",
     "cause.batches_passed": "All {batches} batches behind the verdict passed their checks.",
     "cause.untidy": "The batches passed, but with a finding: {finding}",
     "cause.churn": "Churn is {churn:.1%}, against {usual:.1%} in the reference weeks.",
@@ -97,6 +103,9 @@ CAUSES = {
     "cause.steady": "No column has moved for long.",
     "cause.steady_churn": "No column has moved for long, "
     "and churn is within a factor of {factor:g} of the reference's.",
+    "cause.lift_fell": "Its lists no longer churn enough more than the other customers.",
+    "cause.new_reasons": "No column has moved, but customers may have begun to leave for reasons that none shows.",
+    "cause.lift_ignores_feed": "The lists are held against all customers of the same days, so lost events cancel out.",
     "cause.ranks_worse": "It ranks worse than it did. {reading}",
     "cause.ranks_as_before": "Its ranking is not shown to be worse. {reading}",
     "cause.never_met": "Its ranking is not shown to be worse, so it may never have met this limit. {reading}",

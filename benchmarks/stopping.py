@@ -1,0 +1,149 @@
+"""How many bad lists go out before the pause, and how often a sound model is paused, in the harder worlds.
+
+python -m benchmarks.stopping [--runs 200] [--only useless] [--first-seed 20000]
+
+A run in "mixed" worlds draws up to three of `evalcore.simulation.worlds.WORLDS` by its seed.
+"""
+
+import argparse
+import tomllib
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass, replace
+from datetime import date
+from functools import partial
+from pathlib import Path
+from statistics import fmean
+
+import numpy as np
+
+from benchmarks.alarms import precision_of, share, truth
+from benchmarks.in_memory import Loop
+from evalcore.config.file import parse_config
+from evalcore.rules.records.journal import AlertChange, Incident
+from evalcore.rules.schedule import WEEK
+from evalcore.simulation.exports import CONFIG
+from evalcore.simulation.subscribers import Subscribers, Traits
+from evalcore.simulation.worlds import WORLDS, mix
+
+HEALTHY_WEEKS, LONGEST_FALL, YEAR = 8, 24, 52
+
+LARGE = Traits(20_000, slope=1.92)  # its lists have a true precision of 0.6
+MIDDLE, SMALL = Traits(5000), Traits(800)
+HARDER = tuple(name for name in WORLDS if "retraining" not in name)
+# Where everybody cancels on the 1st there is no early evidence, and at 1% churn no list has a precision of 0.6.
+AT_SIX_TENTHS = tuple(name for name in HARDER if name not in ("all_on_the_first", "low_churn"))
+
+
+@dataclass(frozen=True)
+class Scenario:
+    name: str
+    traits: Traits
+    floor: float | None = None  # None for break-even, which is 0.2
+    worlds: tuple[str, ...] = ()  # to draw from
+    weekly: bool = False  # a new version every week
+    sharpness: float = 1  # from the ninth week on, like `fidelity` and `scores`
+    fidelity: float = 1
+    scores: str = ""  # "shuffled" or "reversed", under a new name
+    sound: bool = False  # it stays over its floor, so that any pause is false
+
+    @property
+    def title(self) -> str:
+        worlds, versions = "mixed" if self.worlds else "tidy", "weekly versions" if self.weekly else "one version"
+        return f"{self.name}, {self.traits.customers}, {worlds}, {versions}"
+
+
+FALLS = [
+    Scenario("falls to 0.3", LARGE, 0.5, AT_SIX_TENTHS, sharpness=0.67),
+    Scenario("falls to 0.4", LARGE, 0.5, AT_SIX_TENTHS, sharpness=0.82),
+    Scenario("useless", LARGE, None, AT_SIX_TENTHS, fidelity=0),
+    Scenario("falls to 0.55", LARGE, 0.5, sharpness=0.955, sound=True),
+    *(Scenario("sound", base, None, HARDER, sound=True) for base in (LARGE, MIDDLE, SMALL)),
+]
+SCENARIOS = [
+    *(replace(scenario, weekly=weekly) for scenario in FALLS for weekly in (False, True)),
+    *(Scenario(how, LARGE, 0.5, AT_SIX_TENTHS, weekly=True, scores=how) for how in ("shuffled", "reversed")),
+    *(Scenario("useless", base, None, weekly=True, fidelity=0) for base in (MIDDLE, SMALL)),
+    Scenario("useless, all on the 1st", mix(LARGE, "all_on_the_first"), weekly=True, fidelity=0),
+    Scenario("sound, floor 0.5", LARGE, 0.5, AT_SIX_TENTHS, weekly=True, sound=True),
+]
+
+
+@dataclass(frozen=True)
+class Run:
+    worlds: tuple[str, ...]
+    true_precision: float  # of the lists since the fall
+    bad_lists: float  # released from the fall to the pause; infinite if there was none
+    paused: tuple[str, ...]
+    paused_while_sound: bool
+    messages: int
+    warned: tuple[str, ...]
+
+
+def run(scenario: Scenario, seed: int) -> Run:
+    values = tomllib.loads(CONFIG.format(timezone="UTC", threshold=0.25)) | {"models": {"approval": "automatic"}}
+    if scenario.floor:
+        values["acceptance"] = {"precision": scenario.floor}
+    config, rng = parse_config(values, Path()), np.random.default_rng(seed)
+    worlds = tuple(rng.permutation(scenario.worlds)[: rng.integers(1, 4)].tolist())
+    traits = mix(scenario.traits, *worlds, *(["weekly_retraining"] if scenario.weekly else []))
+    start = date(2026, 1, 4) + WEEK * (seed % 52)  # so that every season gets to be the reference
+    base, fell = Subscribers(traits, start, config.zone, seed), start + WEEK * HEALTHY_WEEKS
+    loop = Loop(base, config)
+    for week in range(YEAR if scenario.sound else HEALTHY_WEEKS + LONGEST_FALL):
+        if week == HEALTHY_WEEKS:
+            base.fidelity, base.sharpness = scenario.fidelity, scenario.sharpness
+        batch = base.batch()
+        if week >= HEALTHY_WEEKS and scenario.scores:
+            spoilt = rng.permutation(batch.scores) if scenario.scores == "shuffled" else 1 - batch.scores
+            batch = replace(batch, scores=spoilt)
+        loop.week(batch)
+        if loop.history.open_incidents:
+            break
+    history = loop.history
+    incidents = history.entries(Incident)
+    lists = [risks for day, risks in truth(loop)[0].items() if day >= fell and risks.size]
+    return Run(
+        worlds=worlds,
+        true_precision=precision_of(lists) if lists else np.nan,
+        bad_lists=sum(day >= fell for day in history.released) if incidents else np.inf,
+        paused=tuple(incident.rule for incident in incidents),
+        paused_while_sound=bool(incidents) and (scenario.sound or incidents[0].batch_date < fell),
+        messages=len(loop.messages),
+        warned=tuple(change.rule for change in history.entries(AlertChange) if change.firing),
+    )
+
+
+def report(scenario: Scenario, runs: list[Run]) -> None:
+    print(f"\n{scenario.title}, floor {scenario.floor or 'break-even'}")
+    print(f"  true precision {np.nanmean([each.true_precision for each in runs]):.3f}")
+    print(f"  paused by: {dict(Counter(rule for each in runs for rule in each.paused))}")
+    false = [each for each in runs if each.paused_while_sound]
+    print(f"  false pauses: {share(len(false), len(runs))} {[(each.paused, each.worlds) for each in false][:6]}")
+    if scenario.sound:
+        counts = [each.messages for each in runs]
+        by_world = {name: [each.messages for each in runs if name in each.worlds] for name in scenario.worlds}
+        worst = max(((fmean(counts), name) for name, counts in by_world.items() if counts), default=(0, "none"))
+        print(f"  messages a year: {fmean(counts):.2f}; in the worst world {worst[0]:.2f} ({worst[1]})")
+        print(f"  warnings: {dict(Counter(rule for each in runs for rule in each.warned))}", flush=True)
+    else:
+        lists = sorted(each.bad_lists for each in runs if not each.paused_while_sound)
+        median, ninetieth = (lists[int(np.ceil(share * len(lists))) - 1] for share in (0.5, 0.9))
+        print(f"  bad lists: median {median:g}, 90th percentile {ninetieth:g}, most {lists[-1]:g}", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--runs", type=int, default=200)
+    parser.add_argument("--first-seed", type=int, default=20_000)
+    parser.add_argument("--only", default="", help="run the scenarios whose title contains this")
+    parser.add_argument("--processes", type=int)
+    options = parser.parse_args()
+    with ProcessPoolExecutor(options.processes) as pool:
+        for scenario in (each for each in SCENARIOS if options.only in each.title):
+            seeds = range(options.first_seed, options.first_seed + options.runs)
+            report(scenario, list(pool.map(partial(run, scenario), seeds)))
+
+
+if __name__ == "__main__":
+    main()
