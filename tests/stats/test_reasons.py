@@ -6,6 +6,7 @@ from dataclasses import asdict
 import pytest
 
 from evalcore.reports.text.sentences import worded
+from evalcore.rules.records.facts import Fact, fact
 from evalcore.stats import paired_bootstrap
 from evalcore.stats.difference import Difference
 from evalcore.stats.estimate import Estimate
@@ -44,3 +45,9 @@ def test_a_caller_of_the_bootstrap_sees_the_phrase_however_it_is_printed():
 def test_the_bootstrap_needs_no_pydantic():
     code = "import sys; from evalcore.stats import paired_bootstrap; assert 'pydantic_core' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_reason_in_a_fact_is_stored_as_a_code_too():
+    stored = encode(fact("effect.too_early", reason=Reason.SMALL_ARM))
+    assert json.loads(stored)["values"] == {"reason": {"reason": "small_arm"}}
+    assert decode(Fact, stored).values["reason"] is Reason.SMALL_ARM

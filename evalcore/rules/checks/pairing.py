@@ -10,6 +10,7 @@ from evalcore.rules.batch import Batch, positions
 from evalcore.rules.records.checks import Check
 from evalcore.stats.drift import rank_correlation
 from evalcore.stats.estimate import Estimate
+from evalcore.stats.reasons import Reason
 
 SAMPLE_ROWS = 20_000  # the first rows in key order: enough for a correlation to within 0.015
 _FEWEST_SHARED = 30
@@ -80,9 +81,9 @@ def roster_of(batch: Batch, earlier: Check, sample: Batch, periods: float) -> Ro
 def correlation(pairing: Pairing | None) -> Estimate:
     """The rank correlation of the same customers' scores."""
     if pairing is None:
-        return Estimate(reason="there is no earlier clean batch")
+        return Estimate(reason=Reason.NO_EARLIER_BATCH)
     if not pairing.enough:
-        return Estimate(reason="too few customers are in both batches", denominator=len(pairing.now))
+        return Estimate(reason=Reason.FEW_SHARED_CUSTOMERS, denominator=len(pairing.now))
     return rank_correlation(pairing.now.scores, pairing.before.scores)
 
 

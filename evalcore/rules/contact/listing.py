@@ -11,6 +11,7 @@ from evalcore.rules.batch import Batch, among
 from evalcore.rules.contact.holdout import draw
 from evalcore.stats.arrays import Bools, Floats, Ints, Keys
 from evalcore.stats.estimate import Z95, Estimate
+from evalcore.stats.reasons import Reason
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,6 @@ def select(batch: Batch, batch_date: date, *, threshold: float, cap: int, coolin
 def expected_precision(scores: Floats) -> Estimate:
     """The precision that a list should reach if its scores are calibrated, and the range that chance allows."""
     if not len(scores):
-        return Estimate(reason="the list is empty", denominator=0)
+        return Estimate(reason=Reason.EMPTY_LIST, denominator=0)
     value, half = float(scores.mean()), Z95 * sqrt((scores * (1 - scores)).sum()) / len(scores)
     return Estimate(value, max(0.0, value - half), min(1.0, value + half), denominator=len(scores))

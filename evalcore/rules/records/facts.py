@@ -7,13 +7,17 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import BeforeValidator, PlainSerializer
 
+from evalcore.stats.reasons import Reason, code_of, reason_of
+
 Value: TypeAlias = "bool | int | float | str | date | Fact | tuple[Value, ...] | None"
 
 
 def _to_json(value: Any) -> Any:
-    """JSON has no dates, so a date and a fact are each marked by an object."""
+    """JSON has no dates, so a date, a reason and a fact are each marked by an object."""
     if isinstance(value, Fact):
         return {"code": value.code, "values": _values_to_json(value.values)}
+    if isinstance(value, Reason):
+        return {"reason": code_of(value)}
     if isinstance(value, date):
         return {"date": value.isoformat()}
     if isinstance(value, tuple):
@@ -24,6 +28,8 @@ def _to_json(value: Any) -> Any:
 def _from_json(value: Any) -> Any:
     if isinstance(value, dict) and "date" in value:
         return date.fromisoformat(value["date"])
+    if isinstance(value, dict) and "reason" in value:
+        return reason_of(value["reason"])
     if isinstance(value, dict):
         return Fact(value["code"], _values_from_json(value["values"]))
     if isinstance(value, list):

@@ -15,6 +15,7 @@ from evalcore.rules.records.journal import Band
 from evalcore.rules.records.scorecards import Scorecard
 from evalcore.stats.estimate import Estimate
 from evalcore.stats.intervals import rate
+from evalcore.stats.reasons import Reason
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class Pool:
         keys = np.array([key for listed in lists for key in listed.keys], np.uint64)
         weights = np.array([weight for listed in lists for weight in listed.weights], np.float64)
         churned = np.array([label for listed in lists for label in listed.churned], bool)
-        return rate(churned, weights, "no listed customer carries weight", customers=keys)
+        return rate(churned, weights, Reason.NO_POOLED_WEIGHT, customers=keys)
 
 
 def pools_of(cards: Sequence[Scorecard], size: int) -> Iterator[Pool]:

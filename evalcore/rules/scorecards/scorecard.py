@@ -32,10 +32,10 @@ from evalcore.stats.estimate import Estimate
 from evalcore.stats.intervals import rate
 from evalcore.stats.list_rate import summarise
 from evalcore.stats.ranking import Ranking, Tally, precisions, rank
+from evalcore.stats.reasons import Reason
 from evalcore.stats.window_summary import WindowSummary
 
 _SAMPLES = 10
-_NO_WEIGHT = "no row carries weight"
 
 
 def method_digest(config: Config) -> str:
@@ -68,14 +68,12 @@ def score(
     order = rank(scores)
     ranked = classification.ranked(order, churned, weights)
     size, either = int(listed.sum()), listed | churned
-    precision = rate(
-        churned[listed], weights[listed], "no listed customer is a holdout" if size else "the list is empty"
-    )
-    churn_rate = rate(churned, weights, _NO_WEIGHT)
-    overlap = rate((listed & churned)[either], weights[either], "there is no churner and no list")
+    precision = rate(churned[listed], weights[listed], Reason.NO_LISTED_HOLDOUT if size else Reason.EMPTY_LIST)
+    churn_rate = rate(churned, weights, Reason.NO_WEIGHT)
+    overlap = rate((listed & churned)[either], weights[either], Reason.NO_CHURNER_OR_LIST)
     metrics = Metrics(
         precision=precision,
-        recall=rate(listed[churned], weights[churned], "there is no churner"),
+        recall=rate(listed[churned], weights[churned], Reason.NO_CHURNER),
         recall_ceiling=_ceiling(churn_rate, measured.rows - measured.excluded, check.cap),
         f1=overlap.through(lambda jaccard: 2 * jaccard / (1 + jaccard)),
         roc_auc=classification.roc_auc(ranked),
@@ -94,7 +92,7 @@ def score(
         weighted_confusion=_confusion(listed, churned, weights),
         metrics=metrics,
         baselines=tuple(_baselines(check, batch, outcomes, cooling, size or min(check.cap, len(batch)), config)),
-        slices=slices(batch, scores, outcomes, config),
+        slices=slices(batch, scores, outcomes, settings=config.scorecard),
         list_outcomes=ListOutcomes(*(tuple(each[counted].tolist()) for each in (batch.keys, weights, churned))),
         arms=_arms(check, batch, outcomes, assigned),
     )
@@ -145,7 +143,7 @@ def _confusion(listed: Bools, churned: Bools, weights: Floats | Bools) -> Confus
 
 def _ceiling(churn_rate: Estimate, rows: int, cap: int) -> Estimate:
     if not churn_rate.value:
-        return Estimate(reason="there is no churner")
+        return Estimate(reason=Reason.NO_CHURNER)
     most = churn_rate.through(lambda share: -min(1.0, cap / max(share * rows, 1e-9)))
     assert most.value is not None and most.low is not None and most.high is not None
     return Estimate(
@@ -162,8 +160,8 @@ def _baselines(
 ) -> Iterator[Baseline]:
     """The rivals choose among the same customers as the model did: those outside the cooldown."""
     free = ~outcomes.excluded & ~among(batch.keys, cooling)
-    churn_rate = rate(outcomes.churned, outcomes.weights * free, _NO_WEIGHT)
-    nobody = Estimate(reason="nobody is contacted", numerator=0, denominator=0)
+    churn_rate = rate(outcomes.churned, outcomes.weights * free, Reason.NO_WEIGHT)
+    nobody = Estimate(reason=Reason.NOBODY_CONTACTED, numerator=0, denominator=0)
     yield Baseline("nobody", None, nobody, gain(nobody, 0, config.economics))
     yield Baseline("random", None, churn_rate, gain(churn_rate, size, config.economics))
     column = config.scorecard.baseline
@@ -171,7 +169,7 @@ def _baselines(
         assert column is not None
         values = baseline_values(batch, column, config)
         rows = best_first(values, batch.keys, np.isfinite(values) & free, size, check.batch_date)
-        precision = rate(outcomes.churned[rows], outcomes.weights[rows], _NO_WEIGHT)
+        precision = rate(outcomes.churned[rows], outcomes.weights[rows], Reason.NO_WEIGHT)
         yield Baseline("column", column, precision, gain(precision, len(rows), config.economics))
 
 

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from evalcore.config.schema import Config
+from evalcore.config.schema import Scorecard
 from evalcore.rules.batch import Batch, Outcomes
 from evalcore.rules.records.scorecards import Group
 from evalcore.stats.arrays import Floats, Ints
@@ -19,11 +19,11 @@ _MOST_GROUPS = 12
 _SCORE_CUTS = (0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 
 
-def slices(batch: Batch, scores: Floats, outcomes: Outcomes, config: Config) -> tuple[Group, ...]:
+def slices(batch: Batch, scores: Floats, outcomes: Outcomes, *, settings: Scorecard) -> tuple[Group, ...]:
     """`scores` may be any model's, for the rows of `batch`. A slice that the batch was not frozen for is left out."""
     groups: list[Group] = []
-    for name in config.scorecard.slices:
-        cuts = sorted(config.scorecard.cuts.get(name, ()))
+    for name in settings.slices:
+        cuts = sorted(settings.cuts.get(name, ()))
         if name in batch.categorical:
             groups += _groups(name, *_by_label(batch, name), scores=scores, outcomes=outcomes)
         elif name in batch.numeric and cuts:

@@ -15,6 +15,7 @@ from evalcore.rules.triggers.pooled import PRECISION_RULES, at_least, by_a_bette
 from evalcore.rules.triggers.state import state_after
 from evalcore.stats.estimate import Z95, Estimate
 from evalcore.stats.intervals import holm, mean_of_overlapping, one_sided_upper, two_sided_p
+from evalcore.stats.reasons import Reason
 
 _FEWEST_LISTED = 10  # rows with weight; fewer can prove a breach, but cannot pass for ok
 _MANY_LISTED = 100
@@ -102,7 +103,7 @@ PRECISION = Trigger(
 def judge_recall(pool: Pool, present: Present) -> Reading:
     """Pooled recall against its floor."""
     ceiling = mean_of_overlapping([card.metrics.recall_ceiling for card in pool.cards], "").value
-    found = mean_of_overlapping([card.metrics.recall for card in pool.cards], "there is no churner")
+    found = mean_of_overlapping([card.metrics.recall for card in pool.cards], Reason.NO_CHURNER)
     aside = None if ceiling is None else fact("recall.ceiling", ceiling=ceiling)
     floor = present.standards.recall_floor
     return at_least(
@@ -130,7 +131,7 @@ RECALL = Trigger(
 
 def judge_roc_auc(pool: Pool, present: Present) -> Reading:
     """Pooled ROC-AUC against the low end of its reference band."""
-    found = mean_of_overlapping([card.metrics.roc_auc for card in pool.cards], "there is nothing to rank")
+    found = mean_of_overlapping([card.metrics.roc_auc for card in pool.cards], Reason.NOTHING_TO_RANK)
     band = present.standards.roc_auc_band
     low, of = band[0] if band else None, fact("roc_auc.band")
     return at_least(pool, found, upper=found.high, limit=low, figure=fact("roc_auc"), of=of, aside=None)
@@ -198,7 +199,7 @@ BASELINE = Trigger(
 def judge_calibration(pool: Pool, present: Present) -> Reading:
     """Pooled observed / expected against its allowed range, widened for the season, and Brier skill against zero."""
     factor = present.config.acceptance.calibration
-    found = mean_of_overlapping([card.metrics.observed_expected for card in pool.cards], "the scores expect no churn")
+    found = mean_of_overlapping([card.metrics.observed_expected for card in pool.cards], Reason.NO_EXPECTED_CHURN)
     skill = mean_of_overlapping([card.metrics.brier_skill for card in pool.cards], "")
     if found.value is None or found.low is None or found.high is None:
         return Reading(pool.batch_date, "unknown", fact("calibration.unknown", reason=found.reason), found)
