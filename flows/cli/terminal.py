@@ -214,6 +214,7 @@ def _gate(screen: Screen, situation: Situation, zone: ZoneInfo) -> None:
     screen.labelled("Since", f"{moment(situation.since, zone)}{until} ({zone.key})")
     screen.labelled("Owner", situation.owner)
     screen.labelled("Model", f"{situation.version}, threshold {situation.threshold:g}")
+    screen.labelled("Record", situation.record)
     for opened in situation.incidents:
         incident, evidence = opened.incident, opened.evidence
         screen.heading(f"Incident {incident.id} ({incident.rule}): {BY_CODE[incident.rule].title}")

@@ -33,6 +33,7 @@ def test_status_opens_with_the_state_and_ends_with_the_next_command(team, capsys
         "Since:  Sun 2026-01-11 06:00 (Asia/Shanghai)",
         "Owner:  retention-oncall",
     ]
+    assert lines[3:5] == ["Model:  v1, threshold 0.25", f"Record: {say(team.status().record)}"]
     assert "Incident 1 (broken_batch): The batch is broken" in lines
     assert any("NOT MET: No check has passed since it opened." in line for line in lines)
     assert lines[-1] == "Next:   churnwatch check"
