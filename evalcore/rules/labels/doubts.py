@@ -19,7 +19,7 @@ from evalcore.rules.ids import loose_forms, numbered
 from evalcore.rules.labels import feed_rate
 from evalcore.rules.labels.detector import LABELS_LOST, Detector, Values
 from evalcore.rules.labels.feed_health import CORRECTIONS, ENOUGH, Window
-from evalcore.rules.labels.outcomes import Roster
+from evalcore.rules.labels.outcomes import BatchIndex
 from evalcore.rules.records.checks import Check
 from evalcore.rules.records.history import History
 from evalcore.rules.records.scorecards import EventCounts
@@ -32,11 +32,11 @@ _WIN_BACKS = 0.15  # the share of churners who may really come back
 
 
 @dataclass(frozen=True)
-class Evidence:
+class JoinedWindow:
     """A window's labels on its batch. The two functions read stored files, and are called only when needed."""
 
     window: Window
-    roster: Roster
+    index: BatchIndex
     outcomes: Outcomes
     config: Config
     later_batch: Callable[[], tuple[Check, Batch] | None] = lambda: None  # its first rows in key order are enough
@@ -45,7 +45,7 @@ class Evidence:
     @property
     def batch(self) -> Batch:
         """The batch that the labels are joined to."""
-        return self.roster.batch
+        return self.index.batch
 
     @property
     def events_are_churn(self) -> bool:
@@ -92,7 +92,7 @@ class Evidence:
     def counts(self) -> EventCounts:
         """The events of the batch's customers, by time and by score."""
         events = self.window.events
-        rows, matched = self.roster.rows_of(events.keys[~events.suspended])
+        rows, matched = self.index.rows_of(events.keys[~events.suspended])
         days_in = (events.at[~events.suspended][matched] - self.window.start) / _DAY
         return feed_rate.count_events(np.nan_to_num(self.batch.scores), rows, days_in, self.window.days)
 
@@ -109,14 +109,14 @@ def _clearly_fewer(matched: int, expected: float) -> bool:
     return expected >= ENOUGH and matched <= min(0.85 * expected, expected - 2 * sqrt(expected))
 
 
-def _blanked_dates(evidence: Evidence) -> Values | None:
-    window = evidence.window
-    if not evidence.events_are_churn or not window.known or window.known.doubt or not len(window.feed.undated):
+def _blanked_dates(joined: JoinedWindow) -> Values | None:
+    window = joined.window
+    if not joined.events_are_churn or not window.known or window.known.doubt or not len(window.feed.undated):
         return None
-    churned_before = evidence.churned_before()
+    churned_before = joined.churned_before()
     if churned_before is None:
         return None
-    blanked = int((churned_before & ~evidence.outcomes.churned & evidence.roster.among(window.feed.undated)).sum())
+    blanked = int((churned_before & ~joined.outcomes.churned & joined.index.among(window.feed.undated)).sum())
     # `lost` counts from the most ever seen, so one reactivation a day cannot wear the window down.
     if not blanked or max(blanked, window.lost) <= min(CORRECTIONS, 0.05 * window.known.positives):
         return None
@@ -132,14 +132,14 @@ BLANKED_DATES = Detector(
 )
 
 
-def _near_matches(evidence: Evidence, *, case_only: bool) -> Values | None:
+def _near_matches(joined: JoinedWindow, *, case_only: bool) -> Values | None:
     """The share of the customers with an event who would have it only if the ids' form were ignored."""
-    events, batch = evidence.window.events, evidence.batch
+    events, batch = joined.window.events, joined.batch
     if events.ids is None:
         return None
-    _, in_batch = evidence.roster.rows_of(events.keys)
+    _, in_batch = joined.index.rows_of(events.keys)
     strangers = events.ids.indices.to_numpy()[~in_batch]
-    if len(strangers) < max(CORRECTIONS, 0.02 * evidence.matched):
+    if len(strangers) < max(CORRECTIONS, 0.02 * joined.matched):
         return None
     strangers = np.flatnonzero(np.bincount(strangers))  # each of them once
     stride = ceil(len(strangers) / _COMPARED_IDS)
@@ -149,7 +149,7 @@ def _near_matches(evidence: Evidence, *, case_only: bool) -> Values | None:
     else:
         by_number = numbered(ours)
         theirs, ours = loose_forms(theirs, by_number=by_number), loose_forms(ours, by_number=by_number)
-    has_event = evidence.roster.among(events.keys)[:_COMPARED_IDS]
+    has_event = joined.index.among(events.keys)[:_COMPARED_IDS]
     seen = int((np.array(pc.is_in(ours, theirs), bool) & ~has_event).sum())
     nearly = min(seen * stride, int((~has_event).sum()))
     if seen < CORRECTIONS or nearly < 0.02 * has_event.sum():
@@ -157,8 +157,8 @@ def _near_matches(evidence: Evidence, *, case_only: bool) -> Values | None:
     return {"share": nearly / (nearly + int(has_event.sum()))}
 
 
-def _id_case(evidence: Evidence) -> Values | None:
-    return None if evidence.config.labels.ignore_case else _near_matches(evidence, case_only=True)
+def _id_case(joined: JoinedWindow) -> Values | None:
+    return None if joined.config.labels.ignore_case else _near_matches(joined, case_only=True)
 
 
 ID_CASE = Detector(
@@ -169,8 +169,8 @@ ID_CASE = Detector(
 )
 
 
-def _id_form(evidence: Evidence) -> Values | None:
-    return _near_matches(evidence, case_only=False)
+def _id_form(joined: JoinedWindow) -> Values | None:
+    return _near_matches(joined, case_only=False)
 
 
 ID_FORM = Detector(
@@ -182,11 +182,11 @@ ID_FORM = Detector(
 )
 
 
-def _every_row(evidence: Evidence) -> Values | None:
-    if not evidence.events_are_churn or evidence.matched < ENOUGH:
+def _every_row(joined: JoinedWindow) -> Values | None:
+    if not joined.events_are_churn or joined.matched < ENOUGH:
         return None
-    share = evidence.matched / evidence.rows
-    scored = float(evidence.batch.scores[~evidence.outcomes.excluded].mean())
+    share = joined.matched / joined.rows
+    scored = float(joined.batch.scores[~joined.outcomes.excluded].mean())
     if share < max(0.7, scored + 0.25):
         return None
     return {"share": share, "scored": scored}
@@ -206,21 +206,21 @@ def _more_than_win_backs(stayed: int, churners: int) -> bool:
     return stayed >= max(5, by_chance, 0.2 * churners)
 
 
-def _seen_later(evidence: Evidence) -> tuple[Bools, Bools]:
+def _seen_later(joined: JoinedWindow) -> tuple[Bools, Bools]:
     """The churners whom a later batch should have dropped by then, and those of them who are still in it."""
-    nobody = np.zeros(len(evidence.batch), bool)
-    later = evidence.later_batch()
+    nobody = np.zeros(len(joined.batch), bool)
+    later = joined.later_batch()
     if later is None:
         return nobody, nobody
     check, batch = later
     if not len(batch):
         return nobody, nobody
-    events = evidence.window.events
-    cutoff = as_instant(evidence.config.schedule.instant(check.batch_date))
-    churners = evidence.outcomes.churned & (evidence.batch.keys <= batch.keys[-1])
-    _, present = positions(batch.keys, evidence.batch.keys)
-    long_gone = churners & evidence.roster.among(events.keys[events.at < cutoff - 7 * _DAY])
-    just_gone = churners & evidence.roster.among(events.keys[events.at < cutoff]) & ~long_gone
+    events = joined.window.events
+    cutoff = as_instant(joined.config.schedule.instant(check.batch_date))
+    churners = joined.outcomes.churned & (joined.batch.keys <= batch.keys[-1])
+    _, present = positions(batch.keys, joined.batch.keys)
+    long_gone = churners & joined.index.among(events.keys[events.at < cutoff - 7 * _DAY])
+    just_gone = churners & joined.index.among(events.keys[events.at < cutoff]) & ~long_gone
     # Batches that keep nearly all their leavers, for a notice period or for good, show nothing.
     newest = just_gone if just_gone.sum() >= 5 else long_gone
     if (newest & present).sum() >= 0.7 * newest.sum():
@@ -228,13 +228,13 @@ def _seen_later(evidence: Evidence) -> tuple[Bools, Bools]:
     return long_gone, long_gone & present
 
 
-def _still_customers(evidence: Evidence) -> Values | None:
-    if not evidence.events_are_churn or evidence.config.labels.started_at or evidence.matched < ENOUGH:
+def _still_customers(joined: JoinedWindow) -> Values | None:
+    if not joined.events_are_churn or joined.config.labels.started_at or joined.matched < ENOUGH:
         return None
-    due_to_go, still_there = _seen_later(evidence)
-    running = evidence.outcomes.churned & evidence.roster.among(evidence.window.feed.undated)
+    due_to_go, still_there = _seen_later(joined)
+    running = joined.outcomes.churned & joined.index.among(joined.window.feed.undated)
     running &= still_there | ~due_to_go  # one who did drop out of the batches was won back afterwards
-    for stayed, churners in ((running, evidence.outcomes.churned), (still_there, due_to_go)):
+    for stayed, churners in ((running, joined.outcomes.churned), (still_there, due_to_go)):
         if _more_than_win_backs(int(stayed.sum()), int(churners.sum())):
             return {"share": float(stayed.sum() / churners.sum())}
     return None
@@ -249,22 +249,22 @@ STILL_CUSTOMERS = Detector(
 )
 
 
-def _utc_times(evidence: Evidence) -> Values | None:
+def _utc_times(joined: JoinedWindow) -> Values | None:
     """East of Greenwich, a UTC time read as local puts a window's first cancellations before its batch."""
-    window, config = evidence.window, evidence.config
+    window, config = joined.window, joined.config
     offset = config.schedule.instant(window.check.batch_date).astimezone(config.zone).utcoffset()
-    if not evidence.events_are_churn or config.labels.timezone or not offset or offset.days < 0:
+    if not joined.events_are_churn or config.labels.timezone or not offset or offset.days < 0:
         return None
     edges = [window.start - 7 * _DAY, window.start - np.timedelta64(offset), window.start]
     week_before, hours_before, cutoff = np.searchsorted(window.feed.at, edges)
-    stayed = ~evidence.outcomes.churned
-    early = int((evidence.roster.among(window.feed.keys[hours_before:cutoff]) & stayed).sum())
+    stayed = ~joined.outcomes.churned
+    early = int((joined.index.among(window.feed.keys[hours_before:cutoff]) & stayed).sum())
     # A batch that was drawn some days before its cutoff holds earlier leavers too.
-    if early < max(CORRECTIONS, 0.1 * (early + evidence.matched)):
+    if early < max(CORRECTIONS, 0.1 * (early + joined.matched)):
         return None
-    if (evidence.roster.among(window.feed.keys[week_before:hours_before]) & stayed).sum() > early / 4:
+    if (joined.index.among(window.feed.keys[week_before:hours_before]) & stayed).sum() > early / 4:
         return None
-    return {"share": early / (early + evidence.matched), "early": early, "hours": offset.total_seconds() / 3600}
+    return {"share": early / (early + joined.matched), "early": early, "hours": offset.total_seconds() / 3600}
 
 
 UTC_TIMES = Detector(
@@ -276,12 +276,12 @@ UTC_TIMES = Detector(
 )
 
 
-def _no_match(evidence: Evidence) -> Values | None:
-    window = evidence.window
-    if evidence.matched or window.days != evidence.config.labels.horizon_days:
+def _no_match(joined: JoinedWindow) -> Values | None:
+    window = joined.window
+    if joined.matched or window.days != joined.config.labels.horizon_days:
         return None
-    scored = float(evidence.batch.scores[~evidence.outcomes.excluded].sum())
-    expected = scored if evidence.events_are_churn else evidence.rows - scored
+    scored = float(joined.batch.scores[~joined.outcomes.excluded].sum())
+    expected = scored if joined.events_are_churn else joined.rows - scored
     if expected >= ENOUGH and (len(window.events.at) or window.usual_silence < window.days):
         return {}
     return None
@@ -294,9 +294,9 @@ NO_MATCH = Detector(
 )
 
 
-def _few_matches(evidence: Evidence) -> Values | None:
-    window, matched, usual = evidence.window, evidence.matched, evidence.usually_matched
-    if not evidence.thinned or matched >= min(usual / 4, usual - 4 * sqrt(usual)):
+def _few_matches(joined: JoinedWindow) -> Values | None:
+    window, matched, usual = joined.window, joined.matched, joined.usually_matched
+    if not joined.thinned or matched >= min(usual / 4, usual - 4 * sqrt(usual)):
         return None
     if window.usual_silence >= max(window.days, 10):
         return None  # the window may lie between two billing days
@@ -311,15 +311,15 @@ FEW_MATCHES = Detector(
 )
 
 
-def _silence(evidence: Evidence) -> Values | None:
-    if not evidence.thinned:
+def _silence(joined: JoinedWindow) -> Values | None:
+    if not joined.thinned:
         return None
-    window, usual = evidence.window, evidence.usually_matched
+    window, usual = joined.window, joined.usually_matched
     times = np.concatenate([[window.start], window.events.at, [window.start + window.days * _DAY]])
     days = float(np.diff(times).max() / _DAY)
     if days < max(_SILENT_DAYS, window.usual_silence) or usual * days / window.days < ENOUGH:
         return None
-    return {"days": days, "matched": evidence.matched, "usual": usual}
+    return {"days": days, "matched": joined.matched, "usual": usual}
 
 
 SILENCE = Detector(
@@ -330,8 +330,8 @@ SILENCE = Detector(
 )
 
 
-def _rate_step(evidence: Evidence) -> Values | None:
-    return feed_rate.step(evidence.window, evidence.counts, events_are_churn=evidence.events_are_churn)
+def _rate_step(joined: JoinedWindow) -> Values | None:
+    return feed_rate.step(joined.window, joined.counts, events_are_churn=joined.events_are_churn)
 
 
 RATE_STEP = Detector(
@@ -342,17 +342,17 @@ RATE_STEP = Detector(
 )
 
 
-def _late_start(evidence: Evidence) -> Values | None:
+def _late_start(joined: JoinedWindow) -> Values | None:
     """With no usual level yet, the window is held against the first stretch of its length that the feed does cover."""
-    window, feed = evidence.window, evidence.window.feed
+    window, feed = joined.window, joined.window.feed
     if window.usual or not len(feed.at):
         return None
     late = float((window.feed_start - window.start) / _DAY)
     if late < max(_SILENT_DAYS, window.usual_silence):
         return None
     stretch = slice(*np.searchsorted(feed.at, [window.feed_start, window.feed_start + window.days * _DAY]))
-    matched = int(evidence.roster.among(window.events.keys).sum())
-    expected = int(evidence.roster.among(feed.keys[stretch]).sum())
+    matched = int(joined.index.among(window.events.keys).sum())
+    expected = int(joined.index.among(feed.keys[stretch]).sum())
     return {"days": late} if _clearly_fewer(matched, expected) else None
 
 
@@ -363,14 +363,14 @@ LATE_START = Detector(
 )
 
 
-def _no_dates(evidence: Evidence) -> Values | None:
+def _no_dates(joined: JoinedWindow) -> Values | None:
     """A table of all customers has no date for those who stayed. In a log of events, a row with none is a lost one."""
-    feed = evidence.window.feed
-    if not evidence.events_are_churn or evidence.config.labels.started_at or len(feed.undated) < ENOUGH:
+    feed = joined.window.feed
+    if not joined.events_are_churn or joined.config.labels.started_at or len(feed.undated) < ENOUGH:
         return None
-    dated = evidence.roster.among(feed.keys)
-    lost, leavers = int((evidence.roster.among(feed.undated) & ~dated).sum()), int(dated.sum())
-    if lost < max(ENOUGH, 0.1 * (lost + leavers)) or lost > (len(evidence.batch) - leavers) / 2:
+    dated = joined.index.among(feed.keys)
+    lost, leavers = int((joined.index.among(feed.undated) & ~dated).sum()), int(dated.sum())
+    if lost < max(ENOUGH, 0.1 * (lost + leavers)) or lost > (len(joined.batch) - leavers) / 2:
         return None
     return {"share": lost / (lost + leavers), "customers": lost}
 
@@ -383,11 +383,11 @@ NO_DATES = Detector(
 )
 
 
-def _no_ids(evidence: Evidence) -> Values | None:
+def _no_ids(joined: JoinedWindow) -> Values | None:
     """Only for cancellations, which always belong to a customer. A purchase may be a guest's."""
-    events = evidence.window.events
+    events = joined.window.events
     lost = len(events.unnamed)
-    if not evidence.events_are_churn or lost < max(ENOUGH, 0.1 * (lost + len(events.keys))):
+    if not joined.events_are_churn or lost < max(ENOUGH, 0.1 * (lost + len(events.keys))):
         return None
     return {"share": lost / (lost + len(events.keys)), "events": lost}
 

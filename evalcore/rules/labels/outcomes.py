@@ -28,7 +28,7 @@ def reading_digest(config: Config) -> str:
     return digest(keys)[:16] if keys else ""
 
 
-class Roster:
+class BatchIndex:
     """Finds the label feed's customers in a batch. Under `labels.ignore_case`, both go by their ids in lower case."""
 
     def __init__(self, batch: Batch, config: Config) -> None:
@@ -84,13 +84,13 @@ def outcomes_of(
 
     A cancellation, or a purchase, settles the label even if the account was also suspended.
     """
-    roster = Roster(batch, config)
-    seen = roster.among(np.sort(events.keys[~events.suspended]))
+    index = BatchIndex(batch, config)
+    seen = index.among(np.sort(events.keys[~events.suspended]))
     churned = seen if config.labels.churn_is == "event" else ~seen
     excluded = ~batch.valid_scores
     policy = config.labels.suspended
     if policy:
-        suspended = roster.among(events.keys[events.suspended]) & ~seen
+        suspended = index.among(events.keys[events.suspended]) & ~seen
         churned = np.where(suspended, policy.rule == "churn", churned)
         excluded |= suspended & (policy.rule == "exclude")
     weights = np.ones(len(batch))

@@ -11,7 +11,7 @@ from evalcore.digest import digest
 from evalcore.rules.batch import Events
 from evalcore.rules.contact.holdout import Assignments, as_instant
 from evalcore.rules.labels import trust
-from evalcore.rules.labels.doubts import Evidence
+from evalcore.rules.labels.doubts import JoinedWindow
 from evalcore.rules.labels.feed_health import Window
 from evalcore.rules.labels.outcomes import basis_of, in_window, reading_digest
 from evalcore.rules.records.checks import Check
@@ -59,15 +59,15 @@ def inputs_digest(window: Window, assigned: Assignments, method: str, config: Co
 
 
 def measure(
-    evidence: Evidence, assigned: Assignments, *, now: datetime, known_at: datetime, accept: bool = False
+    joined: JoinedWindow, assigned: Assignments, *, now: datetime, known_at: datetime, accept: bool = False
 ) -> Measurement | Fact | None:
     """The next revision; or the suspicion for which the trusted one stays; or None if it would repeat the last.
 
     `known_at` is from when new labels count as known. With `accept`, a person vouches for the feed as it is.
     """
-    window, outcomes, config = evidence.window, evidence.outcomes, evidence.config
+    window, outcomes, config = joined.window, joined.outcomes, joined.config
     batch_date, previous, outcomes_digest = window.check.batch_date, window.previous, outcomes.digest()
-    suspicion, accepted = trust.judge(evidence, accept=accept)
+    suspicion, accepted = trust.judge(joined, accept=accept)
     if suspicion and previous and not previous.doubt and previous.days == window.days:
         if previous.outcomes_digest != outcomes_digest:
             return replace(suspicion, values={**suspicion.values, "batch_date": batch_date})
@@ -92,15 +92,15 @@ def measure(
         policy_digest=config.digest,
         basis=basis_of(assigned, batch_date, window.days, config),
         doubt=suspicion,
-        rows=len(evidence.batch),
+        rows=len(joined.batch),
         excluded=int(outcomes.excluded.sum()),
         positives=int(outcomes.churned.sum()),
         feed_events=feed_events,
         first_event=min(first_events, default=None),
-        low_score_events=evidence.low_score_events,
+        low_score_events=joined.low_score_events,
         accepted=accepted,
         reading_digest=window.reading,
-        counts=evidence.counts,
+        counts=joined.counts,
     )
     if previous is None or previous.outcomes_digest != outcomes_digest:
         return measured

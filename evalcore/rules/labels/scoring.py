@@ -14,9 +14,9 @@ from evalcore.rules.contact.holdout import Assignments, assignments
 from evalcore.rules.contact.listing import as_keys
 from evalcore.rules.findings import passed_over
 from evalcore.rules.labels import trust
-from evalcore.rules.labels.doubts import Evidence, later_check
+from evalcore.rules.labels.doubts import JoinedWindow, later_check
 from evalcore.rules.labels.feed_health import AHEAD, OUTLIVED, RECEDED, Claim, Feed, Window
-from evalcore.rules.labels.outcomes import Roster, outcomes_of
+from evalcore.rules.labels.outcomes import BatchIndex, outcomes_of
 from evalcore.rules.labels.revisions import inputs_digest, measure, window_of
 from evalcore.rules.records.checks import Check, Finding, Listing
 from evalcore.rules.records.facts import Fact
@@ -187,9 +187,9 @@ class Scorer:
         batch = self._shelf.batch(check, features=self._is_full(windows[0]))
         if batch is None:
             return
-        roster = Roster(batch, self._config)
+        index = BatchIndex(batch, self._config)
         for window in windows:
-            suspicion = self._measure(window, roster)
+            suspicion = self._measure(window, index)
             if suspicion:
                 self._suspicions.append(suspicion)
                 return  # the early window lies inside the full one, so it stays as it was too
@@ -205,13 +205,13 @@ class Scorer:
             self._suspicions.append(objection)
         return objection is not None
 
-    def _measure(self, window: Window, roster: Roster) -> Fact | None:
+    def _measure(self, window: Window, index: BatchIndex) -> Fact | None:
         """Records a revision if one is due. Returns the suspicion for which the trusted one stays instead."""
-        check, batch, config, history = window.check, roster.batch, self._config, self._history
+        check, batch, config, history = window.check, index.batch, self._config, self._history
         outcomes = outcomes_of(batch, window.events, self._arms, check.batch_date, window.days, config)
-        joined = Evidence(
+        joined = JoinedWindow(
             window=window,
-            roster=roster,
+            index=index,
             outcomes=outcomes,
             config=config,
             later_batch=partial(self._later_batch, window),

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from evalcore.rules.labels.detector import LABELS_DOUBTED, Detector
-from evalcore.rules.labels.doubts import LABEL_DETECTORS, Evidence
+from evalcore.rules.labels.doubts import LABEL_DETECTORS, JoinedWindow
 from evalcore.rules.labels.feed_health import CLAIM_DETECTORS, WINDOW_DETECTORS, Window
 from evalcore.rules.records.checks import Finding
 from evalcore.rules.records.facts import Fact, fact, together
@@ -28,12 +28,12 @@ def objection(window: Window, *, accept: bool = False) -> Fact | None:
     return None
 
 
-def judge(evidence: Evidence, *, accept: bool = False) -> tuple[Fact | None, dict[str, float]]:
+def judge(joined: JoinedWindow, *, accept: bool = False) -> tuple[Fact | None, dict[str, float]]:
     """The first suspicion that no person has accepted, and the window's `Measurement.accepted`."""
-    window = evidence.window
+    window = joined.window
     accepted = dict(window.known.accepted) if window.known else {}
     for detector in LABEL_DETECTORS:
-        suspicion = detector.detect(evidence)
+        suspicion = detector.detect(joined)
         if suspicion is None:
             continue
         share = suspicion.values.get("share", 1.0)
