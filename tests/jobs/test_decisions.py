@@ -64,8 +64,10 @@ def test_loosening_a_limit_is_recorded_and_closes_no_incident(desk):
     desk.set(acceptance={"precision": 0.5}).backfill(weekly([0.3] * 5))
     desk.evaluate(10)
     assert not desk.set(acceptance={"precision": 0.1}).check(10, customers(0)).open
-    with pytest.raises(Refused, match="0 matured batches since the incident"):
+    with pytest.raises(Refused):
         resume(desk, 10)
+    awaited = desk.status(10).incidents[0].evidence.found
+    assert (awaited.code, awaited.values["batches"]) == ("resume.too_soon", 0)
     assert "acceptance.precision from 0.5 to 0.1" in [e.text for e in history(desk.programme) if e.kind == "policy"][-1]
 
 
@@ -136,7 +138,7 @@ def test_corrected_labels_resume_a_pause_that_missing_ones_caused(desk):
     complete = list(desk.events)
     for week, frame in enumerate(weekly([0.6] * 5, 5), 5):
         desk.deliver(week, frame)
-    desk.events, complete = complete + desk.events[len(complete) :: 2], desk.events
+    desk.events, complete = complete + desk.events[len(complete) :: 4], desk.events
     desk.backfill((frame.drop(columns="churned") for frame in weekly([0.6] * 5, 5)), first=5)
     assert [standing.incident.rule for standing in desk.evaluate(14, accept_labels=True).situation.incidents] == [
         "precision"
@@ -153,15 +155,14 @@ def test_a_list_made_under_an_older_cap_is_not_released(desk):
     assert desk.check(0, hour=11).check.list_size == 50 and desk.gate(0).open
 
 
-@pytest.mark.parametrize(("every", "rule"), [(8, "replaced_model"), (4, "replaced_model"), (2, "lasting_unknown")])
-def test_replacing_the_model_faster_than_labels_mature_is_not_silent(desk, every, rule):
+@pytest.mark.parametrize("every", [8, 4, 2])
+def test_replacing_the_model_faster_than_labels_mature_escapes_no_pause(desk, every):
     desk.set(batches={"model_version": "model"}, acceptance={"precision": 0.5})
     for week, frame in enumerate(weekly([0.1] * 13)):
         if week and not week % every:
             decisions.approve(desk.programme, desk.at(week, hour=1), f"v{week // every}", by="ana")
         desk.check(week, frame.assign(model=f"v{week // every}"))
-    desk.evaluate(13)
-    assert desk.alerts(13)[rule] == "firing"
+    assert "precision" in [standing.incident.rule for standing in desk.evaluate(13).situation.incidents]
 
 
 def test_no_override_releases_a_list_over_the_cap(desk):
@@ -181,18 +182,21 @@ def test_the_first_version_is_adopted_and_any_other_waits_for_approval(desk):
 
 
 def test_a_rollback_restores_the_threshold_and_resumes_on_that_versions_record(desk):
-    desk.set(batches={"model_version": "model"}, acceptance={"precision": 0.5})
-    desk.backfill([*weekly([0.6] * 4, model="v1"), *weekly([0.2] * 5, 4, model="v2")])
-    assert desk.check(13, customers(0, model="v1")).open
-    decisions.approve(desk.set(contact={"threshold": 0.4}).programme, desk.at(13, 1), "v2", by="ana", threshold=0.4)
-    assert desk.status(13, day=2).next_command == Command("rollback", asks=("by",))
-    situation = decisions.rollback(desk.programme, desk.at(14, hour=1), by="ana")
+    desk.set(batches={"model_version": "model"}, acceptance={"precision": 0.5}, contact={"holdout_share": 0.5})
+    desk.set(triggers={"early_stop": "review", "net_loss": "review"})
+    desk.backfill(weekly([0.6] * 4, model="v1"))
+    assert desk.check(8, *weekly([0.6], 8, model="v1")).open
+    decisions.approve(desk.set(contact={"threshold": 0.4}).programme, desk.at(8, 1), "v2", by="ana", threshold=0.4)
+    for week, frame in enumerate(weekly([0.2] * 5, 9, model="v2"), 9):
+        desk.check(week, frame)
+    assert desk.evaluate(18).situation.next_command == Command("rollback", asks=("by",))
+    situation = decisions.rollback(desk.programme, desk.at(19, hour=1), by="ana")
     assert (situation.version, situation.threshold) == ("v1", 0.25)
-    resume(desk, 14, hour=2)
-    result = desk.check(14, customers(1, model="v1"))
+    resume(desk, 19, hour=2)
+    result = desk.check(19, *weekly([0.6], 19, model="v1"))
     assert result.open and result.check.reference == tuple(map(sunday, range(4)))
     with pytest.raises(Refused, match="--to"):
-        decisions.rollback(desk.programme, desk.at(14, 1), by="ana")
+        decisions.rollback(desk.programme, desk.at(19, 1), by="ana")
 
 
 def test_a_rollback_withdraws_the_other_versions_list(desk):

@@ -9,6 +9,7 @@ from tests.support.team import Team
 def test_the_page_gives_the_trigger_the_cause_and_the_lists_since_whatever_comes_later(tmp_path, no_pages):
     team = Team(tmp_path, customers=6000)
     team.add("[acceptance]\nprecision = 0.35")
+    team.add('[triggers]\nearly_stop = "review"')
     team.run_weeks(5)
     team.base.fidelity = 0.3
     for _ in range(20):

@@ -227,7 +227,7 @@ class Scorer:
             self._shelf.keep_scorecard(card, curves=curves, errors=errors, outcomes=outcomes)
             self._history = replace(history, scorecards={**history.scorecards, check.id: card})
         else:
-            early = score_early(measured, batch, outcomes)
+            early = score_early(measured, batch, outcomes, listing)
             self._shelf.keep_early_score(early)
             self._history = replace(history, early_scores={**history.early_scores, check.id: early})
         self._made.append(measured)

@@ -173,12 +173,12 @@ def test_a_few_high_scores_among_tied_ones_are_neither_collapsed_nor_a_copy(benc
         assert bench.open
 
 
-def test_a_new_version_that_arrives_misjoined_is_reviewed(crowd):
+def test_a_new_version_that_arrives_misjoined_pauses(crowd):
     crowd.run_weeks(3)
     crowd.version = "v2"
     crowd.approve(crowd.at(3, hour=5), "v2")
     crowd.run_weeks(1)
-    assert raised(crowd.check_now("misjoined_scores")) == {("unsteady_scores", "score")}
+    assert raised(crowd.check_now("misjoined_scores")) == {("misjoined_scores", "score")}
 
 
 def test_a_late_batch_is_reviewed_and_still_released(bench):

@@ -53,9 +53,9 @@ def test_a_pause_by_hand_has_no_suspect(crowd):
     assert likelihoods(crowd) == {}
 
 
-def decayed(fault=None):
+def decayed(fault=None, early_stop="review"):
     crowd = Crowd(customers=6000)
-    crowd.set(acceptance={"precision": 0.35})
+    crowd.set(acceptance={"precision": 0.35}, triggers={"early_stop": early_stop})
     crowd.run_weeks(5)
     crowd.base.fidelity = 0.3
     for _ in range(20):
@@ -73,6 +73,11 @@ def test_a_worse_ranking_on_unchanged_inputs_points_to_the_model_whatever_comes_
     crowd.base.fidelity = 1
     crowd.run_weeks(6)
     assert likelihoods(crowd) == only(model="likely")
+
+
+def test_an_early_stop_points_to_the_model_and_cannot_yet_rule_out_the_population():
+    crowd = decayed(early_stop="pause")
+    assert crowd.incidents == ["early_stop"] and likelihoods(crowd) == only(model="likely", population="possible")
 
 
 def test_a_worse_ranking_on_moved_inputs_points_first_to_the_population():

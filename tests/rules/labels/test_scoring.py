@@ -153,7 +153,7 @@ def test_under_a_declared_day_that_is_still_to_come_the_clock_matures_nothing(be
 def test_after_the_horizon_is_raised_shorter_windows_are_no_longer_mature(bench):
     bench.backfill(map(own_customers, range(6)))
     bench.set(labels={"horizon_days": 60}).evaluate(11)
-    cards = matured(bench.history, "unversioned")
+    cards = matured(bench.history, bench.history.batches.values())
     assert [(card.batch_date, card.days) for card in cards] == [(sunday(week), 60) for week in range(3)]
     assert bench.card(3).days == 30  # the feed does not cover its 60 days yet
 

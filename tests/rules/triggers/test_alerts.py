@@ -50,10 +50,10 @@ def test_a_hard_limit_can_be_declared_a_watch_item(bench):
     assert bench.open and bench.alerts(10)["precision"] == "firing"
 
 
-def test_versions_are_never_pooled(bench):
+def test_lists_are_pooled_whichever_versions_made_them(bench):
     bench.set(batches={"model_version": "model"}, acceptance={"precision": 0.5})
     bench.backfill([*weekly([0.2] * 3, model="a"), *weekly([0.2] * 3, 3, model="b")])
-    assert bench.alerts(11)["precision"] == "unknown"
+    assert bench.alerts(11)["precision"] == "firing"
 
 
 @pytest.mark.parametrize(("precision", "state", "lasting"), [(0.6, "ok", "ok"), (0.2, "unknown", "firing")])
