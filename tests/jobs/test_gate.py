@@ -79,7 +79,7 @@ def test_only_a_sunday_that_has_begun_can_be_checked(desk, day, words):
         check(desk.programme, desk.at(0), day)
 
 
-def test_a_failure_to_render_changes_no_decision(desk, monkeypatch, caplog):
+def test_a_failure_to_render_changes_no_decision(desk, monkeypatch, caplog, failing_pages):
     monkeypatch.setattr("evalcore.jobs.publish.after_commit.render_pages", lambda *_: {}["customer c17"])
     assert desk.check(0, customers(0)).open and desk.gate(0).open
     assert "KeyError" in caplog.text and "c17" not in caplog.text
