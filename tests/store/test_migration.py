@@ -38,6 +38,7 @@ from tests.store.runs import Run, assert_sound, run_job, together
 from tests.support.postgres import PASSWORD
 
 RENAMED = {"sunday": "batch_date", "sundays": "batch_dates"}
+RETIRED = {"top_yield", "replaced_model"}  # a field and a trigger that today's rules do without
 COLUMNS = {
     ("checks", "body"): Check,
     ("checks", "listing"): Listing,
@@ -57,7 +58,7 @@ def assert_same(old, new, where="record"):
     if isinstance(new, Fact | Command):
         assert say(new) == old, where
     elif is_dataclass(new):
-        for name, value in old.items():
+        for name, value in without(old, *RETIRED).items():
             assert_same(value, getattr(new, RENAMED.get(name, name)), f"{where}.{name}")
     elif isinstance(new, dict):
         assert list(map(str, new)) == list(old), where
@@ -74,7 +75,7 @@ def assert_same(old, new, where="record"):
 def assert_kept(stored, written, where):
     """Today's code, were it to write the record that it has read, would write all that is stored in the same way."""
     if isinstance(stored, dict):
-        for name, value in stored.items():
+        for name, value in without(stored, *RETIRED).items():
             assert_kept(value, written[name], f"{where}.{name}")
     elif isinstance(stored, list):
         for before, after in zip(stored, written, strict=True):
@@ -183,7 +184,7 @@ def test_gate_status_history_and_show_answer_as_the_release_did(old):
     assert_same(without(was, "evidence"), incident)
     assert incident.evidence.met == was["evidence"]["met"]
     states = {alert["rule"]: alert["state"] for alert in reported["status"]["alerts"]}
-    assert states.items() <= {alert.rule: alert.state for alert in situation.alerts}.items()
+    assert without(states, *RETIRED).items() <= {alert.rule: alert.state for alert in situation.alerts}.items()
 
     events = history(old.programme)
     told = [event | {"text": re.sub(r", with reference [-\d]+", "", event["text"])} for event in reported["history"]]
@@ -198,7 +199,8 @@ def test_pinned_and_derived_references_are_recorded(old):
     for version, check_ids in old.at_upgrade["references"].items():
         assert [reference.id for reference in reference_of(stored, version)] == check_ids
     recorded = [(entry.version, entry.by, len(entry.checks)) for entry in stored.entries(Reference)]
-    assert recorded == [("v2", "bo", 1), ("v1", None, 4)]
+    assert recorded == [("v2", "bo", 1), ("v1", None, 4), (None, "churnwatch", 4)]
+    assert reference_of(stored, None) == reference_of(stored, "v1")  # the features', though v2 was pinned later
 
 
 def test_an_unchanged_config_shows_no_change_of_policy(old):

@@ -23,6 +23,7 @@ _NEW_POLICY_KEYS: dict[str, Body] = {
     "batches": _NEW_SOURCE_KEYS,
     "contact_log": _NEW_SOURCE_KEYS,
     "labels": {**_NEW_SOURCE_KEYS, "blind_days": 28, "ignore_case": False, "started_at": None},
+    "models": {"approval": "person"},
 }
 
 # The trigger that speaks for a finding, by its code. For the other codes, the action decides.
@@ -138,6 +139,7 @@ def feed_reading(body: Body) -> Body:
 
 
 def _measurement(body: Body) -> Body:
+    """An early score's `top_yield` stays in its body, though no rule reads it any more."""
     return _worded(dated(body), "doubt")
 
 
@@ -263,7 +265,21 @@ def journal(
         first = [batch for batch in clean.values() if batch["version"] == version][:_REFERENCE_BATCHES]
         if len(first) == _REFERENCE_BATCHES:
             rewritten.append(("reference/1", _formed_reference(version, first)))
-    return rewritten
+    return rewritten + _feature_reference(rewritten)
+
+
+def _feature_reference(entries: Sequence[tuple[str, Body]]) -> list[tuple[str, Body]]:
+    """Format 1 held features against the approved version's reference. Format 2 takes the newest pin of any version.
+
+    So that reference is pinned for the programme, unless it is the newest pin already or there is none.
+    """
+    approved = [body["version"] for kind, body in entries if kind == "approval/1"][-1:]
+    references = [body for kind, body in entries if kind == "reference/1"]
+    own = [reference for reference in references if reference["version"] in approved]
+    pins = [reference for reference in references if "by" in reference]
+    if not own or own[-1:] == pins[-1:]:
+        return []
+    return [("reference/1", own[-1] | {"version": None, "by": "churnwatch"})]
 
 
 def _clean_batches(checks: Sequence[Body], releases: Sequence[Body]) -> dict[str, Body]:
