@@ -6,13 +6,11 @@ import sqlalchemy as sa
 from evalcore.errors import StoreError
 from evalcore.jobs.analyses.threshold import threshold
 from evalcore.jobs.contact.decisions import pause
-from evalcore.jobs.contact.gate import gate
 from evalcore.jobs.monitor.backfill import backfill
-from evalcore.jobs.programme import Programme
 from evalcore.rules.schedule import WEEK
 from evalcore.store.database import open_store
 from evalcore.store.frozen import batch_file, lost_marker, outcomes_file
-from tests.store.runs import assert_sound, contents
+from tests.store.runs import assert_closed, assert_sound, contents
 from tests.support.team import Team
 
 
@@ -86,7 +84,7 @@ def test_no_damaged_byte_of_a_sqlite_ledger_opens_a_paused_gate(tmp_path, no_pag
     for at in [*range(page, page + 16), *rng.sample([n for n, byte in enumerate(whole) if byte], 60)]:
         for value in {0, whole[at] ^ 1} - {whole[at]}:
             file.write_bytes(whole[:at] + bytes([value]) + whole[at + 1 :])
-            assert not gate(Programme(config), now).open, at
+            assert_closed(config, now)
 
 
 @pytest.mark.parametrize("ruin", [halve, lambda path: path.unlink()])

@@ -9,6 +9,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from evalcore.errors import StoreError
+from evalcore.jobs.analyses.effect import effect
 from evalcore.jobs.contact.decisions import pause
 from evalcore.rules.records.checks import Permit, Release
 from evalcore.rules.records.facts import verbatim
@@ -44,9 +45,9 @@ def test_the_migration_builds_exactly_the_declared_schema(team):
 def test_no_row_can_be_changed_and_only_customer_rows_can_leave(team, server):
     team.run_weeks(5)
     pause(team.programme, team.at(), by="ana", reason="to have a message")
+    effect(team.programme, team.at())
     with open_store(team.config) as store:
         with store.write() as ledger:
-            ledger.add_analysis(ContactAudit(NOW, 0, 0, 0, None))
             ledger.add_delivery(ledger.last_message(), "pager", NOW)
         before = contents(team.config)
         assert {row[0] for row in before.rows} == set(schema.metadata.tables)
