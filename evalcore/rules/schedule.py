@@ -41,7 +41,7 @@ class Schedule:
     def between(self, first: date, last: date) -> list[date]:
         """The batch dates from `first` to `last`, both included."""
         start = self.batch_on(first + WEEK - DAY)
-        return [self.after(start, number) for number in range((last - start) // WEEK + 1)]
+        return [self.after(start, number) for number in range((last - start).days // WEEK.days + 1)]
 
     def window(self, batch_date: date, days: int) -> tuple[datetime, datetime]:
         """The half-open label window `[cutoff, cutoff + days local days)`."""

@@ -26,7 +26,10 @@ _READINGS = 8  # an older list's labels have matured, and `precision` answers fo
 def _early_stop(present: Present) -> Judgement:
     if present.config.labels.churn_is == "no_event":
         return Judgement("unknown", fact("early_stop.no_events"))
-    readings = projections(present, since=judged_from(present.history, PRECISION_RULES), newest=_READINGS)
+    since = judged_from(present.history, PRECISION_RULES)
+    readings = projections(present, since=since, newest=1)
+    if readings and readings[-1].verdict != "ok":  # an ok clears it, whatever came before
+        readings = projections(present, since=since, newest=_READINGS)
     return from_readings(readings, fact("early_stop.waiting"), clear_after=1)
 
 

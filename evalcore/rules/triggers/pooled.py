@@ -14,7 +14,7 @@ from evalcore.rules.schedule import DAY
 from evalcore.rules.scorecards.pools import Pool
 from evalcore.rules.triggers.declaration import Evidence, Judgement, Present, Resuming
 from evalcore.rules.triggers.projection import projections, surely_clears
-from evalcore.rules.triggers.state import from_readings
+from evalcore.rules.triggers.state import LONGEST_CLEARING, from_readings, since_all_clear
 from evalcore.stats.estimate import Estimate
 
 FRESH_BATCHES = 2
@@ -32,14 +32,15 @@ def reading_of(pool: Pool, judge: PoolJudge, present: Present) -> Reading:
     return replace(reading, text=together([reading.text, present.versions(first, pool.batch_date)]), first=first)
 
 
-def judge_pools(present: Present, judge: PoolJudge, *, rules: Collection[str], clear_after: int = 3) -> Judgement:
+def judge_pools(present: Present, judge: PoolJudge, *, rules: Collection[str], clear_after: int = LONGEST_CLEARING) -> Judgement:
     """Two breaches running fire. Pools from before a fix do not count.
 
     A fix is known when an incident of these `rules` was resumed on it, or when a newer version's lists have shown it.
     """
 
     def judged(since: date) -> Judgement:
-        readings = [reading_of(pool, judge, present) for pool in present.pools if pool.cards[0].batch_date >= since]
+        pools = [pool for pool in present.pools if pool.cards[0].batch_date >= since]
+        readings = since_all_clear(pools, lambda pool: reading_of(pool, judge, present))
         waiting = fact("pool.waiting", batches=present.config.acceptance.pooled_batches)
         return from_readings(readings, waiting, fire_after=2, clear_after=clear_after)
 

@@ -1,12 +1,16 @@
 """A trigger's state, as a pure function of its verdicts in date order."""
 
-from collections.abc import Iterable, Sequence
-from typing import Literal
+from collections.abc import Callable, Iterable, Sequence
+from typing import Literal, TypeVar
 
 from evalcore.rules.records.checks import Verdict
 from evalcore.rules.records.facts import Fact, fact, first_few
 from evalcore.rules.records.journal import Reading, State
 from evalcore.rules.triggers.declaration import Judgement
+
+LONGEST_CLEARING = 3  # no trigger needs more oks in a row to clear
+
+Judged = TypeVar("Judged")
 
 
 def state_after(verdicts: Iterable[Verdict | Literal["marginal"]], *, fire_after: int, clear_after: int) -> State:
@@ -24,6 +28,21 @@ def state_after(verdicts: Iterable[Verdict | Literal["marginal"]], *, fire_after
             breaches, oks = 0, oks + 1 if verdict == "ok" else 0
             state = "firing" if state == "firing" and oks < clear_after else "ok"
     return state
+
+
+def since_all_clear(weeks: Sequence[Judged], read: Callable[[Judged], Reading]) -> list[Reading]:
+    """The readings of `weeks`, oldest first, from the last run of oks that clears any trigger.
+
+    Nothing before such a run bears on today's state, so a long and quiet history costs no time.
+    """
+    readings: list[Reading] = []
+    oks = 0
+    for week in reversed(weeks):
+        readings.append(read(week))
+        oks = oks + 1 if _verdict(readings[-1]) == "ok" else 0
+        if oks == LONGEST_CLEARING:
+            break
+    return readings[::-1]
 
 
 def from_readings(readings: Sequence[Reading], waiting: Fact, *, fire_after: int = 1, clear_after: int) -> Judgement:
