@@ -14,9 +14,9 @@ from evalcore.rules.contact.holdout import assignments
 from evalcore.rules.contact.listing import as_keys
 from evalcore.rules.incidents.decide import settle
 from evalcore.rules.labels import revisions, trust
-from evalcore.rules.labels.doubts import Evidence, later_check
+from evalcore.rules.labels.doubts import JoinedWindow, later_check
 from evalcore.rules.labels.glimpse import glimpse, glimpse_due
-from evalcore.rules.labels.outcomes import Roster, outcomes_of
+from evalcore.rules.labels.outcomes import BatchIndex, outcomes_of
 from evalcore.rules.models.reference import newly_formed
 from evalcore.rules.records.checks import Check, Finding, Listing, Profile
 from evalcore.rules.records.history import History
@@ -113,8 +113,8 @@ class Loop:
         batch, listing, later = self._batches[check.id], self.listings[check.id], later_check(window, history)
         arms = assignments(history, self.listings)
         outcomes = outcomes_of(batch, window.events, arms, day, days, config)
-        evidence = Evidence(
-            window, Roster(batch, config), outcomes, config, lambda: later and (later, self._batches[later.id])
+        evidence = JoinedWindow(
+            window, BatchIndex(batch, config), outcomes, config, lambda: later and (later, self._batches[later.id])
         )
         measured = revisions.measure(evidence, arms, now=now, known_at=now)
         if days == config.labels.horizon_days:

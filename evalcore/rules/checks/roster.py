@@ -35,7 +35,7 @@ IDS_CHANGED = FindingKind(
     code="ids_changed",
     action="pause",
     meaning="Far fewer ids carry over from the last trusted batch than usual, or they come back in another form",
-    says="Only {overlap:.0%} of the ids were there on {earlier}, where {usual:.0%} is usual. " + _REMEDY,
+    says="{overlap:.0%} of the ids were there on {earlier}, where {usual:.0%} is usual. " + _REMEDY,
     variants={
         "form": "{share:.0%} of the customers who seem to have left since {earlier} are still there, with another "
         "letter case, prefix or number of leading zeros. " + _REMEDY

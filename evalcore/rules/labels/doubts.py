@@ -331,6 +331,9 @@ SILENCE = Detector(
 
 
 def _rate_step(joined: JoinedWindow) -> Values | None:
+    """Only in full windows. First days are judged by rank, which an even loss leaves alone, and lulls are common."""
+    if joined.window.days != joined.config.labels.horizon_days:
+        return None
     return feed_rate.step(joined.window, joined.counts, events_are_churn=joined.events_are_churn)
 
 

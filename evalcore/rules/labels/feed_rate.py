@@ -8,7 +8,7 @@ Every change here is the log of the events seen over those expected.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import exp, log, sqrt
+from math import exp, inf, log, sqrt
 
 import numpy as np
 
@@ -94,7 +94,8 @@ def step(window: Window, counts: EventCounts, *, events_are_churn: bool) -> Valu
     if stepped:
         parts = len(counts.events) if _still_off(counts, level, stepped, shock=_weekly_shock(past)) else 0
     else:
-        parts = _new_step(counts, level, past, previous=_counts([*trusted, *doubted])[-1])
+        previous = _counts([*trusted, *doubted])[-1]
+        parts = _new_step(counts, level, past, previous=previous, events_are_churn=events_are_churn)
     if not parts or not _in_every_range([*stepped, counts], level, events_are_churn=events_are_churn):
         return None
     return {
@@ -124,15 +125,20 @@ def _counts(windows: Sequence[Measurement]) -> list[EventCounts]:
     return [measured.counts for measured in windows if measured.counts]
 
 
-def _new_step(counts: EventCounts, level: _Level, past: Sequence[EventCounts], previous: EventCounts) -> int:
-    """How many of the window's last parts show a step, or 0. Half is enough, which catches a straddling window."""
+def _new_step(
+    counts: EventCounts, level: _Level, past: Sequence[EventCounts], *, previous: EventCounts, events_are_churn: bool
+) -> int:
+    """How many of the window's last parts show a step, or 0. All but one must, since a lull can last a fortnight."""
     all_parts = len(counts.events)
-    fewest_parts, shock, swing = max(all_parts // 2, 1), _weekly_shock(past), _swing(past, level.days)
+    fewest_parts, shock, swing = max(all_parts - 1, 1), _weekly_shock(past), _swing(past, level.days)
+    largest = inf
     if _has_billing_days([*past[-_USUAL_WINDOWS:], *level.windows, counts], level.days):
-        # One window can miss a billing day or hold two, but two whole windows running do not.
-        if all_parts == 1 or np.sign(level.change(counts)) * level.change(previous) < _STEP:
+        if all_parts == 1:
             return 0
-        fewest_parts, shock, swing = all_parts, 0.0, 0.0
+        # One window can miss a billing day or hold two, but two whole windows running do not.
+        largest = np.sign(level.change(counts)) * level.change(previous)
+        fewest_parts, swing = all_parts, 0.0
+        shock = _billing_day_shock(level) if events_are_churn else 0.0  # renewals are as steady as the base
     season, z = (_SEASON, _Z) if all_parts > 1 else (_SHORT_SEASON, _SHORT_Z)
     growth = log(counts.customers / np.mean([usual.customers for usual in level.windows]))
     usual_days = _days_covered(len(level.windows), level.days)
@@ -142,7 +148,7 @@ def _new_step(counts: EventCounts, level: _Level, past: Sequence[EventCounts], p
             continue
         # Newcomers with no events lower the rate per customer and not the count, so both must have moved.
         change = _change(seen, expected)
-        size = min(abs(change), np.sign(change) * (change + growth))
+        size = min(abs(change), np.sign(change) * (change + growth), largest)
         chance = 2 / (seen + expected) + level.days / usual_days / expected
         shocks = shock * (7 / max(level.days * parts / all_parts, 7) + 7 / max(usual_days, 7))
         if size >= max(_STEP, season + z * sqrt(chance + shocks), _SWING_Z * sqrt(chance + swing)):
@@ -206,6 +212,12 @@ def _even(seen: Floats, expected: Floats, *, events_are_churn: bool) -> bool:
 def _has_billing_days(windows: Sequence[EventCounts], days: int) -> bool:
     share = max(1 / 6, 2.5 / days)
     return any(counts.busiest_day >= max(ENOUGH, share * counts.total) for counts in windows)
+
+
+def _billing_day_shock(level: _Level) -> float:
+    """What to take for `_weekly_shock` where a window's events crowd into one week, and so share that week's luck."""
+    crowded = sum(usual.busiest_day for usual in level.windows) / max(sum(usual.total for usual in level.windows), 1)
+    return _SHOCK**2 * (crowded**2 * level.days / 7 + (1 - crowded) ** 2)
 
 
 def _weekly_shock(past: Sequence[EventCounts]) -> float:

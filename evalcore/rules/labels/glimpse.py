@@ -12,11 +12,11 @@ from evalcore.rules.schedule import is_mature, last_day
 from evalcore.rules.scorecards.scorecard import summary_of
 from evalcore.stats.window_summary import WindowSummary
 
-DAYS = 4
+GLIMPSE_DAYS = 4
 
 
 def glimpse_due(history: History, through: date, today: date, labels: Labels) -> Check | None:
-    """The batch whose first days are over but not yet in the feed, if the feed does cover the first `DAYS` of them.
+    """The batch whose first days are over but not yet in the feed, if the feed does cover `GLIMPSE_DAYS` of them.
 
     Without this look, a feed that runs three days late would let one more bad list out. There is none while the
     newest early labels are in doubt.
@@ -26,7 +26,7 @@ def glimpse_due(history: History, through: date, today: date, labels: Labels) ->
         return None
     for day, check in history.batches.items():
         late = through < last_day(day, labels.early_days) < today
-        if late and check.scoreable and day >= history.pruned_before and is_mature(day, DAYS, through, today):
+        if late and check.scoreable and day >= history.pruned_before and is_mature(day, GLIMPSE_DAYS, through, today):
             return check
     return None
 
@@ -36,7 +36,7 @@ def glimpse(
 ) -> dict[int, WindowSummary]:
     """The summary of those days by check id. Empty after contact with no holdout, which can show nothing."""
     day = check.batch_date
-    if basis_of(assigned, day, DAYS, config) == "after_contact":
+    if basis_of(assigned, day, GLIMPSE_DAYS, config) == "after_contact":
         return {}
-    outcomes = outcomes_of(batch, in_window(events, day, DAYS, config), assigned, day, DAYS, config)
-    return {check.id: summary_of(batch, listing, outcomes, DAYS)}
+    outcomes = outcomes_of(batch, in_window(events, day, GLIMPSE_DAYS, config), assigned, day, GLIMPSE_DAYS, config)
+    return {check.id: summary_of(batch, listing, outcomes, GLIMPSE_DAYS)}

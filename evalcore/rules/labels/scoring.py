@@ -16,6 +16,7 @@ from evalcore.rules.findings import passed_over
 from evalcore.rules.labels import trust
 from evalcore.rules.labels.doubts import JoinedWindow, later_check
 from evalcore.rules.labels.feed_health import AHEAD, OUTLIVED, RECEDED, Claim, Feed, Window
+from evalcore.rules.labels.glimpse import GLIMPSE_DAYS, glimpse, glimpse_due
 from evalcore.rules.labels.outcomes import BatchIndex, outcomes_of
 from evalcore.rules.labels.revisions import inputs_digest, measure, window_of
 from evalcore.rules.records.checks import Check, Finding, Listing
@@ -25,6 +26,7 @@ from evalcore.rules.records.scorecards import Curves, EarlyScore, ErrorSample, F
 from evalcore.rules.schedule import DAY, is_mature, last_day
 from evalcore.rules.scorecards.scorecard import method_digest, score, score_early
 from evalcore.stats.arrays import Bools
+from evalcore.stats.window_summary import WindowSummary
 
 
 @dataclass(frozen=True)
@@ -104,25 +106,27 @@ class Scorer:
         ahead, receded = AHEAD.detect(claim), RECEDED.detect(claim)
         through = feed.believed_through(self._now, config.zone)
         mature = self._mature_windows(through, today)
+        late = glimpse_due(self._history, through, today, config.labels)
         reading = FeedReading(
             at=self._now,
             complete_through=feed.complete_through,
             furthest=min(through, today - DAY),
-            fingerprint=self._fingerprint(feed, mature, ahead=bool(ahead)),
+            fingerprint=self._fingerprint(feed, mature, late=late, ahead=bool(ahead)),
             findings=(),
             seen=previous.seen if previous else {},
         )
         if receded and not self._accept:
             return replace(reading, furthest=claim.furthest, fingerprint=None, findings=(trust.finding(receded),))
         if previous and not self._accept and reading.fingerprint and reading.fingerprint == previous.fingerprint:
-            return replace(reading, findings=previous.findings)
+            return replace(reading, findings=previous.findings, glimpses=previous.glimpses)
 
         labels = feed.events()
         changed = self._changed_windows(mature, labels)
         for batch_date in progress(list(changed)):
             self._score_batch(self._history.batches[batch_date], changed[batch_date], labels)
         findings = [trust.finding(suspicion) for suspicion in (ahead, *self._suspicions) if suspicion]
-        return replace(reading, findings=(*findings, *passed_over(labels.notes)), seen=self._seen)
+        glimpses = self._glimpse(late, labels) if late and not findings else {}
+        return replace(reading, findings=(*findings, *passed_over(labels.notes)), seen=self._seen, glimpses=glimpses)
 
     def summary(self, reading: FeedReading) -> Scored:
         """What the run that gave `reading` has done."""
@@ -152,11 +156,21 @@ class Scorer:
                 mature += [(check, days) for days in lengths if is_mature(check.batch_date, days, through, today)]
         return mature
 
-    def _fingerprint(self, feed: Feed, mature: Sequence[tuple[Check, int]], *, ahead: bool) -> str | None:
+    def _glimpse(self, check: Check, labels: Events) -> dict[int, WindowSummary]:
+        batch = self._shelf.batch(check, features=False)
+        if batch is None:
+            return {}
+        return glimpse(check, batch, self._shelf.listings([check.id])[check.id], labels, self._arms, self._config)
+
+    def _fingerprint(
+        self, feed: Feed, mature: Sequence[tuple[Check, int]], *, late: Check | None, ahead: bool
+    ) -> str | None:
         """Names the feed and all else that scoring reads. While it is unchanged, the events need not be read."""
         if not feed.fingerprint:
             return None
         names = [_window_name(check, days) for check, days in mature]
+        if late:
+            names.append(_window_name(late, GLIMPSE_DAYS))
         state = (names, len(self._released), self._config.policy["labels"], method_digest(self._config), ahead)
         return digest(feed.fingerprint, state)
 

@@ -8,18 +8,17 @@ from evalcore.rules.records.journal import Approval, Incident, Override, PolicyC
 def approved_version(history: CheckHistory) -> str | None:
     """The version that may be released: the last one approved.
 
-    Before any is, it is the one in use: that of the newest clean backfilled batch, or else of the first live batch
-    that is fit for use.
+    Before any is, it is the one in use: that of the first live batch that is fit for use. If there are backfilled
+    batches and none of them is of that version, it is that of the newest clean one.
     """
     approval = history.latest(Approval)
     if approval:
         return approval.version
-    backfilled = [check for day, check in history.batches.items() if check.clean and day < history.live_from]
-    if backfilled:
-        return backfilled[-1].version
+    backfilled = [check.version for day, check in history.batches.items() if check.clean and day < history.live_from]
     overridden = {override.incident for override in history.entries(Override)}
     vouched = {incident.check_id for incident in history.entries(Incident) if incident.id in overridden}
-    return next((check.version for check in history.live_checks if check.clean or check.id in vouched), None)
+    first_live = next((check.version for check in history.live_checks if check.clean or check.id in vouched), None)
+    return backfilled[-1] if backfilled and first_live not in backfilled else first_live
 
 
 def ever_approved(history: Journal) -> set[str]:

@@ -11,13 +11,20 @@ from evalcore.rules.records.scorecards import Scorecard
 
 
 def stream_of(history: CheckHistory) -> list[Check]:
-    """The judged batches, oldest first, less those of versions that were rolled back or never let into use."""
+    """The judged batches, oldest first, less those of versions that were rolled back or never let into use.
+
+    Backfilled history has no recorded rollbacks. There, a return to an earlier version counts as one.
+    """
     approved, withdrawn = ever_approved(history), withdrawn_versions(history)
-    stream = []
+    stream: list[Check] = []
     for check in judged_batches(history):
         refused = check.live and bool(approved) and check.version not in approved
-        if not refused and check.version not in withdrawn:
-            stream.append(check)
+        if refused or check.version in withdrawn:
+            continue
+        if any(earlier.version == check.version for earlier in reversed(stream)):
+            while stream[-1].version != check.version and stream[-1].batch_date < history.live_from:
+                stream.pop()
+        stream.append(check)
     return stream
 
 

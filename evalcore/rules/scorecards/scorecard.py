@@ -100,10 +100,10 @@ def score(
     return card, curves, _errors(check, batch, listed, outcomes)
 
 
-def score_early(measured: Measurement, batch: Batch, outcomes: Outcomes, listing: Listing | None = None) -> EarlyScore:
+def score_early(measured: Measurement, batch: Batch, outcomes: Outcomes, listing: Listing) -> EarlyScore:
     """The figures of a batch's first days."""
     churned, weights, scores = outcomes.churned, outcomes.weights, usable_scores(batch)
-    summary = summary_of(batch, listing, outcomes, measured.days) if listing else None
+    summary = summary_of(batch, listing, outcomes, measured.days)
     return EarlyScore(
         **vars(replace(measured, summary=summary)),
         roc_auc=classification.roc_auc(classification.ranked(rank(scores), churned, weights)),

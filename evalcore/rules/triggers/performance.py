@@ -21,14 +21,15 @@ _FEWEST_LISTED = 10  # rows with weight; fewer can prove a breach, but cannot pa
 _MANY_LISTED = 100
 _SURE = 0.995
 _SEASON = 1.35  # churn may be off its usual level by this factor without the scores being to blame
+_LOWEST_SEASON = 0.5  # no more of a fall in churn than this excuses a list
 _SLICES_TOLD = 5
 
 
 def precision_against(pool: Pool, floor: float, of: Fact, present: Present) -> Reading:
     """A breach if pooled precision is surely under `floor`, which `of` names, even at the usual level of churn.
 
-    The one-sided bound is at 99.5%, since it is looked at every week. It is raised by as much as churn outside the list
-    has fallen below its usual level, since a low season takes a sound list's precision down with it.
+    The one-sided bound is at 99.5%, since it is looked at every week. A low season takes a sound list's precision
+    down with it, so a shortfall that the fall in churn outside the list would explain is unknown.
     """
     found, upper = pool.precision, one_sided_upper(pool.precision, _SURE)
     rows = found.denominator or 0
@@ -38,10 +39,14 @@ def precision_against(pool: Pool, floor: float, of: Fact, present: Present) -> R
     if upper >= floor and (rows < _FEWEST_LISTED or (rows < _MANY_LISTED and likely_under)):
         text = fact("precision.too_few", value=found.value, of=of, limit=floor, rows=rows)
         return Reading(pool.batch_date, "unknown", text, found, floor)
-    aside, level = fact("precision.rests_on", rows=rows, upper=upper), _level_of_churn(pool, present)
-    if upper < floor <= upper / min(level, 1):
-        aside = together([aside, fact("precision.low_season", level=level)])
-    return at_least(pool, found, upper=upper / min(level, 1), limit=floor, figure=fact("precision"), of=of, aside=aside)
+    aside = fact("precision.rests_on", rows=rows, upper=upper)
+    reading = at_least(pool, found, upper=upper, limit=floor, figure=fact("precision"), of=of, aside=aside)
+    if reading.verdict == "breach":
+        level = _level_of_churn(pool, present)
+        if upper >= floor * max(level, _LOWEST_SEASON):
+            text = together([reading.text, fact("precision.low_season", level=level)])
+            return replace(reading, verdict="unknown", text=text)
+    return reading
 
 
 def _level_of_churn(pool: Pool, present: Present) -> float:

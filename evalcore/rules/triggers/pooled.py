@@ -32,7 +32,9 @@ def reading_of(pool: Pool, judge: PoolJudge, present: Present) -> Reading:
     return replace(reading, text=together([reading.text, present.versions(first, pool.batch_date)]), first=first)
 
 
-def judge_pools(present: Present, judge: PoolJudge, *, rules: Collection[str], clear_after: int = LONGEST_CLEARING) -> Judgement:
+def judge_pools(
+    present: Present, judge: PoolJudge, *, rules: Collection[str], clear_after: int = LONGEST_CLEARING
+) -> Judgement:
     """Two breaches running fire. Pools from before a fix do not count.
 
     A fix is known when an incident of these `rules` was resumed on it, or when a newer version's lists have shown it.

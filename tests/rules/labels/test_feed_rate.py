@@ -61,10 +61,23 @@ def test_a_step_is_suspect_from_the_windows_that_straddle_it_and_never_heals(fac
     assert weeks[0] in (10, 11) and weeks == list(range(weeks[0], WEEKS))
 
 
-def test_a_step_is_found_in_a_feed_of_billing_days():
-    first_of_month = np.array([(sunday(0) + timedelta(int(day))).day == 1 for day in DAYS])[:, None]
-    assert doubted(steady() * 30 * first_of_month) == []
-    assert set(doubted(stepped(0.5) * 30 * first_of_month)) >= set(range(FIRST_WHOLE, WEEKS))
+FIRST_OF_MONTH = np.array([(sunday(0) + timedelta(int(day))).day == 1 for day in DAYS])[:, None]
+
+
+@pytest.mark.parametrize(("factor", "events_are_churn"), [(0.5, False), (0.25, True)])
+def test_a_step_is_found_in_a_feed_of_billing_days(factor, events_are_churn):
+    assert doubted(steady() * 30 * FIRST_OF_MONTH, events_are_churn=events_are_churn) == []
+    weeks = doubted(stepped(factor) * 30 * FIRST_OF_MONTH, events_are_churn=events_are_churn)
+    assert set(weeks) >= set(range(FIRST_WHOLE, WEEKS))
+
+
+def test_one_heavy_billing_day_of_cancellations_is_no_step():
+    """Five windows share that day, so a doubt would last long enough to pause a sound model."""
+    assert doubted(stepped(1.9, until=STEP + 30) * 30 * FIRST_OF_MONTH) == []
+
+
+def test_a_fortnight_of_half_the_events_is_no_step():
+    assert doubted(stepped(0.5, until=STEP + 14)) == []
 
 
 def test_an_accepted_step_is_the_usual_level_and_a_second_one_is_suspect():
