@@ -12,7 +12,7 @@ from evalcore.rules.triggers.catalogue import BY_CODE
 from tests.support import reference
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def test_the_tutorials_commands_run_as_written(tmp_path):
@@ -44,12 +44,18 @@ def test_the_runbook_has_an_entry_for_each_rule():
     assert set(re.findall(r"^### (\w+)$", reference.RUNBOOK.read_text(), re.MULTILINE)) == set(BY_CODE)
 
 
+def test_the_architecture_places_every_package_and_no_other():
+    packages = {f"{path.parent.relative_to(ROOT)}/" for path in (ROOT / "evalcore").rglob("__init__.py")}
+    page = (ROOT / "docs/architecture.md").read_text()
+    assert set(re.findall(r"^\| `(evalcore/[\w/]*)` \|", page, re.MULTILINE)) == packages
+
+
 def test_no_link_is_dead_and_the_readme_lists_every_page():
     for page in PAGES:
         for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
             target = page.parent / name if name else page
             assert target.exists(), f"{page.name}: {name}"
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE) if anchor else []
-            slugs = [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
+            slugs = [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
             assert not anchor or anchor in slugs, f"{page.name}: {name}#{anchor}"
-    assert all(f"(docs/{page.name})" in PAGES[0].read_text() for page in PAGES[1:])
+    assert all(f"({page.relative_to(ROOT)})" in PAGES[0].read_text() for page in PAGES[1:])

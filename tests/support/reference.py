@@ -24,7 +24,7 @@ WIDTH = 120
 def commands():
     yield "| Command | Job |\n| --- | --- |"
     for name, command in get_command(app).commands.items():
-        words = [_usage(each) for each in command.params if each.name not in ("config", "as_json")]
+        words = [_usage(option) for option in command.params if option.name not in ("config", "as_json")]
         yield f"| `{' '.join([name, *words])}` | {command.help.splitlines()[0]} |"
 
 
@@ -48,13 +48,14 @@ def keys(section=Config, name=""):
             )
             yield f"| `{key}` | {default} | {field.description}{_choices(field.annotation)} |"
     for key, field in fields.items():
-        if inner := section_of(field.annotation):
+        inner = section_of(field.annotation)
+        if inner:
             yield from keys(inner, f"{name}.{key}".lstrip("."))
 
 
 def _choices(annotation):
     literal = str(annotation).startswith("typing.Literal")
-    return f" One of {', '.join(f'`{json.dumps(each)}`' for each in annotation.__args__)}." if literal else ""
+    return f" One of {', '.join(f'`{json.dumps(value)}`' for value in annotation.__args__)}." if literal else ""
 
 
 def findings():
