@@ -1,5 +1,6 @@
 """Plays the demo's story through the real flows, on Prefect's embedded server and a simulated clock."""
 
+import logging
 import os
 import shutil
 import sys
@@ -16,6 +17,7 @@ from evalcore.jobs.analyses.effect import effect
 from evalcore.jobs.analyses.replay import replay
 from evalcore.jobs.analyses.threshold import threshold
 from evalcore.jobs.programme import Programme
+from evalcore.jobs.publish import deliver
 from evalcore.jobs.publish.report import report
 from evalcore.simulation import story
 from evalcore.store.database import create_store
@@ -33,6 +35,7 @@ def run_demo(folder: Path, now: datetime) -> str:
         del os.environ[name]
     create_store(config)
     privacy.apply()
+    deliver.log.setLevel(logging.ERROR)  # the demo pages nobody, on purpose
     # Prefect also reads settings from the working folder, so that changes too.
     with tempfile.TemporaryDirectory(prefix="churnwatch-demo-", ignore_cleanup_errors=True) as home, chdir(home):
         os.environ.update(PREFECT_HOME=home, PREFECT_LOGGING_LEVEL="WARNING", PREFECT_SERVER_EPHEMERAL_ENABLED="true")

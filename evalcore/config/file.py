@@ -21,7 +21,8 @@ def config_path(given: str | os.PathLike[str] | None = None) -> Path:
     return expand_home(given or os.environ.get("CHURNWATCH_CONFIG") or "churnwatch.toml").absolute()
 
 
-def load_config(given: str | os.PathLike[str] | None = None) -> Config:
+def load_config(given: str | os.PathLike[str] | None = None, *, for_gate: bool = False) -> Config:
+    """Reads and checks a config. The gate runs no trigger, so `for_gate` spares it the time to look their keys up."""
     path = config_path(given)
     try:
         values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
@@ -32,17 +33,20 @@ def load_config(given: str | os.PathLike[str] | None = None) -> Config:
     except ValueError as error:
         remedy = f" There {BACKSLASHES}." if re.match("Unescaped|Escaped|Invalid hex", str(error)) else ""
         raise UsageError(f"{path} is not valid UTF-8 TOML: {error}.{remedy}") from None
-    return parse_config(values, path)
+    return parse_config(values, path, for_gate=for_gate)
 
 
-def parse_config(values: dict[str, Any], path: Path) -> Config:
+def parse_config(values: dict[str, Any], path: Path, *, for_gate: bool = False) -> Config:
+    """The config with these values, as if read from `path`. Raises `UsageError` with every mistake in it."""
     try:
         config = Config.model_validate(values)
         mistakes = list(_conflicts(config))
+        if config.triggers and not for_gate:
+            mistakes += _trigger_mistakes(config.triggers)
     except ValidationError as error:
-        mistakes = [_explain(each) for each in error.errors() if not _other_branch(each)]
+        mistakes = [_explain(detail) for detail in error.errors() if not _other_branch(detail)]
     if mistakes:
-        raise UsageError("\n".join([f"The config {path} needs correcting:", *(f"  {each}" for each in mistakes)]))
+        raise UsageError("\n".join([f"The config {path} needs correcting:", *(f"  {line}" for line in mistakes)]))
     return config.located(path)
 
 
@@ -146,8 +150,6 @@ def _conflicts(config: Config) -> Iterator[str]:
             yield f"features.ranges.{name} = [{low}, {high}]: put the lower bound first."
     if config.labels.started_at and config.labels.churn_is == "no_event":
         yield 'labels.started_at is for subscriptions that end, but labels.churn_is = "no_event". Remove one of them.'
-    if config.triggers:
-        yield from _trigger_mistakes(config.triggers)
     names = [challenger.name for challenger in config.compare.entries]
     if len(set(names)) < len(names):
         yield f"compare.challengers = {names}: give each challenger a name of its own."

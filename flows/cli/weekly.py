@@ -81,7 +81,7 @@ def gate(
     from evalcore.jobs.programme import Programme
 
     try:
-        settings = load_config(config)
+        settings = load_config(config, for_gate=True)
     except UsageError:
         if export:
             export_list.withdraw_if_a_list(export)

@@ -19,12 +19,13 @@ def test_the_demo_tells_its_story_and_ends_open_on_the_latest_sunday(tmp_path):
     assert {"index.html", "incident-1.html", "incident-2.html", "effect.html", "replay.html", "threshold.html"} <= pages
     assert any(name.startswith("comparison-") for name in pages) and not real_ledger.exists()
     events = json.loads(churnwatch("history", "--json", "--config", config).stdout)["events"]
-    story = [
-        e["kind"]
-        for e in events
-        if e["kind"] in ("incident", "resume", "rollback") or "early_warning began" in e["text"]
-    ]
-    assert story == ["incident", "resume", "alert", "incident", "rollback", "resume"]
+    story = [event["kind"] for event in events if event["kind"] in ("incident", "resume", "rollback")]
+    assert story == ["incident", "resume", "incident", "rollback", "resume"]
+    weeks = done.stderr.splitlines()
+    failure = next(number for number, line in enumerate(weeks) if "stops working" in line)
+    assert any("paused" in line for line in weeks[failure + 1 : failure + 4])  # after at most three lists
+    assert "The projection was" in (index.parent / "incident-2.html").read_text()
+    assert "early_stop" in (index.parent / "replay.html").read_text()
     assert churnwatch("check", "--config", config).returncode == 0
 
 

@@ -252,7 +252,6 @@ def test_a_feed_that_was_in_doubt_and_stays_broken_stays_in_doubt(old, no_pages)
     assert len(doubted) == 2
 
 
-@pytest.mark.xfail(strict=True, reason="`newly_formed` forms a reference again after a batch that is later than it")
 def test_a_derived_reference_stays_as_later_batches_come(old, no_pages):
     check(old.programme, old.deliver_next_week())
     reference = reference_of(old.programme.history(), "v1")

@@ -14,7 +14,7 @@ from evalcore.jobs.analyses.compare_fold import one_thread, require_known_models
 from evalcore.jobs.arguments import require_words
 from evalcore.jobs.commit import page_address
 from evalcore.jobs.programme import Programme
-from evalcore.jobs.publish.after_commit import publish
+from evalcore.jobs.publish.after_commit import publish, publish_analysis
 from evalcore.reports.pages.names import comparison_page
 from evalcore.rules.comparison import folds
 from evalcore.rules.comparison import run as comparison
@@ -118,7 +118,7 @@ def _run(
     def keep(result: Comparison) -> Compared:
         with programme.store.write() as ledger:
             number = ledger.add_analysis(result)
-        publish(programme, now, send=False)
+        publish_analysis(programme, now, comparison_page(number))
         return Compared(number, result, page_address(programme, comparison_page(number)))
 
     def assess(trained: Sequence[FoldPredictions]) -> Comparison:

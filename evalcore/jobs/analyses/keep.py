@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 
 from evalcore.jobs.commit import page_address
 from evalcore.jobs.programme import Programme
-from evalcore.jobs.publish.after_commit import publish
+from evalcore.jobs.publish.after_commit import publish_analysis
 from evalcore.rules.records.analyses import Effect, Replay, ThresholdAdvice
 
 R = TypeVar("R", ThresholdAdvice, Effect, Replay)
@@ -26,5 +26,5 @@ def keep(programme: Programme, result: R, page: str, now: datetime) -> Reported[
         latest = ledger.analyses(type(result), latest=True).values()
         if not any(replace(last, at=now) == result for last in latest):
             ledger.add_analysis(result)
-    publish(programme, now, send=False)
+    publish_analysis(programme, now, page)
     return Reported(result, page_address(programme, page))

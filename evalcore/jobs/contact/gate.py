@@ -42,7 +42,7 @@ def gate(programme: Programme, now: datetime) -> Gate:
 def contact_list(path: str | os.PathLike[str] | None) -> list[str]:
     """The gate's customers now, for the config at `path`. A closed gate, or any error, raises `ContactClosed`."""
     try:
-        with Programme(load_config(path)) as programme:
+        with Programme(load_config(path, for_gate=True)) as programme:
             answer = gate(programme, datetime.now(UTC))
     except ChurnwatchError as error:
         raise ContactClosed([str(error)]) from None

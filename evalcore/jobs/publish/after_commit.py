@@ -8,7 +8,7 @@ from evalcore.errors import quotable
 from evalcore.jobs.programme import Programme
 from evalcore.jobs.publish.deliver import send_waiting
 from evalcore.jobs.publish.pause_deployments import align_deployments
-from evalcore.jobs.publish.report import render_drilldowns, render_pages
+from evalcore.jobs.publish.report import render_analysis, render_drilldowns, render_pages
 from evalcore.jobs.steps import Steps, directly
 
 log = logging.getLogger(__name__)
@@ -24,6 +24,11 @@ def publish(programme: Programme, now: datetime, *, send: bool = True, drill: bo
         tell(programme, now)
     if drill:
         _attempt(programme.steps, "drill-down", lambda: render_drilldowns(programme, now))
+
+
+def publish_analysis(programme: Programme, now: datetime, page: str) -> None:
+    """Renders an analysis's page, and the others unless the analysis ran under a what-if policy."""
+    _attempt(programme.steps, "render-reports", lambda: render_analysis(programme, now, page))
 
 
 def tell(programme: Programme, now: datetime) -> None:

@@ -13,6 +13,7 @@ from evalcore.reports.pages import drilldown, names
 from evalcore.reports.pages.rendering import Drawings, Frame, fingerprint, render, same_content
 from evalcore.rules.records.checks import Check
 from evalcore.rules.records.history import CheckHistory
+from evalcore.rules.records.journal import PolicyChange
 from evalcore.store.files import Files
 from evalcore.store.frozen import thaw_batch
 
@@ -60,6 +61,19 @@ def render_pages(programme: Programme, now: datetime, *, afresh: bool = False) -
                 folder.delete(name)
         if failures:
             raise failures[0]
+
+
+def render_analysis(programme: Programme, now: datetime, name: str) -> None:
+    """Brings the pages up to date after an analysis. Under a what-if policy, it renders only that one's page."""
+    recorded = programme.history().latest(PolicyChange)
+    if recorded is None or recorded.digest == programme.config.digest:
+        render_pages(programme, now)
+        return
+    with programme.store.lock("render"):
+        site = Site(programme, now)
+        frame = Frame(programme.schedule.zone, tuple(site.history.overrides(now)))
+        page = next(page for page in site.pages(drilldowns=()) if page.name == name)
+        _Renewal(_Folder(programme.store.files), frame, now, afresh=False).renew(page)
 
 
 def render_drilldowns(programme: Programme, now: datetime, newest: int | None = _UNASKED_DRILLDOWNS) -> None:

@@ -46,7 +46,7 @@ _LIKELIHOODS: dict[Likelihood, Headline] = {
     "unknown": Headline("plain", "Unknown"),
     "ruled_out": Headline("good", "Ruled out"),
 }
-_LATELY_WEEKS = 16  # a bad model takes about nine weeks to prove itself so
+_LATELY_WEEKS = 16  # in a small base, a bad model takes months to prove itself so
 _LATELY = timedelta(weeks=_LATELY_WEEKS)
 _COLUMNS = 5
 _EVENTS = 60
@@ -71,6 +71,7 @@ class IncidentView:
     resume: Resume | None
     resume_command: Command
     cause: str  # empty where no cause is weighed, as for a pause by hand
+    hindsight: Fact | None  # what has come to light since
     caveats: tuple[str, ...]
     suspects: tuple[tuple[str, Headline, Fact], ...]  # name, likelihood, why
     evidence: tuple[Chart, ...]
@@ -90,7 +91,7 @@ def incident_view(
     history, check, pool = present.history, diagnosis.check, diagnosis.pool
     resumes = {resume.incident: resume for resume in history.entries(Resume)}
     still_open = {opened.incident.id: opened for opened in situation.incidents}
-    resume = resumes.get(incident.id)
+    resume, trigger = resumes.get(incident.id), BY_CODE[incident.rule]
 
     caveats: list[str] = []
     slices = None
@@ -111,6 +112,7 @@ def incident_view(
         resume=resume,
         resume_command=resume_command(incident),
         cause=_cause(diagnosis),
+        hindsight=trigger.hindsight(incident, present) if trigger.hindsight else None,
         caveats=tuple(caveats),
         suspects=tuple(suspects),
         evidence=tuple(evidence(incident, present, diagnosis=diagnosis, profiles=profiles)),

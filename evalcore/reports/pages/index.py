@@ -13,7 +13,6 @@ from evalcore.reports.text.verdicts import BASES
 from evalcore.reports.text.words import counted
 from evalcore.rules.gate import Handout
 from evalcore.rules.incidents.status import Situation
-from evalcore.rules.models.record import trusted_scorecards
 from evalcore.rules.records.analyses import Effect
 from evalcore.rules.records.checks import Check
 from evalcore.rules.records.facts import Fact
@@ -83,7 +82,7 @@ def index_view(
     """The index of the programme as it stands. `handout` is the gate's answer now."""
     history, config = present.history, present.config
     weeks = trends.weeks_of(history, config.schedule, most=_TREND_BATCHES)
-    pool = Pool(trusted_scorecards(history, situation.version)[-config.acceptance.pooled_batches :])
+    pool = Pool(present.trusted[-config.acceptance.pooled_batches :])
     months = groupby(reversed(_strip(present, situation.batch)), lambda cell: cell.day.replace(day=1))
     resumes = {resume.incident: resume for resume in history.entries(Resume)}
     incidents = history.entries(Incident)[::-1][:_LINKS]

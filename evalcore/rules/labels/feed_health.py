@@ -12,7 +12,7 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from evalcore.rules.batch import Events
+from evalcore.rules.batch import Events, Instants
 from evalcore.rules.contact.holdout import as_instant
 from evalcore.rules.labels.detector import (
     LABELS_AHEAD,
@@ -30,6 +30,7 @@ from evalcore.rules.schedule import DAY, Schedule
 ENOUGH = 10  # where this many events are usual, their absence is not chance
 CORRECTIONS = 3  # events that any window may lose
 _USUAL_WINDOWS = 4
+_MONTH = 31.0
 _DAY = np.timedelta64(1, "D")
 
 
@@ -115,6 +116,8 @@ class Window:
             return 0.0
         end = max(self.start + (self.days + 35) * _DAY, self.feed_start + 100 * _DAY)
         nearby = self.feed.at[slice(*np.searchsorted(self.feed.at, [self.start - 120 * _DAY, end]))]
+        if _on_one_day_of_the_month(nearby):
+            return _MONTH
         gaps = np.sort(np.diff(nearby) / _DAY)
         return 1.25 * float(gaps[-2]) if len(gaps) > 1 else 0.0
 
@@ -143,6 +146,13 @@ class Window:
     def starts_too_late(self) -> bool:
         """The feed is cut off, by more than its usual silence."""
         return self.cut_off and bool(self.feed_start > self.start + _DAY * max(1, round(self.usual_silence)))
+
+
+def _on_one_day_of_the_month(times: Instants) -> bool:
+    """Whether nearly all events come on one day of the month. A young feed shows this before it shows two gaps."""
+    days = times.astype("datetime64[D]") + _DAY  # so that a local 1st does not straddle two months in UTC
+    by_day = np.bincount((days - days.astype("datetime64[M]")).astype(np.intp), minlength=2)
+    return len(times) >= 2 * ENOUGH and bool((by_day[1:] + by_day[:-1]).max() >= 0.95 * len(times))
 
 
 def _receded(claim: Claim) -> Values | None:

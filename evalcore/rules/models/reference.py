@@ -47,8 +47,11 @@ def newly_formed(history: CheckHistory, now: datetime) -> list[Reference]:
     versions = {check.version for check in history.checks if check.batch_date == newest.batch_date}
     references = []
     for version in (None, *sorted(versions)):
-        standing, formed = recorded_reference(history, version), _first_batches(history, version, now)
-        if formed and (standing is None or (not standing.by and replace(standing, at=now) != formed)):
+        standing = recorded_reference(history, version)
+        if standing and (standing.by or newest.batch_date > standing.formed_through):
+            continue
+        formed = _first_batches(history, version, now)
+        if formed and (standing is None or replace(standing, at=now) != formed):
             references.append(formed)
     return references
 
