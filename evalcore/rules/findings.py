@@ -46,6 +46,6 @@ FILE_LAYOUT = FindingKind(
 )
 
 
-def passed_over(notes: Iterable[Fact | str]) -> list[Finding]:
+def passed_over(notes: Iterable[Fact]) -> list[Finding]:
     """A note for each thing that a reader left out of a file."""
     return [FILE_LAYOUT.found(note=note) for note in notes]

@@ -148,7 +148,7 @@ class ContactAudit(Entry):
     holdouts_contacted: int
     without_permit: int
     last_violation: date | None
-    notes: tuple[Fact | str, ...] = ()  # what was passed over in the log
+    notes: tuple[Fact, ...] = ()  # what was passed over in the log
 
 
 @dataclass(frozen=True)
