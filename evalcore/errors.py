@@ -19,6 +19,17 @@ class SourceError(ChurnwatchError):
     """A file or query could not be read."""
 
 
+class NeedsSetting(SourceError):
+    """A file can be read only once a config key says how. `key` is that key in full, such as `batches.sheet`."""
+
+    def __init__(self, message: str, key: str) -> None:
+        super().__init__(message, key)
+        self.message, self.key = message, key
+
+    def __str__(self) -> str:
+        return self.message
+
+
 class NotDelivered(SourceError):
     """The file is not there, or the query has no rows yet."""
 

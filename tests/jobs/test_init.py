@@ -136,6 +136,23 @@ def test_a_given_encoding_reads_the_sample_and_reaches_the_config(tmp_path):
     assert (batch.ids.to_pylist(), batch.scores.tolist()) == (["甲1"], [0.25])
 
 
+def test_a_sample_that_needs_a_config_key_is_told_how_to_get_a_config(tmp_path):
+    sample = tmp_path / "scores.xlsx"
+    with pd.ExcelWriter(sample) as workbook:
+        for sheet in ("North", "South"):
+            scores = pd.DataFrame({"customer_id": [f"{sheet}1", f"{sheet}2"], "score": [0.2, 0.4]})
+            scores.to_excel(workbook, sheet_name=sheet, index=False)
+    with pytest.raises(SourceError, match=r"Set batches\.sheet .* with no sample"):
+        write_config(tmp_path / "churnwatch.toml", sample)
+
+
+def test_a_sample_whose_name_looks_like_a_config_key_keeps_its_own_error(tmp_path):
+    sample = tmp_path / "batches.encoding.csv"
+    sample.write_text("customer_id,score\n")
+    with pytest.raises(SourceError, match=r"^batches\.encoding\.csv has a header but no rows.*has some\.$"):
+        write_config(tmp_path / "churnwatch.toml", sample)
+
+
 def test_a_column_named_score_is_the_score_even_when_it_is_unreadable(propose):
     assert propose("customer_id,score\na,high\nb,low\n")[0].columns.score == "score"
 

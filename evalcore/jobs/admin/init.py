@@ -16,7 +16,7 @@ from tzlocal import get_localzone_name
 from evalcore.config.file import parse_config
 from evalcore.config.schema import Economics
 from evalcore.config.values import text_codec
-from evalcore.errors import ChurnwatchError, NotDelivered, SourceError, UsageError
+from evalcore.errors import ChurnwatchError, NeedsSetting, NotDelivered, SourceError, UsageError
 from evalcore.reports.templating import environment
 from evalcore.rules.schedule import Schedule
 from evalcore.sources.sample import ProposedColumns, propose_columns
@@ -122,11 +122,12 @@ def _read_sample(sample: Path, encoding: str | None) -> ProposedColumns:
         return propose_columns(sample, encoding)
     except NotDelivered:
         raise SourceError(f"The sample {sample} is not there. Give the path of one week's scores.") from None
-    except SourceError as error:
-        message = str(error).replace("batches.encoding", "--encoding")
-        if "batches." in message:
-            message += " To get a config in which to set that key, run `churnwatch init` with no sample."
-        raise SourceError(message) from None
+    except NeedsSetting as error:
+        if error.key == "batches.encoding":
+            raise SourceError(error.message.replace(error.key, "--encoding")) from None
+        raise SourceError(
+            f"{error} To get a config in which to set that key, run `churnwatch init` with no sample."
+        ) from None
 
 
 def _path_pattern(sample: Path, config: Path, schedule: Schedule) -> str:

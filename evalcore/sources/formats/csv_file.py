@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
-from evalcore.errors import SourceError
+from evalcore.errors import NeedsSetting, SourceError
 from evalcore.rules.records.facts import fact
 from evalcore.rules.unreadable import for_error
 from evalcore.sources import limits
@@ -97,9 +97,9 @@ def _layout(head: str, request: Request) -> _Layout:
     rows = [row for row, _ in heads[separator]]
     likeliest_header = max(rows, key=rank, default=[])
     if "\0" in "".join(likeliest_header):
-        raise SourceError(
-            f"{request.name} is not plain text. Save it as UTF-8 CSV, or set {request.section}.encoding, "
-            'such as to "utf-16-le".'
+        key = f"{request.section}.encoding"
+        raise NeedsSetting(
+            f'{request.name} is not plain text. Save it as UTF-8 CSV, or set {key}, such as to "utf-16-le".', key
         )
     index = find_header(rows, request)
     header, header_line = heads[separator][index]

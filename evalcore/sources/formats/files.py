@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from io import BufferedReader
 from pathlib import Path
 
-from evalcore.errors import NotDelivered, SourceError
+from evalcore.errors import NeedsSetting, NotDelivered, SourceError
 from evalcore.sources import limits
 
 
@@ -31,7 +31,9 @@ def decoded(data: bytes, encoding: str, *, name: str, section: str) -> str:
     try:
         return data.decode(encoding)
     except UnicodeError:
-        raise SourceError(
-            f"{name} is not {encoding.removesuffix('-sig')} text. Save it as UTF-8, or set {section}.encoding to "
-            'what it is, such as "cp1252", "gb18030" or "utf-16".'
+        key = f"{section}.encoding"
+        raise NeedsSetting(
+            f"{name} is not {encoding.removesuffix('-sig')} text. Save it as UTF-8, or set {key} to "
+            'what it is, such as "cp1252", "gb18030" or "utf-16".',
+            key,
         ) from None

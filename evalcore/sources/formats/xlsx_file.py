@@ -10,7 +10,7 @@ from typing import Any, BinaryIO
 import pyarrow as pa
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
-from evalcore.errors import SourceError
+from evalcore.errors import NeedsSetting, SourceError
 from evalcore.rules.records.facts import Fact, fact
 from evalcore.sources import limits
 from evalcore.sources.cells.text import as_typed
@@ -79,9 +79,10 @@ def _choose_sheet(workbook: CalamineWorkbook, request: Request) -> tuple[Calamin
         raise SourceError(f"{request.name} is empty: it has not even a header. Export it again, or correct {key}.")
     chosen, *rivals = _holding_data(heads, request)
     if rivals:
-        raise SourceError(
+        raise NeedsSetting(
             f"Several sheets of {request.name} hold data. Set {key} to one of {[chosen, *rivals]}, "
-            "or put their rows on one sheet if they all count."
+            "or put their rows on one sheet if they all count.",
+            key,
         )
     others = tuple(name for name in sheets if name != chosen)
     if not others:
