@@ -4,10 +4,13 @@ python -m benchmarks.promises [--steps 100000] [--postgres] [--first-seed 0]
 """
 
 import argparse
+import gc
 import logging
+import time
 from collections import Counter
 from contextlib import nullcontext
 
+import pyarrow as pa
 from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis.stateful import invariant, run_state_machine_as_test
 
@@ -16,7 +19,7 @@ from tests.support.promises import Promises
 
 ROUND = settings(
     max_examples=10,
-    stateful_step_count=60,
+    stateful_step_count=100,
     phases=[Phase.generate],
     deadline=None,
     database=None,
@@ -31,6 +34,8 @@ def main() -> None:
     parser.add_argument("--postgres", action="store_true")
     options = parser.parse_args()
     logging.disable(logging.WARNING)
+    pa.set_cpu_count(1)  # the batches are too small to gain from threads
+    gc.set_threshold(50_000)  # the default spends its time on the libraries' own objects
     counts: Counter[str] = Counter()
     with running_server() if options.postgres else nullcontext() as running:
         number = options.first_seed
@@ -44,7 +49,7 @@ def main() -> None:
                     counts["steps"] += 1
 
             run_state_machine_as_test(seed(number)(Counted), settings=ROUND)
-            print(f"seed {number}: {dict(counts)}", flush=True)
+            print(f"seed {number}: {dict(counts)}, {time.process_time():.0f} s of CPU", flush=True)
             number += 1
 
 

@@ -12,6 +12,7 @@ import tempfile
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime, timedelta
+from functools import partial
 from hashlib import sha256
 from pathlib import Path
 from unittest import mock
@@ -22,7 +23,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
 from evalcore.config.file import load_config
-from evalcore.errors import ChurnwatchError
+from evalcore.errors import ChurnwatchError, NoStore
 from evalcore.jobs.admin.prune import prune
 from evalcore.jobs.contact import decisions
 from evalcore.jobs.contact.export_list import export
@@ -33,7 +34,7 @@ from evalcore.jobs.monitor.check import check
 from evalcore.jobs.monitor.evaluate import evaluate
 from evalcore.jobs.programme import Programme
 from evalcore.rules.batch import customer_keys
-from evalcore.store.database import create_store, open_store
+from evalcore.store.database import create_store
 from tests.support.receivers import Webhook
 
 DAY, WEEK = timedelta(days=1), timedelta(days=7)
@@ -53,12 +54,15 @@ batches = {{ path = "scores_{{date}}.csv", model_version = "version" }}
 labels = {{ path = "labels.csv", complete_through = {{ file = "through.txt" }} }}
 contact = {{ threshold = 0.05, cap = {cap}, cooldown_days = {cooldown_days}, holdout_share = {holdout_share} }}
 economics = {{ cost = 1, save_rate = 0.25, value = 200 }}
+models = {{ approval = "{approval}" }}
 """
+WRONG_RANKINGS = ("shuffled scores", "reversed scores")
 EDITS = [
     *(("cap", cap) for cap in (8, 25, 40)),
     *(("cooldown_days", days) for days in (0, 10, 28, 35)),
     *(("holdout_share", share) for share in (0.0, 0.2, 0.5)),
     *(("timezone", zone) for zone in ("Asia/Shanghai", "America/New_York")),
+    *(("approval", approval) for approval in ("person", "automatic", "automatic")),
 ]
 
 
@@ -99,6 +103,9 @@ class Known:
     labels_read: date = date.min  # the furthest complete day that the product has seen
     paused_by_hand: set = field(default_factory=set)
     overridden: dict = field(default_factory=dict)  # until when, by incident
+    approved: set = field(default_factory=set)  # the versions that may be the approved one; empty before any is
+    opened: set = field(default_factory=set)  # the Sundays for which the gate has stood open
+    ranking_in_doubt: bool = False  # wrongly ranked scores may have become what is usual
 
     def copy(self):
         return replace(self, **{name: value.copy() for name, value in vars(self).items() if hasattr(value, "copy")})
@@ -111,6 +118,7 @@ class Promises(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
         self.cleanup = ExitStack()
+        self.programme = None
         self.folder = Path(self.cleanup.enter_context(tempfile.TemporaryDirectory()))
         self.pager, self.watchdog = (self.cleanup.enter_context(Webhook().up()) for _ in range(2))
         environment = {
@@ -123,6 +131,7 @@ class Promises(RuleBasedStateMachine):
         for step in ("render_pages", "render_drilldowns"):
             self.cleanup.enter_context(mock.patch(f"evalcore.jobs.publish.after_commit.{step}"))
         self.settings = {"timezone": "Asia/Shanghai", "cap": 25, "cooldown_days": 28, "holdout_share": 0.2}
+        self.settings["approval"] = "person"
         self.real_time, self.clock_error = datetime(2026, 1, 4, 6, tzinfo=UTC), timedelta()
         self.form, self.version, self.feed_stalled = "padded", "v1", False
         self.weeks, self.files, self.events = {}, {}, []
@@ -131,6 +140,8 @@ class Promises(RuleBasedStateMachine):
         self.customers = {}  # by key, under every form of id
 
     def teardown(self):
+        if self.programme:
+            self.programme.close()
         self.cleanup.close()
 
     @initialize(seed=st.integers(0, 999), weeks=st.sampled_from([0, 3, 6]))
@@ -167,6 +178,13 @@ class Promises(RuleBasedStateMachine):
     def _write_config(self):
         (self.folder / "churnwatch.toml").write_text(CONFIG.format(**self.settings, state_dir='"state"'))
         self.config = load_config(self.folder / "churnwatch.toml")
+        self._restart()
+
+    def _restart(self):
+        """Ends the long-lived process and starts another, which connects when it is first used."""
+        if self.programme:
+            self.programme.close()
+        self.programme, self.last_list = Programme(self.config), None
 
     def _live_through(self, sunday):
         """Makes up the customers, scores and cancellations of every week up to that of `sunday`."""
@@ -191,6 +209,10 @@ class Promises(RuleBasedStateMachine):
         numbers, scores = self.weeks.get(sunday) or self.weeks[min(self.weeks)]
         ids = [FORMS[self.form](number) for number in numbers.tolist()]
         self.customers.update(zip(customer_keys(ids).tolist(), numbers.tolist(), strict=True))
+        if fault == "shuffled scores":
+            scores = self.random.permutation(scores)
+        elif fault == "reversed scores":
+            scores = 1 - scores
         rows = list(zip(ids, scores.tolist(), strict=True))
         if fault == "repeated rows":
             rows += rows[:20]
@@ -201,13 +223,13 @@ class Promises(RuleBasedStateMachine):
         self.files[sunday] = File(self.form, fault, self.version)
 
     def _open_incidents(self):
-        with open_store(self.config) as store, store.read() as ledger:
+        with self.programme.store.read() as ledger:
             return ledger.journal().open_incidents
 
     def _run(self, job):
         """A scheduled run. P5: if its heartbeat goes out, the pager has heard of every pause that no person made."""
         pings = len(self.watchdog.pings)
-        result = job(self.config, self.now)
+        result = job(self.programme, self.now)
         told = set(re.findall(r"ncident (\d+)", json.dumps(self.pager.received)))
         waiting = [each.incident for each in result.situation.incidents if not each.incident.by and not each.override]
         if len(self.watchdog.pings) > pings:
@@ -225,6 +247,18 @@ class Promises(RuleBasedStateMachine):
             self.seen["blind"] += 1
             overridden = any(self.now < until for until in self.known.overridden.values())
             assert overridden or not situation.open, "P3: open with no labels"
+
+    def _note_checked(self, sunday):
+        """A wrong ranking counts as a fault once three sound weeks in a row have shown what is usual."""
+        file = self.files[sunday]
+        if file.fault in WRONG_RANKINGS:
+            weeks = [sunday - WEEK * back for back in (1, 2, 3)]
+            earlier = {(other.form, other.fault) for week in weeks for other in self.known.checked.get(week, ())}
+            if self.known.ranking_in_doubt or not self.known.opened >= set(weeks) or earlier != {(file.form, None)}:
+                file, self.known.ranking_in_doubt = replace(file, fault=None), True
+            else:
+                self.seen["wrong rankings"] += 1
+        self.known.checked[sunday] = (*self.known.checked.get(sunday, ()), file)
 
     def _note_stored(self, sunday):
         if self.files[sunday].fault != "repeated rows":  # those can never be scored
@@ -256,7 +290,7 @@ class Promises(RuleBasedStateMachine):
         if not self.feed_stalled:
             self._write_feed(max(self.through, self.today - DAY))
 
-    @rule(fault=st.sampled_from([None, None, "repeated rows", "blank scores"]))
+    @rule(fault=st.sampled_from([None, None, None, "repeated rows", "blank scores", *WRONG_RANKINGS]))
     def deliver_and_check(self, fault):
         self._deliver(self.sunday, fault)
         self.check()
@@ -266,7 +300,7 @@ class Promises(RuleBasedStateMachine):
     def check(self):
         with suppress(ChurnwatchError):  # such as a pruned Sunday, under a clock that was set back
             self._run(check)
-            self.known.checked[self.sunday] = (*self.known.checked.get(self.sunday, ()), self.files[self.sunday])
+            self._note_checked(self.sunday)
             self._note_stored(self.sunday)
 
     @rule()
@@ -310,17 +344,24 @@ class Promises(RuleBasedStateMachine):
         self.version = version
         if approved:
             decisions.approve(self.programme, self.now, version, by="ana")
+            self.known.approved = {version}
 
     @rule()
     def roll_back(self):
         with suppress(ChurnwatchError):
             self.version = decisions.rollback(self.programme, self.now, by="ana").version
+            self.known.approved = {self.version}
 
     @rule()
     def pin_this_week(self):
-        """Whoever pins a batch accepts its ids. Under new ones the holdout starts afresh, but not the cooldown."""
+        """A pin accepts a batch's ranking and ids. Under new ids the holdout starts afresh, but not the cooldown."""
         with suppress(ChurnwatchError):
             decisions.approve(self.programme, self.now, self.version, by="ana", reference=[self.sunday])
+            self.known.approved = {self.version}
+            checked = self.known.checked.get(self.sunday, ())
+            if any(file.fault in WRONG_RANKINGS for file in checked):
+                self.known.checked[self.sunday] = (*checked, replace(checked[-1], fault=None))
+                self.known.ranking_in_doubt = True
             if len({file.form for file in self.files.values()} | self.forms_used) > 1:
                 self.known.holdouts, self.known.contact_arm = set(), set()
 
@@ -336,6 +377,7 @@ class Promises(RuleBasedStateMachine):
 
     @rule()
     def back_up(self):
+        self._restart()
         self.backup = backed_up(self.folder, self.server), self.known.copy()
         if self.server:
             self.cleanup.callback(self.server.drop, self.backup[0][1])
@@ -371,6 +413,7 @@ class Promises(RuleBasedStateMachine):
     @rule()
     def restore(self):
         """As the manual says, with the lists that the sender exported."""
+        self._restart()
         restore(self.folder, self.backup[0], self.server)
         self.known = self.backup[1].copy()
         self.pager.received.clear()  # incident numbers start again from the backup's
@@ -386,6 +429,8 @@ class Promises(RuleBasedStateMachine):
     @rule(job=st.sampled_from(["check", "evaluate", "pause", "gate"]))
     def lose_the_store_for_a_while(self, job):
         """P1: nothing starts a store by accident."""
+        if self.sunday not in self.files:
+            self._deliver(self.sunday)  # so that only the store is missing
         (self.folder / "state").rename(self.folder / "unmounted")
         empty = {"CHURNWATCH_DATABASE_URL": self.server.url("postgres")} if self.server else {}
         with mock.patch.dict(os.environ, empty):
@@ -404,16 +449,21 @@ class Promises(RuleBasedStateMachine):
         self._is_refused(job, load_config(other / f"{name}.toml"))
 
     def _is_refused(self, job, config):
-        jobs = {"check": check, "evaluate": evaluate, "gate": gate}
-        with pytest.raises(ChurnwatchError):
-            jobs[job](config, self.now) if job in jobs else decisions.pause(
-                Programme(config), self.now, by="ana", reason="No."
-            )
+        jobs = {
+            "check": check,
+            "evaluate": evaluate,
+            "gate": gate,
+            "pause": partial(decisions.pause, by="ana", reason="No."),
+        }
+        with Programme(config) as programme, pytest.raises(NoStore):
+            jobs[job](programme, self.now)
 
     # The sender, after every step
 
     @invariant()
     def keeps_its_promises(self):
+        if self.known.approved and self.settings["approval"] == "automatic":
+            self.known.approved |= self._versions_checked(self.sunday)
         answer = gate(self.programme, self.now)
         self.seen["open" if answer.open else "closed"] += 1
         if not answer.open:
@@ -431,12 +481,27 @@ class Promises(RuleBasedStateMachine):
         assert sunday == self.sunday, "P3: not this week's list"
         assert self.known.paused_by_hand <= overridden, "P3: open during a pause"
         faults = {file.fault for file in self.known.checked.get(sunday, ())}
-        assert None in faults or (overridden and "blank scores" in faults), "P3: open on no sound batch"
+        assert None in faults or (overridden and faults - {"repeated rows"}), "P3: open on no sound batch"
+        versions = self._versions_checked(sunday)
+        self.known.approved = self.known.approved or versions
+        assert versions & self.known.approved, "P3: open on a version that is not approved"
+        self.known.opened.add(sunday)
+
+    def _versions_checked(self, sunday):
+        return {file.version for file in self.known.checked.get(sunday, ())}
+
+    def _held_out(self, sunday, handed):
+        """The holdouts of the released list. The ledger is asked again only when the gate's answer changes."""
+        if self.last_list != (sunday, handed):
+            with self.programme.store.read() as ledger:
+                check_id = ledger.for_gate(sunday, releases_since=sunday).released[sunday].check_id
+                listing = ledger.listings([check_id])[check_id]
+            arms = zip(listing.keys, listing.holdout, strict=True)
+            self.last_list, self.held = (sunday, handed), {self.customers[key] for key, held in arms if held}
+        return self.held
 
     def _hands_out_nobody_who_must_not_be(self, sunday, handed):
-        with open_store(self.config) as store, store.read() as ledger:
-            listing = ledger.released_listings()[ledger.checks().released[sunday].check_id]
-        held = {self.customers[key] for key, holdout in zip(listing.keys, listing.holdout, strict=True) if holdout}
+        held = self._held_out(sunday, handed)
         assert not held & self.known.contact_arm, "P2: a contacted customer became a holdout"
         self.known.holdouts |= held
         self.known.contact_arm |= handed
