@@ -41,7 +41,7 @@ class Scenario:
     traits: Traits
     floor: float | None = None  # None for break-even, which is 0.2
     worlds: tuple[str, ...] = ()  # to draw from
-    weekly: bool = False  # a new version every week
+    retrained: str = "never"  # or "weekly" or "monthly", under a new version each time
     sharpness: float = 1  # from the ninth week on, like `fidelity` and `scores`
     fidelity: float = 1
     scores: str = ""  # "shuffled" or "reversed", under a new name
@@ -49,23 +49,24 @@ class Scenario:
 
     @property
     def title(self) -> str:
-        worlds, versions = "mixed" if self.worlds else "tidy", "weekly versions" if self.weekly else "one version"
-        return f"{self.name}, {self.traits.customers}, {worlds}, {versions}"
+        worlds = "mixed" if self.worlds else "tidy"
+        return f"{self.name}, {self.traits.customers}, {worlds}, retrained {self.retrained}"
 
 
 FALLS = [
     Scenario("falls to 0.3", LARGE, 0.5, AT_SIX_TENTHS, sharpness=0.67),
     Scenario("falls to 0.4", LARGE, 0.5, AT_SIX_TENTHS, sharpness=0.82),
     Scenario("useless", LARGE, None, AT_SIX_TENTHS, fidelity=0),
-    Scenario("falls to 0.55", LARGE, 0.5, sharpness=0.955, sound=True),
     *(Scenario("sound", base, None, HARDER, sound=True) for base in (LARGE, MIDDLE, SMALL)),
 ]
 SCENARIOS = [
-    *(replace(scenario, weekly=weekly) for scenario in FALLS for weekly in (False, True)),
-    *(Scenario(how, LARGE, 0.5, AT_SIX_TENTHS, weekly=True, scores=how) for how in ("shuffled", "reversed")),
-    *(Scenario("useless", base, None, weekly=True, fidelity=0) for base in (MIDDLE, SMALL)),
-    Scenario("useless, all on the 1st", mix(LARGE, "all_on_the_first"), weekly=True, fidelity=0),
-    Scenario("sound, floor 0.5", LARGE, 0.5, AT_SIX_TENTHS, weekly=True, sound=True),
+    *(replace(scenario, retrained=often) for scenario in FALLS for often in ("never", "weekly")),
+    Scenario("falls to 0.55", LARGE, 0.5, sharpness=0.955, sound=True),
+    Scenario("falls to 0.55", LARGE, 0.5, retrained="weekly", sharpness=0.975, sound=True),  # its noise costs 0.02
+    *(Scenario(how, LARGE, 0.5, AT_SIX_TENTHS, retrained="weekly", scores=how) for how in ("shuffled", "reversed")),
+    *(Scenario("useless", base, None, retrained="weekly", fidelity=0) for base in (MIDDLE, SMALL)),
+    Scenario("useless, all on the 1st", mix(LARGE, "all_on_the_first"), retrained="weekly", fidelity=0),
+    Scenario("sound, floor 0.5", LARGE, 0.5, AT_SIX_TENTHS, retrained="monthly", sound=True),
 ]
 
 
@@ -86,7 +87,9 @@ def run(scenario: Scenario, seed: int) -> Run:
         values["acceptance"] = {"precision": scenario.floor}
     config, rng = parse_config(values, Path()), np.random.default_rng(seed)
     worlds = tuple(rng.permutation(scenario.worlds)[: rng.integers(1, 4)].tolist())
-    traits = mix(scenario.traits, *worlds, *(["weekly_retraining"] if scenario.weekly else []))
+    traits = mix(scenario.traits, *worlds)
+    if scenario.retrained != "never":
+        traits = mix(traits, f"{scenario.retrained}_retraining")
     start = date(2026, 1, 4) + WEEK * (seed % 52)  # so that every season gets to be the reference
     base, fell = Subscribers(traits, start, config.zone, seed), start + WEEK * HEALTHY_WEEKS
     loop = Loop(base, config)

@@ -86,6 +86,7 @@ def database(server, monkeypatch):
 def no_pages(monkeypatch):
     """For tests of decisions, which need not wait for charts."""
     monkeypatch.setattr("evalcore.jobs.publish.after_commit.render_pages", lambda *_: None)
+    monkeypatch.setattr("evalcore.jobs.publish.after_commit.render_analysis", lambda *_: None)
     monkeypatch.setattr("evalcore.jobs.publish.after_commit.render_drilldowns", lambda *_: None)
 
 

@@ -1,4 +1,4 @@
-"""The demo's half year: a broken feed that is repaired, and a new model that fails, is stopped and is rolled back."""
+"""The demo's half year: a broken feed that is repaired, and a new model that decays, is stopped and is rolled back."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -20,11 +20,11 @@ from evalcore.simulation.subscribers import Subscribers, Traits
 WEEKS = 28
 _TRAITS = Traits(customers=12_000, seasonality=0, save_rate=0.3)
 _BROKEN_FEED, _NEW_MODEL, _FAILURE, _PRICE_RISE = 5, 7, 17, WEEKS - 1  # weeks, counted from 0
-_FAILED_SHARPNESS = 0.67
+_DECAY = {_FAILURE: 0.75, _FAILURE + 1: 0.5, _FAILURE + 2: 0.35}  # the new model's sharpness, by week
 _EVENTS = {
     _BROKEN_FEED: "; a broken feed paused contact for three hours",
     _NEW_MODEL: "; model v2 is approved",
-    _FAILURE: "; unseen, v2 stops working",
+    _FAILURE: "; unseen, v2 starts to decay",
 }
 _POLICY = """
 [acceptance]
@@ -76,8 +76,8 @@ def play(programme: Programme, now: datetime, runs: Runs, tell: Callable[[str], 
         if week == _NEW_MODEL:
             version = "v2"
             decisions.approve(programme, at(5), version, by="model-team", note="Retrained on the spring's data.")
-        if week == _FAILURE:
-            base.sharpness = _FAILED_SHARPNESS
+        if version == "v2":
+            base.sharpness = _DECAY.get(week, base.sharpness)
         incidents = programme.history().open_incidents
         paused_weeks += bool(incidents)
         if incidents and paused_weeks > 1:
@@ -85,7 +85,7 @@ def play(programme: Programme, now: datetime, runs: Runs, tell: Callable[[str], 
             decisions.rollback(programme, at(5), by="on-call", note="v2 is under the precision floor.")
             for incident in incidents:
                 decisions.resume(
-                    programme, at(5), incident.id, by="on-call", cause="v2 stopped working.", fix="Rolled back to v1."
+                    programme, at(5), incident.id, by="on-call", cause="v2 decayed.", fix="Rolled back to v1."
                 )
             version, base.sharpness = "v1", 1
         frame, hour = frame_of(base.batch(), version), 6

@@ -7,10 +7,13 @@ import sys
 import pandas as pd
 import pytest
 
+from evalcore.config.file import load_config
 from evalcore.errors import StoreError
 from evalcore.jobs.admin.prune import prune
+from evalcore.jobs.analyses.threshold import threshold
 from evalcore.jobs.contact import decisions
-from evalcore.jobs.publish.report import render_drilldowns, report
+from evalcore.jobs.programme import Programme
+from evalcore.jobs.publish.report import render_analysis, render_drilldowns, report
 from evalcore.reports.pages.names import chart_cache
 from tests.reports.pages import FIRST, assert_sound, folder_of, render, text_of, with_history, written
 from tests.support.desk import customers, normal, sunday
@@ -34,6 +37,20 @@ def test_only_pages_whose_content_changed_are_written(team):
     before = written(team)
     report(team.programme, team.at(day=1, hour=20))
     assert written(team) == before
+
+
+def test_an_analysis_under_a_what_if_policy_renders_its_own_page_and_no_other(team):
+    with_history(team)
+    team.deliver()
+    team.check()
+    render(team)
+    what_if = team.folder / "what-if.toml"
+    what_if.write_text(team.path.read_text().replace("cap = 200", "cap = 5"))
+    before = written(team)
+    with Programme(load_config(what_if)) as programme:
+        threshold(programme, team.at(day=1))
+        render_analysis(programme, team.at(day=1), "threshold.html")
+    assert {name for name, stamp in written(team).items() if before.get(name) != stamp} == {"threshold.html"}
 
 
 def test_a_late_label_renews_just_the_batch_that_it_touches(team):

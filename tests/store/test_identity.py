@@ -3,7 +3,6 @@
 import shutil
 import socket
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 import sqlalchemy as sa
@@ -204,9 +203,7 @@ def test_a_what_if_copy_beside_the_config_replays_and_gets_no_list(team):
     stricter = team.folder / "stricter.toml"
     stricter.write_text(team.path.read_text().replace("cap = 200", "cap = 5"))
     what_if = load_config(stricter)
-    reported = replay(Programme(what_if), team.at(), first, last)
-    result, index = reported.result, Path(reported.report).with_name("index.html")
-    assert Path(reported.report).exists() and "replay.html" not in index.read_text()  # it shows the real policy alone
+    result = replay(Programme(what_if), team.at(), first, last).result
     assert [week.list_size for week in result.weeks] == [5, 5]
     with team.programme.store.read() as ledger:
         assert list(ledger.analyses(Replay).values()) == [result]
