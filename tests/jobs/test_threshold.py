@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from evalcore.jobs.analyses.compare import compare
 from evalcore.jobs.analyses.threshold import threshold
 from tests.support.desk import sunday
 from tests.support.facts import codes_in
@@ -14,6 +15,17 @@ def test_the_recommended_threshold_fills_the_list_in_spite_of_the_cooldown(tmp_p
     team.edit("threshold = 0.25", f"threshold = {threshold(team.programme, team.at(), batches=3).result.recommended}")
     team.deliver()
     assert team.check().check.list_size > 160
+
+
+def test_a_model_that_is_retrained_every_week_gets_advice_and_a_comparison_from_all_its_versions(tmp_path, no_pages):
+    team = Team(tmp_path)
+    team.add('[models]\napproval = "automatic"')
+    for week in range(11):
+        team.version = f"v{week}"
+        team.run_weeks(1)
+    assert len(threshold(team.programme, team.at()).result.batch_dates) == 7
+    comparison = compare(team.programme, team.at()).result
+    assert comparison.answered and "compare.retrained" in [note.code for note in comparison.notes]
 
 
 def test_the_life_policies_end_in_contacting_nobody(desk, shared_data):

@@ -144,7 +144,7 @@ def test_the_gate_reads_no_more_lists_or_checks_after_104_weeks_than_after_8(tea
 
 def test_the_gate_imports_no_heavy_library(tmp_path, no_pages, database):
     team = Team.ending_today(tmp_path, 0, customers=600)
-    team.path.write_text(team.path.read_text() + '\n[triggers]\nrecall = "off"\n')
+    team.add('[triggers]\nrecall = "off"')
     team.deliver()
     team.check(hour=0)
     heavy = "{'pandas', 'pyarrow', 'numpy', 'alembic', 'prefect', 'evidently'} & set(sys.modules)"

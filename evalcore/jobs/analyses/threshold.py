@@ -1,4 +1,4 @@
-"""Gain against threshold on the current version's recent matured batches, and a recommendation."""
+"""Gain against threshold on the champion's recent matured batches, and a recommendation."""
 
 from datetime import datetime
 
@@ -9,7 +9,7 @@ from evalcore.reports.pages.names import THRESHOLD
 from evalcore.rules.contact.cooldown import cooldown_of
 from evalcore.rules.contact.listing import as_keys
 from evalcore.rules.models.approvals import current_version, threshold_of
-from evalcore.rules.models.record import trusted_scorecards
+from evalcore.rules.models.record import champion_batches, matured
 from evalcore.rules.records.analyses import ThresholdAdvice
 from evalcore.rules.scorecards.thresholds import advise, terms_of, top_of
 from evalcore.store.frozen import thaw_batch, thaw_outcomes
@@ -23,7 +23,8 @@ def threshold(programme: Programme, now: datetime, *, batches: int = RECENT_BATC
     with programme.store.read() as ledger:
         history, listings = ledger.history(), ledger.released_listings()
     version = current_version(history)
-    usable = [card for card in trusted_scorecards(history, version) if card.batch_date >= history.pruned_before]
+    cards = matured(history, champion_batches(history))
+    usable = [card for card in cards if not card.doubt and card.batch_date >= history.pruned_before]
     if not usable:
         raise ChurnwatchError(
             f"Model {version!r} has no clean batch with trusted, mature labels. "

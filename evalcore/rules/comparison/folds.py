@@ -7,6 +7,7 @@ from math import ceil
 
 from evalcore.config.schema import Compare, Config
 from evalcore.rules.models.approvals import current_version
+from evalcore.rules.models.record import champion_batches
 from evalcore.rules.models.reference import clean_batches
 from evalcore.rules.records.checks import Check
 from evalcore.rules.records.comparisons import Comparison, Fold, LabelledBatch
@@ -74,7 +75,8 @@ def split(history: History, revisions: Revisions, design: Design, *, after: date
     version = current_version(history)
     matured = [check for check in usable_batches(history) if check.id in history.scorecards]
     trusted = [check for check in matured if design.trusts(history.scorecards[check.id])]
-    own = [check for check in trusted if check.version == version]
+    champions = {check.id for check in champion_batches(history)}
+    own = [check for check in trusted if check.id in champions]
     if not trusted:
         return Split(version if matured else None, (), failure=fact("compare.nothing_matured"))
     if not own:
@@ -152,7 +154,11 @@ def _left_out(history: History, folds: Sequence[Fold], *, trusted: Sequence[Chec
     unsound = tuple(day for day in history.batches if first <= day <= last and day not in sound)
     if unsound:
         yield fact("compare.left_out", batch_dates=unsound)
-    if any(check.version != version and check.batch_date > folds[0].test for check in trusted):
+    tested = {fold.test for fold in folds}
+    others = [check for check in trusted if check.version != version and check.batch_date >= folds[0].test]
+    if any(check.batch_date in tested for check in others):
+        yield fact("compare.retrained", version=version)
+    elif others:
         yield fact("compare.other_versions", version=version)
 
 

@@ -8,7 +8,7 @@ Every change here is the log of the events seen over those expected.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import exp, inf, log, sqrt
+from math import exp, hypot, inf, log, sqrt
 
 import numpy as np
 
@@ -36,7 +36,7 @@ _SHOCK = 0.25  # the standard deviation of a week's rate that is assumed until t
 _SHOCK_WEEKS = 3  # how many weeks of history that assumption counts for
 
 _PROOF_WINDOWS = 3  # after the first in doubt; their new weeks must bear the step out
-_PROOF_Z = 2.2  # standard errors of the feed's weekly swings, beyond the season
+_PROOF_Z = 3.2  # standard errors of the feed's weekly swings, beyond the season
 _BACK = log(1.33)  # a doubt can end once the rate is this near the usual one
 _RANGE_WINDOWS = 8  # of one doubt, pooled to see whether every range has moved
 
@@ -171,7 +171,8 @@ def _still_off(counts: EventCounts, level: _Level, stepped: Sequence[EventCounts
     if expected < ENOUGH or _has_billing_days([*level.windows, counts], level.days):
         return bool(off >= _BACK)
     shocks = shock * (1 / _PROOF_WINDOWS + 7 / _days_covered(len(level.windows), level.days))
-    proof = max(_STEP, _SEASON + _PROOF_Z * sqrt(shocks))
+    chance = len(since) / _PROOF_WINDOWS / expected
+    proof = max(_STEP, _SEASON + hypot(_PROOF_Z * sqrt(shocks), _Z * sqrt(chance)))
     return bool(side * _change(seen, expected) >= proof * len(since) / _PROOF_WINDOWS)
 
 

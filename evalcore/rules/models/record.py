@@ -3,11 +3,14 @@
 from collections.abc import Collection, Iterable
 from datetime import date
 
-from evalcore.rules.models.approvals import ever_approved, withdrawn_versions
+from evalcore.rules.models.approvals import current_version, ever_approved, withdrawn_versions
 from evalcore.rules.records.checks import Check
 from evalcore.rules.records.history import CheckHistory, History, Journal
 from evalcore.rules.records.journal import Incident, Resume
 from evalcore.rules.records.scorecards import Scorecard
+
+_QUARTER = 13  # batches
+_ROUTINE_VERSIONS = 4  # so many in a quarter mean that the model is retrained as a routine
 
 
 def stream_of(history: CheckHistory) -> list[Check]:
@@ -26,6 +29,17 @@ def stream_of(history: CheckHistory) -> list[Check]:
                 stream.pop()
         stream.append(check)
     return stream
+
+
+def champion_batches(history: CheckHistory) -> list[Check]:
+    """The batches that show how the model in use does: those of its version.
+
+    A version that is replaced every month or sooner never has a matured batch. There, they are the whole stream.
+    """
+    stream = stream_of(history)
+    if len({check.version for check in stream[-_QUARTER:]}) >= _ROUTINE_VERSIONS:
+        return stream
+    return judged_batches(history, current_version(history))
 
 
 def judged_batches(history: CheckHistory, version: str | None = None) -> list[Check]:

@@ -91,8 +91,10 @@ NOT_COMPARED = {
     "compare.all_used": "Earlier comparisons have used every matured week, up to {last}.",
     "compare.nothing_matured": "Too little history: no clean batch has matured labels that can be trusted. "
     + _LOAD_MORE,
-    "compare.new_champion": "Too little history: the champion, version {version}, has no matured batch yet, and "
-    "versions are never pooled. Wait for its first labels.",
+    "compare.new_champion": "Too little history: the champion, version {version}, has no matured batch yet. "
+    "Wait for its first labels.",
+    "compare.retrained": "The model is retrained as a routine, so the champion is whichever version scored each week, "
+    "up to {version}.",
     "compare.short_history": "Too little history: a fold trains on labels known on its test Sunday, so on batches "
     "{days} days older or more. One fold takes {for_one} matured weeks in a row and {folds} take {for_all}; "
     "the store has {matured}. " + _LOAD_MORE,

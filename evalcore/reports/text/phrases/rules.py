@@ -32,7 +32,7 @@ POOLS = {
     "versions.one": "It rests on model {names!r}.",
     "versions.several": "It rests on models {names!r}.",
     "versions.range": "It rests on {count} models, from {first!r} to {last!r}.",
-    "record": "Model {version!r} has scored {batches} sound batches, of which {matured} have trusted labels.",
+    "record": "Model {version!r} has these sound batches: {batches} scored, {matured} with trusted labels.",
     "record.none": "Model {version!r} has scored no sound batch yet, so nothing is known of it.",
     "record.paused": "It was in use when contact paused for its performance, in incident {incidents}.",
     "pool.waiting": "Needs {batches} matured batches.",
