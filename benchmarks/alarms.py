@@ -1,4 +1,4 @@
-"""How often the default rules cry wolf, how soon they stop a broken model, and whether their intervals hold.
+"""How often the default rules cry wolf in the tidy world, and whether their intervals hold.
 
 python -m benchmarks.alarms [--years 200] [--only healthy]
 """
@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from datetime import date
 from functools import partial
 from pathlib import Path
-from statistics import fmean, median
+from statistics import fmean
 
 import numpy as np
 
@@ -25,8 +25,6 @@ from evalcore.simulation.exports import CONFIG
 from evalcore.simulation.subscribers import Subscribers, Traits
 from evalcore.stats.intervals import wilson
 
-HEALTHY_WEEKS, LONGEST_FALL = 8, 20
-
 
 @dataclass(frozen=True)
 class Scenario:
@@ -34,12 +32,6 @@ class Scenario:
     traits: Traits
     threshold: float = 0.25
     floor: float | None = None
-    fidelity: float = 1  # from the ninth week on, like `sharpness`
-    sharpness: float = 1
-
-    @property
-    def falls(self) -> bool:
-        return min(self.fidelity, self.sharpness) < 1
 
 
 # The large base has a true list precision of 0.6, and so has the small one where the floor is 0.5.
@@ -49,9 +41,6 @@ SCENARIOS = [
     Scenario("half saved", Traits(800, log_hazard=-5.5, slope=2.5, save_rate=0.5), 0.42, 0.5),
     Scenario("half saved", replace(LARGE, save_rate=0.5), floor=0.5),
     *(Scenario("no effect", replace(base, save_rate=0)) for base in (SMALL, LARGE)),
-    Scenario("model falls to 0.3", LARGE, floor=0.5, sharpness=0.67),
-    Scenario("model falls to 0.4", LARGE, floor=0.5, sharpness=0.82),
-    Scenario("customers change, to 0.3", LARGE, floor=0.5, fidelity=0.62),
 ]
 
 
@@ -66,23 +55,15 @@ class Run:
     pools_covered: int
     effect_always_covered: bool
     effect_claimed: bool
-    days_to_warning: float
-    batches_to_pause: float  # bad batches that had matured
-    days_to_pause: float
 
 
 def run(scenario: Scenario, seed: int) -> Run:
     values = tomllib.loads(CONFIG.format(timezone="UTC", threshold=scenario.threshold))
     config = parse_config(values | ({"acceptance": {"precision": scenario.floor}} if scenario.floor else {}), Path())
     start = date(2026, 1, 4) + WEEK * (seed % 52)  # so that every season gets to be the reference
-    loop, falls = Loop(Subscribers(scenario.traits, start, config.zone, seed), config), scenario.falls
-    fell = start + WEEK * HEALTHY_WEEKS
-    for week in range(HEALTHY_WEEKS + LONGEST_FALL + 4 if falls else 52):
-        if week == HEALTHY_WEEKS:
-            loop.base.fidelity, loop.base.sharpness = scenario.fidelity, scenario.sharpness
+    loop = Loop(Subscribers(scenario.traits, start, config.zone, seed), config)
+    for _ in range(52):
         loop.week()
-        if falls and loop.history.open_incidents:
-            break
     history = loop.history
     risks, first_time = truth(loop)
     cards = list(history.scorecards.values())
@@ -98,9 +79,7 @@ def run(scenario: Scenario, seed: int) -> Run:
     ]
     truths = [scenario.traits.save_rate * first_time[look.customers - 1] / look.customers for look in looks]
     fired = [each for each in history.entries(AlertChange) if each.firing]
-    since = [(config.schedule.day_of(each.at) - fell).days for each in fired if each.rule == "early_warning"]
-    pauses = [(config.schedule.day_of(each.at) - fell).days for each in history.entries(Incident)]
-    judged = [each for day, each in risks.items() if day >= fell or not falls]
+    judged = list(risks.values())
     return Run(
         true_precision=precision_of(judged),
         list_size=fmean(each.shape[1] for each in judged),
@@ -113,9 +92,6 @@ def run(scenario: Scenario, seed: int) -> Run:
             k.difference.low <= t <= k.difference.high for k, t in zip(looks, truths, strict=True)
         ),
         effect_claimed=any(look.difference.low > 0 or look.difference.high < 0 for look in looks),
-        days_to_warning=next((days for days in since if days > 0), np.inf),
-        batches_to_pause=(pauses[0] - 30) // 7 + 1 if pauses else np.inf,
-        days_to_pause=pauses[0] if pauses else np.inf,
     )
 
 
@@ -156,14 +132,6 @@ def report(scenario: Scenario, runs: list[Run]) -> None:
     )
     rules = dict(Counter(rule for r in runs for rule in r.paused))
     print(f"  paused: {share(sum(bool(r.paused) for r in runs), years)} {rules}")
-    if scenario.falls:
-        print(f"  early warning within 14 days: {share(sum(r.days_to_warning <= 14 for r in runs), years)}")
-        for name in ("days_to_warning", "batches_to_pause", "days_to_pause"):
-            delays = sorted(getattr(r, name) for r in runs)
-            print(
-                f"  {name.replace('_', ' ')}: median {median(delays):g}, 90th percentile {delays[int(0.9 * years)]:g}"
-            )
-        return
     counts = [r.messages for r in runs]
     half = 1.96 * np.std(counts, ddof=1) / years**0.5
     print(f"  messages a year: {fmean(counts):.2f} ± {half:.2f} ({sum(counts)} in all, at most {max(counts)})")
