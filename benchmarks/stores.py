@@ -36,7 +36,7 @@ def programme(work: Path, rows: int, weeks: int, suffix: str = "parquet") -> Pat
                 files.pop(0).unlink()
             if batch_date < customers.this_sunday():
                 cancellations.append(gone)
-                check(Programme(config), config.schedule.instant(batch_date, 6), steps=_without_pages)
+                check(Programme(config, steps=_without_pages), config.schedule.instant(batch_date, 6))
         customers.write_labels(cancellations, folder, suffix)
         evaluate(Programme(config), config.schedule.instant(batch_date))
         (folder / "done").touch()

@@ -93,7 +93,7 @@ def score(
         metrics=metrics,
         baselines=tuple(_baselines(check, batch, outcomes, cooling, size or min(check.cap, len(batch)), config)),
         slices=slices(batch, scores, outcomes, settings=config.scorecard),
-        list_outcomes=ListOutcomes(*(tuple(each[counted].tolist()) for each in (batch.keys, weights, churned))),
+        list_outcomes=ListOutcomes(*(tuple(array[counted].tolist()) for array in (batch.keys, weights, churned))),
         arms=_arms(check, batch, outcomes, assigned),
     )
     curves = Curves(reliability(scores, outcomes), _steps(order, ranked.weights, outcomes, check.cap, config.economics))
@@ -180,7 +180,7 @@ def _arms(check: Check, batch: Batch, outcomes: Outcomes, assigned: Assignments)
     rows, found = positions(batch.keys, assigned.keys[first])
     held, kept, churned = assigned.weights[first][found] > 0, ~outcomes.excluded[rows], outcomes.churned[rows]
     counts = (~held & kept, ~held & churned, held & kept, held & churned)
-    return Arms(check.holdout_share, *(int(each.sum()) for each in counts))
+    return Arms(check.holdout_share, *(int(rows.sum()) for rows in counts))
 
 
 def _steps(order: Ranking, counts: Tally, outcomes: Outcomes, cap: int, economics: Economics) -> tuple[Step, ...]:

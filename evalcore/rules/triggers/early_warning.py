@@ -53,8 +53,8 @@ def _early_warning(present: Present) -> Judgement:
     references = {version: _reference(history, version) for version in (None, *versions)}
     for check in present.stream:
         week = history.early_scores.get(check.id)
-        formed = [found for found in (references[None], references[check.version]) if found]
-        formed = [reference for reference in formed if reference.last < check.batch_date]
+        both = (references[None], references[check.version])
+        formed = [reference for reference in both if reference and reference.last < check.batch_date]
         if week and formed and check.batch_date >= since:
             strictest = max(formed, key=lambda reference: reference.area.level if reference.area else 0)
             readings.append(_judge(week, strictest))
@@ -86,21 +86,21 @@ def _usual(weeks: Sequence[Estimate]) -> _Usual | None:
 
 def _judge(week: EarlyScore, reference: _Reference) -> Reading:
     area = reference.area
-    day, found = week.batch_date, week.roc_auc
-    churners = found.numerator or 0
-    fewer = min(churners, (found.denominator or 0) - churners)
-    if week.doubt or area is None or found.value is None or fewer < _FEWEST_CHURNERS:
+    day, measured = week.batch_date, week.roc_auc
+    churners = measured.numerator or 0
+    fewer = min(churners, (measured.denominator or 0) - churners)
+    if week.doubt or area is None or measured.value is None or fewer < _FEWEST_CHURNERS:
         reason = week.doubt or fact("early.too_few")
         return Reading(day, "unknown", fact("early.unknown", days=week.days, batch_date=day, reason=reason))
     # An error estimated from few, unevenly weighted churners is itself unsure: Student's t, to first order.
-    limit = area.limit(found, _AUC_FALL, _Z + (_Z**3 + _Z) / (4 * fewer / 3))
-    figures = fact("early.roc_auc", days=week.days, batch_date=day, value=found.value, usual=area.level)
-    breach = found.value < limit
+    limit = area.limit(measured, _AUC_FALL, _Z + (_Z**3 + _Z) / (4 * fewer / 3))
+    figures = fact("early.roc_auc", days=week.days, batch_date=day, value=measured.value, usual=area.level)
+    breach = measured.value < limit
     # Successful contact thins out the churners at the top, so without a holdout a fall proves nothing.
     if breach and reference.untouched and week.basis == "after_contact":
-        return Reading(day, "unknown", fact("early.after_contact", figures=figures), found, limit)
-    marginal = found.value < area.limit(found, _AUC_FALL, 1)
-    return Reading(day, "breach" if breach else "ok", fact("early", figures=figures), found, limit, marginal)
+        return Reading(day, "unknown", fact("early.after_contact", figures=figures), measured, limit)
+    marginal = measured.value < area.limit(measured, _AUC_FALL, 1)
+    return Reading(day, "breach" if breach else "ok", fact("early", figures=figures), measured, limit, marginal)
 
 
 EARLY_WARNING = Trigger(

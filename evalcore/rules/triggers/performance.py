@@ -31,16 +31,16 @@ def precision_against(pool: Pool, floor: float, of: Fact, present: Present) -> R
     The one-sided bound is at 99.5%, since it is looked at every week. A low season takes a sound list's precision
     down with it, so a shortfall that the fall in churn outside the list would explain is unknown.
     """
-    found, upper = pool.precision, one_sided_upper(pool.precision, _SURE)
-    rows = found.denominator or 0
+    estimate, upper = pool.precision, one_sided_upper(pool.precision, _SURE)
+    rows = estimate.denominator or 0
     if upper is None:
-        return at_least(pool, found, upper=None, limit=floor, figure=fact("precision"), of=of, aside=None)
-    likely_under = (one_sided_upper(found) or 1) < floor
+        return at_least(pool, estimate, upper=None, limit=floor, figure=fact("precision"), of=of, aside=None)
+    likely_under = (one_sided_upper(estimate) or 1) < floor
     if upper >= floor and (rows < _FEWEST_LISTED or (rows < _MANY_LISTED and likely_under)):
-        text = fact("precision.too_few", value=found.value, of=of, limit=floor, rows=rows)
-        return Reading(pool.batch_date, "unknown", text, found, floor)
+        text = fact("precision.too_few", value=estimate.value, of=of, limit=floor, rows=rows)
+        return Reading(pool.batch_date, "unknown", text, estimate, floor)
     aside = fact("precision.rests_on", rows=rows, upper=upper)
-    reading = at_least(pool, found, upper=upper, limit=floor, figure=fact("precision"), of=of, aside=aside)
+    reading = at_least(pool, estimate, upper=upper, limit=floor, figure=fact("precision"), of=of, aside=aside)
     if reading.verdict == "breach":
         level = _level_of_churn(pool, present)
         if upper >= floor * max(level, _LOWEST_SEASON):
@@ -108,11 +108,11 @@ PRECISION = Trigger(
 def judge_recall(pool: Pool, present: Present) -> Reading:
     """Pooled recall against its floor."""
     ceiling = mean_of_overlapping([card.metrics.recall_ceiling for card in pool.cards], "").value
-    found = mean_of_overlapping([card.metrics.recall for card in pool.cards], Reason.NO_CHURNER)
+    estimate = mean_of_overlapping([card.metrics.recall for card in pool.cards], Reason.NO_CHURNER)
     aside = None if ceiling is None else fact("recall.ceiling", ceiling=ceiling)
     floor = present.standards.recall_floor
     return at_least(
-        pool, found, upper=found.high, limit=floor, figure=fact("recall"), of=fact("its_floor"), aside=aside
+        pool, estimate, upper=estimate.high, limit=floor, figure=fact("recall"), of=fact("its_floor"), aside=aside
     )
 
 
@@ -136,10 +136,10 @@ RECALL = Trigger(
 
 def judge_roc_auc(pool: Pool, present: Present) -> Reading:
     """Pooled ROC-AUC against the low end of its reference band."""
-    found = mean_of_overlapping([card.metrics.roc_auc for card in pool.cards], Reason.NOTHING_TO_RANK)
+    estimate = mean_of_overlapping([card.metrics.roc_auc for card in pool.cards], Reason.NOTHING_TO_RANK)
     band = present.standards.roc_auc_band
     low, of = band[0] if band else None, fact("roc_auc.band")
-    return at_least(pool, found, upper=found.high, limit=low, figure=fact("roc_auc"), of=of, aside=None)
+    return at_least(pool, estimate, upper=estimate.high, limit=low, figure=fact("roc_auc"), of=of, aside=None)
 
 
 def _roc_auc(present: Present) -> Judgement:
@@ -169,14 +169,14 @@ def _judge_baseline(pool: Pool, _present: Present) -> Reading:
     means = {column: mean_of_overlapping(weeks, "") for column, weeks in rivals.items()}
     column = max(means, key=lambda name: means[name].value or 0)
     rival = fact("baseline.column", column=column) if column else fact("baseline.random")
-    found, level = pool.precision, (means[column].value or 0) + 1e-9
-    behind = found.value is not None and found.value < level
-    overlapping = (found.high or 0) >= (means[column].low or 0)
-    if behind and overlapping and (found.denominator or 0) < _MANY_LISTED:
+    estimate, level = pool.precision, (means[column].value or 0) + 1e-9
+    behind = estimate.value is not None and estimate.value < level
+    overlapping = (estimate.high or 0) >= (means[column].low or 0)
+    if behind and overlapping and (estimate.denominator or 0) < _MANY_LISTED:
         return Reading(pool.batch_date, "unknown", fact("baseline.too_few", rival=rival), None, level)
     of = fact("baseline.that_of", rival=rival)
-    reading = at_least(pool, found, upper=found.value, limit=level, figure=fact("precision"), of=of, aside=None)
-    return replace(reading, marginal=(found.low or 0) < level)
+    reading = at_least(pool, estimate, upper=estimate.value, limit=level, figure=fact("precision"), of=of, aside=None)
+    return replace(reading, marginal=(estimate.low or 0) < level)
 
 
 def _baseline(present: Present) -> Judgement:
@@ -204,17 +204,17 @@ BASELINE = Trigger(
 def judge_calibration(pool: Pool, present: Present) -> Reading:
     """Pooled observed / expected against its allowed range, widened for the season, and Brier skill against zero."""
     factor = present.config.acceptance.calibration
-    found = mean_of_overlapping([card.metrics.observed_expected for card in pool.cards], Reason.NO_EXPECTED_CHURN)
+    estimate = mean_of_overlapping([card.metrics.observed_expected for card in pool.cards], Reason.NO_EXPECTED_CHURN)
     skill = mean_of_overlapping([card.metrics.brier_skill for card in pool.cards], "")
-    if found.value is None or found.low is None or found.high is None:
-        return Reading(pool.batch_date, "unknown", fact("calibration.unknown", reason=found.reason), found)
+    if estimate.value is None or estimate.low is None or estimate.high is None:
+        return Reading(pool.batch_date, "unknown", fact("calibration.unknown", reason=estimate.reason), estimate)
     unskilled = skill.high is not None and skill.high < 0
     aside = fact("calibration.unskilled", skill=skill.value) if unskilled else None
-    text = fact("calibration", ratio=found.value, low=1 / factor, high=factor, aside=aside)
+    text = fact("calibration", ratio=estimate.value, low=1 / factor, high=factor, aside=aside)
     season = min(max(_level_of_churn(pool, present), 1 / _SEASON), _SEASON)
-    breach = found.high < min(season, 1) / factor or found.low > max(season, 1) * factor or unskilled
-    limit, marginal = factor if found.value > 1 else 1 / factor, not 1 / factor <= found.value <= factor
-    return Reading(pool.batch_date, _verdict(pool, breach), text, found, limit, marginal)
+    breach = estimate.high < min(season, 1) / factor or estimate.low > max(season, 1) * factor or unskilled
+    limit, marginal = factor if estimate.value > 1 else 1 / factor, not 1 / factor <= estimate.value <= factor
+    return Reading(pool.batch_date, _verdict(pool, breach), text, estimate, limit, marginal)
 
 
 CALIBRATION = Trigger(
@@ -258,10 +258,10 @@ def judge_slices(pool: Pool, present: Present) -> Reading:
 def _slice_gap(groups: Sequence[Group]) -> tuple[float, float, float]:
     """Predicted churn, observed churn and their gap's p-value, from the interval's reach towards the prediction."""
     predicted = fmean(group.predicted or 0 for group in groups)
-    found = mean_of_overlapping([group.observed for group in groups], "")
-    assert found.value is not None and found.low is not None and found.high is not None
-    reach = found.high - found.value if predicted > found.value else found.value - found.low
-    return predicted, found.value, two_sided_p(found.value - predicted, reach / Z95)
+    estimate = mean_of_overlapping([group.observed for group in groups], "")
+    assert estimate.value is not None and estimate.low is not None and estimate.high is not None
+    reach = estimate.high - estimate.value if predicted > estimate.value else estimate.value - estimate.low
+    return predicted, estimate.value, two_sided_p(estimate.value - predicted, reach / Z95)
 
 
 def _slices(present: Present) -> Judgement | None:
