@@ -25,7 +25,7 @@ from benchmarks.timing import Timed, median_of, timed
 from evalcore.config.file import load_config
 from evalcore.rules.batch import customer_keys
 from evalcore.rules.checks.run import inspect
-from evalcore.rules.checks.subject import Archive
+from evalcore.rules.checks.subject import Archive, Subject
 from evalcore.sources.batches import read_batch
 from evalcore.store.database import open_store
 from evalcore.store.frozen import thaw_batch
@@ -78,10 +78,17 @@ def memory(work: Path) -> Iterator[str]:
         for _ in range(9):
             start = time.perf_counter()
             batch = replace(shuffled, keys=customer_keys(shuffled.ids)).in_key_order()
-            known = {"programme": ledger.checks(), "archive": archive, "config": config}
-            inspect(
-                replace(delivery, batch=batch), batch.digest(), batch_date, live=True, now=datetime.now(UTC), **known
+            subject = Subject(
+                delivery=replace(delivery, batch=batch),
+                digest=batch.digest(),
+                batch_date=batch_date,
+                live=True,
+                now=datetime.now(UTC),
+                history=ledger.checks(),
+                archive=archive,
+                config=config,
             )
+            inspect(subject)
             seconds.append(time.perf_counter() - start)
     files = sorted(folder.glob("scores_*"))[-2:]
     for name, target in (("NannyML", 4), ("Evidently", 30)):

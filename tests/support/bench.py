@@ -241,3 +241,22 @@ class Crowd(Bench):
             self.pass_week()
             self.evaluate(self.week, through)
         return opened
+
+    def run_until_paused(self, most, **options):
+        """How many more lists went out."""
+        lists = 0
+        while not self.incidents and lists < most:
+            lists += sum(self.run_weeks(1, **options))
+        return lists
+
+
+class Retrained(Crowd):
+    """A pipeline that names a new version every week, and needs no approval."""
+
+    def __init__(self, customers=12_000, **traits):
+        super().__init__(customers=customers, **traits)
+        self.set(models={"approval": "automatic"}, acceptance={"precision": 0.4})
+
+    def check_now(self, fault=None, **when):
+        self.version = f"week-{self.week}"
+        return super().check_now(fault, **when)

@@ -12,7 +12,13 @@ from evalcore.jobs.publish.after_commit import publish
 from evalcore.reports.text.sentences import say
 from evalcore.rules.incidents.decide import new_incident
 from evalcore.rules.incidents.status import Situation, standing_of
-from evalcore.rules.models.approvals import approved_version, rollback_target, threshold_of
+from evalcore.rules.models.approvals import (
+    approved_version,
+    ever_approved,
+    rollback_target,
+    threshold_of,
+    withdrawn_versions,
+)
 from evalcore.rules.records.checks import UNVERSIONED
 from evalcore.rules.records.facts import fact, verbatim
 from evalcore.rules.records.history import History
@@ -97,11 +103,14 @@ def approve(
             if check is None or check.version != version or not check.scoreable:
                 raise Refused(f"--reference {batch_date}: no usable batch of model {version!r} is stored for that day.")
         chosen = threshold_of(history, version, config.contact.threshold) if threshold is None else threshold
-        entries: list[Entry] = [Approval(now, "approve", version, by, chosen, config.contact.threshold, note)]
+        approval = Approval(now, "approve", version, by, chosen, config.contact.threshold, note)
+        if version in ever_approved(history) - withdrawn_versions(history) - {approved_version(history)}:
+            approval = replace(approval, kind="rollback")  # a return is a rollback, whichever command makes it
+        entries: list[Entry] = [approval]
         if reference:
             entries.append(Reference(now, version, {day: history.batches[day].id for day in sorted(reference)}, by))
         for incident in history.open_incidents:
-            if incident.fault == "version" and incident.version == version:
+            if incident.fault == "version" and (incident.version == version or _superseded(incident, history, version)):
                 approved = fact("resume.approved", version=version)
                 entries.append(Resume(now, incident.id, by, "a new model", "approved it", approved))
         return entries
@@ -116,7 +125,7 @@ def rollback(programme: Programme, now: datetime, *, by: str, to: str | None = N
 
     def decide(history: History) -> list[Entry]:
         version = spelling(to) if to else rollback_target(history)
-        earlier = {each.version for each in history.entries(Approval)} - {approved_version(history)}
+        earlier = ever_approved(history) - {approved_version(history)}
         if version is None or version not in earlier:
             known = f"Give --to one of: {', '.join(sorted(earlier))}." if earlier else "No other was ever approved."
             raise Refused(f"There is no such earlier version to roll back to. {known}")
@@ -124,6 +133,12 @@ def rollback(programme: Programme, now: datetime, *, by: str, to: str | None = N
         return [Approval(now, "rollback", version, by, threshold, config.contact.threshold, note=note)]
 
     return record(programme, now, decide)
+
+
+def _superseded(incident: Incident, history: History, version: str) -> bool:
+    """Whether a batch of `version` has come since the one that the incident is about."""
+    latest = history.live_checks[-1]
+    return latest.version == version and latest.id > (incident.check_id or 0)
 
 
 def _incident(history: History, incident_id: int) -> Incident:

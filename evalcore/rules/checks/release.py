@@ -6,6 +6,7 @@ from evalcore.rules.checks.subject import BatchCheck, Subject
 from evalcore.rules.findings import FindingKind
 from evalcore.rules.models.approvals import approved_version, ever_approved
 from evalcore.rules.records.checks import UNVERSIONED, Finding
+from evalcore.rules.records.journal import Approval
 
 LIST_OVER_CAP = FindingKind(
     code="list_over_cap",
@@ -81,7 +82,9 @@ def _approval(subject: Subject) -> Iterator[Finding]:
     if approved in (None, subject.version) or unnamed:
         return
     known = ever_approved(subject.history)
-    if subject.config.models.approval == "person" or subject.version in known:
+    last = subject.history.latest(Approval)
+    rolled_back = last is not None and last.kind == "rollback"
+    if subject.config.models.approval == "person" or subject.version in known or rolled_back:
         yield UNAPPROVED_MODEL.found(
             None if known else "first", column=column, version=subject.version, approved=approved
         )

@@ -20,6 +20,8 @@ from evalcore.rules.records.journal import (
     Incident,
     Override,
     PolicyChange,
+    Reading,
+    Resume,
 )
 from evalcore.rules.schedule import Schedule
 from evalcore.rules.triggers.catalogue import BY_CODE, TRIGGERS, alerts_of, resuming_of
@@ -52,6 +54,7 @@ def settle(history: History, now: datetime, config: Config) -> Settlement:
         if config.models.approval == "automatic" and _approves_itself(checks[-1], history, now):
             threshold = config.contact.threshold
             history = history.noting(Approval(now, "approve", checks[-1].version, _ITSELF, threshold, threshold))
+    history = _with_returned_incident(history, now, config)
     alerts = alerts_of(Present(history, now, config))
     history = _with_trigger_incidents(history, alerts, now, config)
     history = history.noting(*_alert_changes(history, alerts, now, schedule))
@@ -111,17 +114,41 @@ def _with_batch_incidents(history: History, check: Check, now: datetime, config:
     return history
 
 
+def _with_returned_incident(history: History, now: datetime, config: Config) -> History:
+    """An incident that was resumed under another version opens again when its own version is approved again."""
+    version = current_version(history)
+    failures = [incident for incident in history.entries(Incident) if incident.fault == "performance"]
+    last = next((incident for incident in reversed(failures) if incident.version == version), None)
+    if last is None or last in history.open_incidents:
+        return history
+    resume = next(resume for resume in history.entries(Resume) if resume.incident == last.id)
+    approved_then = Journal(journal=history.journal[: history.journal.index(resume)]).latest(Approval)
+    if approved_then is None or approved_then.version == version:
+        return history
+    again = new_incident(history, last.rule, last.summary, now, config)
+    return history.noting(replace(again, readings=last.readings))
+
+
 def _with_trigger_incidents(history: History, alerts: Sequence[Alert], now: datetime, config: Config) -> History:
-    """Opens an incident for each hard limit that fires, unless it has one, or one that covers it holds contact."""
+    """Opens an incident for each hard limit that fires, unless it has one, or one that covers it holds contact.
+
+    An incident about the model covers its twins even when overridden, since they are about the same lists.
+    """
     for alert in alerts:
         if alert.state != "firing" or alert.action != "pause":
             continue
         is_open = any(incident.rule == alert.rule for incident in history.open_incidents)
-        covered = any(incident.rule in BY_CODE[alert.rule].covered_by for incident in history.blocking(now))
+        failures = [incident for incident in history.open_incidents if incident.fault == "performance"]
+        covered = any(other.rule in BY_CODE[alert.rule].covered_by for other in (*failures, *history.blocking(now)))
         if not is_open and not covered:
             incident = new_incident(history, alert.rule, alert.message, now, config)
-            history = history.noting(replace(incident, readings=alert.readings[-_READINGS_KEPT:]))
+            history = history.noting(replace(incident, readings=_up_to_last_breach(alert.readings)))
     return history
+
+
+def _up_to_last_breach(readings: tuple[Reading, ...]) -> tuple[Reading, ...]:
+    breaches = [count for count, reading in enumerate(readings, 1) if reading.verdict == "breach"]
+    return readings[: max(breaches, default=None)][-_READINGS_KEPT:]
 
 
 def _alert_changes(history: Journal, alerts: Sequence[Alert], now: datetime, schedule: Schedule) -> Iterator[Entry]:

@@ -55,7 +55,9 @@ def situation_of(history: History, now: datetime, config: Config, alerts: tuple[
     if blocking:
         since, command = blocking[0].incident.at, blocking[0].next_command
     elif reasons:
-        since, command = _closed_since(history, batch_date, schedule), Command("check")
+        release = history.released.get(batch_date)
+        spent = release and history.checks_by_id[release.check_id].version != present.version
+        since, command = _closed_since(history, batch_date, schedule), Command("status" if spent else "check")
     else:
         reopened = [entry.at for entry in (*history.entries(Resume), *overrides)]
         since, command = max([history.released[batch_date].at, *reopened]), Command("gate", ("--export", "list.csv"))

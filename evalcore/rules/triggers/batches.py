@@ -62,6 +62,15 @@ BAD_LIST = Trigger(
     settings=("pause",),
     resuming=_BY_A_PASSING_CHECK,
 )
+
+
+def _approve_or_restore(incident: Incident, present: Present) -> Command:
+    """Approving a version that was rolled back is never the advice."""
+    if incident.version in withdrawn_versions(present.history):
+        return Command("check")
+    return Command("approve", (incident.version or "",), asks=("by",))
+
+
 UNAPPROVED_MODEL = Trigger(
     code="unapproved_model",
     title="The model is not approved",
@@ -70,15 +79,15 @@ UNAPPROVED_MODEL = Trigger(
     guide="""
 `churnwatch approve VERSION --by NAME --threshold T` closes the incident; then run `check`. Otherwise have the approved
 model score the batch again, then `check` and `resume`. Only one version is approved at a time, and approving another
-closes the gate on this week's list. With `models.approval = "automatic"`, only a version that was in use before, or was
-rolled back, needs a person.
+closes the gate on this week's list. With `models.approval = "automatic"`, a person is needed only for a version that
+was in use before, and for the first new one after a rollback.
 """,
     settings=("pause",),
     resuming=Resuming(
         fault="version",
         needs=_NEEDS_A_CHECK,
         evidence=_passing_check,
-        until_met=lambda incident, _present: Command("approve", (incident.version or "",), asks=("by",)),
+        until_met=_approve_or_restore,
         not_overridable="An unapproved model cannot be overridden. Approve it with `churnwatch approve`.",
     ),
 )

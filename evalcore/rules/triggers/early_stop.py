@@ -18,7 +18,7 @@ from evalcore.rules.triggers.pooled import (
     roll_back_or_compare,
 )
 from evalcore.rules.triggers.projection import projections, surely_clears
-from evalcore.rules.triggers.state import from_readings
+from evalcore.rules.triggers.state import from_readings, last_breach
 
 _READINGS = 8  # an older list's labels have matured, and `precision` answers for it
 
@@ -33,13 +33,9 @@ def _early_stop(present: Present) -> Judgement:
     return from_readings(readings, fact("early_stop.waiting"), clear_after=1)
 
 
-def _projected(incident: Incident) -> Reading:
-    return [reading for reading in incident.readings if reading.verdict == "breach"][-1]
-
-
 def _truth(incident: Incident, present: Present) -> Reading | None:
     """The measured precision of the very lists that were projected, once all their labels are in and trusted."""
-    projected, history = _projected(incident), present.history
+    projected, history = last_breach(incident.readings), present.history
     first = projected.first or projected.batch_date
     checks = [check for check in judged_batches(history) if first <= check.batch_date <= projected.batch_date]
     cards = [card for card in matured(history, checks) if not card.doubt]
@@ -47,7 +43,7 @@ def _truth(incident: Incident, present: Present) -> Reading | None:
 
 
 def _hindsight(incident: Incident, present: Present) -> Fact | None:
-    projected, truth = _projected(incident).estimate, _truth(incident, present)
+    projected, truth = last_breach(incident.readings).estimate, _truth(incident, present)
     if projected is None or truth is None or truth.estimate is None or truth.estimate.value is None:
         return None
     measured = truth.estimate
@@ -57,7 +53,7 @@ def _hindsight(incident: Incident, present: Present) -> Fact | None:
 
 
 def _evidence(incident: Incident, present: Present) -> Evidence:
-    projected, truth, schedule = _projected(incident), _truth(incident, present), present.config.schedule
+    projected, truth, schedule = last_breach(incident.readings), _truth(incident, present), present.config.schedule
     hindsight = _hindsight(incident, present)
     if truth and meets(truth, projected.limit):
         found = together([hindsight, fact("early_stop.met_after_all")])

@@ -92,7 +92,7 @@ PRECISION = Trigger(
     settings=("pause", "review"),
     resuming=by_a_better_record(judge_precision, _precision, surely=True),
     measure="Pooled precision",
-    covered_by=("early_stop",),
+    covered_by=("early_stop", "economics"),
     sentences={
         "precision": "Precision",
         "precision.too_few": "Precision reads {value:.2f} and {of} is {limit:.2f}, "

@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import date
 from itertools import pairwise
 
-from evalcore.rules.models.approvals import rollback_target
+from evalcore.rules.models.approvals import ever_approved, rollback_target
 from evalcore.rules.models.record import judged_batches, judged_from, matured
 from evalcore.rules.records.checks import Verdict
 from evalcore.rules.records.facts import Command, Fact, fact, together
@@ -14,7 +14,7 @@ from evalcore.rules.schedule import DAY
 from evalcore.rules.scorecards.pools import Pool
 from evalcore.rules.triggers.declaration import Evidence, Judgement, Present, Resuming
 from evalcore.rules.triggers.projection import projections, surely_clears
-from evalcore.rules.triggers.state import LONGEST_CLEARING, from_readings, since_all_clear
+from evalcore.rules.triggers.state import LONGEST_CLEARING, from_readings, last_breach, since_all_clear
 from evalcore.stats.estimate import Estimate
 
 FRESH_BATCHES = 2
@@ -48,8 +48,8 @@ def judge_pools(
 
     judgement = judged(judged_from(present.history, [*rules, *PRECISION_RULES]))
     if judgement.state == "firing" and set(rules) & set(PRECISION_RULES):
-        last_breach = [reading for reading in judgement.readings if reading.verdict == "breach"][-1]
-        fixed = _shown_fix(present, judge, after=last_breach.first or last_breach.batch_date)
+        breach = last_breach(judgement.readings)
+        fixed = _shown_fix(present, judge, after=breach.first or breach.batch_date)
         if fixed:
             return judged(fixed)
     return judgement
@@ -121,10 +121,14 @@ def by_a_better_record(judge: PoolJudge, state: Callable[[Present], Judgement], 
 
 
 def roll_back_or_compare(incident: Incident, present: Present) -> Command:
-    """A rollback, unless there is nothing to return to or one has been made since the incident."""
-    if rollback_target(present.history) is not None and not returned_to_earlier(incident, present):
-        return Command("rollback", asks=("by",))
-    return Command("compare")
+    """A rollback to a version from before the failure, unless there is none or one has been made since."""
+    breach = last_breach(incident.readings)
+    others = ever_approved(present.history) - {present.version, incident.version}
+    before = [check.version for check in present.stream if check.batch_date < (breach.first or breach.batch_date)]
+    target = next((version for version in reversed(before) if version in others), None)
+    if target is None or returned_to_earlier(incident, present):
+        return Command("compare")
+    return Command("rollback", () if target == rollback_target(present.history) else ("--to", target), asks=("by",))
 
 
 def returned_to_earlier(incident: Incident, present: Present) -> bool:
@@ -134,7 +138,7 @@ def returned_to_earlier(incident: Incident, present: Present) -> bool:
 
 
 def restart_after_return(present: Present) -> date | None:
-    """After a return to an earlier version by `approve`, the day after the last list of the versions in between.
+    """After a return to a version that had been withdrawn, the day after the last list of the versions in between.
 
     None after a rollback, which takes those lists out of the stream by itself.
     """
@@ -162,22 +166,29 @@ def better_record(incident: Incident, present: Present, judge: PoolJudge, *, sur
 
 
 def _earlier_record(present: Present, judge: PoolJudge, size: int) -> Evidence:
-    """A version that made only one list is judged with the lists that led up to it."""
-    version = present.version
-    own = [card for card in present.trusted if present.history.batches[card.batch_date].version == version]
+    """A version that made only one list is judged with those that led up to it, unless that one failed by itself."""
+    version, batches = present.version, present.history.batches
+    own = [card for card in present.trusted if batches[card.batch_date].version == version]
+    early = projections(present, since=judged_from(present.history, PRECISION_RULES), newest=len(present.stream))
+    told = [reading for reading in early if reading.verdict != "unknown"]
+    newest = [reading for reading in told if batches[reading.batch_date].version == version][-1:]
     cards = own
     if len(own) == 1:
+        newest.append(judge(Pool(own), present))
         cards = [card for card in present.trusted if card.batch_date <= own[0].batch_date]
+    for reading in newest:
+        if reading.verdict == "breach":
+            return Evidence(False, fact("resume.record", version=version, reading=reading.text))
     if len(cards) < FRESH_BATCHES:
         return Evidence(False, fact("resume.short_record", version=version, batches=len(own)))
     reading = judge(Pool(cards[-size:]), present)
-    found = fact("resume.record", version=version, reading=reading.text)
-    return Evidence(meets(reading, reading.limit), found, judge_from=restart_after_return(present))
+    record = fact("resume.record", version=version, reading=reading.text)
+    return Evidence(meets(reading, reading.limit), record, judge_from=restart_after_return(present))
 
 
 def _corrected_labels(incident: Incident, present: Present, judge: PoolJudge) -> Reading | None:
     """The incident's last pool on labels revised since, if that meets the limit that it had then."""
-    last = [reading for reading in incident.readings if reading.verdict == "breach"][-1]
+    last = last_breach(incident.readings)
     cards = matured(present.history, judged_batches(present.history))
     cards = [card for card in cards if not card.doubt and card.batch_date <= last.batch_date]
     cards = cards[-present.config.acceptance.pooled_batches :]

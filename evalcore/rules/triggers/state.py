@@ -56,6 +56,11 @@ def from_readings(readings: Sequence[Reading], waiting: Fact, *, fire_after: int
     return Judgement(state, telling[-1].text if telling else waiting, tuple(readings))
 
 
+def last_breach(readings: Sequence[Reading]) -> Reading:
+    """The newest breach, of readings that hold one."""
+    return [reading for reading in readings if reading.verdict == "breach"][-1]
+
+
 def _verdict(reading: Reading) -> Verdict | Literal["marginal"]:
     return "marginal" if reading.verdict == "ok" and reading.marginal else reading.verdict
 

@@ -8,29 +8,10 @@ from evalcore.rules.records.journal import AlertChange, Approval, Incident
 from evalcore.rules.schedule import DAY
 from evalcore.rules.triggers.catalogue import BY_CODE
 from evalcore.rules.triggers.declaration import Present
-from tests.support.bench import Crowd
+from tests.support.bench import Crowd, Retrained
 from tests.support.desk import sunday
 
 SOUND_WEEKS = 7
-
-
-class Retrained(Crowd):
-    """A pipeline that names a new version every week, and needs no approval."""
-
-    def __init__(self, customers=12_000, **traits):
-        super().__init__(customers=customers, **traits)
-        self.set(models={"approval": "automatic"}, acceptance={"precision": 0.4})
-
-    def check_now(self, fault=None, **when):
-        self.version = f"week-{self.week}"
-        return super().check_now(fault, **when)
-
-    def run_until_paused(self, most, **options):
-        """How many more lists went out."""
-        lists = 0
-        while not self.incidents and lists < most:
-            lists += sum(self.run_weeks(1, **options))
-        return lists
 
 
 def failed():

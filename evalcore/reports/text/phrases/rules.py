@@ -19,7 +19,8 @@ GATE = {
     "gate.unchecked": "The batch of {batch_date} has not been checked, so there is no permit for this week.",
     "gate.no_permit": "The batch of {batch_date} has no permit: it needs a passing check.",
     "gate.expired": "The permit for {batch_date} has expired.",
-    "gate.other_model": "This week's list is from model {version!r}, which is no longer the approved one.",
+    "gate.other_model": "This week's list is from model {version!r}, which is no longer the approved one. "
+    "If it has gone out, contact reopens with the next Sunday's batch.",
     "gate.terms_changed": "The cap, threshold, cooldown or holdout share has changed since this list was made. "
     "Check it again.",
     "gate.override_ended": "This week's list failed its check, its override has ended, and it cannot be replaced.",
