@@ -14,7 +14,7 @@ SENTENCES = {
     "unreadable.mangled_id": "A spreadsheet or a float column has turned the id into an error or a number like "
     "1.23457E+11 or 12,345. Export the ids as text, without opening the file in a spreadsheet.",
     "unreadable.slipped_id": "It looks like the row's own id or another customer's. Look for shifted columns.",
-    "unreadable.category_error": "It is a spreadsheet error, such as #REF!. Mend the formula, or leave the cell empty.",
+    "unreadable.category_error": "It is a spreadsheet error, such as #REF!. Mend the formula.",
     "unreadable.all_blank": "Every cell is blank, as formulas are until a spreadsheet program has calculated and saved "
     "them. Write the values; to list nobody, write no.",
     "unreadable.not_yes_or_no": "Write yes or no, true or false, 1 or 0.",
@@ -24,7 +24,7 @@ SENTENCES = {
     "unreadable.comma_or_thousands": 'It has a comma. Set {section}.decimal to "," if that is the decimal mark, '
     'or to "." if it sets off thousands.',
     "unreadable.number_error": "It is a spreadsheet error, such as #DIV/0!. Mend the formula, or leave the cell empty.",
-    "unreadable.not_a_number": "It is not a number. Write one without words or units, or leave the cell empty.",
+    "unreadable.not_a_number": "It is not a number. Write one without words or units. A feature may be left empty.",
     "unreadable.swapped_date": "Its day and month look swapped: every date cell or year-first date has a day of 12 or "
     "less and every other date a later one, as when a spreadsheet reads dates in the other order. Export them again as "
     "CSV, without opening the file in a spreadsheet. If all are right, write them all in one form.",

@@ -97,8 +97,19 @@ def claim_store(config: Config, former_name: str | None = None) -> None:
                 migrate(connection)
                 last = identity.read_owners(connection)[-1]
                 owner = identity.owner_for(config, last.store_id, last.subfolder)
+                _require_abandoned(last, claimant=owner)
                 has_newest_batch = _has_newest_batch(store, connection)
             _record(store, connection, owner, unmarked_are_own=has_newest_batch)
+
+
+def _require_abandoned(owner: identity.Owner, *, claimant: identity.Owner) -> None:
+    """A config that is still in its place has not moved, so one that reads other batches is another programme."""
+    elsewhere = owner.host == claimant.host and owner.config_file != claimant.config_file
+    if elsewhere and owner.data != claimant.data and Path(owner.config_file).exists():
+        raise NoStore(
+            f"The store belongs to {owner.config_file}, which is still there and reads other batches. Give this "
+            "config its own `name` and state_dir, and run `churnwatch create`. If that file is out of use, remove it."
+        )
 
 
 @contextmanager
@@ -349,7 +360,8 @@ def _is_used(store: Store) -> bool:
 def _why_none(config: Config, candidates: list[_Candidate]) -> str:
     return (
         f"There is no store for programme {config.programme_name!r} of {config.file}. If it has run before, a volume "
-        f"may be missing: check state_dir and {DATABASE_URL}. If it is new, run `churnwatch create`. "
+        f"may be missing: check state_dir and {DATABASE_URL}. If it is new, run `churnwatch create`. If its store "
+        "is lost for good, restore a backup or run `create`, and then `churnwatch restored` with the recent lists. "
         f"{_others(candidates)}"
     ).strip()
 
@@ -366,8 +378,9 @@ def _others(candidates: list[_Candidate]) -> str:
             continue
         owner = candidate.owners[-1]
         sentence = (
-            f"The store of {owner.name!r} here belongs to {owner.config_file}; if this is that config, moved or "
-            f"renamed, run `churnwatch claim --from {shlex.quote(owner.name)}`."
+            f"The store of {owner.name!r} here belongs to {owner.config_file}. Another programme needs its own `name` "
+            f"and state_dir. If this is that config, moved or renamed, "
+            f"run `churnwatch claim --from {shlex.quote(owner.name)}`."
         )
         if not owner.named:
             sentence += " If this is a sender's copy, give both the same `name`."

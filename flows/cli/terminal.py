@@ -7,9 +7,9 @@ from datetime import date
 from typing import TYPE_CHECKING
 
 from evalcore.reports.text import verdicts
-from evalcore.reports.text.sentences import say
+from evalcore.reports.text.sentences import counted, say
 from evalcore.reports.text.verdicts import Headline, Mood
-from evalcore.reports.text.words import counted, counts, estimated, interval, listed, moment, number
+from evalcore.reports.text.words import counts, estimated, interval, listed, moment, number
 from evalcore.rules.triggers.catalogue import BY_CODE
 
 from .terminal_screen import Screen

@@ -37,7 +37,7 @@ def test_an_unreadable_sunday_is_named_and_the_others_are_kept(desk):
 
 
 def test_nothing_is_stored_when_no_batch_or_no_label_file_can_be_read(desk):
-    with pytest.raises(SourceError, match="None of the 2 Sundays"):
+    with pytest.raises(SourceError, match="No Sunday of the range"):
         backfill(desk.programme, desk.at(3), sunday(0), sunday(1))
     desk.deliver(0, customers(0))
     (desk.folder / "labels.csv").unlink()

@@ -44,7 +44,8 @@ def test_wholly_new_ids_pause_until_mended_and_no_override_releases_them(desk):
     desk.backfill(map(padded, range(3)))
     for week in (3, 4, 5):
         assert pausing(desk.check(week, padded(week, "{:x}x9"))) == {"ids_changed"}
-    assert not decisions.override(desk.programme, desk.at(5, hour=7), 1, by="ana", reason="r", days=7).open
+    with pytest.raises(Refused, match="No override"):
+        decisions.override(desk.programme, desk.at(5, hour=7), 1, by="ana", reason="r", days=7)
     assert pausing(desk.check(5, padded(5), hour=8)) == set()
 
 

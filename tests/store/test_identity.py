@@ -232,6 +232,16 @@ def test_a_renamed_config_is_a_what_if_copy_until_it_is_claimed(team):
     assert team.gate() == answer
 
 
+def test_a_config_with_other_batches_cannot_claim_a_store_whose_own_config_is_still_there(team):
+    answer = released(team)
+    other = team.folder / "other" / "churnwatch.toml"
+    other.parent.mkdir()
+    other.write_text(team.path.read_text().replace('"state"', '"../state"'))
+    with pytest.raises(NoStore, match="still there and reads other batches"):
+        claim(load_config(other))
+    assert team.gate() == answer
+
+
 def refusal_by(old, config):
     """Why the gate refuses this config the old programme's store."""
     with pytest.raises(NoStore) as refusal:

@@ -73,6 +73,10 @@ def override(programme: Programme, now: datetime, incident_id: int, *, by: str, 
         refusal = resuming_of(incident.rule).not_overridable
         if refusal:
             raise Refused(refusal)
+        if days and incident.findings:
+            for finding in history.live_checks[-1].pauses:
+                if not finding.overridable and finding.rule == incident.rule:
+                    raise Refused(f"No override can release this batch. {say(finding.message)}")
         return [Override(now, incident_id, by, reason, now + timedelta(days=days))]
 
     return record(programme, now, decide)

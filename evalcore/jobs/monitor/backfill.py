@@ -72,7 +72,7 @@ def backfill(
         if is_new:
             new.append(day)
     if len(unread) == len(days):
-        raise SourceError(f"None of the {len(days)} Sundays could be read. {unread[days[0]]}")
+        raise SourceError(f"No Sunday of the range could be read. {unread[days[0]]}")
     scoring = partial(score_matured, programme, feed, now, importing=True, progress=progress)
     scored = programme.steps("score-matured", scoring)
     unchanged = tuple(check.batch_date for check in checks if check.batch_date not in new)

@@ -5,8 +5,9 @@ from math import inf
 from typing import Generic, TypeVar
 
 from evalcore.reports.charts.chart import Axis, Chart, Mark, Tone, boxes, dots, level, series, steps, uprights, whiskers
+from evalcore.reports.text.sentences import counted
 from evalcore.reports.text.verdicts import Headline, of_effect
-from evalcore.reports.text.words import counted, estimated, listed
+from evalcore.reports.text.words import estimated, listed
 from evalcore.rules.records.analyses import Effect, Replay, ThresholdAdvice
 from evalcore.rules.records.scorecards import Basis
 from evalcore.stats.estimate import Estimate

@@ -6,9 +6,9 @@ from datetime import date
 from itertools import cycle
 
 from evalcore.reports.charts.chart import Axis, Chart, Kind, Mark, Tone, boxes, dots, line, uprights, whiskers
-from evalcore.reports.text.sentences import say
+from evalcore.reports.text.sentences import counted, say
 from evalcore.reports.text.verdicts import Headline
-from evalcore.reports.text.words import Style, clipped, counted, difference, number
+from evalcore.reports.text.words import Style, clipped, difference, number
 from evalcore.rules.comparison.verdict import METRIC_NAMES
 from evalcore.rules.records.comparisons import LOWER_IS_BETTER, METRICS, Comparison, Metric, ModelResult, Rival
 from evalcore.rules.records.scorecards import Basis

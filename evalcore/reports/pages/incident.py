@@ -9,8 +9,9 @@ from evalcore.reports.charts.chart import Chart
 from evalcore.reports.charts.incident_charts import evidence
 from evalcore.reports.pages.batch import ColumnRow, by_concern
 from evalcore.reports.text.audit_log import Event, audit_log, told
+from evalcore.reports.text.sentences import counted
 from evalcore.reports.text.verdicts import BASES, Headline
-from evalcore.reports.text.words import counted, interval, number
+from evalcore.reports.text.words import interval, number
 from evalcore.rules.incidents.diagnosis import Cause, Diagnosis, Likelihood
 from evalcore.rules.incidents.status import OpenIncident, Situation, resume_command
 from evalcore.rules.records.checks import Check

@@ -9,8 +9,8 @@ from typing import Literal
 from evalcore.reports.charts import trends
 from evalcore.reports.charts.chart import Chart
 from evalcore.reports.pages.analyses import effect_over_time
+from evalcore.reports.text.sentences import counted
 from evalcore.reports.text.verdicts import BASES
-from evalcore.reports.text.words import counted
 from evalcore.rules.gate import Handout
 from evalcore.rules.incidents.status import Situation
 from evalcore.rules.records.analyses import Effect

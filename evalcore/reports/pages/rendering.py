@@ -19,7 +19,7 @@ from evalcore.reports.pages import names
 from evalcore.reports.pages.runbook import guide_html
 from evalcore.reports.templating import environment
 from evalcore.reports.text import verdicts, words
-from evalcore.reports.text.sentences import say
+from evalcore.reports.text.sentences import counted, say
 from evalcore.rules.records.facts import Command, Fact
 from evalcore.rules.records.journal import Override
 from evalcore.rules.triggers.catalogue import BY_CODE
@@ -91,7 +91,7 @@ def _templates() -> Environment:
         words.estimated,
         words.difference,
         words.counts,
-        words.counted,
+        counted,
         words.clipped,
         words.listed,
         say,

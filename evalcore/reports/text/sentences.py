@@ -24,6 +24,14 @@ def say(subject: Fact | Command | str) -> str:
     return subject
 
 
+def counted(count: int, noun: str) -> str:
+    """`1 batch` or `2 batches`."""
+    if count == 1:
+        return f"1 {noun}"
+    ending = "es" if noun.endswith("ch") else "s"
+    return f"{count:,} {noun}{ending}"
+
+
 def worded(value: Any) -> Any:
     """A record as dicts and lists, with its sentence in place of each fact and command in it."""
     if isinstance(value, Fact | Command):
@@ -78,7 +86,10 @@ def finding_kinds() -> list[FindingKind]:
 
 
 class _Formatter(Formatter):
-    """Beyond `str.format`: None is nothing, a fact is its sentence, and a tuple is its items in a row."""
+    """Beyond `str.format`: None is nothing, a fact is its sentence, and a tuple is its items in a row.
+
+    `{weeks:count week}` gives "1 week" or "2 weeks".
+    """
 
     def convert_field(self, value: Any, conversion: str | None) -> Any:
         if isinstance(value, tuple):
@@ -93,6 +104,8 @@ class _Formatter(Formatter):
         if isinstance(value, tuple):
             separator = " " if value and isinstance(value[0], Fact) else ", "
             return separator.join(self.format_field(item, format_spec) for item in value)
+        if format_spec.startswith("count "):
+            return counted(value, format_spec.removeprefix("count "))
         return format(value, format_spec)
 
 

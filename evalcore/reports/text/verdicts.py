@@ -6,8 +6,8 @@ from typing import Literal
 from zoneinfo import ZoneInfo
 
 from evalcore.config.schema import Economics
-from evalcore.reports.text.sentences import say
-from evalcore.reports.text.words import Style, counted, counts, estimated, moment, number
+from evalcore.reports.text.sentences import counted, say
+from evalcore.reports.text.words import Style, counts, estimated, moment, number
 from evalcore.rules.incidents.status import OpenIncident, Situation
 from evalcore.rules.records.analyses import Candidate, Effect, ThresholdAdvice
 from evalcore.rules.records.checks import Check

@@ -91,14 +91,6 @@ def counts(estimate: Estimate) -> str:
     return f"{estimate.numerator:,} of {estimate.denominator:,}"
 
 
-def counted(count: int, noun: str) -> str:
-    """`1 batch` or `2 batches`."""
-    if count == 1:
-        return f"1 {noun}"
-    ending = "es" if noun.endswith("ch") else "s"
-    return f"{count:,} {noun}{ending}"
-
-
 def listed(names: Sequence[object], most: int = 4) -> str:
     """`a, b and c`, or the first few and how many more."""
     shown = [str(name) for name in names[:most]]

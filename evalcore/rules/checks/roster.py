@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from evalcore.rules import ids
 from evalcore.rules.batch import Batch, positions
 from evalcore.rules.checks.pairing import Roster
+from evalcore.rules.checks.quality import PIN
 from evalcore.rules.checks.subject import BatchCheck, Subject
 from evalcore.rules.contact.cooldown import cooldown_of
 from evalcore.rules.contact.listing import as_keys
@@ -28,7 +29,7 @@ _QUICK_ROWS = 20_000  # so many strangers are always searched for twins; more, o
 _SLIP = 0.01
 _REMEDY = (
     "The cooldown and the holdout cannot recognise them. Export the ids as before. If the change is meant, "
-    "pin this Sunday with `churnwatch approve --reference`: contact then waits until the cooldown has passed."
+    f"pin this Sunday with {PIN}: contact then waits until the cooldown has passed."
 )
 
 IDS_CHANGED = FindingKind(
@@ -48,7 +49,7 @@ PREVIOUS_BATCH_LOST = FindingKind(
     action="pause",
     meaning="No recent trusted batch can be read. A review, if an older one stands in",
     says="The batch of {lost} and those before it are lost or pruned, so changed ids and reversed or mis-joined "
-    "scores would go unnoticed. Restore it, or look this batch over and pin it with `churnwatch approve --reference`.",
+    f"scores would go unnoticed. Restore it, or look this batch over and pin it with {PIN}.",
     variants={"stand_in": "The batch of {lost} is lost, so this one was compared with that of {earlier}."},
     overridable=False,
 )
@@ -58,7 +59,7 @@ COOLDOWN_UNKNOWN = FindingKind(
     rule="bad_list",
     meaning="Customers in the cooldown were handed out under other ids",
     says="The customers who were handed out on {handed_out} cannot be recognised by this batch's ids. "
-    "Their cooldown ends for the first batch from {ends}.",
+    "No list can go out before {ends}, when their cooldown is over.",
     overridable=False,
 )
 

@@ -55,9 +55,9 @@ def situation_of(history: History, now: datetime, config: Config, alerts: tuple[
     if blocking:
         since, command = blocking[0].incident.at, blocking[0].next_command
     elif reasons:
-        release = history.released.get(batch_date)
-        spent = release and history.checks_by_id[release.check_id].version != present.version
-        since, command = _closed_since(history, batch_date, schedule), Command("status" if spent else "check")
+        since = _closed_since(history, batch_date, schedule)
+        spent = batch_date in history.released or any(lost.batch_date >= batch_date for lost in history.lost_contacts)
+        command = Command("status" if spent else "check")  # no check makes a second list for one batch date
     else:
         reopened = [entry.at for entry in (*history.entries(Resume), *overrides)]
         since, command = max([history.released[batch_date].at, *reopened]), Command("gate", ("--export", "list.csv"))
@@ -105,6 +105,9 @@ def _record(present: Present) -> Fact:
     parts = [fact("record", version=version, batches=len(checks), matured=len(cards))]
     if cards:
         parts.append(judge_precision(Pool(cards[-config.acceptance.pooled_batches :]), present).text)
+    elif len(present.trusted) >= config.acceptance.pooled_batches:
+        parts.append(judge_precision(Pool(present.trusted[-config.acceptance.pooled_batches :]), present).text)
+        parts.append(fact("record.of_others"))
     newest = projections(present, since=checks[0].batch_date, newest=1)
     if newest and history.batches[newest[-1].batch_date].version == version and len(cards) < len(checks):
         parts.append(newest[-1].text)

@@ -124,7 +124,10 @@ class Scorer:
         changed = self._changed_windows(mature, labels)
         for batch_date in progress(list(changed)):
             self._score_batch(self._history.batches[batch_date], changed[batch_date], labels)
-        findings = [trust.finding(suspicion) for suspicion in (ahead, *self._suspicions) if suspicion]
+        first_of_each_kind: dict[str, Fact] = {}
+        for suspicion in filter(None, (ahead, *self._suspicions)):
+            first_of_each_kind.setdefault(suspicion.code, suspicion)
+        findings = [trust.finding(suspicion) for suspicion in first_of_each_kind.values()]
         glimpses = self._glimpse(late, labels) if late and not findings else {}
         return replace(reading, findings=(*findings, *passed_over(labels.notes)), seen=self._seen, glimpses=glimpses)
 

@@ -30,29 +30,30 @@ GATE = {
 
 POOLS = {
     "its_floor": "its floor",
-    "versions.one": "It rests on model {names!r}.",
-    "versions.several": "It rests on models {names!r}.",
-    "versions.range": "It rests on {count} models, from {first!r} to {last!r}.",
-    "record": "Model {version!r} has these sound batches: {batches} scored, {matured} with trusted labels.",
+    "versions.one": "The lists came from model {names!r}.",
+    "versions.several": "The lists came from models {names!r}.",
+    "versions.range": "The lists came from {count} models, from {first!r} to {last!r}.",
+    "record": "Model {version!r} has {batches:count batch} that passed, {matured} of them with trusted labels.",
+    "record.of_others": "Those lists came from the versions before it.",
     "record.none": "Model {version!r} has scored no sound batch yet, so nothing is known of it.",
     "record.paused": "It was in use when contact paused for its performance, in incident {incidents}.",
-    "pool.waiting": "Needs {batches} matured batches.",
+    "pool.waiting": "Needs {batches:count matured batch}.",
     "pool.unknown": "{figure} is unknown: {reason}.",
-    "pool.reading": "{figure} over the {batches} batches to {batch_date} is {value:.2f}, and {of} is {limit:.2f}. "
+    "pool.reading": "{figure} over the {batches:count batch} to {batch_date} is {value:.2f}, and {of} is {limit:.2f}. "
     "{aside}",
     "pool.after_contact": "{reading} People were contacted with no holdout, so that proves nothing.",
     "resume.approved": "Model {version!r} is approved.",
     "resume.corrected_labels": "With corrected labels: {reading}",
     "resume.record": "Model {version!r}: {reading}",
     "resume.within_chance": "{reading} That is within chance of the limit.",
-    "resume.short_record": "Model {version!r} has {batches} matured batches.",
+    "resume.short_record": "Model {version!r} has {batches:count matured batch}.",
     "resume.too_soon": "{batches} of the batches since the incident have matured. "
     "Enough can be there on {earliest} at the earliest.",
 }
 
 LABELS = {
     "trust.accept": "If the feed is right, run `churnwatch evaluate --accept-labels`.",
-    "trust.kept": "The trusted labels of {batch_date} stay, as the new ones are in doubt: {reason}.",
+    "trust.kept": "Labels that were trusted stay as they are, as the feed is now in doubt from {batch_date}: {reason}.",
     "trust.doubted": "The labels of {batch_date} are in doubt, and judge no model: {reason}.",
     "trust.several_doubted": "The labels of {batches} batches from {batch_date} are in doubt, and judge no model: "
     "{reason}.",
