@@ -36,6 +36,7 @@ save_rate = 0.25
 value = 200
 [triggers]
 net_loss = "review"  # nobody is saved here, which would rightly pause
+blind = "review"  # the labels of a stored history are read only once it is whole
 [scorecard]
 slices = ["plan"]
 baseline = "usage_0"
