@@ -4,28 +4,34 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
-import pandas as pd
-import pyarrow as pa
 from numpy.typing import NDArray
 
 from evalcore.digest import digest
 from evalcore.rules.records.facts import Fact
 from evalcore.stats.arrays import Bools, Floats, Ints, Keys
 
+if TYPE_CHECKING:
+    import pyarrow as pa
+
 Instants = NDArray[np.datetime64]  # microseconds, UTC
 NOBODY: Keys = np.empty(0, np.uint64)
 
 
-def customer_keys(ids: pa.Array | Sequence[str]) -> Keys:
+def customer_keys(ids: "pa.Array | Sequence[str]") -> Keys:
     """SipHash-2-4 of each id. The ledger stores these keys, so the function can never change."""
+    import pandas as pd
+    import pyarrow as pa
+
     texts = ids.to_numpy(zero_copy_only=False) if isinstance(ids, pa.Array) else np.array(ids, dtype=object)
     return np.asarray(pd.util.hash_array(texts, hash_key="churnwatch-key-1", categorize=False), dtype=np.uint64)
 
 
-BLANK_KEY = customer_keys([""])[0]
+def blank_key() -> np.uint64:
+    """The key of a row with no id."""
+    return np.uint64(customer_keys([""])[0])
 
 
 @dataclass(frozen=True)
@@ -44,7 +50,7 @@ class Batch:
     rows of any two batches are the same random sample of customers.
     """
 
-    ids: pa.Array  # large_string
+    ids: "pa.Array"  # large_string
     keys: Keys
     scores: Floats
     numeric: Mapping[str, Floats] = field(default_factory=dict)
@@ -57,6 +63,8 @@ class Batch:
 
     def take(self, rows: Ints) -> Self:
         """The batch of these rows. Columns are gathered in threads, since the work mostly waits for memory."""
+        import pyarrow as pa
+
         with ThreadPoolExecutor(pa.cpu_count()) as pool:
             ids, keys = pool.submit(self.ids.take, rows), pool.submit(self.keys.take, rows)
             scores = pool.submit(self.scores.take, rows)
@@ -86,6 +94,8 @@ class Batch:
 
     def digest(self) -> str:
         """A digest of the content, which is the same whichever file format it came in."""
+        import pyarrow as pa
+
         parts: list[object] = [self.keys.data, self.scores.data, None if self.listed is None else self.listed.data]
         for group in (self.numeric, self.shadows):
             parts += [sorted(group), *(group[name].data for name in sorted(group))]
@@ -129,7 +139,7 @@ class Events:
     at: Instants
     suspended: Bools  # the row is a suspension, not an ordinary event
     notes: tuple[Fact, ...] = ()  # what was passed over, such as rows with no id or no time
-    ids: pa.DictionaryArray | None = None  # each event's id as text, to recognise one that has changed its form
+    ids: "pa.DictionaryArray | None" = None  # each event's id as text, to recognise one that has changed its form
     undated: Keys = field(default_factory=lambda: NOBODY)  # keys of the rows passed over for having no time
     unnamed: Instants = field(default_factory=lambda: np.empty(0, "datetime64[us]"))  # times of rows with no id
 

@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from evalcore.config.schema import Config
 from evalcore.errors import NotDelivered
-from evalcore.rules.batch import BLANK_KEY, Batch, Categories, Delivery, Instants, Unreadable, customer_keys
+from evalcore.rules.batch import Batch, Categories, Delivery, Instants, Unreadable, blank_key, customer_keys
 from evalcore.rules.records.facts import Fact, fact
 from evalcore.sources.cells.numbers import read_flags, read_numbers
 from evalcore.sources.cells.slipped_ids import Customers, slipped_labels, without_labels
@@ -63,7 +63,7 @@ def read_batch(config: Config, batch_date: date) -> Delivery:
 
     batch = columns.batch
     ordered = batch.in_key_order()
-    blank = batch.keys == BLANK_KEY
+    blank = batch.keys == blank_key()
     repeated = _repeated(batch.keys, ordered.keys) & ~blank
     customers = Customers(
         keys=batch.keys,
@@ -152,7 +152,7 @@ def _read_customers(table: Table, name: str) -> tuple[tuple[pa.Array, Keys], Unr
 
 
 def _nobody(count: int) -> tuple[pa.Array, Keys]:
-    return pa.repeat(pa.scalar("", pa.large_string()), count), np.repeat(BLANK_KEY, count)
+    return pa.repeat(pa.scalar("", pa.large_string()), count), np.repeat(blank_key(), count)
 
 
 def _repeated(keys: Keys, sorted_keys: Keys) -> Bools:

@@ -106,8 +106,8 @@ def test_a_replay_tells_when_it_would_have_warned_and_paused_and_touches_no_gate
     desk.labels(through=sunday(20))
     result = replay(desk.set(acceptance={"precision": 0.5}).programme, desk.at(21), sunday(0), sunday(13)).result
     story = {(event.kind, event.rule): event.day for event in result.events}
-    assert story["warned", "early_warning"] == sunday(7) and story["paused", "precision"] == sunday(8) + DAY * 30
-    assert [week.outcome for week in result.weeks] == ["released"] * 13 + ["paused"]
+    assert story["warned", "early_warning"] == sunday(7) and story["paused", "early_stop"] == sunday(7)
+    assert [week.outcome for week in result.weeks] == ["released"] * 7 + ["paused"] * 7
     assert desk.programme.history().checks == () and desk.status(21).incidents == ()
     lenient = replay(
         desk.set(acceptance={"precision": 0.1}, economics={"cost": 1}).programme, desk.at(21), sunday(0), sunday(13)

@@ -2,6 +2,8 @@
 
 import ast
 import importlib
+import subprocess
+import sys
 from collections import Counter
 from dataclasses import dataclass
 from datetime import date
@@ -137,3 +139,12 @@ def facts_of(values):
 @given(facts_of(st.recursive(SCALARS, lambda values: st.lists(values).map(tuple) | facts_of(values), max_leaves=8)))
 def test_any_fact_comes_back_from_the_codec(original):
     assert decode(Fact, encode(original)) == original
+
+
+def test_wording_any_fact_imports_neither_pandas_nor_pyarrow():
+    """They would double the time that `status`, `history` and a closed gate take."""
+    code = (
+        "import sys; from evalcore.reports.text import sentences; sentences.finding_sentences(); "
+        "sentences.trigger_sentences(); print({'pandas', 'pyarrow'} & set(sys.modules))"
+    )
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "set()\n"

@@ -48,8 +48,7 @@ def worded(value: Any) -> Any:
 def template_of(code: str) -> str:
     """The `str.format` template of the facts with this code.
 
-    The declarations are looked in only when needed: the triggers import NumPy and the checks pandas, which would
-    double the time that `gate` and `status` take.
+    The declarations are looked in only when needed: they import NumPy, which an open gate does without.
     """
     if code in PHRASES:
         return PHRASES[code]

@@ -2,15 +2,18 @@
 
 from dataclasses import dataclass
 from datetime import date
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pyarrow as pa
 
 from evalcore.rules.batch import Batch, positions
 from evalcore.rules.records.checks import Check
 from evalcore.stats.drift import rank_correlation
 from evalcore.stats.estimate import Estimate
 from evalcore.stats.reasons import Reason
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 SAMPLE_ROWS = 20_000  # the first rows in key order: enough for a correlation to within 0.015
 _FEWEST_SHARED = 30
@@ -40,8 +43,8 @@ class Roster:
     earlier: Check
     periods: float  # between the two
     overlap: float  # the customers in both, as a share of the smaller batch
-    missing: pa.Array  # the ids of the earlier sample that this batch lacks
-    strangers: pa.Array  # this batch's ids that the earlier sample lacks
+    missing: "pa.Array"  # the ids of the earlier sample that this batch lacks
+    strangers: "pa.Array"  # this batch's ids that the earlier sample lacks
 
     @property
     def overlap_a_period(self) -> float | None:
@@ -65,6 +68,8 @@ def pair(batch: Batch, batch_date: date, earlier: Check, sample: Batch) -> Pairi
 
 def roster_of(batch: Batch, earlier: Check, sample: Batch, periods: float) -> Roster:
     """`sample` is as for `pair`."""
+    import pyarrow as pa
+
     rows, shared = positions(batch.keys, sample.keys)
     strange = np.ones(len(batch), bool)
     strange[rows] = False

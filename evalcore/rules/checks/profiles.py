@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-import pyarrow as pa
 
 from evalcore.config.schema import Features
 from evalcore.rules.batch import Categories, Delivery
@@ -19,6 +18,8 @@ _SAME = 1e-6  # values closer than this, relatively, are one value
 
 def profile(delivery: Delivery, score_column: str, features: Features) -> Profile:
     """The distribution of the score and of each feature."""
+    import pyarrow as pa
+
     batch, unreadable = delivery.batch, {cells.column: cells.count for cells in delivery.unreadable}
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
         score = pool.submit(_numbers, score_column, batch.scores, unreadable.get(score_column, 0), 0, 1)

@@ -5,8 +5,6 @@ from datetime import date
 from math import sqrt
 from statistics import median
 
-import pyarrow.compute as pc
-
 from evalcore.rules import ids
 from evalcore.rules.batch import Batch, positions
 from evalcore.rules.checks.pairing import Roster
@@ -128,6 +126,7 @@ def _collapsed(overlap: float, expected: float, rows: int) -> bool:
 
 def _twins(roster: Roster, batch: Batch) -> int:
     """How many missing customers have a stranger's id in another form, or 0 if that is few enough to be chance."""
+    import pyarrow.compute as pc
 
     def matches(*, by_number: bool) -> int:
         missing, strangers = (ids.loose_forms(side, by_number=by_number) for side in (roster.missing, roster.strangers))

@@ -6,7 +6,7 @@ from datetime import date, datetime
 from functools import cached_property
 
 from evalcore.config.schema import Config
-from evalcore.rules.batch import BLANK_KEY, Batch, Delivery
+from evalcore.rules.batch import Batch, Delivery, blank_key
 from evalcore.rules.checks.movement import column_drift, feature_drifts
 from evalcore.rules.checks.pairing import Pairing, Roster, correlation, pair, roster_of
 from evalcore.rules.checks.profiles import profile
@@ -57,13 +57,13 @@ class Subject:
     @cached_property
     def blank_ids(self) -> int:
         """How many rows have no id."""
-        return int((self.batch.keys == BLANK_KEY).sum())
+        return int((self.batch.keys == blank_key()).sum())
 
     @cached_property
     def repeated_ids(self) -> int:
         """How many rows repeat another row's id."""
         keys = self.batch.keys
-        return int(((keys[1:] == keys[:-1]) & (keys[1:] != BLANK_KEY)).sum())
+        return int(((keys[1:] == keys[:-1]) & (keys[1:] != blank_key())).sum())
 
     def is_readable(self, column: str | None) -> bool:
         """Whether the column is there, with no unreadable cell."""

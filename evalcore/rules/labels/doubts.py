@@ -10,7 +10,6 @@ from math import ceil, sqrt
 from statistics import median
 
 import numpy as np
-import pyarrow.compute as pc
 
 from evalcore.config.schema import Config
 from evalcore.rules.batch import Batch, Outcomes, positions
@@ -134,6 +133,8 @@ BLANKED_DATES = Detector(
 
 def _near_matches(joined: JoinedWindow, *, case_only: bool) -> Values | None:
     """The share of the customers with an event who would have it only if the ids' form were ignored."""
+    import pyarrow.compute as pc
+
     events, batch = joined.window.events, joined.batch
     if events.ids is None:
         return None

@@ -4,7 +4,6 @@ from datetime import date
 from typing import Any
 
 import numpy as np
-import pyarrow.compute as pc
 
 from evalcore.config.schema import Config
 from evalcore.digest import digest
@@ -32,6 +31,8 @@ class BatchIndex:
     """Finds the label feed's customers in a batch. Under `labels.ignore_case`, both go by their ids in lower case."""
 
     def __init__(self, batch: Batch, config: Config) -> None:
+        import pyarrow.compute as pc
+
         self.batch = batch
         self._keys = batch.keys
         self._folded: tuple[Ints, Ints] | None = None  # the first row of each key, and the key of each row

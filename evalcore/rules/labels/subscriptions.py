@@ -1,7 +1,6 @@
 """Finds where customers leave in a table of subscriptions, in which a change of plan also ends a row."""
 
 import numpy as np
-import pandas as pd
 
 from evalcore.rules.batch import Instants
 from evalcore.stats.arrays import Bools, Keys
@@ -18,6 +17,8 @@ def last_ends(keys: Keys, starts: Instants, ends: Instants) -> Bools:
     An end of NaT is a running subscription. A row with no start covers no time, though its own end counts. A row that
     ends before it starts never ran.
     """
+    import pandas as pd
+
     starts = np.where(np.isnat(starts), ends, starts)
     ends = np.where(np.isnat(ends), _RUNNING, ends)
     rows = np.flatnonzero(starts <= ends + _SWITCH)
