@@ -260,6 +260,14 @@ def test_an_override_that_runs_out_is_told_at_once_or_stops_the_heartbeat(team, 
     assert [message.level for message in team.messages()] == ["failure", "warning", "failure"]
 
 
+def test_an_override_that_was_ended_no_longer_excuses_a_pause_that_reached_nobody(team, services):
+    break_batch(team)
+    override(team.programme, team.at(hour=7), 1, by="ana", reason="a known gap", days=2)
+    override(team.programme, team.at(hour=8), 1, by="ana", reason="it was not known", days=0)
+    team.check(hour=9)
+    assert services.pings == 0
+
+
 def test_a_heartbeat_that_is_not_accepted_warns_and_asks_once_for_a_review(team, services, aim, monkeypatch, caplog):
     aim("slack")
     team.deliver()

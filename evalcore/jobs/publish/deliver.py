@@ -12,8 +12,7 @@ from evalcore.jobs.programme import Programme
 from evalcore.reports.text.backlog import as_one, latest_notices
 from evalcore.reports.text.messages import Composer, Wording, incident_key, resolving
 from evalcore.rules.incidents.status import situation_of
-from evalcore.rules.records.history import Journal
-from evalcore.rules.records.journal import Incident, Override
+from evalcore.rules.records.journal import Incident
 from evalcore.rules.records.messages import Message, WordedMessage
 from evalcore.store.ledger import Ledger
 
@@ -75,8 +74,9 @@ def heartbeat(programme: Programme, *, now: datetime) -> None:
     settings = programme.config.notify
     with programme.store.read() as ledger:
         journal = ledger.journal()
-        unheard = ledger.unheard() if journal.open_incidents else []
-    if any(_is_untold(incident, unheard, journal) for incident in journal.open_incidents):
+        blocking = journal.blocking(now)
+        unheard = ledger.unheard() if blocking else []
+    if any(_is_untold(incident, unheard) for incident in blocking):
         log.warning("A pause has reached nobody, so no heartbeat is sent. Check %s.", settings.urls_env)
         return
     reason = None
@@ -113,14 +113,11 @@ def _first_message(programme: Programme, ledger: Ledger, now: datetime, *, for_p
     return resolving(now, closures) if closures else None
 
 
-def _is_untold(incident: Incident, unheard: list[Message], journal: Journal) -> bool:
-    """Whether a message that this incident pauses contact has reached nobody, and no person has acted since."""
+def _is_untold(incident: Incident, unheard: list[Message]) -> bool:
+    """Whether a message that this incident pauses contact has reached nobody. A person knows of their own."""
     if incident.fault == "manual":
         return False
-    overridden_at = [override.at for override in journal.entries(Override) if override.incident == incident.id]
     for message in unheard:
-        if any(at >= message.at for at in overridden_at):
-            continue
         if any(item.key == incident_key(incident.id) and item.level == "failure" for item in message.items):
             return True
     return False
