@@ -26,6 +26,7 @@ from evalcore.stats.arrays import Bools
 
 _DAY = np.timedelta64(1, "D")
 _SILENT_DAYS = 4
+_SILENT_EVENTS = 15  # usual in so long. A year has hundreds of gaps, and with fewer one of them would do by chance
 _COMPARED_IDS = 20_000  # of the batch, and of the feed's ids that match nobody
 _WIN_BACKS = 0.15  # the share of churners who may really come back
 
@@ -318,7 +319,7 @@ def _silence(joined: JoinedWindow) -> Values | None:
     window, usual = joined.window, joined.usually_matched
     times = np.concatenate([[window.start], window.events.at, [window.start + window.days * _DAY]])
     days = float(np.diff(times).max() / _DAY)
-    if days < max(_SILENT_DAYS, window.usual_silence) or usual * days / window.days < ENOUGH:
+    if days < max(_SILENT_DAYS, window.usual_silence) or usual * days / window.days < _SILENT_EVENTS:
         return None
     return {"days": days, "matched": joined.matched, "usual": usual}
 

@@ -74,9 +74,18 @@ def _blind_since(present: Present) -> date | None:
         if card and not card.doubt:
             break
         if check.scoreable:
-            wait = labels.horizon_days if card else labels.horizon_days + labels.overdue_days
+            wait = labels.horizon_days + (_usual_lateness(present) if card else labels.overdue_days)
             starts.append(max(check.batch_date + DAY * wait, schedule.day_of(first_stored[check.batch_date])))
     return min((start for start in starts if start <= present.today), default=None)
+
+
+def _usual_lateness(present: Present) -> int:
+    """The days by which the feed runs late without being overdue. A doubt can neither arise nor end sooner."""
+    feed = present.history.feed
+    if feed is None:
+        return 0
+    late = (present.config.schedule.day_of(feed.at) - DAY - feed.furthest).days
+    return min(late, present.config.labels.overdue_days)
 
 
 def _blind(present: Present) -> Judgement:

@@ -19,6 +19,18 @@ def test_a_frozen_feed_is_warned_of_each_week_and_then_pauses_until_trusted_labe
     assert crowd.resume(crowd.at(14, hour=9)) and crowd.open
 
 
+def test_a_doubt_counts_from_the_day_on_which_a_late_feed_could_show_it(crowd):
+    crowd.run_weeks(8)
+    first = len(crowd.events)
+    for _ in range(3):
+        crowd.check_now()
+        crowd.pass_week()
+    crowd.events[first:] = [(name.lower(), at) for name, at in crowd.events[first:]]
+    crowd.evaluate(crowd.week, sunday(crowd.week) - DAY * 4)
+    doubted = min(card.batch_date for card in crowd.history.scorecards.values() if card.doubt)
+    assert crowd.alert("blind", crowd.week).message.values["since"] == doubted + DAY * 33
+
+
 def test_blindness_may_be_only_a_review(crowd):
     crowd.set(triggers={"blind": "review"}).run_weeks(6)
     assert all(crowd.run_weeks(8, through=sunday(6) - DAY)) and crowd.alerts(14)["blind"] == "firing"
