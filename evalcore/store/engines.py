@@ -82,7 +82,7 @@ def _why_unconnected(error: sa.exc.DBAPIError) -> str:
         return "the URL has an option that PostgreSQL does not know"
     attempt = getattr(error.orig, "pgconn", None)
     if attempt is not None and (attempt.needs_password or attempt.used_password):
-        return "the login was refused, the database does not exist, or the server has no connection to spare"
+        return "the login was refused, the database does not exist, or the server lacks a connection or disk space"
     return "it does not answer at that host and port, or does not admit this user to that database"
 
 

@@ -167,7 +167,9 @@ def test_replacing_the_model_faster_than_labels_mature_escapes_no_pause(desk, ev
 
 def test_no_override_releases_a_list_over_the_cap(desk):
     desk.set(batches={"listed": "listed"}, contact={"threshold": 0}).check(0, customers(0, listed=True))
-    assert not decisions.override(desk.programme, desk.at(0, hour=7), 1, by="ana", reason="just once", days=1).open
+    with pytest.raises(Refused, match="the cap is 200"):
+        decisions.override(desk.programme, desk.at(0, hour=7), 1, by="ana", reason="just once", days=1)
+    assert not desk.status(0).open
 
 
 def test_the_first_version_is_adopted_and_any_other_waits_for_approval(desk):
