@@ -95,7 +95,7 @@ CAUSES = {
     "cause.not_compared": "No feature could be compared with a reference.",
     "cause.reads_no_labels": "The Sunday check reads no labels.",
     "cause.nothing_matured": "No batch had matured.",
-    "cause.batches_passed": "All {batches} batches behind the verdict passed their checks.",
+    "cause.batches_passed": "The verdict rests on {batches:count batch}, and no check of them failed.",
     "cause.untidy": "The batches passed, but with a finding: {finding}",
     "cause.churn": "Churn is {churn:.1%}, against {usual:.1%} in the reference weeks.",
     "cause.labels_left_out": "The labels of {batch_date} are in doubt, and were left out: {doubt}.",
