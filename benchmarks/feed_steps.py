@@ -32,8 +32,8 @@ def sound_row(a_month: int, shock: float, season: float) -> str:
 
 
 if __name__ == "__main__":
-    for a_month, factor in [(300, 0.5), (300, 2), (60, 0.5)]:
+    for a_month, factor in [(300, 0.5), (300, 2), (150, 0.5)]:
         print(step_row(a_month, factor), flush=True)
     for shock, season in [(0, 0), (0.25, 0), (0, 0.35), (0.25, 0.35)]:
-        for a_month in (60, 1500):
+        for a_month in (150, 1500):
             print(sound_row(a_month, shock, season), flush=True)

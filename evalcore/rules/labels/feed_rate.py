@@ -26,6 +26,7 @@ _USUAL_WINDOWS = 6
 _FEWEST_USUAL = 3  # with fewer that do not overlap this one, the earliest windows are taken
 _HISTORY = 52  # windows from which the feed's own swings are learned
 
+_FEWEST_EVENTS = 100  # usual in a window; with fewer, chance makes lasting steps that would pause a sound model
 _STEP = log(1.6)  # the least change that starts a doubt
 _SEASON = 0.3  # what a yearly swing of 35% can do between a window and its usual level
 _Z = 2.4  # standard errors beyond that
@@ -89,6 +90,8 @@ def step(window: Window, counts: EventCounts, *, events_are_churn: bool) -> Valu
     ended_before = sum(last_day(measured.batch_date, measured.days) < first_day for measured in trusted)
     past = _counts(trusted)
     level = _Level(past[: max(ended_before, _FEWEST_USUAL)][-_USUAL_WINDOWS:], window.days)
+    if level.expected(counts).sum() < _FEWEST_EVENTS:
+        return None
 
     stepped = _counts([measured for measured in doubted if measured.doubt and measured.doubt.code == CODE])
     if stepped:

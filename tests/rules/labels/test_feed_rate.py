@@ -76,6 +76,10 @@ def test_one_heavy_billing_day_of_cancellations_is_no_step():
     assert doubted(stepped(1.9, until=STEP + 30) * 30 * FIRST_OF_MONTH) == []
 
 
+def test_a_feed_of_a_few_dozen_events_a_month_is_too_small_to_show_a_step():
+    assert doubted(stepped(0.4, a_month=60)) == []
+
+
 def test_a_fortnight_of_half_the_events_is_no_step():
     assert doubted(stepped(0.5, until=STEP + 14)) == []
 
