@@ -12,7 +12,8 @@ from typing import Any, get_args
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from evalcore.config.schema import Config, Section
+from evalcore.config.schema import Config
+from evalcore.config.section import Section
 from evalcore.config.values import BACKSLASHES, CREDENTIALS, expand_home
 from evalcore.errors import UsageError
 

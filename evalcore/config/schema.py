@@ -1,75 +1,32 @@
 """The typed, frozen policy and its digest. Each key's description is its entry in the reference."""
 
-import datetime as dt
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
 from pydantic import (
-    BaseModel,
-    ConfigDict,
     Field,
     PrivateAttr,
-    ValidationInfo,
-    field_validator,
     model_validator,
 )
 
+from evalcore.config.contact import Contact
+from evalcore.config.economics import Economics
+from evalcore.config.section import Section
+from evalcore.config.sources import Batches, ContactLog, Labels
 from evalcore.config.values import (
-    CREDENTIALS,
     Count,
     Days,
-    Encoding,
     Location,
     Name,
     Number,
     Share,
-    Values,
     Variable,
     Zone,
     expand_home,
 )
 from evalcore.digest import digest
 from evalcore.rules.schedule import Schedule
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
-
-    @field_validator("*")
-    @classmethod
-    def _no_credentials(cls, value: object, info: ValidationInfo) -> object:
-        """Any value but a query may be kept in the ledger or quoted in a message."""
-        if info.field_name != "query" and not isinstance(value, Section) and CREDENTIALS.search(str(value)):
-            raise ValueError("it holds a login, which would be stored and shown. Secrets belong in the environment")
-        return value
-
-
-class Source(Section):
-    path: Location | None = Field(None, description="A CSV, Parquet or xlsx file, relative to the config.")
-    query: Name | None = Field(None, description="A SQL query, in place of `path`.")
-    url_env: Variable = Field("CHURNWATCH_SOURCE_URL", description="The variable that holds the query's database URL.")
-    encoding: Encoding = Field("utf-8-sig", description="A text file's encoding.")
-    decimal: Literal[".", ","] = Field(".", description="The decimal mark.")
-    date_format: Name | None = Field(None, description="A strptime format, for dates that are not year-first.")
-    sheet: Name | None = Field(None, description="The xlsx sheet, where several hold data.")
-    customer_id: Name = Field("customer_id", description="The column of customer ids, read as text.")
-    timezone: Zone | None = Field(None, description="The zone of its times that name none. Default: the config's.")
-    where: dict[Name, Values] = Field({}, description="Keep only rows with one of these values, by column.")
-
-    @model_validator(mode="after")
-    def _one_place(self) -> Self:
-        if (self.path is None) == (self.query is None):
-            raise ValueError("give exactly one of `path` and `query`")
-        return self
-
-
-class Batches(Source):
-    score: Name = Field("score", description="The column of churn probabilities, 0 to 1.")
-    listed: Name | None = Field(None, description="A yes/no column: audit this submitted list, not build one.")
-    model_version: Name | None = Field(None, description="The column that names the scoring model.")
-    features_as_of: Name | None = Field(None, description="A time column that may not pass the cutoff.")
-    due_hour: int = Field(12, ge=0, le=24, description="A batch delivered after this local hour on Sunday is late.")
 
 
 class Features(Section):
@@ -83,89 +40,10 @@ class Features(Section):
         return self.numeric + self.categorical
 
 
-class CompleteThrough(Section):
-    file: Location | None = Field(None, description="A file that holds the last complete day, as an ISO date.")
-    encoding: Encoding = Field("utf-8-sig", description="That file's encoding.")
-    date: dt.date | None = Field(None, description="That day itself.")
-    query: Name | None = Field(None, description="A query that returns that day.")
-
-    @model_validator(mode="before")
-    @classmethod
-    def _a_table(cls, value: object) -> object:
-        if not isinstance(value, dict | cls):
-            raise ValueError(
-                'write { date = 2026-09-30 }, { file = "complete_through.txt" } or { query = "SELECT ..." }'
-            )
-        return value
-
-    @model_validator(mode="after")
-    def _one_way(self) -> Self:
-        if [self.file, self.date, self.query].count(None) != 2:
-            raise ValueError("give exactly one of `file`, `date` and `query`")
-        return self
-
-
-class Suspended(Section):
-    column: Name = Field(description="The label feed's column that marks a row as a suspension.")
-    values: tuple[Name, ...] = Field(min_length=1, description="The values of that column which do so.")
-    rule: Literal["churn", "not_churn", "exclude"] = Field(description="How a suspended account counts.")
-
-
-class Labels(Source):
-    occurred_at: Name = Field("occurred_at", description="The column of event times. Without a zone they are local.")
-    churn_is: Literal["event", "no_event"] = Field("event", description="A cancellation, or no purchase or visit.")
-    horizon_days: Count = Field(30, le=730, description="The label window, in local days.")
-    early_days: Count = Field(7, le=7, description="The first days, by which a list is judged early.")
-    overdue_days: Days = Field(7, description="Labels this many days past a window's end are overdue.")
-    blind_days: Count = Field(28, le=730, description="Labels overdue or in doubt for this many days pause contact.")
-    ignore_case: bool = Field(False, description="Match ids to the batch's whatever their letter case.")
-    started_at: Name | None = Field(
-        None, description="Rows are subscriptions that start at this time. Churn is the end of a customer's last one."
-    )
-    complete_through: CompleteThrough
-    suspended: Suspended | None = None
-
-
-class ContactLog(Source):
-    contacted_at: Name = Field("contacted_at", description="The column of contact times.")
-
-
-class Contact(Section):
-    cap: Count = Field(200, description="The most customers on a list, holdouts included.")
-    threshold: Share = Field(description="The lowest score that may be listed.")
-    cooldown_days: Days = Field(28, description="Days before a customer on a released list may be listed again.")
-    holdout_share: Share = Field(0.2, lt=1, description="The share of customers who are listed but never contacted.")
-    salt: str = Field("churnwatch", description="Varies which customers are holdouts.")
-
-
 class Models(Section):
     approval: Literal["person", "automatic"] = Field(
         "person", description="Who approves a new version. Automatic: it is approved if its first batch passes."
     )
-
-
-class Economics(Section):
-    cost: Number = Field(ge=0, description="The cost of one contact.")
-    save_rate: Share = Field(description="The assumed share of contacted churners who stay.")
-    value: Number = Field(ge=0, description="The value of one saved customer.")
-
-    @property
-    def churner_worth(self) -> float:
-        """What contacting a certain churner is expected to bring in, before its cost."""
-        return self.save_rate * self.value
-
-    @property
-    def break_even(self) -> float:
-        """The precision at which contact neither gains nor loses; 1 when no list can gain."""
-        return self.cost / self.churner_worth if self.churner_worth > self.cost else 1.0
-
-    def gain(self, contacts: float, churners: float) -> float:
-        """Expected gain over contacting nobody."""
-        return self.churner_worth * churners - self.cost * contacts
-
-    def net_gain(self, churn_prevented: float) -> float:
-        """The gain of one contact that lowers the chance of churn by this much, whatever `save_rate` assumes."""
-        return churn_prevented * self.value - self.cost
 
 
 class Acceptance(Section):
@@ -266,7 +144,7 @@ class Config(Section):
     economics: Economics
     models: Models = Field(default_factory=Models)
     acceptance: Acceptance = Field(default_factory=Acceptance)
-    triggers: dict[str, Literal["pause", "review", "off"]] = {}  # each key is declared by its trigger
+    triggers: dict[str, Literal["pause", "review", "off"]] = Field({})  # each key is declared by its trigger
     quality: Quality = Field(default_factory=Quality)
     drift: Drift = Field(default_factory=Drift)
     scorecard: Scorecard = Field(default_factory=Scorecard)

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date, datetime
 
-from evalcore.config.schema import Config, Contact
+from evalcore.config.contact import Contact
+from evalcore.config.schema import Config
 from evalcore.rules.contact.cooldown import cooldown_of
 from evalcore.rules.models.approvals import threshold_of
 from evalcore.rules.records.checks import Check, Listing

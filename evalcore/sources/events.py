@@ -8,7 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from evalcore.config.schema import Config, Source, Suspended
+from evalcore.config.schema import Config
+from evalcore.config.sources import Source, Suspended
 from evalcore.errors import SourceError, UsageError
 from evalcore.rules.batch import Events, Instants, Unreadable, customer_keys
 from evalcore.rules.labels.subscriptions import last_ends

@@ -10,7 +10,8 @@ from contextlib import suppress
 from datetime import date, datetime, time, timezone
 from zoneinfo import ZoneInfo
 
-from evalcore.config.schema import Config, Labels
+from evalcore.config.schema import Config
+from evalcore.config.sources import Labels
 from evalcore.errors import NotDelivered, SourceError
 from evalcore.rules.schedule import DAY
 from evalcore.sources.cells.date_forms import declared_forms, literal_offset

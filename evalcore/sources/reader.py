@@ -9,7 +9,8 @@ from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import BinaryIO
 
-from evalcore.config.schema import Config, Source
+from evalcore.config.schema import Config
+from evalcore.config.sources import Source
 from evalcore.errors import SourceError
 from evalcore.sources import limits
 from evalcore.sources.formats.csv_file import count_lines, read_csv

@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pyarrow as pa
 
-from evalcore.config.schema import Source
+from evalcore.config.sources import Source
 from evalcore.errors import SourceError
 from evalcore.rules.batch import Categories
 from evalcore.sources.cells.numbers import read_flags, read_numbers

@@ -10,7 +10,7 @@ from typing import Literal, Self
 import numpy as np
 import pyarrow as pa
 
-from evalcore.config.schema import Source
+from evalcore.config.sources import Source
 from evalcore.errors import SourceError
 from evalcore.rules.batch import Unreadable
 from evalcore.rules.records.facts import Fact, fact

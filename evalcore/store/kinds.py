@@ -28,11 +28,11 @@ NAME_OF: dict[type, str] = {kind: name for table in (JOURNAL, MEASUREMENTS) for 
 
 def analysis_names() -> dict[type, str]:
     """The name of each kind of analysis. Their classes are imported only here, as the gate needs none of them."""
-    from evalcore.rules.records import analyses, comparisons
+    from evalcore.rules.records import analyses, comparisons, effect
 
     return {
         comparisons.Comparison: "comparison/1",
-        analyses.Effect: "effect/1",
+        effect.Effect: "effect/1",
         analyses.Replay: "replay/1",
         analyses.ThresholdAdvice: "threshold/1",
     }

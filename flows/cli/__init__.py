@@ -14,7 +14,7 @@ import typer
 
 from evalcore.errors import ChurnwatchError
 
-from . import analyses, compare, decisions, reading, serving, starting, upkeep, weekly
+from . import analyses, compare, decisions, effect, reading, sending, serving, starting, upkeep, weekly
 from .common import ConfigOption, fail
 
 app = typer.Typer(
@@ -46,7 +46,7 @@ for command in (
     starting.create,
     starting.claim,
     weekly.check,
-    weekly.gate,
+    sending.gate,
     weekly.evaluate,
     weekly.backfill,
     reading.status,
@@ -60,7 +60,7 @@ for command in (
     decisions.rollback,
     decisions.restored,
     analyses.threshold,
-    analyses.effect,
+    effect.effect,
     analyses.replay,
     compare.compare,
     serving.serve,

@@ -21,33 +21,14 @@ def threshold(
     """
     from evalcore.jobs.analyses.threshold import threshold as run
 
-    from . import terminal
+    from . import analyses_terminal
 
     with programme_at(config) as programme:
         reported = run(programme, now(), batches=batches)
         if as_json:
             print_json(documents.of_reported(reported))
         else:
-            terminal.threshold(reported)
-
-
-def effect(config: ConfigOption = None, as_json: JsonOption = False) -> None:
-    """Show what the holdout says that contact achieves.
-
-    \b
-    Example:
-      churnwatch effect
-    """
-    from evalcore.jobs.analyses.effect import effect as run
-
-    from . import terminal
-
-    with programme_at(config) as programme:
-        reported = run(programme, now())
-        if as_json:
-            print_json(documents.of_reported(reported))
-        else:
-            terminal.effect(reported)
+            analyses_terminal.threshold(reported)
 
 
 def replay(first: FirstDay, last: LastDay, config: ConfigOption = None, as_json: JsonOption = False) -> None:
@@ -61,11 +42,11 @@ def replay(first: FirstDay, last: LastDay, config: ConfigOption = None, as_json:
     """
     from evalcore.jobs.analyses.replay import replay as run
 
-    from . import terminal
+    from . import analyses_terminal
 
     with programme_at(config) as programme:
         reported = run(programme, now(), first, last, progress=progress_bar)
         if as_json:
             print_json(documents.of_reported(reported))
         else:
-            terminal.replay(reported)
+            analyses_terminal.replay(reported)

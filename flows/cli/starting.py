@@ -49,13 +49,13 @@ def init(
     """
     from evalcore.jobs.admin.init import init as start_programme
 
-    from . import terminal
+    from . import init_terminal
 
     proposal = start_programme(config_path(config), sample, encoding)
     if as_json:
         print_json(proposal)
     else:
-        terminal.proposal(proposal)
+        init_terminal.proposal(proposal)
 
 
 def create(config: ConfigOption = None, as_json: JsonOption = False) -> None:

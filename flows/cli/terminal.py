@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from evalcore.reports.text import verdicts
 from evalcore.reports.text.sentences import counted, say
 from evalcore.reports.text.verdicts import Headline, Mood
-from evalcore.reports.text.words import counts, estimated, interval, listed, moment, number
+from evalcore.reports.text.words import estimated, interval, listed, moment, number
 from evalcore.rules.triggers.catalogue import BY_CODE
 
 from .terminal_screen import Screen
@@ -18,8 +18,6 @@ if TYPE_CHECKING:
     from zoneinfo import ZoneInfo
 
     from evalcore.config.schema import Config
-    from evalcore.jobs.admin.init import Proposal
-    from evalcore.jobs.analyses.keep import Reported
     from evalcore.jobs.monitor.backfill import Backfill
     from evalcore.jobs.monitor.check import CheckResult
     from evalcore.jobs.monitor.evaluate import Evaluation
@@ -27,7 +25,6 @@ if TYPE_CHECKING:
     from evalcore.jobs.publish.show import Shown
     from evalcore.reports.text.audit_log import Event
     from evalcore.rules.incidents.status import Situation
-    from evalcore.rules.records.analyses import Effect, Replay, ThresholdAdvice
     from evalcore.rules.records.checks import Check, Finding
     from evalcore.rules.records.scorecards import Scorecard
 
@@ -54,7 +51,7 @@ def check(result: CheckResult, zone: ZoneInfo) -> None:
         released = True
     _batch(screen, result.check, verdicts.of_check(result.check, released), released=released)
     screen.say(verdicts.expectation(result.check))
-    _findings(screen, result.check.findings)
+    list_findings(screen, result.check.findings)
     if situation:
         _alerts(screen, situation, told=_SHOWN_AS_FINDINGS)
         _next_command(screen, situation)
@@ -103,7 +100,7 @@ def show(shown: Shown, config: Config) -> None:
         screen.say(verdicts.expectation(shown.check))
         if shown.early:
             screen.say(verdicts.early_look(shown.early, config.labels.horizon_days))
-    _findings(screen, shown.check.findings)
+    list_findings(screen, shown.check.findings)
     if card:
         _scorecard(screen, card)
     screen.report(shown.report)
@@ -119,87 +116,6 @@ def history(events: Sequence[Event], zone: ZoneInfo) -> None:
         screen.item(f"{moment(event.at, zone)}  ", text, whole=True)
     if not events:
         screen.say("Nothing is recorded yet.")
-
-
-def threshold(reported: Reported[ThresholdAdvice]) -> None:
-    """Prints the recommended threshold, its neighbours, and each week under it."""
-    screen, advice = Screen(), reported.result
-    screen.headline(Headline("plain", advice.summary))
-    screen.say(verdicts.to_adopt(advice))
-    screen.heading("Neighbouring thresholds, in weekly means")
-    rows = []
-    for name, candidate in verdicts.candidates(advice):
-        sizes = [number(candidate.size, "whole"), f"{candidate.largest:,}"]
-        rows.append([name, *sizes, number(candidate.precision.value), estimated(candidate.gain, "whole")])
-    screen.table(["Threshold", "List", "Most", "Precision", "Expected gain"], rows)
-    screen.heading(f"Each week, at the {'current' if advice.recommended is None else 'recommended'} threshold")
-    rows = []
-    for week in advice.weeks:
-        precision = [estimated(week.precision), counts(week.precision)]
-        rows.append([str(week.batch_date), f"{week.size:,}", *precision, estimated(week.gain, "whole")])
-    screen.table(["Sunday", "List", "Precision", "Raw counts", "Expected gain"], rows)
-    screen.heading()
-    screen.say(f"Gain assumes that {verdicts.assumptions(advice.economics)}.")
-    screen.report(reported.report)
-
-
-def effect(reported: Reported[Effect]) -> None:
-    """Prints what the holdout shows, beside what the config assumes."""
-    screen, result = Screen(), reported.result
-    screen.headline(Headline(verdicts.of_effect(result).mood, say(result.summary)))
-    if result.holdout_churn.denominator:
-        screen.heading()
-        assumed = number(result.economics.save_rate, "percent")
-        screen.table(
-            ["", "By the holdout (95% interval)", "Churners", "Assumed"],
-            [
-                ["Churn, contact arm", estimated(result.contact_churn, "percent"), counts(result.contact_churn), ""],
-                ["Churn, holdout", estimated(result.holdout_churn, "percent"), counts(result.holdout_churn), ""],
-                ["Points prevented", estimated(result.difference, "points"), "", ""],
-                ["Save rate", estimated(result.save_rate, "percent"), "", assumed],
-                [
-                    "Net gain a contact",
-                    estimated(result.net_gain, "money"),
-                    "",
-                    number(result.assumed_net_gain.value, "money"),
-                ],
-            ],
-        )
-    _findings(screen, result.findings)
-    screen.report(reported.report)
-
-
-def replay(reported: Reported[Replay]) -> None:
-    """Prints each warning and pause of a replay."""
-    screen = Screen()
-    screen.headline(Headline("plain", say(reported.result.summary)))
-    for event in reported.result.events:
-        screen.item(f"  {event.day}  {event.kind:<9}", f"{event.rule}: {say(event.message)}")
-    screen.report(reported.report)
-
-
-def proposal(proposed: Proposal) -> None:
-    """Prints the columns that `init` chose, and what is left to edit."""
-    screen, columns = Screen(), proposed.columns
-    screen.item("", f"Wrote {proposed.path}.", style="bold", whole=True)
-    chosen = {
-        "Customer id": [columns.customer_id],
-        "Score": [columns.score],
-        "Model version": [columns.model_version],
-        "Submitted list": [columns.listed],
-        "Features as of": [columns.features_as_of],
-        "Numeric": columns.numeric,
-        "Categorical": columns.categorical,
-        "Left out": [f"{unused.column} ({unused.reason})" for unused in columns.left_out],
-    }
-    for label, names in chosen.items():
-        if any(names):
-            screen.item(f"  {label + ':':<16}", ", ".join(filter(None, names)))
-    screen.heading("Before the first check")
-    for place, sentence in enumerate(proposed.to_edit, 1):
-        screen.item(f"  {place}. ", sentence)
-    screen.heading()
-    screen.labelled("Next", "churnwatch check", whole=True)
 
 
 def _gate(screen: Screen, situation: Situation, zone: ZoneInfo) -> None:
@@ -251,7 +167,8 @@ def _batch(screen: Screen, checked: Check, headline: Headline, *, released: bool
     screen.say(verdicts.of_list(checked, released))
 
 
-def _findings(screen: Screen, findings: Sequence[Finding]) -> None:
+def list_findings(screen: Screen, findings: Sequence[Finding]) -> None:
+    """Prints each finding with its action."""
     if findings:
         screen.heading("Findings")
     for finding in findings:
@@ -266,7 +183,7 @@ def _scored(screen: Screen, labels: Scored) -> None:
             screen.say(f"{verb} {counted(len(batch_dates), 'batch')} ({_span(batch_dates)}).")
     if not any(done.values()):
         screen.say("Nothing new has matured.")
-    _findings(screen, labels.findings)
+    list_findings(screen, labels.findings)
 
 
 def _span(days: Sequence[date]) -> str:

@@ -2,14 +2,11 @@
 
 import sys
 from datetime import date
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from evalcore.config.file import load_config
-from evalcore.errors import ChurnwatchError, NoStore, UsageError
-from evalcore.reports.text.words import printable
+from evalcore.errors import ChurnwatchError
 
 from . import documents
 from .common import (
@@ -18,7 +15,6 @@ from .common import (
     JsonOption,
     LastDay,
     exit_by_gate,
-    fail,
     now,
     parse_day,
     print_json,
@@ -59,53 +55,6 @@ def check(
         else:
             terminal.check(result, programme.config.zone)
         exit_by_gate(result.open)
-
-
-def gate(
-    export: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the ids as .csv or .json.")] = None,
-    config: ConfigOption = None,
-    as_json: JsonOption = False,
-) -> None:
-    """Say whether contact may go ahead, and to whom.
-
-    A sender proceeds on exit code 0 alone. Unless contact is open, an earlier export at FILE is removed.
-
-    \b
-    Examples:
-      churnwatch gate --export list.csv && ./send list.csv
-      churnwatch gate --json
-    """
-    from evalcore.jobs.contact import export_list
-    from evalcore.jobs.contact.gate import Gate
-    from evalcore.jobs.contact.gate import gate as run
-    from evalcore.jobs.programme import Programme
-
-    try:
-        settings = load_config(config, for_gate=True)
-    except UsageError:
-        if export:
-            export_list.withdraw_if_a_list(export)
-        raise
-    if export:
-        export_list.withdraw(export, settings)
-    with Programme(settings) as programme:
-        try:
-            answer = run(programme, now())
-        except NoStore as error:
-            closed = Gate(open=False, batch=programme.schedule.current(now()), reasons=(str(error),))
-            fail(error, as_json=as_json, beside=vars(closed))
-    if export and answer.open:
-        export_list.export(answer.customers, export)
-    if as_json:
-        print_json(answer)
-    elif answer.open:
-        where = f"They are in {export}." if export else "Get them with --export FILE or --json."
-        print(f"Contact is open: {len(answer.customers):,} customers from the batch of {answer.batch}. {where}")
-        if answer.withheld:
-            print(f"{answer.withheld:,} more are on the list, but past the cap or inside the cooldown as they are now.")
-    else:
-        print("Contact is CLOSED.", *map(printable, answer.reasons), sep="\n  ")
-    exit_by_gate(answer.open)
 
 
 def evaluate(

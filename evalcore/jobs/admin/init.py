@@ -13,8 +13,8 @@ from zoneinfo import ZoneInfo
 
 from tzlocal import get_localzone_name
 
+from evalcore.config.economics import Economics
 from evalcore.config.file import parse_config
-from evalcore.config.schema import Economics
 from evalcore.config.values import text_codec
 from evalcore.errors import ChurnwatchError, NeedsSetting, NotDelivered, SourceError, UsageError
 from evalcore.reports.templating import environment

@@ -10,7 +10,7 @@ from evalcore.reports.pages.names import EFFECT
 from evalcore.rules.batch import Events
 from evalcore.rules.contact.audit import audit_contacts
 from evalcore.rules.contact.effect import effect_of
-from evalcore.rules.records.analyses import Effect
+from evalcore.rules.records.effect import Effect
 from evalcore.rules.records.journal import ContactAudit
 from evalcore.store.ledger import Ledger
 

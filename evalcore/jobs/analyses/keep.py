@@ -7,7 +7,8 @@ from typing import Generic, TypeVar
 from evalcore.jobs.commit import page_address
 from evalcore.jobs.programme import Programme
 from evalcore.jobs.publish.after_commit import publish_analysis
-from evalcore.rules.records.analyses import Effect, Replay, ThresholdAdvice
+from evalcore.rules.records.analyses import Replay, ThresholdAdvice
+from evalcore.rules.records.effect import Effect
 
 R = TypeVar("R", ThresholdAdvice, Effect, Replay)
 

@@ -4,7 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import date, datetime
 
-from evalcore.config.schema import Batches, Config
+from evalcore.config.schema import Config
+from evalcore.config.sources import Batches
 from evalcore.errors import UsageError
 from evalcore.jobs.commit import note_policy
 from evalcore.jobs.monitor.archive import stored_batch

@@ -9,8 +9,10 @@ from typing import Any
 from evalcore.jobs.programme import Programme
 from evalcore.reports.charts.batch_charts import Profiles
 from evalcore.reports.pages import analyses, names
+from evalcore.reports.pages.analysis_view import AnalysisView
 from evalcore.reports.pages.batch import BatchView, Matured, Standing, batch_view
 from evalcore.reports.pages.comparison import comparison_view
+from evalcore.reports.pages.effect import effect_view
 from evalcore.reports.pages.incident import IncidentView, incident_view
 from evalcore.reports.pages.index import AnalysisLink, IndexView, index_view
 from evalcore.reports.pages.runbook import runbook_view
@@ -18,9 +20,10 @@ from evalcore.rules.contact.cooldown import cooldown_of
 from evalcore.rules.gate import Handout, handout
 from evalcore.rules.incidents.diagnosis import diagnose
 from evalcore.rules.incidents.status import Situation, situation_of
-from evalcore.rules.records.analyses import Effect, Replay, ThresholdAdvice
+from evalcore.rules.records.analyses import Replay, ThresholdAdvice
 from evalcore.rules.records.checks import Check
 from evalcore.rules.records.comparisons import Comparison
+from evalcore.rules.records.effect import Effect
 from evalcore.rules.records.history import CheckHistory
 from evalcore.rules.records.journal import Incident
 from evalcore.rules.records.scorecards import EarlyScore, Scorecard
@@ -35,12 +38,12 @@ Result = ThresholdAdvice | Effect | Replay
 class _AnalysisPage:
     name: str  # of the page, and of its template
     title: str
-    view: Callable[[Any], analyses.AnalysisView[Any]]
+    view: Callable[[Any], AnalysisView[Any]]
 
 
 _ANALYSES: dict[type[Any], _AnalysisPage] = {
     ThresholdAdvice: _AnalysisPage(names.THRESHOLD, "Threshold", analyses.threshold_view),
-    Effect: _AnalysisPage(names.EFFECT, "Effect of contact", analyses.effect_view),
+    Effect: _AnalysisPage(names.EFFECT, "Effect of contact", effect_view),
     Replay: _AnalysisPage(names.REPLAY, "Replay", analyses.replay_view),
 }
 
@@ -138,7 +141,7 @@ class Site:
             listings = ledger.listings([release.check_id for release in releases])
         return handout(self.history, listings, self._now, config)
 
-    def _analysis(self, result: Result) -> analyses.AnalysisView[Any]:
+    def _analysis(self, result: Result) -> AnalysisView[Any]:
         batch_dates = result.batch_dates if isinstance(result, ThresholdAdvice) else ()
         cards = [self.history.scorecards.get(self.history.batches[day].id) for day in batch_dates]
         bases = sorted({card.basis for card in cards if card})

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from evalcore.config.schema import Economics
+from evalcore.config.economics import Economics
 from evalcore.reports.charts import batch_charts, trends
 from evalcore.reports.charts.batch_charts import Profiles
 from evalcore.reports.charts.chart import Axis, Chart, boxes, dots, line, series

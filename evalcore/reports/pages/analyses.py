@@ -1,28 +1,14 @@
-"""The pages of `threshold`, `effect` and `replay`."""
+"""The pages of `threshold` and `replay`."""
 
-from dataclasses import dataclass
 from math import inf
-from typing import Generic, TypeVar
 
-from evalcore.reports.charts.chart import Axis, Chart, Mark, Tone, boxes, dots, level, series, steps, uprights, whiskers
+from evalcore.reports.charts.chart import Axis, Chart, Mark, Tone, boxes, dots, level, series, steps, uprights
+from evalcore.reports.pages.analysis_view import AnalysisView
 from evalcore.reports.text.sentences import counted
-from evalcore.reports.text.verdicts import Headline, of_effect
+from evalcore.reports.text.verdicts import Headline
 from evalcore.reports.text.words import estimated, listed
-from evalcore.rules.records.analyses import Effect, Replay, ThresholdAdvice
-from evalcore.rules.records.scorecards import Basis
+from evalcore.rules.records.analyses import Replay, ThresholdAdvice
 from evalcore.stats.estimate import Estimate
-
-R = TypeVar("R", ThresholdAdvice, Effect, Replay)
-
-
-@dataclass(frozen=True)
-class AnalysisView(Generic[R]):
-    """What an analysis's page shows."""
-
-    result: R
-    headline: Headline
-    charts: tuple[Chart, ...]
-    bases: tuple[Basis, ...] = ()  # of the stored scorecards that it rests on
 
 
 def threshold_view(advice: ThresholdAdvice) -> AnalysisView[ThresholdAdvice]:
@@ -55,38 +41,6 @@ def _gain_by_size(advice: ThresholdAdvice) -> Chart:
     says = f"The best that fits lists {best.size:,.0f} a week, for a gain of {estimated(best.gain, 'whole')}."
     x = Axis("Customers at or above the threshold, a week", "whole", include=(0, over))
     return Chart("Expected gain by list size", says, x, Axis("Gain a week"), marks)
-
-
-def effect_view(effect: Effect) -> AnalysisView[Effect]:
-    """The verdict on contact, with the charts that there are data for."""
-    charts = (_arms(effect), effect_over_time(effect))
-    return AnalysisView(effect, of_effect(effect), tuple(chart for chart in charts if chart))
-
-
-def effect_over_time(effect: Effect) -> Chart | None:
-    """The effect and its interval after each matured list. None while it is undefined."""
-    if effect.difference.value is None:
-        return None
-    looks = [(look.batch_date.toordinal(), look.difference.through(lambda share: 100 * share)) for look in effect.looks]
-    economics = effect.economics
-    pays_from = 100 * economics.cost / economics.value if economics.cost < economics.value else None
-    says = f"Holdout churn minus contact churn is {estimated(effect.difference, 'points')} points so far."
-    marks = level(0, "muted", "No effect"), level(pays_from, "good", "Pays from here", "dotted")
-    y = Axis("Points of churn prevented")
-    return Chart(
-        "The effect as evidence comes in", says, Axis(unit="day"), y, (*marks, *series(looks[-104:], "Effect"))
-    )
-
-
-def _arms(effect: Effect) -> Chart | None:
-    arms = (effect.contact_churn, effect.holdout_churn)
-    if any(arm.value is None for arm in arms):
-        return None
-    contact, holdout = arms
-    says = f"{contact.value:.1%} of the contact arm churned, and {holdout.value:.1%} of the holdout."
-    bars = boxes((0, row - 0.35, arm.value or 0, row + 0.35) for row, arm in enumerate(arms))
-    marks = bars, whiskers(enumerate(arms), "ink", label="95% interval", across=True)
-    return Chart("Churn in the two arms", says, Axis("Churn", "percent"), Axis(rows=("Contact", "Holdout")), marks)
 
 
 def replay_view(replay: Replay) -> AnalysisView[Replay]:

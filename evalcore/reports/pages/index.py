@@ -8,13 +8,13 @@ from typing import Literal
 
 from evalcore.reports.charts import trends
 from evalcore.reports.charts.chart import Chart
-from evalcore.reports.pages.analyses import effect_over_time
+from evalcore.reports.pages.effect import effect_over_time
 from evalcore.reports.text.sentences import counted
 from evalcore.reports.text.verdicts import BASES
 from evalcore.rules.gate import Handout
 from evalcore.rules.incidents.status import Situation
-from evalcore.rules.records.analyses import Effect
 from evalcore.rules.records.checks import Check
+from evalcore.rules.records.effect import Effect
 from evalcore.rules.records.facts import Fact
 from evalcore.rules.records.history import History
 from evalcore.rules.records.journal import Alert, Incident, Resume

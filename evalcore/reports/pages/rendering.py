@@ -18,7 +18,7 @@ from evalcore.reports.charts.chart import Chart
 from evalcore.reports.pages import names
 from evalcore.reports.pages.runbook import guide_html
 from evalcore.reports.templating import environment
-from evalcore.reports.text import verdicts, words
+from evalcore.reports.text import thresholds, verdicts, words
 from evalcore.reports.text.sentences import counted, say
 from evalcore.rules.records.facts import Command, Fact
 from evalcore.rules.records.journal import Override
@@ -102,6 +102,7 @@ def _templates() -> Environment:
     )
     templates.filters |= {function.__name__: function for function in filters}
     stylesheet = Markup(files("evalcore.templates").joinpath("style.css").read_text("utf-8"))
+    templates.globals |= {"thresholds": thresholds}
     templates.globals |= {"names": names, "verdicts": verdicts, "triggers": BY_CODE, "stylesheet": stylesheet}
     return templates
 

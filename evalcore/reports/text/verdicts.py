@@ -5,11 +5,10 @@ from datetime import date
 from typing import Literal
 from zoneinfo import ZoneInfo
 
-from evalcore.config.schema import Economics
+from evalcore.config.economics import Economics
 from evalcore.reports.text.sentences import counted, say
 from evalcore.reports.text.words import Style, counts, estimated, moment, number
 from evalcore.rules.incidents.status import OpenIncident, Situation
-from evalcore.rules.records.analyses import Candidate, Effect, ThresholdAdvice
 from evalcore.rules.records.checks import Check
 from evalcore.rules.records.facts import Fact
 from evalcore.rules.records.journal import Alert, Override
@@ -183,41 +182,6 @@ def of_override(override: Override, zone: ZoneInfo) -> str:
         f"{override.by} overrode incident {override.incident} until {moment(override.until, zone)} ({zone.key}): "
         f"{override.reason}"
     )
-
-
-def of_effect(effect: Effect) -> Headline:
-    """What the holdout shows. A proven loss comes before a proven fall in churn."""
-    if effect.pays == "loses":
-        return Headline("bad", "Contact raises churn" if effect.verdict == "harms" else "Contact loses money")
-    if effect.verdict == "helps":
-        return Headline("good", "Contact lowers churn" + (", and pays" if effect.pays == "gains" else ""))
-    return Headline("plain", "The holdout cannot tell yet")
-
-
-def to_adopt(advice: ThresholdAdvice) -> str:
-    """How to take up the recommended threshold. Empty if there is none, or it is the current one."""
-    if advice.recommended in (None, advice.current.threshold):
-        return ""
-    return f"Nothing has changed yet. To use it, set `threshold = {advice.recommended!r}` under `[contact]`."
-
-
-def candidates(advice: ThresholdAdvice) -> list[tuple[str, Candidate]]:
-    """The neighbours of the best threshold and the current one, each with its name."""
-    by_threshold = {candidate.threshold: candidate for candidate in (*advice.neighbours, advice.best, advice.current)}
-    by_size = sorted(by_threshold.values(), key=lambda candidate: candidate.size)
-    return [(_name_of(candidate, advice), candidate) for candidate in by_size]
-
-
-def _name_of(candidate: Candidate, advice: ThresholdAdvice) -> str:
-    roles = []
-    if candidate.threshold == advice.best.threshold:
-        roles.append("best")
-    if candidate.threshold == advice.current.threshold:
-        roles.append("current")
-    if not candidate.fits:
-        roles.append("over cap")
-    value = "Nobody" if candidate.threshold is None else number(candidate.threshold, "exact")
-    return f"{value} ({', '.join(roles)})" if roles else value
 
 
 def rivals(card: Scorecard) -> list[tuple[str, Estimate, Estimate]]:

@@ -7,7 +7,8 @@ from statistics import fmean, stdev
 
 import numpy as np
 
-from evalcore.config.schema import Config, Contact
+from evalcore.config.contact import Contact
+from evalcore.config.schema import Config
 from evalcore.digest import digest
 from evalcore.rules.batch import NOBODY, Batch, Outcomes, among
 from evalcore.rules.contact.holdout import assignments

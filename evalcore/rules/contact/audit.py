@@ -5,7 +5,7 @@ from datetime import date, datetime
 
 import numpy as np
 
-from evalcore.config.schema import Contact
+from evalcore.config.contact import Contact
 from evalcore.rules.batch import Events, positions
 from evalcore.rules.contact.holdout import as_instant, assignments
 from evalcore.rules.contact.listing import as_keys

@@ -7,11 +7,11 @@ from typing import Literal
 
 import numpy as np
 
-from evalcore.config.schema import Economics
+from evalcore.config.economics import Economics
 from evalcore.rules.findings import FindingKind, passed_over
 from evalcore.rules.models.record import judged_from
-from evalcore.rules.records.analyses import Effect, Look
 from evalcore.rules.records.checks import Finding
+from evalcore.rules.records.effect import Effect, Look
 from evalcore.rules.records.facts import Fact, fact, together
 from evalcore.rules.records.history import History
 from evalcore.rules.records.journal import ContactAudit

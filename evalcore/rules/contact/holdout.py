@@ -6,7 +6,7 @@ from datetime import UTC, date, datetime
 
 import numpy as np
 
-from evalcore.config.schema import Contact
+from evalcore.config.contact import Contact
 from evalcore.digest import digest
 from evalcore.rules.batch import Instants, positions
 from evalcore.rules.records.checks import Listing

@@ -2,7 +2,8 @@
 
 from datetime import date
 
-from evalcore.config.schema import Config, Labels
+from evalcore.config.schema import Config
+from evalcore.config.sources import Labels
 from evalcore.rules.batch import Batch, Events
 from evalcore.rules.contact.holdout import Assignments
 from evalcore.rules.labels.outcomes import basis_of, in_window, outcomes_of

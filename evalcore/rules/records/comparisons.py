@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from datetime import date, datetime
 from typing import Literal, get_args
 
-from evalcore.config.schema import Economics
+from evalcore.config.economics import Economics
 from evalcore.rules.records.checks import Verdict
 from evalcore.rules.records.facts import Fact
 from evalcore.rules.records.scorecards import Basis, Group

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import date, datetime
 from typing import Any, Literal
 
-from evalcore.config.schema import Economics
+from evalcore.config.economics import Economics
 from evalcore.rules.records.checks import Finding, Verdict
 from evalcore.rules.records.facts import Fact, fact
 from evalcore.stats.estimate import Estimate

@@ -4,7 +4,7 @@ from dataclasses import KW_ONLY, dataclass, field, replace
 from datetime import date, datetime
 from typing import Literal, Self
 
-from evalcore.config.schema import Economics
+from evalcore.config.economics import Economics
 from evalcore.rules.records.checks import Finding
 from evalcore.rules.records.facts import Fact
 from evalcore.stats.estimate import Estimate

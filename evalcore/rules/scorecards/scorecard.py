@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from evalcore.config.schema import Config, Economics
+from evalcore.config.economics import Economics
+from evalcore.config.schema import Config
 from evalcore.digest import digest
 from evalcore.rules.batch import Batch, Outcomes, among, positions
 from evalcore.rules.contact.holdout import Assignments

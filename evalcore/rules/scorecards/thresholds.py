@@ -6,7 +6,8 @@ from datetime import date, datetime
 
 import numpy as np
 
-from evalcore.config.schema import Config, Economics
+from evalcore.config.economics import Economics
+from evalcore.config.schema import Config
 from evalcore.rules.batch import Batch, Outcomes, among
 from evalcore.rules.records.analyses import Candidate, ThresholdAdvice, WeekAtThreshold
 from evalcore.rules.records.facts import Fact, fact, together

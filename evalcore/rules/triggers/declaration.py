@@ -10,8 +10,8 @@ from evalcore.config.schema import Config
 from evalcore.rules.contact.effect import effect_of
 from evalcore.rules.models.approvals import current_version
 from evalcore.rules.models.record import matured, stream_of
-from evalcore.rules.records.analyses import Effect
 from evalcore.rules.records.checks import Check
+from evalcore.rules.records.effect import Effect
 from evalcore.rules.records.facts import Command, Fact, fact
 from evalcore.rules.records.history import History
 from evalcore.rules.records.journal import Alert, Fault, Incident, Reading, State

@@ -21,6 +21,7 @@ TRIGGER_DEFAULTS = {
 _NEW_SOURCE_KEYS: Body = {"timezone": None, "where": {}}
 _NEW_POLICY_KEYS: dict[str, Body] = {
     "batches": _NEW_SOURCE_KEYS,
+    "contact": {"thresholds": None},
     "contact_log": _NEW_SOURCE_KEYS,
     "labels": {**_NEW_SOURCE_KEYS, "blind_days": 28, "ignore_case": False, "started_at": None},
     "models": {"approval": "person"},

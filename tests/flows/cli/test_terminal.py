@@ -2,7 +2,7 @@ import re
 import subprocess
 import sys
 
-from evalcore.flows.cli import terminal
+from evalcore.flows.cli import analyses_terminal, effect_terminal, init_terminal, terminal
 
 from evalcore.jobs.admin.init import write_config
 from evalcore.jobs.analyses.effect import effect
@@ -83,13 +83,13 @@ def test_the_measuring_commands_print_the_stored_figures(team, capsys):
     terminal.evaluation(team.evaluate(), config.zone)
     assert "Nothing new has matured." in printed(capsys)
     advice = threshold(Programme(config), now)
-    terminal.threshold(advice)
+    analyses_terminal.threshold(advice)
     assert f"threshold = {advice.result.recommended}" in printed(capsys)
-    terminal.effect(effect(Programme(config), now))
+    effect_terminal.effect(effect(Programme(config), now))
     assert printed(capsys).startswith("Too early to tell")
-    terminal.replay(replay(Programme(config), now, first, last))
+    analyses_terminal.replay(replay(Programme(config), now, first, last))
     assert "6 of 6 lists" in printed(capsys)
-    terminal.proposal(write_config(team.folder / "new.toml", team.folder / f"data/scores_{first}.csv"))
+    init_terminal.proposal(write_config(team.folder / "new.toml", team.folder / f"data/scores_{first}.csv"))
     assert "Categorical:    plan, region" in printed(capsys)
 
 

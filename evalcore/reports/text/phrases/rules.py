@@ -1,4 +1,4 @@
-"""The sentences of the gate, and those that the rules share."""
+"""The sentences that the rules share."""
 
 COMMON = {
     "verbatim": "{text}",
@@ -11,22 +11,6 @@ COMMON = {
     "run_failure": "The {flow} run failed: {reason}",
 }
 
-GATE = {
-    "gate.incident": "Incident {incident} ({rule}) is open: {summary}",
-    "gate.newer_batch": "It is the week of {batch_date}, yet {newest} has been checked. "
-    "Look at the clock and `timezone`.",
-    "gate.sent_before_restore": "This week's list went out before the restore, so there is no second one.",
-    "gate.unchecked": "The batch of {batch_date} has not been checked, so there is no permit for this week.",
-    "gate.no_permit": "The batch of {batch_date} has no permit: it needs a passing check.",
-    "gate.expired": "The permit for {batch_date} has expired.",
-    "gate.other_model": "This week's list is from model {version!r}, which is no longer the approved one. "
-    "If it has gone out, contact reopens with the next Sunday's batch.",
-    "gate.terms_changed": "The cap, threshold, cooldown or holdout share has changed since this list was made. "
-    "Check it again.",
-    "gate.override_ended": "This week's list failed its check, its override has ended, and it cannot be replaced.",
-    "gate.not_released": "The list of {batch_date} has not been released.",
-    "gate.cannot_pay": "Contact cannot pay at the values in [economics].",
-}
 
 POOLS = {
     "its_floor": "its floor",
@@ -59,24 +43,6 @@ LABELS = {
     "{reason}.",
 }
 
-EFFECT = {
-    "effect.too_early": "Too early to tell what contact achieves: {reason}.",
-    "effect.helps": "Contact lowers churn by about {points:.1f} points.",
-    "effect.harms": "Contact raises churn by about {points:.1f} points.",
-    "effect.unclear": "The holdout cannot yet tell whether contact changes churn.",
-    "effect.gains": "It pays for itself.",
-    "effect.loses": "It loses money.",
-    "effect.pays_unclear": "Whether it pays is not yet clear.",
-    "effect.pays_unclear_for": "Whether it pays is not yet clear; at the assumed effect that takes {weeks} more weeks.",
-}
-
-REPLAY = {
-    "replay": "This policy would have released {released} of {batches} lists. Pauses: {pauses}. Warnings: {warnings}.",
-    "replay.first_pause": "The first pause would have come on {day} ({rule}).",
-    "replay.after_contact": "Some weeks are after contact with no holdout, and can show no breach.",
-    "replay.no_contact": "The weeks are scored as if nobody was contacted.",
-    "replay.approved": "Approved model {version!r} at threshold {threshold:g}.",
-}
 
 CAUSES = {
     "cause.no_labels": "Its labels are overdue or in doubt.",
@@ -117,4 +83,4 @@ CAUSES = {
     "cause.break_even": "At these costs a list needs a precision of {break_even:.2f} to pay.",
 }
 
-PHRASES = COMMON | GATE | POOLS | LABELS | EFFECT | REPLAY | CAUSES
+PHRASES = COMMON | POOLS | LABELS | CAUSES

@@ -1,0 +1,95 @@
+"""The config's tables that say where data lies and how to read it."""
+
+import datetime as dt
+from typing import Literal, Self
+
+from pydantic import (
+    Field,
+    model_validator,
+)
+
+from evalcore.config.section import Section
+from evalcore.config.values import (
+    Count,
+    Days,
+    Encoding,
+    Location,
+    Name,
+    Values,
+    Variable,
+    Zone,
+)
+
+
+class Source(Section):
+    path: Location | None = Field(None, description="A CSV, Parquet or xlsx file, relative to the config.")
+    query: Name | None = Field(None, description="A SQL query, in place of `path`.")
+    url_env: Variable = Field("CHURNWATCH_SOURCE_URL", description="The variable that holds the query's database URL.")
+    encoding: Encoding = Field("utf-8-sig", description="A text file's encoding.")
+    decimal: Literal[".", ","] = Field(".", description="The decimal mark.")
+    date_format: Name | None = Field(None, description="A strptime format, for dates that are not year-first.")
+    sheet: Name | None = Field(None, description="The xlsx sheet, where several hold data.")
+    customer_id: Name = Field("customer_id", description="The column of customer ids, read as text.")
+    timezone: Zone | None = Field(None, description="The zone of its times that name none. Default: the config's.")
+    where: dict[Name, Values] = Field({}, description="Keep only rows with one of these values, by column.")
+
+    @model_validator(mode="after")
+    def _one_place(self) -> Self:
+        if (self.path is None) == (self.query is None):
+            raise ValueError("give exactly one of `path` and `query`")
+        return self
+
+
+class Batches(Source):
+    score: Name = Field("score", description="The column of churn probabilities, 0 to 1.")
+    listed: Name | None = Field(None, description="A yes/no column: audit this submitted list, not build one.")
+    model_version: Name | None = Field(None, description="The column that names the scoring model.")
+    features_as_of: Name | None = Field(None, description="A time column that may not pass the cutoff.")
+    due_hour: int = Field(12, ge=0, le=24, description="A batch delivered after this local hour on Sunday is late.")
+
+
+class CompleteThrough(Section):
+    file: Location | None = Field(None, description="A file that holds the last complete day, as an ISO date.")
+    encoding: Encoding = Field("utf-8-sig", description="That file's encoding.")
+    date: dt.date | None = Field(None, description="That day itself.")
+    query: Name | None = Field(None, description="A query that returns that day.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _a_table(cls, value: object) -> object:
+        if not isinstance(value, dict | cls):
+            raise ValueError(
+                'write { date = 2026-09-30 }, { file = "complete_through.txt" } or { query = "SELECT ..." }'
+            )
+        return value
+
+    @model_validator(mode="after")
+    def _one_way(self) -> Self:
+        if [self.file, self.date, self.query].count(None) != 2:
+            raise ValueError("give exactly one of `file`, `date` and `query`")
+        return self
+
+
+class Suspended(Section):
+    column: Name = Field(description="The label feed's column that marks a row as a suspension.")
+    values: tuple[Name, ...] = Field(min_length=1, description="The values of that column which do so.")
+    rule: Literal["churn", "not_churn", "exclude"] = Field(description="How a suspended account counts.")
+
+
+class Labels(Source):
+    occurred_at: Name = Field("occurred_at", description="The column of event times. Without a zone they are local.")
+    churn_is: Literal["event", "no_event"] = Field("event", description="A cancellation, or no purchase or visit.")
+    horizon_days: Count = Field(30, le=730, description="The label window, in local days.")
+    early_days: Count = Field(7, le=7, description="The first days, by which a list is judged early.")
+    overdue_days: Days = Field(7, description="Labels this many days past a window's end are overdue.")
+    blind_days: Count = Field(28, le=730, description="Labels overdue or in doubt for this many days pause contact.")
+    ignore_case: bool = Field(False, description="Match ids to the batch's whatever their letter case.")
+    started_at: Name | None = Field(
+        None, description="Rows are subscriptions that start at this time. Churn is the end of a customer's last one."
+    )
+    complete_through: CompleteThrough
+    suspended: Suspended | None = None
+
+
+class ContactLog(Source):
+    contacted_at: Name = Field("contacted_at", description="The column of contact times.")

@@ -1,0 +1,18 @@
+"""The sentences of the gate and of the list that it hands out."""
+
+PHRASES = {
+    "gate.incident": "Incident {incident} ({rule}) is open: {summary}",
+    "gate.newer_batch": "It is the week of {batch_date}, yet {newest} has been checked. "
+    "Look at the clock and `timezone`.",
+    "gate.sent_before_restore": "This week's list went out before the restore, so there is no second one.",
+    "gate.unchecked": "The batch of {batch_date} has not been checked, so there is no permit for this week.",
+    "gate.no_permit": "The batch of {batch_date} has no permit: it needs a passing check.",
+    "gate.expired": "The permit for {batch_date} has expired.",
+    "gate.other_model": "This week's list is from model {version!r}, which is no longer the approved one. "
+    "If it has gone out, contact reopens with the next Sunday's batch.",
+    "gate.terms_changed": "The cap, threshold, cooldown or holdout share has changed since this list was made. "
+    "Check it again.",
+    "gate.override_ended": "This week's list failed its check, its override has ended, and it cannot be replaced.",
+    "gate.not_released": "The list of {batch_date} has not been released.",
+    "gate.cannot_pay": "Contact cannot pay at the values in [economics].",
+}
