@@ -1,11 +1,14 @@
 """Checks on the dates and words that people pass to the jobs."""
 
+import re
 from datetime import date, datetime
 
 from evalcore.config.schema import Config
 from evalcore.errors import UsageError
 
 MOST_BATCHES = 1560
+# What the pages, messages and docs print where a person must fill something in.
+_PLACEHOLDER = re.compile(r"NAME|TEXT|REASON|VERSION|FILE|\$USER|<[A-Za-z _-]+>|[.…\s]+")
 
 
 def require_batch_date(day: date, now: datetime, config: Config) -> date:
@@ -35,7 +38,11 @@ def require_range(first: date, last: date, now: datetime, config: Config) -> lis
 
 
 def require_words(**options: str) -> None:
-    """Refuses an option that is blank. Each keyword is the option's name on the command line."""
+    """Refuses an option that is blank or still a placeholder. Each keyword is the option's name on the command line."""
     for name, text in options.items():
         if not text.strip():
             raise UsageError(f"--{name} is blank. It goes into the audit trail, so fill it in.")
+        if _PLACEHOLDER.fullmatch(text.strip().strip("\"'“”")):
+            raise UsageError(
+                f"--{name} {text.strip()} is a placeholder. It goes into the audit trail, so use your own words."
+            )
