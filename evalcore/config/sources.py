@@ -15,6 +15,7 @@ from evalcore.config.values import (
     Encoding,
     Location,
     Name,
+    SourceLocation,
     Values,
     Variable,
     Zone,
@@ -22,16 +23,24 @@ from evalcore.config.values import (
 
 
 class Source(Section):
-    path: Location | None = Field(None, description="A CSV, Parquet or xlsx file, relative to the config.")
+    path: SourceLocation | None = Field(
+        None, description="A CSV, Parquet or xlsx file, a folder or a glob: relative to the config, or an `s3://` URL."
+    )
     query: Name | None = Field(None, description="A SQL query, in place of `path`.")
     url_env: Variable = Field("CHURNWATCH_SOURCE_URL", description="The variable that holds the query's database URL.")
     encoding: Encoding = Field("utf-8-sig", description="A text file's encoding.")
     decimal: Literal[".", ","] = Field(".", description="The decimal mark.")
     date_format: Name | None = Field(None, description="A strptime format, for dates that are not year-first.")
+    time_unit: Literal["s", "ms"] | None = Field(None, description="Its times are Unix seconds or milliseconds.")
+    escape: Literal["quote", "backslash"] = Field("quote", description="What stands before a quote inside a value.")
+    success_file: bool | None = Field(
+        None, description="Whether a folder waits for `_SUCCESS`. Default: if its parts are named as Spark's are."
+    )
     sheet: Name | None = Field(None, description="The xlsx sheet, where several hold data.")
     customer_id: Name = Field("customer_id", description="The column of customer ids, read as text.")
     timezone: Zone | None = Field(None, description="The zone of its times that name none. Default: the config's.")
     where: dict[Name, Values] = Field({}, description="Keep only rows with one of these values, by column.")
+    owner: Name | None = Field(None, description="Whom to call when it cannot be read or is broken.")
 
     @model_validator(mode="after")
     def _one_place(self) -> Self:
@@ -41,6 +50,7 @@ class Source(Section):
 
 
 class Batches(Source):
+    date_column: Name | None = Field(None, description="The column of batch dates, where one table holds every batch.")
     score: Name = Field("score", description="The column of churn probabilities, 0 to 1.")
     listed: Name | None = Field(None, description="A yes/no column: audit this submitted list, not build one.")
     model_version: Name | None = Field(None, description="The column that names the scoring model.")
@@ -53,20 +63,27 @@ class CompleteThrough(Section):
     encoding: Encoding = Field("utf-8-sig", description="That file's encoding.")
     date: dt.date | None = Field(None, description="That day itself.")
     query: Name | None = Field(None, description="A query that returns that day.")
+    lag_days: Days | None = Field(None, description="That day is this many before the newest event not in the future.")
+
+    @property
+    def declared(self) -> bool:
+        """Whether the config says how far the feed reaches. If not, no label ever matures."""
+        return any(way is not None for way in (self.file, self.date, self.query, self.lag_days))
 
     @model_validator(mode="before")
     @classmethod
     def _a_table(cls, value: object) -> object:
         if not isinstance(value, dict | cls):
             raise ValueError(
-                'write { date = 2026-09-30 }, { file = "complete_through.txt" } or { query = "SELECT ..." }'
+                'write { date = 2026-09-30 }, { file = "complete_through.txt" }, { query = "SELECT ..." } '
+                "or { lag_days = 2 }"
             )
         return value
 
     @model_validator(mode="after")
     def _one_way(self) -> Self:
-        if [self.file, self.date, self.query].count(None) != 2:
-            raise ValueError("give exactly one of `file`, `date` and `query`")
+        if [self.file, self.date, self.query, self.lag_days].count(None) != 3:
+            raise ValueError("give exactly one of `file`, `date`, `query` and `lag_days`")
         return self
 
 
@@ -87,7 +104,7 @@ class Labels(Source):
     started_at: Name | None = Field(
         None, description="Rows are subscriptions that start at this time. Churn is the end of a customer's last one."
     )
-    complete_through: CompleteThrough
+    complete_through: CompleteThrough = Field(default_factory=CompleteThrough.model_construct)
     suspended: Suspended | None = None
 
 

@@ -4,12 +4,15 @@ import os
 import re
 from pathlib import Path
 from typing import Annotated
+from urllib.parse import parse_qsl, urlsplit
 from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, Field, Strict, StrictBool, StrictInt, StrictStr
 
 BACKSLASHES = "a backslash between double quotes is an escape, so write a path with / or between 'single quotes'"
 CREDENTIALS = re.compile(r"://[^/\s]*@|://[^/\s:]*:(?!\d+/).*@|\b(password|pwd)\s*=", re.IGNORECASE)
+_FILESYSTEMS = ("s3", "gs", "gcs", "abfs", "abfss", "hdfs", "viewfs", "file")  # those that pyarrow opens
+_PUBLIC_OPTIONS = ("region", "scheme", "endpoint_override", "enable_tls", "credential_kind", "project_id", "user")
 
 
 def _zone(name: str) -> str:
@@ -51,10 +54,25 @@ def _location(path: str) -> str:
     return path
 
 
+def _source_location(path: str) -> str:
+    """A path, or the URL of a pyarrow filesystem. The URL is shown in messages, so it may hold no signature."""
+    if "://" not in path:
+        return _location(path)
+    if path.partition("://")[0] not in _FILESYSTEMS:
+        raise ValueError(
+            "give a path, not a URL, unless it starts with s3://, gs://, abfs:// or hdfs://. "
+            "A database's URL belongs in the environment, and is read by `query`"
+        )
+    if any(option not in _PUBLIC_OPTIONS for option, _ in parse_qsl(urlsplit(path).query, keep_blank_values=True)):
+        raise ValueError(f"after ?, a URL takes only {', '.join(_PUBLIC_OPTIONS)}. Secrets belong in the environment")
+    return path
+
+
 Name = Annotated[str, Field(min_length=1)]
 Zone = Annotated[str, AfterValidator(_zone)]
 Variable = Annotated[str, AfterValidator(_variable)]
 Location = Annotated[Name, AfterValidator(_location)]
+SourceLocation = Annotated[Name, AfterValidator(_source_location)]
 Encoding = Annotated[str, AfterValidator(text_codec)]
 Number = Annotated[float, Strict()]
 Share = Annotated[float, Strict(), Field(ge=0, le=1)]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
-from datetime import date
+from datetime import date, datetime
 from functools import cache
 
 from evalcore.errors import SourceError
@@ -14,7 +14,7 @@ from evalcore.rules.labels.feed_health import Feed
 __all__ = ["Feed", "open_feed", "read_batches"]
 
 
-def open_feed(programme: Programme) -> Feed:
+def open_feed(programme: Programme, now: datetime | None = None) -> Feed:
     """The label feed. Its declared day is read before its events, so they are at least as complete as it says."""
     sources = programme.sources
 
