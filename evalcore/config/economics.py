@@ -1,20 +1,23 @@
 """What a contact costs, and what it is assumed to bring in."""
 
-from pydantic import (
-    Field,
-)
+from typing import Annotated, Any
+
+from pydantic import Field, TypeAdapter, ValidationError, WrapValidator
 
 from evalcore.config.section import Section
-from evalcore.config.values import (
-    Number,
-    Share,
-)
+from evalcore.config.values import Name, Number, Share
+
+TERMS = ("cost", "save_rate", "value")
+
+Amount = Annotated[Number, Field(ge=0, allow_inf_nan=False)]
 
 
 class Economics(Section):
-    cost: Number = Field(ge=0, description="The cost of one contact.")
+    """Three plain numbers, which records keep. Where the config names a column, its number is a mean over a list."""
+
+    cost: Amount = Field(description="The cost of one contact.")
     save_rate: Share = Field(description="The assumed share of contacted churners who stay.")
-    value: Number = Field(ge=0, description="The value of one saved customer.")
+    value: Amount = Field(description="The value of one saved customer.")
 
     @property
     def churner_worth(self) -> float:
@@ -33,3 +36,46 @@ class Economics(Section):
     def net_gain(self, churn_prevented: float) -> float:
         """The gain of one contact that lowers the chance of churn by this much, whatever `save_rate` assumes."""
         return churn_prevented * self.value - self.cost
+
+    @property
+    def columns(self) -> dict[str, str]:
+        """The batch column of each term that has one, by "cost", "save_rate" or "value"."""
+        given = {term: getattr(self, term) for term in TERMS}
+        return {term: source.column for term, source in given.items() if isinstance(source, Column)}
+
+    @property
+    def numbers(self) -> dict[str, float]:
+        """The terms that are the same for every customer."""
+        return {term: getattr(self, term) for term in TERMS if term not in self.columns}
+
+
+class Column(Section):
+    column: Name = Field(description="The batch column that holds each customer's own figure.")
+
+
+def _or_column(number: Any) -> WrapValidator:
+    """Reads a table as a column and all else as a number, so that a mistake gets one message and not two."""
+
+    def read(given: object, _either: object) -> object:
+        if not isinstance(given, dict | Column):
+            return TypeAdapter(number).validate_python(given)
+        try:
+            return Column.model_validate(given)
+        except ValidationError:
+            raise ValueError('give a number, or a batch column as in { column = "ltv" }') from None
+
+    return WrapValidator(read)
+
+
+class EconomicsSection(Economics):
+    """The config's `[economics]`. `rules.contact.prices` turns it into plain numbers."""
+
+    cost: Annotated[Amount | Column, _or_column(Amount)] = Field(  # type: ignore[assignment]
+        description="The cost of one contact: a number, or a batch column."
+    )
+    save_rate: Annotated[Share | Column, _or_column(Share)] = Field(  # type: ignore[assignment]
+        description="The assumed share of contacted churners who stay: a number, or a batch column."
+    )
+    value: Annotated[Amount | Column, _or_column(Amount)] = Field(  # type: ignore[assignment]
+        description="The value of one saved customer: a number, or a batch column."
+    )

@@ -3,13 +3,16 @@
 from dataclasses import dataclass, replace
 from typing import get_args
 
+import numpy as np
+
 from evalcore.rules.checks.catalogue import CHECKS
 from evalcore.rules.checks.subject import Subject
 from evalcore.rules.contact.listing import expected_precision
+from evalcore.rules.contact.prices import ranked_by, with_means
+from evalcore.rules.contact.stakes import chance_of_churn, expected_gain, list_terms, stakes_of
 from evalcore.rules.findings import FindingKind
 from evalcore.rules.records.checks import Action, Check, Finding, Listing, Profile
 from evalcore.rules.records.history import CheckHistory
-from evalcore.rules.scorecards.scorecard import gain
 
 BATCH_STANDS = FindingKind(
     code="batch_stands",
@@ -38,7 +41,10 @@ def inspect(subject: Subject) -> Inspection:
     """Finds every fault at once, and builds the batch's list whatever they are."""
     batch, config, selection, listing = subject.batch, subject.config, subject.selection, subject.listing
     score_drift, *feature_drift = subject.drifts
-    expected = expected_precision(batch.scores[selection.rows][batch.valid_scores[selection.rows]])
+    chances = chance_of_churn(batch)
+    listed_chances = chances[selection.rows]
+    contacted = selection.rows[~np.array(listing.holdout, bool)]
+    economics = list_terms(batch, selection.rows, config.economics)
     check = Check(
         batch_date=subject.batch_date,
         at=subject.now,
@@ -53,13 +59,13 @@ def inspect(subject: Subject) -> Inspection:
         cap=config.contact.cap,
         cooldown_days=config.contact.cooldown_days,
         holdout_share=config.contact.holdout_share if subject.live else 0,
-        break_even=config.economics.break_even,
+        break_even=with_means(config.economics, economics).break_even,
         eligible=selection.eligible,
         cooling=selection.cooling,
         list_size=len(listing.keys),
         holdouts=sum(listing.holdout),
-        expected_precision=expected,
-        expected_gain=gain(expected, len(listing.keys), config.economics),
+        expected_precision=expected_precision(listed_chances[np.isfinite(listed_chances)]),
+        expected_gain=expected_gain(stakes_of(batch, config.economics).take(contacted), chances[contacted]),
         findings=_findings(subject),
         score_drift=score_drift,
         feature_drift=tuple(feature_drift),
@@ -67,6 +73,12 @@ def inspect(subject: Subject) -> Inspection:
         compared_with=subject.pairing.earlier.batch_date if subject.pairing else None,
         rank_correlation=subject.correlation,
         overlap=subject.roster.overlap_a_period if subject.roster else None,
+        barred=selection.barred,
+        unprofitable=selection.unprofitable,
+        unpriced=selection.unpriced,
+        thresholds=config.contact.thresholds,
+        ranked_by=ranked_by(config.economics),
+        economics=economics,
     )
     return Inspection(check, subject.profile, listing, tuple(batch.ids.take(selection.rows).to_pylist()))
 

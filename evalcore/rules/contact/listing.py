@@ -1,26 +1,82 @@
-"""Builds a batch's list, or takes the submitted one."""
+"""The one list builder: for a check, and for `threshold`, `replay` and `compare`, which play it through batches."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from datetime import date
 from math import sqrt
 
 import numpy as np
 
-from evalcore.rules.batch import Batch, among
+from evalcore.config.contact import GroupThresholds
+from evalcore.config.economics import Economics
+from evalcore.config.schema import Config
+from evalcore.rules.batch import NOBODY, Batch, among
 from evalcore.rules.contact.holdout import draw
+from evalcore.rules.contact.stakes import chance_of_churn, stakes_of
 from evalcore.stats.arrays import Bools, Floats, Ints, Keys
 from evalcore.stats.estimate import Z95, Estimate
 from evalcore.stats.reasons import Reason
 
 
+@dataclass(frozen=True, kw_only=True)
+class ListPolicy:
+    """All the settings that decide who is listed and contacted."""
+
+    threshold: float
+    thresholds: GroupThresholds | None = None
+    cap: int
+    cooldown_days: int
+    holdout_share: float
+    economics: Economics
+
+    @property
+    def contact_share(self) -> float:
+        """The share of a list that is contacted in the long run. The rest are holdouts, who cost and save nothing."""
+        return 1 - self.holdout_share
+
+
 @dataclass(frozen=True)
 class Selection:
+    """A list, and the counts of those who are not on it. Each customer is counted under the first reason only."""
+
     rows: Ints  # best first
-    eligible: int  # customers at or above the threshold and outside the cooldown
-    cooling: int  # at or above the threshold, but inside the cooldown
+    eligible: int  # customers who qualify, and are neither excluded nor in the cooldown
+    cooling: int  # they qualify, but are inside the cooldown
+    barred: int = 0  # they qualify, but are excluded from contact
+    unprofitable: int = 0  # at or above their threshold, but their own expected gain is not positive
+    unpriced: int = 0  # at or above their threshold, but with no usable cost, save rate or value
     listed_under_threshold: int = 0  # of a submitted list
     listed_in_cooldown: int = 0
+    listed_barred: int = 0
+
+
+@dataclass(frozen=True)
+class Merits:
+    """What a policy makes of each row of a batch, before exclusions, the cooldown and the cap."""
+
+    thresholds: Floats  # the lowest score at which the row may be listed
+    above: Bools  # it has a valid score at or above that
+    priced: Bools  # its cost, save rate and value are known
+    pays: Bools  # its expected gain is positive; true of every row unless a term is a column
+    priority: Floats  # the highest is listed first: the expected gain if a term is a column, or else the score
+
+    @property
+    def qualifies(self) -> Bools:
+        """Which rows may be listed, unless they are excluded or in the cooldown."""
+        return self.above & self.pays
+
+
+def policy_of(config: Config, threshold: float) -> ListPolicy:
+    """The config's policy at this threshold, which may be an approval's and not the config's."""
+    contact = config.contact
+    return ListPolicy(
+        threshold=threshold,
+        thresholds=contact.thresholds,
+        cap=contact.cap,
+        cooldown_days=contact.cooldown_days,
+        holdout_share=contact.holdout_share,
+        economics=config.economics,
+    )
 
 
 def as_keys(keys: Collection[int]) -> Keys:
@@ -36,21 +92,83 @@ def best_first(values: Floats, keys: Keys, candidates: Bools, places: int, batch
     return rows[np.lexsort((draw(keys[rows], f"tie {batch_date}"), -values[rows]))][:places]
 
 
-def select(batch: Batch, batch_date: date, *, threshold: float, cap: int, cooling: Keys) -> Selection:
-    """The best customers up to the cap. A submitted list is never trimmed: what is wrong with it is counted."""
+def own_thresholds(batch: Batch, groups: GroupThresholds | None) -> Floats:
+    """The threshold of each row whose group has its own, and NaN for the others."""
+    if groups is None or groups.column not in batch.categorical:
+        return np.broadcast_to(np.nan, len(batch))
+    column = batch.categorical[groups.column]
+    by_code = np.array([*(groups.values.get(label, np.nan) for label in column.labels), np.nan])  # a blank's is -1
+    return by_code[column.codes]
+
+
+def merits_of(batch: Batch, policy: ListPolicy) -> Merits:
+    """Each row's threshold, whether it qualifies, and its place in the order."""
+    own = own_thresholds(batch, policy.thresholds)
+    thresholds = np.where(np.isnan(own), policy.threshold, own)
     valid = batch.valid_scores
-    above, resting = valid & (batch.scores >= threshold), among(batch.keys, cooling)
-    eligible, cooled = int((above & ~resting).sum()), int((above & resting).sum())
+    above = valid & (batch.scores >= thresholds)
+    if not policy.economics.columns:
+        everybody = np.ones(len(batch), bool)
+        return Merits(thresholds, above, everybody, everybody, np.where(valid, batch.scores, -np.inf))
+    stakes = stakes_of(batch, policy.economics)
+    gains = stakes.expected_gains(chance_of_churn(batch))
+    pays = gains > 1e-12 * stakes.cost  # rounding does not make a gain of zero positive
+    return Merits(thresholds, above, stakes.known, pays, np.where(np.isnan(gains), -np.inf, gains))
+
+
+def build_list(
+    batch: Batch, batch_date: date, policy: ListPolicy, *, cooling: Keys = NOBODY, barred: Keys = NOBODY
+) -> Selection:
+    """The best eligible customers up to the cap. A submitted list is never trimmed: what is wrong with it is counted.
+
+    `cooling` are in the cooldown. `barred` are excluded from contact, beside those whom the batch itself marks.
+    """
+    merits = merits_of(batch, policy)
+    qualifies, resting, excluded = merits.qualifies, among(batch.keys, cooling), among(batch.keys, barred)
+    eligible = qualifies & ~excluded & ~resting
     if batch.listed is None:
-        return Selection(best_first(batch.scores, batch.keys, above & ~resting, cap, batch_date), eligible, cooled)
-    rows = best_first(np.where(valid, batch.scores, -1), batch.keys, batch.listed, len(batch), batch_date)
+        rows = best_first(merits.priority, batch.keys, eligible, policy.cap, batch_date)
+    else:
+        rows = best_first(merits.priority, batch.keys, batch.listed, len(batch), batch_date)
     return Selection(
         rows,
-        eligible,
-        cooled,
-        listed_under_threshold=int((~above[rows]).sum()),
+        eligible=int(eligible.sum()),
+        cooling=int((qualifies & ~excluded & resting).sum()),
+        barred=int((qualifies & excluded).sum()),
+        unprofitable=int((merits.above & merits.priced & ~merits.pays).sum()),
+        unpriced=int((merits.above & ~merits.priced).sum()),
+        listed_under_threshold=int((~merits.above[rows]).sum()),
         listed_in_cooldown=int(resting[rows].sum()),
+        listed_barred=int(excluded[rows].sum()),
     )
+
+
+def in_cooldown(lists: Mapping[date, Keys], batch_date: date, days: int) -> Keys:
+    """The customers of those `lists` that went out fewer than `days` days before `batch_date`."""
+    return np.concatenate([NOBODY, *(keys for day, keys in lists.items() if 0 < (batch_date - day).days < days)])
+
+
+def play(
+    batches: Iterable[tuple[date, Batch]], policy: ListPolicy, *, earlier: Mapping[date, Keys] | None = None
+) -> Iterator[Selection]:
+    """Each batch's list, oldest first, if every list had gone out on its date and so started a cooldown.
+
+    `earlier` holds lists from before the first batch, by the day on which they went out. Without them the first lists
+    meet an empty cooldown and are too good, so play some batches more than you count.
+    """
+    lists = dict(earlier or {})
+    for batch_date, batch in batches:
+        cooling = in_cooldown(lists, batch_date, policy.cooldown_days)
+        selection = build_list(replace(batch, listed=None), batch_date, policy, cooling=cooling)
+        lists[batch_date] = batch.keys[selection.rows]
+        yield selection
+
+
+def select(batch: Batch, batch_date: date, *, threshold: float, cap: int, cooling: Keys) -> Selection:
+    """`build_list` by the score alone."""
+    economics = Economics(cost=0, save_rate=1, value=1)
+    policy = ListPolicy(threshold=threshold, cap=cap, cooldown_days=0, holdout_share=0, economics=economics)
+    return build_list(batch, batch_date, policy, cooling=cooling)
 
 
 def expected_precision(scores: Floats) -> Estimate:

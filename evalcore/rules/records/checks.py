@@ -1,9 +1,11 @@
 """What the check of a batch records."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date, datetime
 from typing import Literal
 
+from evalcore.config.contact import GroupThresholds
+from evalcore.config.economics import Economics
 from evalcore.rules.records.facts import Fact
 from evalcore.stats.estimate import Estimate
 
@@ -107,7 +109,7 @@ class Check:
     list_size: int
     holdouts: int
     expected_precision: Estimate  # what the list should reach if its scores are calibrated
-    expected_gain: Estimate
+    expected_gain: Estimate  # of contacting the list without its holdouts
     findings: tuple[Finding, ...]
     score_drift: ColumnDrift
     feature_drift: tuple[ColumnDrift, ...]
@@ -115,6 +117,12 @@ class Check:
     compared_with: date | None  # the last clean week
     rank_correlation: Estimate  # of the same customers' scores in that week and this
     overlap: float | None = None  # the share of customers who carry over from the last trusted batch, for one week
+    barred: int = 0  # they qualify for the list, but are excluded from contact
+    unprofitable: int = 0  # at or above the threshold, but their own expected gain is not positive
+    unpriced: int = 0  # at or above the threshold, but with no usable cost, save rate or value
+    thresholds: GroupThresholds | None = field(default=None, hash=False)
+    ranked_by: dict[str, float | str] = field(default_factory=dict, hash=False)  # each term, if any is a column
+    economics: Economics | None = None  # with each column's mean over the list
     id: int = 0  # given by the ledger
 
     def has(self, *codes: str) -> bool:

@@ -15,7 +15,7 @@ from evalcore.stats.intervals import rate
 from evalcore.stats.reasons import Reason
 
 FEWEST_ROWS = 10
-_MOST_GROUPS = 12
+MOST_GROUPS = 12
 _SCORE_CUTS = (0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 
 
@@ -27,27 +27,27 @@ def slices(batch: Batch, scores: Floats, outcomes: Outcomes, *, settings: Scorec
         if name in batch.categorical:
             groups += _groups(name, *_by_label(batch, name), scores=scores, outcomes=outcomes)
         elif name in batch.numeric and cuts:
-            groups += _groups(name, *_by_cuts(batch.numeric[name], cuts), scores=scores, outcomes=outcomes)
+            groups += _groups(name, *by_cuts(batch.numeric[name], cuts), scores=scores, outcomes=outcomes)
     return tuple(groups)
 
 
 def reliability(scores: Floats, outcomes: Outcomes) -> tuple[Group, ...]:
     """Predicted against observed churn in fixed score bins."""
-    return tuple(_groups("score", *_by_cuts(scores, _SCORE_CUTS), scores=scores, outcomes=outcomes))
+    return tuple(_groups("score", *by_cuts(scores, _SCORE_CUTS), scores=scores, outcomes=outcomes))
 
 
 def _by_label(batch: Batch, name: str) -> tuple[list[str], Ints]:
     """The groups' labels, and each row's group. The commonest categories have their own, and the rest share one."""
     column = batch.categorical[name]
     sizes = np.bincount(column.codes + 1, minlength=len(column.labels) + 1)[1:]
-    kept = np.sort(np.argsort(-sizes, kind="stable")[:_MOST_GROUPS])
+    kept = np.sort(np.argsort(-sizes, kind="stable")[:MOST_GROUPS])
     group = np.full(len(column.labels) + 1, len(kept))
     group[kept] = np.arange(len(kept))
     group[-1] = len(kept) + 1  # a blank's code is -1
     return [*(column.labels[code] for code in kept), "(others)", "(blank)"], group[column.codes]
 
 
-def _by_cuts(values: Floats, cuts: Sequence[float]) -> tuple[list[str], Ints]:
+def by_cuts(values: Floats, cuts: Sequence[float]) -> tuple[list[str], Ints]:
     """The groups' labels, and each row's group. A value on a cut belongs to the group above it."""
     ends = [f"{cut:g}" for cut in cuts]
     middles = [f"{low} to under {high}" for low, high in pairwise(ends)]
