@@ -80,6 +80,14 @@ deliveries = _table(
     _text("at"),
     sa.UniqueConstraint("message_id", "target"),
 )
+# Who may use the console. It is no record of the programme, and so the one table whose rows change.
+tokens = _table(
+    "tokens",
+    *map(_text, ["name", "role", "digest", "created_at"]),
+    sa.Column("expires_at", sa.Text),
+    sa.Column("revoked_at", sa.Text),
+    sa.UniqueConstraint("digest"),
+)
 # The only table with customer ids, and the only one that rows ever leave.
 customer_rows = sa.Table(
     "customer_rows",

@@ -46,12 +46,13 @@ def test_no_row_can_be_changed_and_only_customer_rows_can_leave(team, server):
     team.run_weeks(5)
     pause(team.programme, team.at(), by="ana", reason="to have a message")
     effect(team.programme, team.at())
+    ledger_tables = {name: table for name, table in schema.metadata.tables.items() if table is not schema.tokens}
     with open_store(team.config) as store:
         with store.write() as ledger:
             ledger.add_delivery(ledger.last_message(), "pager", NOW)
         before = contents(team.config)
-        assert {row[0] for row in before.rows} == set(schema.metadata.tables)
-        for name, table in schema.metadata.tables.items():
+        assert {row[0] for row in before.rows} == set(ledger_tables)
+        for name, table in ledger_tables.items():
             column = list(table.columns)[-1]
             changes = [table.update().values({column: column})]
             changes += [table.delete()] if name != "customer_rows" else []

@@ -1,6 +1,8 @@
 """The programme in Prometheus's text format, so that something outside can notice when the monitor is dead."""
 
-from datetime import date
+from collections.abc import Callable
+from dataclasses import fields
+from datetime import UTC, date, datetime, time
 from itertools import product
 from typing import get_args
 
@@ -40,4 +42,28 @@ def prometheus_text(history: History, situation: Situation, unheard: int, *, nam
     failed = family("run_failed", "1 while a flow's latest run has failed.", "flow")
     for failure in history.entries(RunFailure):
         failed.labels(name, failure.flow).set(not failure.recovered)
+    _add_quality(history, family, name=name)
     return generate_latest(registry).decode()
+
+
+def _add_quality(history: History, family: Callable[..., Gauge], *, name: str) -> None:
+    """The metrics of the newest matured batch whose labels are not in doubt."""
+    cards = [history.scorecards[check.id] for check in history.batches.values() if check.id in history.scorecards]
+    trusted = [card for card in cards if not card.doubt]
+    if not trusted:
+        return
+    card = trusted[-1]
+    day = datetime.combine(card.batch_date, time(), UTC)
+    measured = family(
+        "quality_batch_timestamp_seconds", "The date of the batch behind churnwatch_quality.", "model_version", "basis"
+    )
+    measured.labels(name, history.checks_by_id[card.check_id].version, card.basis).set(day.timestamp())
+    gauges = {
+        "value": family("quality", "A metric of the newest matured batch with trusted labels.", "metric"),
+        "low": family("quality_low", "The lower end of its 95% interval.", "metric"),
+        "high": family("quality_high", "The upper end of its 95% interval.", "metric"),
+    }
+    for metric, (part, gauge) in product(fields(card.metrics), gauges.items()):
+        number = getattr(getattr(card.metrics, metric.name), part)
+        if number is not None:
+            gauge.labels(name, metric.name).set(number)

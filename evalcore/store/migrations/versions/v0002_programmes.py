@@ -1,4 +1,7 @@
-"""Format 2: a store records whose it is, and its records have explicit kinds and hold facts in place of sentences."""
+"""Format 2: a store records whose it is, and its records have explicit kinds and hold facts in place of sentences.
+
+It also has the console's tokens, and views for people's own SQL.
+"""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -12,6 +15,7 @@ from evalcore.store.engines import damaged
 from evalcore.store.migrations import format1_records as records
 from evalcore.store.migrations.format1_messages import Outbox
 from evalcore.store.migrations.format1_records import Body, Rewrite
+from evalcore.store.migrations.report_views import create_views
 
 revision = "0002"
 down_revision = "0001"
@@ -40,6 +44,8 @@ def upgrade() -> None:
     with _reading("journal"):
         journal = records.journal([(kind, records.parsed(body)) for kind, body in entries], checks, releases)
     _replace_journal([(kind, _as_json(body)) for kind, body in journal])
+    _add_tokens()
+    _grant_as_on_checks(["tokens", *create_views(op.get_bind())], privileges=["SELECT"])
 
 
 def _sealed_journal() -> list[tuple[str, str]]:
@@ -144,6 +150,24 @@ def _add_owners() -> None:
     op.execute(
         "CREATE TRIGGER append_only BEFORE update OR delete OR truncate ON owners EXECUTE FUNCTION refuse_change()"
     )
-    # A role's grant covers only the tables that existed then, and every sender must read this one.
+    _grant_as_on_checks(["owners"], privileges=["SELECT", "INSERT"])
+
+
+def _add_tokens() -> None:
+    op.create_table(
+        "tokens",
+        sa.Column("id", sa.Integer, primary_key=True, autoincrement=False),
+        *(sa.Column(name, sa.Text, nullable=False) for name in ("name", "role", "digest", "created_at")),
+        *(sa.Column(name, sa.Text) for name in ("expires_at", "revoked_at")),
+        sa.UniqueConstraint("digest"),
+    )
+
+
+def _grant_as_on_checks(tables: list[str], *, privileges: list[str]) -> None:
+    """A PostgreSQL role's grant covers only the tables that existed then, and senders and backups need the new ones."""
+    connection = op.get_bind()
+    if connection.dialect.name != "postgresql":
+        return
     for role, privilege in connection.execute(_READERS_OF_CHECKS).all():
-        connection.exec_driver_sql(f"GRANT {privilege} ON owners TO {role}".replace("%", "%%"))
+        if privilege in privileges:
+            connection.exec_driver_sql(f"GRANT {privilege} ON {', '.join(tables)} TO {role}".replace("%", "%%"))
