@@ -73,5 +73,7 @@ def _text(instant: datetime) -> str:
 
 
 def _token(row: sa.RowMapping) -> Token:
-    times = {name: datetime.fromisoformat(row[name]) for name in ("created_at", "expires_at", "revoked_at") if row[name]}
+    times = {
+        name: datetime.fromisoformat(row[name]) for name in ("created_at", "expires_at", "revoked_at") if row[name]
+    }
     return Token(name=row["name"], role=row["role"], **times)

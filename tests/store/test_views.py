@@ -32,7 +32,9 @@ def to_second(instant):
 
 def assert_views_agree_with_the_records(programme):
     history, name = programme.history(), programme.name
-    batches = select(programme, "SELECT programme, batch_date, model_version, rows, list_size, released FROM report_batches")
+    batches = select(
+        programme, "SELECT programme, batch_date, model_version, rows, list_size, released FROM report_batches"
+    )
     assert sorted((row[0], str(row[1]), *row[2:]) for row in batches) == [
         (name, str(day), check.version, check.rows, check.list_size, day in history.released)
         for day, check in history.batches.items()
@@ -97,7 +99,9 @@ def test_the_gauges_give_the_newest_matured_batchs_metrics_and_no_sample_before_
     def samples():
         text = prometheus_text(desk.programme.history(), desk.status(7), 0, name="retail")
         every = [sample for family in text_string_to_metric_families(text) for sample in family.samples]
-        return {(sample.name, sample.labels.get("metric")): sample.value for sample in every if "quality" in sample.name}
+        return {
+            (sample.name, sample.labels.get("metric")): sample.value for sample in every if "quality" in sample.name
+        }
 
     assert samples() == {}
     desk.backfill(weekly([0.5, 0.4]))

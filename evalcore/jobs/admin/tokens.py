@@ -24,7 +24,9 @@ def create_token(
     name = name.strip()
     require_words(name=name)
     if len(name) > _LONGEST_NAME or not name.isprintable() or name.lower() == "churnwatch":
-        raise UsageError(f"Name the token after its person or program, in at most {_LONGEST_NAME} printable characters.")
+        raise UsageError(
+            f"Name the token after its person or program, in at most {_LONGEST_NAME} printable characters."
+        )
     if days is not None and not 0 < days <= LONGEST_DAYS:
         raise UsageError(f"--days {days:g}: give more than 0 and at most {LONGEST_DAYS}, or leave it out.")
     token = Token(name, role, created_at=now, expires_at=None if days is None else now + timedelta(days=days))
