@@ -29,9 +29,8 @@ from evalcore.rules.versions import reference_of
 from evalcore.rules.windows import WEEK
 
 from evalcore.jobs import publish
-from evalcore.rules.records.analyses import Replay, ThresholdAdvice
+from evalcore.rules.records.analyses import Effect, Replay, ThresholdAdvice
 from evalcore.rules.records.comparisons import Comparison
-from evalcore.rules.records.effect import Effect
 from evalcore.rules.records.journal import DeploymentHold
 from evalcore.store.codec import plain
 from evalcore.store.database import DATABASE_URL, existing_store
