@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import TYPE_CHECKING, Self
 
@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evalcore.digest import digest
+from evalcore.rules.records.exclusions import Bar
 from evalcore.rules.records.facts import Fact
 from evalcore.stats.arrays import Bools, Floats, Ints, Keys
 
@@ -57,6 +58,10 @@ class Batch:
     categorical: Mapping[str, Categories] = field(default_factory=dict)
     shadows: Mapping[str, Floats] = field(default_factory=dict)  # challengers' logged scores
     listed: Bools | None = None  # a submitted list
+    barred: Bools | None = None  # excluded from contact when the batch was checked
+    barred_for: NDArray[np.uint8] | None = None  # why: each row's `Bar` flags
+    # Each row's own cost, save_rate or value, where the config names a column. NaN is a blank or invalid cell.
+    terms: Mapping[str, Floats] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -81,7 +86,27 @@ class Batch:
             categorical=categorical,
             shadows={name: values[rows] for name, values in self.shadows.items()},
             listed=None if self.listed is None else self.listed[rows],
+            barred=None if self.barred is None else self.barred[rows],
+            barred_for=None if self.barred_for is None else self.barred_for[rows],
+            terms={name: values[rows] for name, values in self.terms.items()},
         )
+
+    def barring(self, rows: Bools, reason: Bar) -> Self:
+        """This batch with `rows` excluded from contact as well. It is unchanged if there are none."""
+        if not rows.any():
+            return self
+        flags = rows * np.uint8(reason)
+        return replace(
+            self,
+            barred=rows if self.barred is None else self.barred | rows,
+            barred_for=flags if self.barred_for is None else self.barred_for | flags,
+        )
+
+    def barred_by(self, reasons: Bar) -> Bools:
+        """Which rows are excluded for any of these reasons."""
+        if self.barred_for is None:
+            return np.zeros(len(self), bool)
+        return (self.barred_for & np.uint8(reasons)) > 0
 
     def in_key_order(self) -> Self:
         """The same rows, sorted by customer key."""
@@ -101,6 +126,11 @@ class Batch:
             parts += [sorted(group), *(group[name].data for name in sorted(group))]
         for name, column in sorted(self.categorical.items()):
             parts += [name, column.labels, column.codes.data]
+        for name, flags in (("barred", self.barred), ("barred_for", self.barred_for)):
+            if flags is not None:
+                parts += [name, flags.data]
+        for name, values in sorted(self.terms.items()):
+            parts += ["term", name, values.data]
         with ThreadPoolExecutor(pa.cpu_count()) as pool:
             return digest(*pool.map(digest, parts))
 

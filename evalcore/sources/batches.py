@@ -1,7 +1,7 @@
 """Reads one batch. What is amiss inside it is returned as data, so that every fault is reported at once."""
 
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from datetime import date
@@ -22,7 +22,7 @@ from evalcore.sources.cells.text import read_categories, read_ids
 from evalcore.sources.cells.times import read_times
 from evalcore.sources.reader import read_table
 from evalcore.sources.table import Table
-from evalcore.stats.arrays import Bools, Keys
+from evalcore.stats.arrays import Bools, Floats, Keys
 
 _FEW_CATEGORIES = 1000  # a column with more is not searched for similar ones
 _MOST_VERSIONS = 5
@@ -49,7 +49,8 @@ def read_batch(config: Config, batch_date: date) -> Delivery:
     """
     source = config.batches
     optional = filter(None, (source.listed, source.model_version, source.features_as_of))
-    needed = tuple(dict.fromkeys((source.customer_id, source.score, *config.features.names, *optional)))
+    terms = config.economics.columns.values()
+    needed = tuple(dict.fromkeys((source.customer_id, source.score, *config.features.names, *optional, *terms)))
     wanted = (*needed, *config.compare.shadow_columns)
     table = read_table(config, source, section="batches", wanted=wanted, batch_date=batch_date)
     if source.query and not len(table):
@@ -111,12 +112,13 @@ def _read_columns(table: Table, config: Config) -> _Columns:
         numeric = start(partial(read_numbers, yes_no=True), *features.numeric)
         categorical = start(read_categories, *features.categorical)
         shadows = start(read_numbers, *config.compare.shadow_columns)
+        terms = start(read_numbers, *config.economics.columns.values())
         listed = start(read_flags, source.listed)
         versions = start(read_categories, source.model_version)
         as_of = start(partial(read_times, zone=config.zone), source.features_as_of)
 
     unreadable: dict[str, Unreadable] = {}
-    for pending in (customers, scores, numeric, categorical, shadows, listed, as_of, versions):
+    for pending in (customers, scores, numeric, categorical, shadows, terms, listed, as_of, versions):
         for name, future in pending.items():
             _, fault = future.result()
             if fault:
@@ -130,11 +132,22 @@ def _read_columns(table: Table, config: Config) -> _Columns:
         categorical=_values(categorical),
         shadows=_values(shadows),
         listed=_only(listed),
+        terms=_terms(_values(terms), config.economics.columns, len(table)),
     )
     times = _only(as_of)
     if times is not None:
         times = times[~np.isnat(times)]
     return _Columns(batch=batch, versions=_only(versions), features_as_of=times, unreadable=unreadable)
+
+
+def _terms(numbers: Mapping[str, Floats], columns: Mapping[str, str], rows: int) -> dict[str, Floats]:
+    """Each row's cost, save rate and value, with NaN where the column is absent or the number is impossible."""
+    terms = {}
+    for term, column in columns.items():
+        values = numbers.get(column, np.full(rows, np.nan))
+        highest = 1 if term == "save_rate" else np.finfo(float).max
+        terms[term] = np.where((values >= 0) & (values <= highest), values, np.nan)
+    return terms
 
 
 def _values(pending: Pending[T]) -> dict[str, T]:

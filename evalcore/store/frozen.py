@@ -20,6 +20,8 @@ from evalcore.store.files import Files
 BATCHES, OUTCOMES = "batches", "outcomes"
 HEAD_ROWS = 65_536  # one row group: in key order, a random sample that is the same from week to week
 _NUMERIC, _CATEGORY, _SHADOW = "numeric:", "category:", "shadow:"
+_TERM = "term."  # no colon, since terms are read whichever features are asked for
+_FLAGS = ("listed", "barred", "barred_for")
 _SEAL = b"churnwatch"
 
 
@@ -58,8 +60,8 @@ def freeze_batch(files: Files, batch: Batch, digest: str) -> None:
     for name, column in batch.categorical.items():
         codes = pa.array(column.codes, mask=column.codes < 0)
         columns[_CATEGORY + name] = pa.DictionaryArray.from_arrays(codes, pa.array(column.labels, pa.string()))
-    if batch.listed is not None:
-        columns["listed"] = batch.listed
+    columns |= {_TERM + name: values for name, values in batch.terms.items()}
+    columns |= {name: getattr(batch, name) for name in _FLAGS if getattr(batch, name) is not None}
     _write(files, batch_file(digest), pa.table(columns))
 
 
@@ -75,7 +77,8 @@ def thaw_batch(files: Files, digest: str, columns: Collection[str] | None = None
             numeric={_bare(n): table[n].to_numpy() for n in names if n.startswith(_NUMERIC)},
             categorical={_bare(n): _categories(table[n]) for n in names if n.startswith(_CATEGORY)},
             shadows={_bare(n): table[n].to_numpy() for n in names if n.startswith(_SHADOW)},
-            listed=table["listed"].to_numpy() if "listed" in names else None,
+            terms={n.removeprefix(_TERM): table[n].to_numpy() for n in names if n.startswith(_TERM)},
+            **{name: table[name].to_numpy() for name in _FLAGS if name in names},
         )
 
 

@@ -6,6 +6,7 @@ CHECKS = (
     quality.IDENTITY,
     quality.COLUMNS,
     quality.VALUES,
+    quality.TERMS,
     quality.CONFIDENCE,
     quality.ROWS,
     roster.IDS,

@@ -101,7 +101,7 @@ def _columns(subject: Subject) -> Iterator[Finding]:
             yield ABSENT_COLUMN.found(column=column, origin=origin)
     for cells in delivery.unreadable:
         action: Action = "pause"
-        if cells.column in config.features.names:
+        if cells.column in (*config.features.names, *config.economics.columns.values()):
             action = _tolerance(cells.count, len(subject.batch), config.quality)
         elif cells.column in config.compare.shadow_columns and cells.column != batches.score:
             action = "note"  # it bears on no list, and a comparison has a limit of its own
@@ -178,6 +178,36 @@ def _values(subject: Subject) -> Iterator[Finding]:
         yield from _blank_faults(column, before, config.quality)
         if column.commonest == column.valid and _usual_variety(before) * column.valid >= 10:
             yield CONSTANT_COLUMN.found(column=column.name)
+
+
+INVALID_TERMS = FindingKind(
+    code="invalid_terms",
+    action="pause",
+    meaning="A column of costs, save rates or values has blank or impossible cells. Those customers are never listed. "
+    "A share under `quality.max_invalid` is a review",
+    says="{column}, which gives economics.{term}, is blank, negative or infinite in {count:,} of {rows:,} rows, so "
+    "those customers cannot be listed. Give every customer a number.",
+    variants={
+        "share": "{column}, which gives economics.{term}, is blank or outside 0 to 1 in {count:,} of {rows:,} rows, "
+        "so those customers cannot be listed. Give every customer a share, such as 0.25."
+    },
+)
+
+
+def _terms(subject: Subject) -> Iterator[Finding]:
+    """A customer who is excluded from contact needs no terms."""
+    batch, config = subject.batch, subject.config
+    for term, column in config.economics.columns.items():
+        if term not in batch.terms or column in subject.delivery.absent:
+            continue
+        unusable = np.isnan(batch.terms[term])
+        if batch.barred is not None:
+            unusable &= ~batch.barred
+        count = int(unusable.sum())
+        if count:
+            variant = "share" if term == "save_rate" else None
+            action = _tolerance(count, len(batch), config.quality)
+            yield INVALID_TERMS.found(variant, column=column, action=action, term=term, count=count, rows=len(batch))
 
 
 def _score_faults(score: ColumnProfile, unreadable: int, before: Sequence[ColumnProfile]) -> Iterator[Finding]:
@@ -284,5 +314,6 @@ def _unusual_step(rows: int, usual_rows: Sequence[int]) -> bool:
 IDENTITY = BatchCheck(_identity, (EMPTY_BATCH, BLANK_IDS, DUPLICATE_IDS))
 COLUMNS = BatchCheck(_columns, (ABSENT_COLUMN, BAD_TYPE, MIXED_VERSIONS, FEATURES_AFTER_CUTOFF, FILE_LAYOUT))
 VALUES = BatchCheck(_values, (MISSING_VALUES, INVALID_VALUES, CONSTANT_COLUMN, COLLAPSED_SCORES))
+TERMS = BatchCheck(_terms, (INVALID_TERMS,))
 CONFIDENCE = BatchCheck(_confidence, (SCORE_IS_CONFIDENCE,))
 ROWS = BatchCheck(_row_count, (ROW_COUNT,))

@@ -1,0 +1,13 @@
+"""Why a customer may not be contacted, as a batch and the ledger record it."""
+
+from enum import IntFlag
+
+
+class Bar(IntFlag):
+    """A reason that keeps a customer off a list. Frozen batches hold these numbers, so they never change."""
+
+    COLUMN = 1  # by `contact.exclude.column` or `consent`
+    OPTED_OUT = 2  # by `contact.exclude.path` or `query`
+    LEFT = 4  # by the label feed
+    SHARED_COOLDOWN = 8  # recently on a list of a programme in `contact.shares_with`
+    SHARED_HOLDOUT = 16  # a holdout of such a programme
