@@ -42,6 +42,8 @@ class Reason(StrEnum):
     NO_HOLDOUT = "no holdout"
     SMALL_ARM = "each arm needs 30 customers with labels"
     NO_MATURED_LIST = "no released list has matured"
+    NOT_FOLLOWED = "the lists' customers can no longer be followed"
+    NO_TERMS = "the batch has no cost, save rate or value for these customers"
     NO_PROBABILITY = "a baseline gives no probability"
     NO_FOLD = "it completed no fold"
 
