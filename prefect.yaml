@@ -29,7 +29,7 @@ definitions:
     timezone: "{{ churnwatch.timezone }}"
 
 deployments:
-  # Hourly through Sunday, until the list is released
+  # Hourly through each batch date, until the list is released
   - <<: *deployment
     entrypoint: evalcore.flows.weekly.sunday_check
     schedules:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from evalcore.jobs.programme import Scheduler
 
-from .schedules import CRONS
+from .schedules import FLOWS
 
 if TYPE_CHECKING:
     from prefect.client.orchestration import SyncPrefectClient
@@ -25,7 +25,7 @@ class _Prefect:
         from prefect.exceptions import ObjectNotFound
 
         flow, *deployment = name.split("/")
-        if flow in CRONS:
+        if flow in FLOWS:
             log.warning("%r is left running: without churnwatch's own runs no incident could be resumed.", name)
             return True
         if len(deployment) != 1:

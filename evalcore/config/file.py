@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from pydantic import ValidationError
+from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails
 
 from evalcore.config.schema import Config
@@ -58,6 +59,11 @@ def section_of(annotation: Any) -> type[Section] | None:
     return next(filter(None, map(section_of, get_args(annotation))), None)
 
 
+def keys_of(table: type[Section]) -> dict[str, FieldInfo]:
+    """A table's fields, by the names that they have in the file."""
+    return {field.alias or name: field for name, field in table.model_fields.items()}
+
+
 def _other_branch(error: ErrorDetails) -> bool:
     """A challenger is a name or a table; its failure to be the other is no news. Nor is a list left short by it."""
     emptied = error["type"] == "too_short" and bool(error["input"])
@@ -69,11 +75,11 @@ def _explain(error: ErrorDetails) -> str:
     key = ".".join(steps)
     table: type[Section] = Config
     for step in steps[:-1]:
-        if step in table.model_fields:
-            table = section_of(table.model_fields[step].annotation) or table
+        if step in keys_of(table):
+            table = section_of(keys_of(table)[step].annotation) or table
     if error["type"] == "extra_forbidden":
-        return _unknown_key(key, table.model_fields)
-    field = table.model_fields.get(steps[-1])
+        return _unknown_key(key, keys_of(table))
+    field = keys_of(table).get(steps[-1])
     meaning = f" ({field.description})" if field and field.description else ""
     if error["type"] == "missing":
         return f"{key} is missing. Add it.{meaning}"
@@ -81,7 +87,7 @@ def _explain(error: ErrorDetails) -> str:
         return f"{key} is empty. Fill it in.{meaning}"
     shown = _shown(key, error["input"])
     if error["type"] == "model_type" and field and (inner := section_of(field.annotation)):
-        return f"{key}{shown}: it should be a table, with keys among: {', '.join(inner.model_fields)}."
+        return f"{key}{shown}: it should be a table, with keys among: {', '.join(keys_of(inner))}."
     remedy = error["msg"].removeprefix("Value error, ").replace("Input should", "it should").replace("tuple", "list")
     return f"{key}{shown}: {remedy}.{meaning}"
 

@@ -14,6 +14,7 @@ from evalcore.config.contact import Contact
 from evalcore.config.economics import Economics
 from evalcore.config.section import Section
 from evalcore.config.sources import Batches, ContactLog, Labels
+from evalcore.config.timetable import Timetable
 from evalcore.config.values import (
     Count,
     Days,
@@ -52,8 +53,12 @@ class Acceptance(Section):
     roc_auc_margin: Share = Field(0.04, description="The least half-width of the ROC-AUC reference band.")
     calibration: Number = Field(1.3, gt=1, description="Observed / expected may be off by this factor either way.")
     slice_gap: Share = Field(0.05, description="The least gap between predicted and observed that matters in a slice.")
-    pooled_batches: Count = Field(4, le=26, description="Matured batches in each verdict.")
-    unknown_batches: Count = Field(4, description="Unknown precision verdicts in a row that raise an alert.")
+    pooled_batches: Count = Field(
+        4, le=26, description="Weeks of matured batches in each verdict. Of monthly batches, at most two."
+    )
+    unknown_batches: Count = Field(
+        4, description="Unknown precision verdicts in a row that raise an alert. There is at most one a week."
+    )
 
 
 class Quality(Section):
@@ -94,7 +99,7 @@ class Compare(Section):
     challengers: tuple[Name | Challenger, ...] = Field(
         ("logistic", "boosting"), min_length=1, description="Model names, or tables with the keys below."
     )
-    folds: Count = Field(6, description="Test Sundays in a comparison.")
+    folds: Count = Field(6, description="Test batches in a comparison.")
     train_weeks: Count | None = Field(None, description="A rolling window of this many batches. Default: expanding.")
     primary_metric: Literal["average_precision", "roc_auc", "brier", "precision", "gain"] = Field(
         "average_precision", description="The metric that decides the verdict."
@@ -102,6 +107,10 @@ class Compare(Section):
     seeds: tuple[Annotated[int, Field(ge=0)], ...] = Field((0,), min_length=1, description="Training seeds.")
     resamples: int = Field(
         2000, strict=True, ge=100, le=100_000, description="Customer resamples behind each interval."
+    )
+    known_in_advance: tuple[Name, ...] = Field(
+        (),
+        description="Features or shadow columns that truly foretell churn, such as a notice given. They are no leak.",
     )
     dask_scheduler: Name | None = Field(None, description="A Dask scheduler address for the flow's folds.")
 
@@ -133,9 +142,10 @@ class Reports(Section):
 class Config(Section):
     name: Name | None = Field(None, description="The programme's name, which its store records. Default: the file's.")
     owner: Name = Field(description="Who is responsible for incidents.")
-    timezone: Zone = Field(description="The IANA zone of Sundays and local times.")
+    timezone: Zone = Field(description="The IANA zone of batch dates and local times.")
     state_dir: Location = Field("state", description="The folder of the ledger, frozen batches and reports.")
     retention_days: Days | None = Field(None, description="`prune` drops customer rows older than this.")
+    timetable: Timetable = Field(default_factory=Timetable, alias="schedule")
     batches: Batches
     features: Features = Field(default_factory=Features)
     labels: Labels
@@ -178,7 +188,7 @@ class Config(Section):
     @property
     def schedule(self) -> Schedule:
         """When its batches are due."""
-        return Schedule(self.zone)
+        return self.timetable.in_zone(self.zone)
 
     @property
     def precision_floor(self) -> float:

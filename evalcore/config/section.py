@@ -1,19 +1,14 @@
 """What every table of the config has in common."""
 
-from pydantic import (
-    BaseModel,
-    ConfigDict,
-    ValidationInfo,
-    field_validator,
-)
+from pydantic import BaseModel, ConfigDict, ValidationInfo, field_validator
 
-from evalcore.config.values import (
-    CREDENTIALS,
-)
+from evalcore.config.values import CREDENTIALS
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True, serialize_by_alias=True
+    )
 
     @field_validator("*")
     @classmethod

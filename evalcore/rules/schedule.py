@@ -2,17 +2,40 @@
 
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
+from typing import Literal
 from zoneinfo import ZoneInfo
+
+Period = Literal["day", "week", "month"]
 
 DAY = timedelta(days=1)
 WEEK = timedelta(days=7)
+LONGEST_PERIOD = timedelta(days=31)
+WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+
+_DAYS_IN: dict[Period, float] = {"day": 1, "week": 7, "month": 365.25 / 12}
 
 
 @dataclass(frozen=True)
 class Schedule:
-    """One batch each Sunday, in the programme's zone. Only this class knows the weekday and the period."""
+    """One batch each period, in the programme's zone. Only this class knows the day and the period."""
 
     zone: ZoneInfo
+    every: Period = "week"
+    on: int = 7  # the ISO weekday, where Monday is 1; or the day of the month, up to 28
+
+    @property
+    def period_days(self) -> float:
+        """The mean number of days from one batch to the next."""
+        return _DAYS_IN[self.every]
+
+    @property
+    def batch_days(self) -> str:
+        """The days that have a batch, as in "batches are due every Thursday"."""
+        if self.every == "week":
+            return f"every {WEEKDAYS[self.on - 1].title()}"
+        if self.every == "month":
+            return f"on day {self.on} of every month"
+        return "every day"
 
     def day_of(self, instant: datetime) -> date:
         """The local day on which `instant` falls."""
@@ -24,28 +47,48 @@ class Schedule:
 
     def batch_on(self, day: date) -> date:
         """The batch date on or before `day`."""
-        return day - DAY * (day.isoweekday() % 7)
+        return self._date_of(self._number_of(day))
 
     def current(self, now: datetime) -> date:
         """The date of the batch whose period holds `now`."""
         return self.batch_on(self.day_of(now))
 
-    def after(self, batch_date: date, batches: int = 1) -> date:
-        """The batch date that many batches later, or earlier if `batches` is negative."""
-        return batch_date + WEEK * batches
+    def after(self, day: date, batches: int = 1) -> date:
+        """The batch date that many batches later, or earlier if `batches` is negative.
+
+        `day` need not be a batch date, so the dates of an earlier schedule lead on to those of this one.
+        """
+        if batches < 0 and self.batch_on(day) < day:
+            batches += 1
+        return self._date_of(self._number_of(day) + batches)
 
     def periods(self, earlier: date, later: date) -> float:
         """How many batch periods lie between two days."""
-        return (later - earlier) / WEEK
+        return (later - earlier).days / self.period_days
 
     def between(self, first: date, last: date) -> list[date]:
         """The batch dates from `first` to `last`, both included."""
-        start = self.batch_on(first + WEEK - DAY)
-        return [self.after(start, number) for number in range((last - start).days // WEEK.days + 1)]
+        numbers = range(self._number_of(first), self._number_of(last) + 1)
+        return [day for day in map(self._date_of, numbers) if day >= first]
 
     def window(self, batch_date: date, days: int) -> tuple[datetime, datetime]:
         """The half-open label window `[cutoff, cutoff + days local days)`."""
         return self.instant(batch_date), self.instant(batch_date + DAY * days)
+
+    def _number_of(self, day: date) -> int:
+        """The running number of the batch on or before `day`."""
+        if self.every == "month":
+            return day.year * 12 + day.month - 1 - (day.day < self.on)
+        if self.every == "week":
+            return (day.toordinal() - self.on) // 7  # day 1 of the calendar is a Monday
+        return day.toordinal()
+
+    def _date_of(self, number: int) -> date:
+        if self.every == "month":
+            year, month = divmod(number, 12)
+            return date(year, month + 1, self.on) if year >= date.min.year else date.min
+        ordinal = number * 7 + self.on if self.every == "week" else number
+        return date.fromordinal(max(ordinal, 1))
 
 
 def last_day(batch_date: date, days: int) -> date:

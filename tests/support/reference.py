@@ -11,7 +11,7 @@ from pathlib import Path
 from evalcore.flows.cli import app
 from typer.main import get_command
 
-from evalcore.config.file import section_of
+from evalcore.config.file import keys_of, section_of
 from evalcore.config.schema import Config
 from evalcore.reports.text.sentences import finding_kinds
 from evalcore.rules.triggers.catalogue import TRIGGERS
@@ -38,7 +38,7 @@ def _usage(parameter):
 
 
 def keys(section=Config, name=""):
-    fields = section.model_fields
+    fields = keys_of(section)
     yield f"\n### `[{name}]`\n" if name else "### Top level\n"
     yield "| Key | Default | Meaning |\n| --- | --- | --- |"
     for key, field in fields.items():

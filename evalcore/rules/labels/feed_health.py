@@ -26,6 +26,7 @@ from evalcore.rules.labels.detector import (
 from evalcore.rules.records.checks import Check
 from evalcore.rules.records.scorecards import Measurement
 from evalcore.rules.schedule import DAY, Schedule
+from evalcore.rules.weeks import leading_up_to
 
 ENOUGH = 10  # where this many events are usual, their absence is not chance
 CORRECTIONS = 3  # events that any window may lose
@@ -96,8 +97,9 @@ class Window:
 
     @property
     def usual(self) -> list[Measurement]:
-        """The last few trusted windows before this one."""
-        return [measured for measured in self.earlier if not measured.doubt][-_USUAL_WINDOWS:]
+        """The last few trusted windows before this one, a week or more apart."""
+        trusted = [measured for measured in self.earlier if not measured.doubt]
+        return leading_up_to(self.check.batch_date, trusted)[-_USUAL_WINDOWS:]
 
     @cached_property
     def customers(self) -> int:

@@ -8,7 +8,10 @@ Every change here is the log of the events seen over those expected.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import exp, hypot, inf, log, sqrt
+from datetime import date
+from itertools import pairwise
+from math import ceil, exp, hypot, inf, log, sqrt
+from statistics import median_low
 
 import numpy as np
 
@@ -16,14 +19,15 @@ from evalcore.rules.labels.detector import Values
 from evalcore.rules.labels.feed_health import ENOUGH, Window
 from evalcore.rules.records.scorecards import EventCounts, Measurement
 from evalcore.rules.schedule import last_day
+from evalcore.rules.weeks import leading_up_to
 from evalcore.stats.arrays import Floats, Ints
 
 CODE = "labels.rate_step"
 
 _SCORE_CUTS = (0.5, 0.8)  # the ranges are the lower half, the next three tenths and the top fifth
 _PARTS = 4  # of a window that is longer than a fortnight
-_USUAL_WINDOWS = 6
-_FEWEST_USUAL = 3  # with fewer that do not overlap this one, the earliest windows are taken
+_USUAL_WEEKS = 6  # the usual level is that of the windows that began in so many weeks
+_FEWEST_USUAL_WEEKS = 3  # with fewer that do not overlap this one, the earliest windows are taken
 _HISTORY = 52  # windows from which the feed's own swings are learned
 
 _FEWEST_EVENTS = 100  # usual in a window; with fewer, chance makes lasting steps that would pause a sound model
@@ -36,7 +40,7 @@ _SWING_Z = 3.0  # times the changes that this feed has shown before
 _SHOCK = 0.25  # the standard deviation of a week's rate that is assumed until the feed shows its own
 _SHOCK_WEEKS = 3  # how many weeks of history that assumption counts for
 
-_PROOF_WINDOWS = 3  # after the first in doubt; their new weeks must bear the step out
+_PROOF_WEEKS = 3  # after the first window in doubt, so many new weeks must bear the step out
 _PROOF_Z = 3.2  # standard errors of the feed's weekly swings, beyond the season
 _BACK = log(1.33)  # a doubt can end once the rate is this near the usual one
 _RANGE_WINDOWS = 8  # of one doubt, pooled to see whether every range has moved
@@ -66,6 +70,16 @@ class _Level:
 
     windows: Sequence[EventCounts]
     days: int
+    spacing: int  # the days from one window's start to the next one's
+
+    @property
+    def days_covered(self) -> int:
+        """By all of its windows."""
+        return self.days_in(len(self.windows))
+
+    def days_in(self, windows: int) -> int:
+        """The days that so many neighbouring windows cover. Where they overlap, each adds only its last days."""
+        return self.days + min(self.spacing, self.days) * (windows - 1)
 
     def expected(self, counts: EventCounts) -> Floats:
         """The table of `counts.events` at the usual rates."""
@@ -79,7 +93,8 @@ class _Level:
 
 def step(window: Window, counts: EventCounts, *, events_are_churn: bool) -> Values | None:
     """The events seen and expected, if the rate has stepped in this window or is still off after an earlier step."""
-    history = _since_accepted(window)
+    history = leading_up_to(window.check.batch_date, _since_accepted(window))
+    spacing = _spacing([*(measured.batch_date for measured in history), window.check.batch_date])
     doubted: list[Measurement] = []
     while history and history[-1].doubt:
         doubted.insert(0, history.pop())
@@ -89,7 +104,8 @@ def step(window: Window, counts: EventCounts, *, events_are_churn: bool) -> Valu
     first_day = doubted[0].batch_date if doubted else window.check.batch_date
     ended_before = sum(last_day(measured.batch_date, measured.days) < first_day for measured in trusted)
     past = _counts(trusted)
-    level = _Level(past[: max(ended_before, _FEWEST_USUAL)][-_USUAL_WINDOWS:], window.days)
+    usual = past[: max(ended_before, _windows_in(_FEWEST_USUAL_WEEKS, spacing))]
+    level = _Level(usual[-_windows_in(_USUAL_WEEKS, spacing) :], window.days, spacing)
     if level.expected(counts).sum() < _FEWEST_EVENTS:
         return None
 
@@ -106,6 +122,16 @@ def step(window: Window, counts: EventCounts, *, events_are_churn: bool) -> Valu
         "usual": float(level.expected(counts)[-parts:].sum()),
         "days": round(window.days * parts / len(counts.events)),
     }
+
+
+def _spacing(batch_dates: Sequence[date]) -> int:
+    """The usual days between the last few of these windows."""
+    gaps = [(later - earlier).days for earlier, later in pairwise(batch_dates[-_USUAL_WEEKS:])]
+    return median_low(gaps or [7])
+
+
+def _windows_in(weeks: int, spacing: int) -> int:
+    return ceil(7 * weeks / spacing)
 
 
 def _since_accepted(window: Window) -> list[Measurement]:
@@ -133,18 +159,19 @@ def _new_step(
 ) -> int:
     """How many of the window's last parts show a step, or 0. All but one must, since a lull can last a fortnight."""
     all_parts = len(counts.events)
-    fewest_parts, shock, swing = max(all_parts - 1, 1), _weekly_shock(past), _swing(past, level.days)
+    fewest_parts, shock, swing = max(all_parts - 1, 1), _weekly_shock(past), _swing(past, level)
     largest = inf
-    if _has_billing_days([*past[-_USUAL_WINDOWS:], *level.windows, counts], level.days):
+    if _has_billing_days([*past[-_windows_in(_USUAL_WEEKS, level.spacing) :], *level.windows, counts], level.days):
         if all_parts == 1:
             return 0
         # One window can miss a billing day or hold two, but two whole windows running do not.
         largest = np.sign(level.change(counts)) * level.change(previous)
         fewest_parts, swing = all_parts, 0.0
         shock = _billing_day_shock(level) if events_are_churn else 0.0  # renewals are as steady as the base
-    season, z = (_SEASON, _Z) if all_parts > 1 else (_SHORT_SEASON, _SHORT_Z)
+    season = _SEASON if all_parts > 1 or level.spacing > 7 else _SHORT_SEASON
+    z = _Z if all_parts > 1 else _SHORT_Z
     growth = log(counts.customers / np.mean([usual.customers for usual in level.windows]))
-    usual_days = _days_covered(len(level.windows), level.days)
+    usual_days = level.days_covered
     for parts in range(all_parts, fewest_parts - 1, -1):
         seen, expected = int(np.sum(counts.events[-parts:])), float(level.expected(counts)[-parts:].sum())
         if expected < ENOUGH:
@@ -163,20 +190,22 @@ def _still_off(counts: EventCounts, level: _Level, stepped: Sequence[EventCounts
     """Whether the step that the windows `stepped` showed goes on in this one."""
     side = np.sign(sum(level.change(earlier) for earlier in stepped))
     off = side * level.change(counts)
-    if len(stepped) > _PROOF_WINDOWS:
+    proof_windows = _windows_in(_PROOF_WEEKS, level.spacing)
+    if len(stepped) > proof_windows:
         # A proven step ends with a step back. The season alone must bring the rate nearly all the way.
-        recovery = side * level.change(stepped[-_PROOF_WINDOWS - 1]) - off
+        recovery = side * level.change(stepped[-proof_windows - 1]) - off
         return bool(off >= _BACK or (off >= _BACK / 3 and recovery < _BACK))
     # Chance may have raised the doubt, so only the weeks that have come since then can bear it out.
     since = [*stepped[1:], counts]
-    seen = sum(sum(later.events[-1]) for later in since)
-    expected = sum(level.expected(later)[-1].sum() for later in since)
+    new_parts = max(round(len(counts.events) * min(level.spacing / level.days, 1)), 1)
+    seen = sum(np.sum(later.events[-new_parts:]) for later in since)
+    expected = sum(level.expected(later)[-new_parts:].sum() for later in since)
     if expected < ENOUGH or _has_billing_days([*level.windows, counts], level.days):
         return bool(off >= _BACK)
-    shocks = shock * (1 / _PROOF_WINDOWS + 7 / _days_covered(len(level.windows), level.days))
-    chance = len(since) / _PROOF_WINDOWS / expected
+    shocks = shock * (1 / (proof_windows * new_parts) + 7 / level.days_covered)
+    chance = len(since) / proof_windows / expected
     proof = max(_STEP, _SEASON + hypot(_PROOF_Z * sqrt(shocks), _Z * sqrt(chance)))
-    return bool(side * _change(seen, expected) >= proof * len(since) / _PROOF_WINDOWS)
+    return bool(side * _change(seen, expected) >= proof * len(since) / proof_windows)
 
 
 def _in_every_range(run: Sequence[EventCounts], level: _Level, *, events_are_churn: bool) -> bool:
@@ -189,7 +218,7 @@ def _in_every_range(run: Sequence[EventCounts], level: _Level, *, events_are_chu
         seen, expected = np.sum(run[-1].events[half:], axis=0), level.expected(run[-1])[half:].sum(axis=0)
         if not _even(seen, expected, events_are_churn=events_are_churn):
             return False
-    overlap = _days_covered(len(run), level.days) / (len(run) * level.days)
+    overlap = level.days_in(len(run)) / (len(run) * level.days)
     seen = overlap * np.sum([counts.events for counts in run], axis=(0, 1))
     expected = overlap * np.sum([level.expected(counts) for counts in run], axis=(0, 1))
     return _even(seen, expected, events_are_churn=events_are_churn)
@@ -235,20 +264,16 @@ def _weekly_shock(past: Sequence[EventCounts]) -> float:
     return float((max(excess.sum(), 0) + _SHOCK_WEEKS * _SHOCK**2) / (len(excess) + _SHOCK_WEEKS))
 
 
-def _swing(past: Sequence[EventCounts], days: int) -> float:
+def _swing(past: Sequence[EventCounts], level: _Level) -> float:
     """The variance beyond chance between a window and one as far back as its usual level."""
-    lag = days // 7 + _USUAL_WINDOWS // 2
-    past = past[: -(days // 7)] if days >= 7 else past  # the newest may straddle the step that is looked for
+    straddling = level.days // level.spacing  # so many of the newest may hold the step that is looked for
+    lag = straddling + _windows_in(_USUAL_WEEKS // 2, level.spacing)
+    past = past[: max(len(past) - straddling, 0)]
     if len(past) < 2 * lag:
         return 0.0
     events = np.array([counts.total for counts in past]) + 0.5
     rates = np.log(events / [counts.customers for counts in past])
     return max(0.0, float(np.mean((rates[lag:] - rates[:-lag]) ** 2 - 1 / events[lag:] - 1 / events[:-lag])))
-
-
-def _days_covered(windows: int, days: int) -> int:
-    """Neighbouring windows overlap, so each after the first adds only a week."""
-    return days + min(7, days) * (windows - 1)
 
 
 def _change(seen: float, expected: float) -> float:

@@ -8,8 +8,9 @@ from evalcore.rules.records.checks import Check
 from evalcore.rules.records.history import CheckHistory, History, Journal
 from evalcore.rules.records.journal import Incident, Resume
 from evalcore.rules.records.scorecards import Scorecard
+from evalcore.rules.schedule import DAY
 
-_QUARTER = 13  # batches
+_QUARTER = DAY * 92
 _ROUTINE_VERSIONS = 4  # so many in a quarter mean that the model is retrained as a routine
 
 
@@ -37,7 +38,8 @@ def champion_batches(history: CheckHistory) -> list[Check]:
     A version that is replaced every month or sooner never has a matured batch. There, they are the whole stream.
     """
     stream = stream_of(history)
-    if len({check.version for check in stream[-_QUARTER:]}) >= _ROUTINE_VERSIONS:
+    lately = [check for check in stream if stream[-1].batch_date - check.batch_date <= _QUARTER]
+    if len({check.version for check in lately}) >= _ROUTINE_VERSIONS:
         return stream
     return judged_batches(history, current_version(history))
 

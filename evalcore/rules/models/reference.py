@@ -8,8 +8,10 @@ from evalcore.rules.models.approvals import withdrawn_versions
 from evalcore.rules.records.checks import Check
 from evalcore.rules.records.history import CheckHistory, Journal
 from evalcore.rules.records.journal import Reference
+from evalcore.rules.schedule import WEEK
 
-REFERENCE_BATCHES = 4
+REFERENCE_BATCHES = 4  # weekly ones; or daily ones over the same span
+_LONGEST_FORMING = WEEK * 8  # so three monthly batches are enough
 _FEWEST_CLEAN = 2
 
 
@@ -57,7 +59,7 @@ def newly_formed(history: CheckHistory, now: datetime) -> list[Reference]:
 
 
 def _first_batches(history: CheckHistory, version: str | None, now: datetime) -> Reference | None:
-    """The clean ones among the first four batches, or among as many as it takes to have two clean ones.
+    """The clean ones among the first four weeks' batches, or among as many as it takes to have two clean ones.
 
     A broken week does not keep the reference open, since the next week would then join it unchecked.
     """
@@ -66,7 +68,9 @@ def _first_batches(history: CheckHistory, version: str | None, now: datetime) ->
     for count, check in enumerate(own, 1):
         if check.clean:
             clean[check.batch_date] = check.id
-        if count >= REFERENCE_BATCHES and len(clean) >= _FEWEST_CLEAN:
+        span = check.batch_date - own[0].batch_date
+        four_weeks = count >= REFERENCE_BATCHES and span >= WEEK * (REFERENCE_BATCHES - 1)
+        if (four_weeks or span >= _LONGEST_FORMING) and len(clean) >= _FEWEST_CLEAN:
             return Reference(now, version, clean, formed_through=check.batch_date)
     return None
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
+from itertools import chain
 from statistics import fmean, stdev
 
 import numpy as np
@@ -13,6 +14,8 @@ from evalcore.rules.models.reference import reference_of
 from evalcore.rules.records.history import History
 from evalcore.rules.records.journal import Band
 from evalcore.rules.records.scorecards import Scorecard
+from evalcore.rules.schedule import WEEK, Schedule
+from evalcore.rules.weeks import by_week
 from evalcore.stats.estimate import Estimate
 from evalcore.stats.intervals import rate
 from evalcore.stats.reasons import Reason
@@ -44,16 +47,27 @@ class Pool:
         return rate(churned, weights, Reason.NO_POOLED_WEIGHT, customers=keys)
 
 
-def pools_of(cards: Sequence[Scorecard], size: int) -> Iterator[Pool]:
-    """A pool for each batch that ends a full one. A batch whose labels are in doubt stands alone."""
+def weeks_in_a_pool(acceptance: Acceptance, schedule: Schedule) -> int:
+    """Monthly batches share no label days, so two of them make a pool."""
+    if schedule.every == "month":
+        return min(acceptance.pooled_batches, 2)
+    return acceptance.pooled_batches
+
+
+def pools_of(cards: Sequence[Scorecard], size: int, schedule: Schedule) -> Iterator[Pool]:
+    """A pool of `size` weeks for each whole week that ends one. A week whose labels are all in doubt stands alone."""
+    weeks = by_week(cards)
+    if weeks and schedule.after(cards[-1].batch_date) < weeks[-1][0].batch_date + WEEK:
+        weeks.pop()  # more of its batches are still to mature
     trusted = []
-    for card in cards:
-        if card.doubt:
-            yield Pool([card])
-        else:
-            trusted.append(card)
-            if len(trusted) >= size:
-                yield Pool(trusted[-size:])
+    for week in weeks:
+        sound = [card for card in week if not card.doubt]
+        if not sound:
+            yield Pool(week[-1:])
+            continue
+        trusted.append(sound)
+        if len(trusted) >= size:
+            yield Pool(list(chain.from_iterable(trusted[-size:])))
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from evalcore.rules.records.facts import Command, Fact, fact, first_few
 from evalcore.rules.records.journal import Incident, Reading
 from evalcore.rules.triggers.declaration import Evidence, Judgement, Present, Resuming, Trigger
 from evalcore.rules.triggers.state import from_faults, from_readings
+from evalcore.rules.weeks import by_week
 
 _NEAR_LIMIT = 0.75  # of its limit: a PSI above this does not end a review of drift
 _NEEDS_A_CHECK = "A passing check of the current batch, newer than the incident."
@@ -36,8 +37,8 @@ BROKEN_BATCH = Trigger(
     advice="Have the scoring job's owner fix the file, check it again, then resume.",
     guide="""
 If the change is lasting and meant, such as half the customers moving to another system, make this batch the reference
-with `churnwatch approve VERSION --by NAME --reference SUNDAY`, then check again. Batches that name no version have the
-version `unversioned`. The pin vouches only for the file that was last checked: any other file for that Sunday is
+with `churnwatch approve VERSION --by NAME --reference DATE`, then check again. Batches that name no version have the
+version `unversioned`. The pin vouches only for the file that was last checked: any other file for that date is
 compared with it.
 
 The same pin accepts a new model that truly ranks the customers differently from the last.
@@ -79,7 +80,7 @@ UNAPPROVED_MODEL = Trigger(
     guide="""
 `churnwatch approve VERSION --by NAME --threshold T` closes the incident; then run `check`. Otherwise have the approved
 model score the batch again, then `check` and `resume`. Only one version is approved at a time, and approving another
-closes the gate on this week's list. With `models.approval = "automatic"`, a person is needed only for a version that
+closes the gate on the current list. With `models.approval = "automatic"`, a person is needed only for a version that
 was in use before, and for the first new one after a rollback.
 """,
     settings=("pause",),
@@ -109,7 +110,13 @@ def _drift_reading(check: Check) -> Reading:
 def _drift(present: Present) -> Judgement:
     withdrawn = withdrawn_versions(present.history)
     checks = [check for check in present.history.batches.values() if check.version not in withdrawn]
-    return from_readings([_drift_reading(check) for check in checks], fact("drift.waiting"), clear_after=2)
+    readings = [max(map(_drift_reading, reversed(week)), key=_gravity) for week in by_week(checks)]
+    return from_readings(readings, fact("drift.waiting"), clear_after=2)
+
+
+def _gravity(reading: Reading) -> tuple[bool, bool, bool]:
+    """A week of daily batches reads as the gravest of them, so that a move on one weekday is one lasting alert."""
+    return reading.verdict == "breach", reading.marginal, reading.verdict == "ok"
 
 
 DRIFT: Trigger = Trigger(

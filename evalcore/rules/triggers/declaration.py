@@ -16,7 +16,7 @@ from evalcore.rules.records.facts import Command, Fact, fact
 from evalcore.rules.records.history import History
 from evalcore.rules.records.journal import Alert, Fault, Incident, Reading, State
 from evalcore.rules.records.scorecards import Scorecard
-from evalcore.rules.scorecards.pools import Pool, Standards, pools_of, standards
+from evalcore.rules.scorecards.pools import Pool, Standards, pools_of, standards, weeks_in_a_pool
 
 Setting = Literal["pause", "review", "off"]
 
@@ -107,7 +107,12 @@ class Present:
     @cached_property
     def pools(self) -> list[Pool]:
         """Their matured batches in overlapping pools, oldest first."""
-        return list(pools_of(matured(self.history, self.stream), self.config.acceptance.pooled_batches))
+        return list(pools_of(matured(self.history, self.stream), self.pool_weeks, self.config.schedule))
+
+    @property
+    def pool_weeks(self) -> int:
+        """How many weeks of batches a pool holds."""
+        return weeks_in_a_pool(self.config.acceptance, self.config.schedule)
 
     def versions(self, first: date, last: date) -> Fact:
         """Names the versions behind the stream's batches from `first` to `last`."""

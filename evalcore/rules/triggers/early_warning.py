@@ -16,6 +16,7 @@ from evalcore.rules.records.scorecards import EarlyScore
 from evalcore.rules.triggers.declaration import Judgement, Present, Trigger
 from evalcore.rules.triggers.pooled import PRECISION_RULES
 from evalcore.rules.triggers.state import from_readings
+from evalcore.rules.weeks import a_week_apart
 from evalcore.stats.estimate import Z95, Estimate
 from evalcore.stats.intervals import standard_error
 
@@ -51,7 +52,7 @@ def _early_warning(present: Present) -> Judgement:
     since = judged_from(history, PRECISION_RULES)
     versions = {check.version for check in present.stream}
     references = {version: _reference(history, version) for version in (None, *versions)}
-    for check in present.stream:
+    for check in a_week_apart(present.stream):
         week = history.early_scores.get(check.id)
         both = (references[None], references[check.version])
         formed = [reference for reference in both if reference and reference.last < check.batch_date]
@@ -62,13 +63,13 @@ def _early_warning(present: Present) -> Judgement:
 
 
 def _reference(history: History, version: str | None) -> _Reference | None:
-    days = [check.batch_date for check in reference_of(history, version)]
-    if not days:
+    checks = reference_of(history, version)
+    if not checks:
         return None
-    scores = [history.early_scores.get(history.batches[day].id) for day in days]
+    scores = [history.early_scores.get(history.batches[check.batch_date].id) for check in a_week_apart(checks)]
     weeks = [week for week in scores if week and not week.doubt]
     return _Reference(
-        last=days[-1],
+        last=checks[-1].batch_date,
         area=_usual([week.roc_auc for week in weeks]),
         untouched=all(week.basis != "after_contact" for week in weeks),
     )

@@ -1,11 +1,12 @@
 """The triggers about the label feed. Contact may not go on for long while nothing shows whether the model works."""
 
 from datetime import date
+from math import ceil
 
 from evalcore.rules.records.facts import Command, fact
 from evalcore.rules.records.journal import Incident
 from evalcore.rules.records.scorecards import Measurement
-from evalcore.rules.schedule import DAY, last_day
+from evalcore.rules.schedule import DAY, WEEK, last_day
 from evalcore.rules.triggers.declaration import Evidence, Judgement, Present, Resuming, Trigger
 from evalcore.rules.triggers.state import from_faults
 
@@ -74,9 +75,14 @@ def _blind_since(present: Present) -> date | None:
         if card and not card.doubt:
             break
         if check.scoreable:
-            wait = labels.horizon_days + (_usual_lateness(present) if card else labels.overdue_days)
+            wait = labels.horizon_days + (_grace_of_a_doubt(present) if card else labels.overdue_days)
             starts.append(max(check.batch_date + DAY * wait, schedule.day_of(first_stored[check.batch_date])))
     return min((start for start in starts if start <= present.today), default=None)
+
+
+def _grace_of_a_doubt(present: Present) -> int:
+    """One doubted window never pauses contact. Where the next is a month away, the count starts that much later."""
+    return _usual_lateness(present) + max(ceil(present.config.schedule.period_days) - WEEK.days, 0)
 
 
 def _usual_lateness(present: Present) -> int:

@@ -68,14 +68,14 @@ def _missed(present: Present) -> Judgement:
 
 MISSED_BATCH = Trigger(
     code="missed_sunday",
-    title="A Sunday was missed",
-    meaning="Sunday is over and its batch has not been checked, so contact is closed.",
+    title="A batch was missed",
+    meaning="A batch date is over and its batch has not been checked, so contact is closed.",
     advice="Find out why the batch or the schedule failed, then run `churnwatch check`.",
-    guide="The check works until Saturday night.",
+    guide="The check works until the next batch is due.",
     judge=_missed,
     sentences={
         "missed": "The batch of {batch_date} has not been checked, so contact is closed.",
-        "missed.sound": "No Sunday is waiting.",
+        "missed.sound": "No batch is waiting.",
     },
 )
 

@@ -1,23 +1,26 @@
 """What the triggers that judge pools of matured batches share: their state, their wording and their way back."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from datetime import date
 from itertools import pairwise
+from math import ceil
 
 from evalcore.rules.models.approvals import ever_approved, rollback_target
 from evalcore.rules.models.record import judged_batches, judged_from, matured
 from evalcore.rules.records.checks import Verdict
 from evalcore.rules.records.facts import Command, Fact, fact, together
 from evalcore.rules.records.journal import Incident, Reading
-from evalcore.rules.schedule import DAY
+from evalcore.rules.records.scorecards import Scorecard
+from evalcore.rules.schedule import DAY, WEEK
 from evalcore.rules.scorecards.pools import Pool
 from evalcore.rules.triggers.declaration import Evidence, Judgement, Present, Resuming
 from evalcore.rules.triggers.projection import projections, surely_clears
 from evalcore.rules.triggers.state import LONGEST_CLEARING, from_readings, last_breach, since_all_clear
+from evalcore.rules.weeks import by_week, last_weeks
 from evalcore.stats.estimate import Estimate
 
-FRESH_BATCHES = 2
+FRESH_BATCHES = 2  # a week or more apart
 PRECISION_RULES = ("precision", "early_stop", "economics")  # all judge the lists' precision, so a fix restarts them all
 
 PoolJudge = Callable[[Pool, Present], Reading]
@@ -43,7 +46,7 @@ def judge_pools(
     def judged(since: date) -> Judgement:
         pools = [pool for pool in present.pools if pool.cards[0].batch_date >= since]
         readings = since_all_clear(pools, lambda pool: reading_of(pool, judge, present))
-        waiting = fact("pool.waiting", batches=present.config.acceptance.pooled_batches)
+        waiting = fact("pool.waiting", batches=present.pool_weeks * _batches_a_week(present))
         return from_readings(readings, waiting, fire_after=2, clear_after=clear_after)
 
     judgement = judged(judged_from(present.history, [*rules, *PRECISION_RULES]))
@@ -55,13 +58,21 @@ def judge_pools(
     return judgement
 
 
+def _batches_a_week(present: Present) -> int:
+    return ceil(WEEK.days / present.config.schedule.period_days)
+
+
+def _enough(cards: Sequence[Scorecard]) -> bool:
+    return len(by_week(cards)) >= FRESH_BATCHES
+
+
 def _shown_fix(present: Present, judge: PoolJudge, *, after: date) -> date | None:
     """The first batch of a later version, if the lists from then on surely clear the limit."""
     for before, check in pairwise(present.stream):
         if check.batch_date > after and check.version != before.version:
             cards = [card for card in present.trusted if card.batch_date >= check.batch_date]
-            if len(cards) >= FRESH_BATCHES:
-                readings = [judge(Pool(cards[-present.config.acceptance.pooled_batches :]), present)]
+            if _enough(cards):
+                readings = [judge(Pool(last_weeks(cards, present.pool_weeks)), present)]
             else:
                 readings = projections(present, since=check.batch_date, newest=1)
             if readings and surely_clears(readings[-1]):
@@ -113,8 +124,8 @@ def by_a_better_record(judge: PoolJudge, state: Callable[[Present], Judgement], 
 
     return Resuming(
         fault="performance",
-        needs=f"{FRESH_BATCHES} matured batches scored after the incident that clear the limit, "
-        "a rollback to a version whose own record meets it, or corrected labels under which it was met.",
+        needs=f"{FRESH_BATCHES} matured batches, a week or more apart, scored after the incident that clear the "
+        "limit, a rollback to a version whose own record meets it, or corrected labels under which it was met.",
         evidence=evidence,
         until_met=roll_back_or_compare,
     )
@@ -149,14 +160,17 @@ def restart_after_return(present: Present) -> date | None:
 
 def better_record(incident: Incident, present: Present, judge: PoolJudge, *, surely: bool) -> Evidence:
     """The record of the earlier version that is now approved, if it meets the limit, or else that of newer lists."""
-    config, size = present.config, max(present.config.acceptance.pooled_batches, FRESH_BATCHES)
+    config, size = present.config, max(present.pool_weeks, FRESH_BATCHES)
     earlier = _earlier_record(present, judge, size) if returned_to_earlier(incident, present) else None
     first = config.schedule.after(config.schedule.current(incident.at))
-    cards = [card for card in present.trusted if card.batch_date >= first][-size:]
-    if earlier and (earlier.met or len(cards) < FRESH_BATCHES):
+    cards = last_weeks([card for card in present.trusted if card.batch_date >= first], size)
+    if earlier and (earlier.met or not _enough(cards)):
         return earlier
-    if len(cards) < FRESH_BATCHES:
-        earliest = config.schedule.after(first, FRESH_BATCHES - 1) + DAY * config.labels.horizon_days
+    if not _enough(cards):
+        earliest = (
+            config.schedule.after(first, (FRESH_BATCHES - 1) * _batches_a_week(present))
+            + DAY * config.labels.horizon_days
+        )
         return Evidence(False, fact("resume.too_soon", batches=len(cards), earliest=earliest))
     reading = reading_of(Pool(cards), judge, present)
     met = meets(reading, reading.limit)
@@ -173,15 +187,15 @@ def _earlier_record(present: Present, judge: PoolJudge, size: int) -> Evidence:
     told = [reading for reading in early if reading.verdict != "unknown"]
     newest = [reading for reading in told if batches[reading.batch_date].version == version][-1:]
     cards = own
-    if len(own) == 1:
+    if len(by_week(own)) == 1:
         newest.append(judge(Pool(own), present))
-        cards = [card for card in present.trusted if card.batch_date <= own[0].batch_date]
+        cards = [card for card in present.trusted if card.batch_date <= own[-1].batch_date]
     for reading in newest:
         if reading.verdict == "breach":
             return Evidence(False, fact("resume.record", version=version, reading=reading.text))
-    if len(cards) < FRESH_BATCHES:
+    if not _enough(cards):
         return Evidence(False, fact("resume.short_record", version=version, batches=len(own)))
-    reading = judge(Pool(cards[-size:]), present)
+    reading = judge(Pool(last_weeks(cards, size)), present)
     record = fact("resume.record", version=version, reading=reading.text)
     return Evidence(meets(reading, reading.limit), record, judge_from=restart_after_return(present))
 
@@ -191,7 +205,7 @@ def _corrected_labels(incident: Incident, present: Present, judge: PoolJudge) ->
     last = last_breach(incident.readings)
     cards = matured(present.history, judged_batches(present.history))
     cards = [card for card in cards if not card.doubt and card.batch_date <= last.batch_date]
-    cards = cards[-present.config.acceptance.pooled_batches :]
+    cards = last_weeks(cards, present.pool_weeks)
     if not any(card.revision > 1 and card.known_at > incident.at for card in cards):
         return None
     reading = judge(Pool(cards), present)

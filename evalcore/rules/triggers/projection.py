@@ -6,22 +6,27 @@ from evalcore.rules.records.checks import Check
 from evalcore.rules.records.facts import fact, together
 from evalcore.rules.records.journal import Reading
 from evalcore.rules.records.scorecards import Measurement
+from evalcore.rules.schedule import WEEK
 from evalcore.rules.triggers.declaration import Present
+from evalcore.rules.weeks import a_week_apart
 from evalcore.stats.early_stop import BatchSummary, Projection, judge
 from evalcore.stats.window_summary import WindowSummary
 
-_LOOKS_A_YEAR = 52
-
 
 def projections(present: Present, *, since: date = date.min, newest: int) -> list[Reading]:
-    """A reading for each of the stream's `newest` batches whose first days are complete, on the lists from `since`."""
-    stream = [summary for summary in (_summary(check, present) for check in present.stream) if summary]
+    """A reading for each of the stream's `newest` batches whose first days are complete, on the lists from `since`.
+
+    Of daily batches only one a week is read, since the others' first days hold the same churners.
+    """
+    stream = [summary for summary in (_summary(check, present) for check in a_week_apart(present.stream)) if summary]
     floor = _floor(present)
     # A week without a purchase is no sign of churn in the way that a cancellation is.
     if floor >= 1 or present.config.labels.churn_is == "no_event":
         return []
     feed = present.history.feed
-    looks = _LOOKS_A_YEAR * (2 if feed and feed.glimpses else 1)
+    looks = int(365.25 / max(present.config.schedule.period_days, WEEK.days))
+    if feed and feed.glimpses:
+        looks *= 2
     judged = judge(stream, floor, since=since, newest=newest, looks_a_year=looks)
     return [_reading(found, floor, present) for found in judged]
 

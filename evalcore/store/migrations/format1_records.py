@@ -24,6 +24,7 @@ _NEW_POLICY_KEYS: dict[str, Body] = {
     "contact": {"thresholds": None},
     "contact_log": _NEW_SOURCE_KEYS,
     "labels": {**_NEW_SOURCE_KEYS, "blind_days": 28, "ignore_case": False, "started_at": None},
+    "schedule": {"every": "week", "on": None},
     "models": {"approval": "person"},
 }
 
