@@ -1,6 +1,7 @@
 """Runs the weekly loop on simulated customers by calling the rules directly: no files, no store, no pages."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from datetime import date, datetime
 
 import numpy as np
@@ -9,24 +10,57 @@ from evalcore.config.schema import Config
 from evalcore.rules.batch import Batch, Delivery, Events
 from evalcore.rules.checks.run import inspect
 from evalcore.rules.checks.subject import Archive, Subject
-from evalcore.rules.contact.cooldown import customers_passed_over
-from evalcore.rules.contact.holdout import assignments
 from evalcore.rules.contact.listing import as_keys
 from evalcore.rules.incidents.decide import settle
-from evalcore.rules.labels import revisions, trust
-from evalcore.rules.labels.doubts import JoinedWindow, later_check
-from evalcore.rules.labels.glimpse import glimpse, glimpse_due
-from evalcore.rules.labels.outcomes import BatchIndex, outcomes_of
+from evalcore.rules.labels.feed_health import Feed
+from evalcore.rules.labels.glimpse import glimpse_due
+from evalcore.rules.labels.scoring import Scorer
 from evalcore.rules.models.reference import newly_formed
-from evalcore.rules.records.checks import Check, Finding, Listing, Profile
+from evalcore.rules.records.checks import Check, Listing, Profile
 from evalcore.rules.records.history import History
 from evalcore.rules.records.journal import AlertChange, Entry, Incident
-from evalcore.rules.records.scorecards import FeedReading
+from evalcore.rules.records.scorecards import EarlyScore, Scorecard
 from evalcore.rules.schedule import DAY, is_mature
-from evalcore.rules.scorecards.scorecard import score, score_early
 from evalcore.simulation.subscribers import Subscribers
 
 _BATCHES_KEPT = 8
+
+
+class _ScorerOfNewWindows(Scorer):
+    """A simulated feed never revises its past, so looking at the older windows again would only take time."""
+
+    due: list[tuple[Check, int]]
+
+    def _mature_windows(self, through: date, today: date) -> list[tuple[Check, int]]:
+        return self.due
+
+
+@dataclass
+class _Shelf:
+    batches: dict[int, Batch]
+    lists: dict[int, Listing]
+    scorecards: dict[int, Scorecard]
+    early_scores: dict[int, EarlyScore]
+
+    def batch(self, check: Check, *, features: bool = True) -> Batch | None:
+        return self.batches.get(check.id)
+
+    head = batch
+
+    def listings(self, check_ids: Sequence[int]) -> dict[int, Listing]:
+        return {check_id: self.lists[check_id] for check_id in check_ids}
+
+    def churned(self, measured: object) -> None:
+        return None
+
+    def last_seen_incomplete(self, day: date) -> None:
+        return None
+
+    def keep_scorecard(self, card: Scorecard, **_details: object) -> None:
+        self.scorecards[card.check_id] = card
+
+    def keep_early_score(self, early: EarlyScore) -> None:
+        self.early_scores[early.check_id] = early
 
 
 class Loop:
@@ -94,37 +128,13 @@ class Loop:
         if not due and not (always and late):
             return
         self._waiting = [window for window in self._waiting if window not in due]
-        events, findings, glimpses = self.feed(), [], {}
-        for check, days in due:
-            findings += self._measure(check, days, events, now)
-        if late:
-            arms = assignments(self.history, self.listings)
-            glimpses = glimpse(late, self._batches[late.id], self.listings[late.id], events, arms, self.config)
-        reading = FeedReading(now, through, through, None, tuple(findings), {}, glimpses)
-        self.history = replace(self.history, feed=reading)
+        shelf = _Shelf(self._batches, self.listings, dict(self.history.scorecards), dict(self.history.early_scores))
+        released = {release.check_id: self.listings[release.check_id] for release in self.history.releases}
+        scorer = _ScorerOfNewWindows(self.history, released, shelf, now=now, config=self.config)
+        scorer.due = due
+        reading = scorer.run(Feed(through, None, self.feed))
+        self.history = self.history.measured(shelf.scorecards, shelf.early_scores, reading)
         self._settle(now)
-
-    def _measure(self, check: Check, days: int, events: Events, now: datetime) -> list[Finding]:
-        history, config, day = self.history, self.config, check.batch_date
-        window = revisions.window_of(check, days, events, history, config)
-        objection = trust.objection(window)
-        if objection:
-            return [trust.finding(objection)]
-        batch, listing, later = self._batches[check.id], self.listings[check.id], later_check(window, history)
-        arms = assignments(history, self.listings)
-        outcomes = outcomes_of(batch, window.events, arms, day, days, config)
-        evidence = JoinedWindow(
-            window, BatchIndex(batch, config), outcomes, config, lambda: later and (later, self._batches[later.id])
-        )
-        measured = revisions.measure(evidence, arms, now=now, known_at=now)
-        if days == config.labels.horizon_days:
-            cooling = customers_passed_over(history, self.listings, day, config.contact.cooldown_days, config.schedule)
-            card = score(measured, check, batch, listing, outcomes, arms, as_keys(cooling), config)[0]
-            self.history = replace(history, scorecards={**history.scorecards, check.id: card})
-        else:
-            early = score_early(measured, batch, outcomes, listing)
-            self.history = replace(history, early_scores={**history.early_scores, check.id: early})
-        return []
 
     def _settle(self, now: datetime) -> None:
         settled = settle(self.history, now, self.config)

@@ -139,6 +139,7 @@ def _conflicts(config: Config) -> Iterator[str]:
     for name in sorted({name for name in columns if columns.count(name) > 1}):
         yield f"features: {name!r} is named twice among the id, the score and the features. Keep one."
     dropped = [name for challenger in config.compare.entries for name in challenger.drop]
+    grouped_by = [config.contact.thresholds.column] if config.contact.thresholds else []
     for key, used, home, known in [
         ("features.calendar", features.calendar, "features.numeric", features.numeric),
         ("features.ranges", features.ranges, "features.numeric", features.numeric),
@@ -146,9 +147,13 @@ def _conflicts(config: Config) -> Iterator[str]:
         ("scorecard.slices", scorecard.slices, "[features]", features.names),
         ("scorecard.cuts", scorecard.cuts, "features.numeric", features.numeric),
         ("scorecard.baseline", filter(None, [scorecard.baseline]), "features.numeric", features.numeric),
+        ("contact.thresholds.column", grouped_by, "features.categorical", features.categorical),
         ("compare.challengers.drop", dropped, "[features]", features.names),
     ]:
         yield from (f"{key} names {name!r}: add it to {home}, or remove it." for name in used if name not in known)
+    for term, column in config.economics.columns.items():
+        if column == batches.customer_id or column in features.categorical:
+            yield f"economics.{term} names {column!r}, which holds no numbers. Name a number column."
     for name in scorecard.slices:
         if name in features.numeric and not scorecard.cuts.get(name):
             yield f"scorecard.slices names the number column {name!r}: give its boundaries in scorecard.cuts."

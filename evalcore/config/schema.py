@@ -11,7 +11,7 @@ from pydantic import (
 )
 
 from evalcore.config.contact import Contact
-from evalcore.config.economics import Economics
+from evalcore.config.economics import EconomicsSection
 from evalcore.config.section import Section
 from evalcore.config.sources import Batches, ContactLog, Labels
 from evalcore.config.timetable import Timetable
@@ -135,7 +135,7 @@ class Notify(Section):
 
 
 class Reports(Section):
-    url: Name | None = Field(None, description="Where readers reach the reports folder, for links in messages.")
+    url: Name | None = Field(None, description="Where readers reach the pages, such as the console, for links in messages.")
     mask_ids: bool = Field(True, description="Mask the customer ids of error samples.")
 
 
@@ -151,7 +151,7 @@ class Config(Section):
     labels: Labels
     contact: Contact
     contact_log: ContactLog | None = None
-    economics: Economics
+    economics: EconomicsSection
     models: Models = Field(default_factory=Models)
     acceptance: Acceptance = Field(default_factory=Acceptance)
     triggers: dict[str, Literal["pause", "review", "off"]] = Field({})  # each key is declared by its trigger

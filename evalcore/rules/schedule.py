@@ -75,6 +75,14 @@ class Schedule:
         """The half-open label window `[cutoff, cutoff + days local days)`."""
         return self.instant(batch_date), self.instant(batch_date + DAY * days)
 
+    def as_it_was(self, batch_date: date, next_batch_date: date) -> "Schedule":
+        """The schedule under which these two were neighbours. The config may have changed since."""
+        if next_batch_date - batch_date == DAY:
+            return Schedule(self.zone, "day")
+        if next_batch_date - batch_date == WEEK:
+            return Schedule(self.zone, "week", batch_date.isoweekday())
+        return Schedule(self.zone, "month", batch_date.day)
+
     def _number_of(self, day: date) -> int:
         """The running number of the batch on or before `day`."""
         if self.every == "month":

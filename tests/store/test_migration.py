@@ -112,7 +112,7 @@ def triggers(old):
 
 def ledger_of_format_1(old):
     """Every row, column name and trigger."""
-    tables = [*(name for name in schema.metadata.tables if name != "owners"), "churnwatch_format"]
+    tables = [*(name for name in schema.metadata.tables if name not in ("owners", "tokens")), "churnwatch_format"]
     rows = {table: {tuple(row._asdict().items()) for row in run_sql(old, f"SELECT * FROM {table}")} for table in tables}
     assert rows["churnwatch_format"] == {(("version_num", "0001"),)}
     return rows, triggers(old)
@@ -330,7 +330,7 @@ def test_the_ledger_is_append_only_afterwards(old):
     before = triggers(old)
     old.programme.require_store()
     assert {trigger for trigger in triggers(old) if trigger[0] != "owners"} == before
-    for table in schema.metadata.tables.keys() - {"customer_rows"}:
+    for table in schema.metadata.tables.keys() - {"customer_rows", "tokens"}:
         for statement in (f"UPDATE {table} SET id = id", f"DELETE FROM {table}"):
             with pytest.raises(sa.exc.DBAPIError, match="append-only"):
                 run_sql(old, statement)

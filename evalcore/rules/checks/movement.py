@@ -3,13 +3,14 @@
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from math import pi, sin
 
 import numpy as np
 
 from evalcore.config.schema import Drift
 from evalcore.rules.checks.pairing import Pairing, calendar_step
 from evalcore.rules.checks.profiles import category_counts, decile_edges, history_of, number_counts, usual_blank_share
-from evalcore.rules.records.checks import ColumnDrift, ColumnProfile, Profile
+from evalcore.rules.records.checks import Check, ColumnDrift, ColumnProfile, Profile
 from evalcore.rules.records.facts import fact
 from evalcore.stats.arrays import Floats
 from evalcore.stats.drift import psi, psi_by_chance
@@ -17,6 +18,8 @@ from evalcore.stats.drift import psi, psi_by_chance
 _CATEGORY_BINS = 20
 _OWN_VARIATION = 2  # a batch may be this many times as far from the reference as its own weeks are from each other
 _MOST_VARIATION = 0.3  # so that an unsteady reference still catches a shift of one standard deviation
+_CREEP = 0.4  # of `drift.psi`: the most that a column moves from one batch to the next without it being a step
+_SEASON = 4  # times `drift.psi`. By default that is a swing of a third of a standard deviation either way
 
 
 def feature_drifts(
@@ -28,7 +31,10 @@ def feature_drifts(
     calendar: Collection[str],
     limits: Drift,
 ) -> Iterator[ColumnDrift]:
-    """Each feature's drift. One that moves with the calendar is held against the `last` batch."""
+    """Each feature's drift. One that moves with the calendar is held against the `last` batch.
+
+    One that has only crept away from the reference may go as far as a season would take it.
+    """
     rising = {drift.column for drift in pairing.earlier.feature_drift if drift.calendar} if pairing else set()
     for column in profile.features:
         declared = column.name in calendar
@@ -41,7 +47,27 @@ def feature_drifts(
             if declared or drift.verdict != "breach":
                 yield drift
                 continue
-        yield column_drift(column, history_of(column.name, reference), limits)
+        drift = column_drift(column, history_of(column.name, reference), limits)
+        if drift.verdict == "breach" and before and pairing and _crept(column, before, pairing.earlier, limits):
+            drift = _allowing_for_the_season(drift, pairing, limits)
+        yield drift
+
+
+def _crept(column: ColumnProfile, before: ColumnProfile, earlier: Check, limits: Drift) -> bool:
+    """Whether the column was within its limit in the last batch, and has hardly moved since."""
+    was_within = any(drift.column == column.name and drift.verdict == "ok" for drift in earlier.feature_drift)
+    small = limits.model_copy(update={"psi": limits.psi * _CREEP})
+    return was_within and column_drift(column, [before], small).verdict == "ok"
+
+
+def _allowing_for_the_season(drift: ColumnDrift, pairing: Pairing, limits: Drift) -> ColumnDrift:
+    """Raises the limit by what a yearly swing can do between the reference and this batch."""
+    reference = pairing.earlier.reference
+    if not reference or drift.psi is None or drift.limit is None:
+        return drift
+    days = (pairing.earlier.batch_date - reference[0]).days + pairing.days
+    limit = drift.limit + _SEASON * limits.psi * sin(pi * min(days / 365, 0.5)) ** 2
+    return replace(drift, verdict="breach" if drift.psi > limit else "ok", limit=limit)
 
 
 def column_drift(column: ColumnProfile, reference: Sequence[ColumnProfile], limits: Drift) -> ColumnDrift:

@@ -56,9 +56,11 @@ def _permitted_on(
     day: date, history: CheckHistory, listings: Mapping[int, Listing], schedule: Schedule, contact: Contact
 ) -> Keys:
     """The contact arm of the list, if the gate stood open at any time of that day."""
-    release = history.released.get(schedule.batch_on(day))
+    release = next((release for release in reversed(history.releases) if release.batch_date <= day), None)
     start, end = schedule.instant(day), schedule.instant(day + DAY)
     if release:
+        permit = next(permit for permit in history.permits if permit.check_id == release.check_id)
+        schedule = schedule.as_it_was(release.batch_date, schedule.day_of(permit.expires_at))
         changes = [release.at, *(entry.at for entry in history.journal)]
         changes += [override.until for override in history.entries(Override)]
         for moment in (start, *(at for at in changes if start < at < end)):

@@ -11,11 +11,11 @@ from evalcore.rules.records.facts import Command, Fact, fact, together
 from evalcore.rules.records.history import History
 from evalcore.rules.records.journal import Alert, Approval, Incident, Override, Resume
 from evalcore.rules.schedule import Schedule
-from evalcore.rules.scorecards.pools import Pool
 from evalcore.rules.triggers.catalogue import alerts_of, resuming_of
 from evalcore.rules.triggers.declaration import Evidence, Present
 from evalcore.rules.triggers.performance import judge_precision
 from evalcore.rules.triggers.projection import projections
+from evalcore.rules.weeks import by_week
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,9 @@ def situation_of(history: History, now: datetime, config: Config, alerts: tuple[
     else:
         reopened = [entry.at for entry in (*history.entries(Resume), *overrides)]
         since, command = max([history.released[batch_date].at, *reopened]), Command("gate", ("--export", "list.csv"))
-        until = min([schedule.instant(schedule.after(batch_date)), *(override.until for override in overrides)])
+        expires = max(permit.expires_at for permit in history.permits if permit.batch_date == batch_date)
+        next_batch = schedule.instant(schedule.after(batch_date))  # sooner, if the schedule has changed since
+        until = min([expires, next_batch, *(override.until for override in overrides)])
     return Situation(
         at=now,
         open=not reasons,
@@ -97,16 +99,16 @@ def resume_command(incident: Incident) -> Command:
 
 def _record(present: Present) -> Fact:
     """What the version's own lists have shown: by their labels, and by the first days of those that have none yet."""
-    history, version, config = present.history, present.version, present.config
+    history, version = present.history, present.version
     checks = judged_batches(history, version)
     if not checks:
         return fact("record.none", version=version)
     cards = trusted_scorecards(history, version)
     parts = [fact("record", version=version, batches=len(checks), matured=len(cards))]
     if cards:
-        parts.append(judge_precision(Pool(cards[-config.acceptance.pooled_batches :]), present).text)
-    elif len(present.trusted) >= config.acceptance.pooled_batches:
-        parts.append(judge_precision(Pool(present.trusted[-config.acceptance.pooled_batches :]), present).text)
+        parts.append(judge_precision(present.pool_of(cards), present).text)
+    elif len(by_week(present.trusted)) >= present.pool_weeks:
+        parts.append(judge_precision(present.pool_of(present.trusted), present).text)
         parts.append(fact("record.of_others"))
     newest = projections(present, since=checks[0].batch_date, newest=1)
     if newest and history.batches[newest[-1].batch_date].version == version and len(cards) < len(checks):

@@ -1,13 +1,15 @@
 """How a trigger is declared, and what it is given to judge."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from functools import cached_property
 from typing import Literal
 
+from evalcore.config.economics import Economics
 from evalcore.config.schema import Config
 from evalcore.rules.contact.effect import effect_of
+from evalcore.rules.contact.prices import current_economics
 from evalcore.rules.models.approvals import current_version
 from evalcore.rules.models.record import matured, stream_of
 from evalcore.rules.records.checks import Check
@@ -17,6 +19,7 @@ from evalcore.rules.records.history import History
 from evalcore.rules.records.journal import Alert, Fault, Incident, Reading, State
 from evalcore.rules.records.scorecards import Scorecard
 from evalcore.rules.scorecards.pools import Pool, Standards, pools_of, standards, weeks_in_a_pool
+from evalcore.rules.weeks import last_weeks
 
 Setting = Literal["pause", "review", "off"]
 
@@ -114,6 +117,10 @@ class Present:
         """How many weeks of batches a pool holds."""
         return weeks_in_a_pool(self.config.acceptance, self.config.schedule)
 
+    def pool_of(self, cards: Sequence[Scorecard]) -> Pool:
+        """The newest of these scorecards, as many as make a pool."""
+        return Pool(last_weeks(cards, self.pool_weeks))
+
     def versions(self, first: date, last: date) -> Fact:
         """Names the versions behind the stream's batches from `first` to `last`."""
         checks = [check for check in self.stream if first <= check.batch_date <= last]
@@ -128,9 +135,14 @@ class Present:
         return standards(self.history, self.version, self.config.acceptance)
 
     @cached_property
+    def economics(self) -> Economics:
+        """The cost, save rate and value of a contact as they are now."""
+        return current_economics(self.history, self.config.economics)
+
+    @cached_property
     def effect(self) -> Effect:
         """What the holdout says that contact achieves."""
-        return effect_of(self.history, self.now, self.config.economics, logged=self.config.contact_log is not None)
+        return effect_of(self.history, self.now, self.economics, logged=self.config.contact_log is not None)
 
     def alert(self, trigger: Trigger) -> Alert | None:
         """The trigger's state and its configured action. None if it is off, or has nothing to watch."""

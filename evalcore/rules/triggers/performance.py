@@ -5,14 +5,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 from statistics import fmean
 
+from evalcore.rules.contact.prices import with_means
+from evalcore.rules.models.record import judged_from
 from evalcore.rules.records.checks import Verdict
 from evalcore.rules.records.facts import Fact, fact, first_few, together
 from evalcore.rules.records.journal import Reading
 from evalcore.rules.records.scorecards import Group, Scorecard
 from evalcore.rules.scorecards.pools import Pool
 from evalcore.rules.triggers.declaration import Judgement, Present, Trigger
-from evalcore.rules.triggers.pooled import PRECISION_RULES, at_least, by_a_better_record, judge_pools
-from evalcore.rules.triggers.state import state_after
+from evalcore.rules.triggers.pooled import PRECISION_RULES, at_least, by_a_better_record, judge_pools, reading_of
+from evalcore.rules.triggers.projection import surely_clears
+from evalcore.rules.triggers.state import from_readings, since_all_clear
 from evalcore.stats.estimate import Z95, Estimate
 from evalcore.stats.intervals import holm, mean_of_overlapping, one_sided_upper, two_sided_p
 from evalcore.stats.reasons import Reason
@@ -67,7 +70,7 @@ def judge_precision(pool: Pool, present: Present) -> Reading:
     if floor is None:
         # Costs that rose after these lists were made are the economics rule's business, not the model's fault.
         then = [present.history.batches[card.batch_date].break_even for card in pool.cards]
-        floor = min(present.config.economics.break_even, *then)
+        floor = min(with_means(present.config.economics, pool.cards[-1].economics).break_even, *then)
         if floor >= 1:
             return Reading(pool.batch_date, "unknown", fact("precision.cannot_pay"))
     return precision_against(pool, floor, fact("its_floor"), present)
@@ -284,13 +287,24 @@ SLICES = Trigger(
 
 
 def _lasting_unknown(present: Present) -> Judgement:
-    needed, precision = present.config.acceptance.unknown_batches, present.alert(PRECISION)
-    readings = precision.readings if precision else ()
-    verdicts: list[Verdict] = ["breach" if reading.verdict == "unknown" else "ok" for reading in readings]
-    if state_after(verdicts, fire_after=needed, clear_after=2) != "firing":
+    """Lists that are too small to judge give a verdict now and then by luck. Only a sure one ends the alert."""
+    since = judged_from(present.history, PRECISION_RULES)
+    pools = [pool for pool in present.pools if pool.cards[0].batch_date >= since]
+    needed = present.config.acceptance.unknown_batches
+    readings = since_all_clear(pools, lambda pool: _whether_judged(pool, present))
+    judgement = from_readings(readings, fact("lasting_unknown.sound"), fire_after=needed, clear_after=2)
+    if judgement.state != "firing":
         return Judgement("ok", fact("lasting_unknown.sound"))
-    unknown = [reading for reading in readings if reading.verdict == "unknown"]
-    return Judgement("firing", fact("lasting_unknown", batches=needed, why=unknown[-1].text))
+    return Judgement("firing", fact("lasting_unknown", batches=needed, why=judgement.message))
+
+
+def _whether_judged(pool: Pool, present: Present) -> Reading:
+    """A breach if the pool's precision has no verdict, and marginal if a small pool's verdict could be luck."""
+    reading = reading_of(pool, judge_precision, present)
+    if reading.verdict == "unknown":
+        return replace(reading, verdict="breach")
+    few = (pool.precision.denominator or 0) < _MANY_LISTED
+    return replace(reading, verdict="ok", marginal=few and reading.verdict == "ok" and not surely_clears(reading))
 
 
 LASTING_UNKNOWN = Trigger(

@@ -72,7 +72,7 @@ def _shown_fix(present: Present, judge: PoolJudge, *, after: date) -> date | Non
         if check.batch_date > after and check.version != before.version:
             cards = [card for card in present.trusted if card.batch_date >= check.batch_date]
             if _enough(cards):
-                readings = [judge(Pool(last_weeks(cards, present.pool_weeks)), present)]
+                readings = [judge(present.pool_of(cards), present)]
             else:
                 readings = projections(present, since=check.batch_date, newest=1)
             if readings and surely_clears(readings[-1]):

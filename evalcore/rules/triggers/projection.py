@@ -43,7 +43,7 @@ def _floor(present: Present) -> float:
     if config.acceptance.precision is not None:
         return config.acceptance.precision
     scored = [check for check in present.stream if check.id in present.history.early_scores]
-    return min([config.economics.break_even, *(check.break_even for check in scored[-1:])])
+    return min([present.economics.break_even, *(check.break_even for check in scored[-1:])])
 
 
 def _summary(check: Check, present: Present) -> BatchSummary | None:
