@@ -135,7 +135,9 @@ class Notify(Section):
 
 
 class Reports(Section):
-    url: Name | None = Field(None, description="Where readers reach the pages, such as the console, for links in messages.")
+    url: Name | None = Field(
+        None, description="Where readers reach the pages, such as the console, for links in messages."
+    )
     mask_ids: bool = Field(True, description="Mask the customer ids of error samples.")
 
 
