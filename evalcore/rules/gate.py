@@ -7,6 +7,7 @@ from datetime import date, datetime
 from evalcore.config.contact import Contact
 from evalcore.config.schema import Config
 from evalcore.rules.contact.cooldown import cooldown_of
+from evalcore.rules.contact.prices import current_economics, ranked_by
 from evalcore.rules.models.approvals import threshold_of
 from evalcore.rules.records.checks import Check, Listing
 from evalcore.rules.records.facts import Fact, fact
@@ -43,10 +44,25 @@ def handout(history: GateHistory, listings: Mapping[int, Listing], now: datetime
 def closed_because(history: GateHistory, now: datetime, config: Config) -> list[Fact]:
     """Empty only while contact is open. Costs that cannot pay close it even before a run has opened their incident."""
     reasons = closed_on_record(history, now, config.schedule, config.contact)
+    stale = out_of_date(history, now, config)
+    if stale and not obstacles(history, now, config.schedule, config.contact):
+        reasons = [stale]
     noticed = any(incident.rule == "economics" for incident in history.open_incidents)
-    if config.economics.break_even >= 1 and config.triggers.get("economics") != "review" and not noticed:
+    cannot_pay = current_economics(history, config.economics).break_even >= 1
+    if cannot_pay and config.triggers.get("economics") != "review" and not noticed:
         reasons.append(fact("gate.cannot_pay"))
     return reasons
+
+
+def out_of_date(history: GateHistory, now: datetime, config: Config) -> Fact | None:
+    """Why the current list needs another check under this config, for terms that `obstacles` does not know."""
+    batch_date = config.schedule.current(now)
+    check = history.batches.get(batch_date)
+    if check is None or not check.live:
+        return None
+    if batch_date not in history.released and check.ranked_by != ranked_by(config.economics):
+        return fact("gate.terms_changed")
+    return None
 
 
 def closed_on_record(history: GateHistory, now: datetime, schedule: Schedule, contact: Contact) -> list[Fact]:
@@ -60,7 +76,7 @@ def closed_on_record(history: GateHistory, now: datetime, schedule: Schedule, co
 def obstacles(history: GateHistory, now: datetime, schedule: Schedule, contact: Contact) -> list[Fact]:
     """All that stands between the current batch's list and its release."""
     reasons = [
-        fact("gate.incident", incident=incident.id, rule=incident.rule, summary=incident.summary)
+        fact("gate.incident", incident=incident.id, rule=incident.rule, summary=incident.account)
         for incident in history.blocking(now)
     ]
     batch_date = schedule.current(now)
@@ -98,7 +114,8 @@ def _obstacle_of_list(history: GateHistory, batch_date: date, now: datetime, con
 def _terms_changed(check: Check, history: GateHistory, contact: Contact) -> bool:
     threshold = threshold_of(history, check.version, contact.threshold)
     then = check.cap, check.threshold, check.cooldown_days, check.holdout_share
-    return then != (contact.cap, threshold, contact.cooldown_days, contact.holdout_share)
+    current = contact.cap, threshold, contact.cooldown_days, contact.holdout_share
+    return then != current or check.thresholds != contact.thresholds
 
 
 def _override_ended(check: Check, history: GateHistory, now: datetime) -> bool:

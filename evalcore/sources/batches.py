@@ -48,16 +48,31 @@ def read_batch(config: Config, batch_date: date) -> Delivery:
     Raises `NotDelivered` if there is no batch yet, and `SourceError` if no table can be made of it.
     """
     source = config.batches
-    optional = filter(None, (source.listed, source.model_version, source.features_as_of))
-    terms = config.economics.columns.values()
-    needed = tuple(dict.fromkeys((source.customer_id, source.score, *config.features.names, *optional, *terms)))
-    wanted = (*needed, *config.compare.shadow_columns)
-    table = read_table(config, source, section="batches", wanted=wanted, batch_date=batch_date)
+    table = read_table(config, source, section="batches", wanted=batch_columns(config), batch_date=batch_date)
     if source.query and not len(table):
         raise NotDelivered(
-            f"batches.query has no rows for {batch_date}. Load that Sunday's scores, or correct the query."
+            f"batches.query has no rows for {batch_date}. Load that date's scores, or correct the query."
         )
-    absent = tuple(name for name in needed if name not in table.columns)
+    return as_delivery(table, config)
+
+
+def batch_columns(config: Config) -> tuple[str, ...]:
+    """Every column to read from a batch's source."""
+    return (*_needed_columns(config), *config.compare.shadow_columns)
+
+
+def _needed_columns(config: Config) -> tuple[str, ...]:
+    """The columns without which a batch is broken."""
+    source = config.batches
+    optional = filter(None, (source.listed, source.model_version, source.features_as_of))
+    terms = config.economics.columns.values()
+    return tuple(dict.fromkeys((source.customer_id, source.score, *config.features.names, *optional, *terms)))
+
+
+def as_delivery(table: Table, config: Config) -> Delivery:
+    """The batch in a table of `batch_columns`, with all that is amiss in it. The table's cells are freed."""
+    source = config.batches
+    absent = tuple(name for name in _needed_columns(config) if name not in table.columns)
     columns = _read_columns(table, config)
     table.columns.clear()  # frees the raw cells before sorting makes a second copy of the rows
     pa.default_memory_pool().release_unused()

@@ -128,7 +128,7 @@ def _opened(files: Files, name: str) -> Iterator[pq.ParquetFile]:
     def fault(state: str) -> DamagedFile:
         return DamagedFile(
             f"The frozen file {files.location(name)} is {state}. Restore it from a backup, "
-            "or deliver the same batch again and run `churnwatch backfill` over its Sunday."
+            "or deliver the same batch again and run `churnwatch backfill` over its date."
         )
 
     if not files.exists(name):

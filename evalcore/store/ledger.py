@@ -60,7 +60,7 @@ class Ledger:
         return GateHistory(
             journal=self._journal(skipping=_ROUTINE),
             checks=self._since(Check, schema.checks, batch_date),
-            permits=self._since(Permit, schema.permits, batch_date),
+            permits=self._since(Permit, schema.permits, releases_since),
             releases=self._since(Release, schema.releases, releases_since),
         )
 

@@ -79,7 +79,7 @@ def _retention(days: int | None, config: Config, today: date) -> int:
         raise UsageError(
             f"{key} {days} is too short. A batch is needed for its label window of {labels.horizon_days} days and "
             f"{labels.overdue_days} more for late labels, for the cooldown of {cooldown} days, and for the next "
-            f"Sunday's check. Use at least {least}."
+            f"batch's check. Use at least {least}."
         )
     return days
 

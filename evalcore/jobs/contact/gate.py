@@ -3,6 +3,7 @@
 import os
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
+from typing import Any
 
 from evalcore.config.file import load_config
 from evalcore.errors import ChurnwatchError, ContactClosed, NoStore
@@ -32,7 +33,7 @@ def gate(programme: Programme, now: datetime) -> Gate:
     """
     batch_date = programme.schedule.current(now)
     try:
-        return _read(programme, now, batch_date)
+        return read_gate(programme, now)
     except NoStore:
         raise
     except ChurnwatchError as error:
@@ -51,11 +52,23 @@ def contact_list(path: str | os.PathLike[str] | None) -> list[str]:
     return list(answer.customers)
 
 
-def _read(programme: Programme, now: datetime, batch_date: date) -> Gate:
-    config = programme.config
+def gate_document(answer: Gate) -> dict[str, Any]:
+    """The gate's answer as JSON, for the command and for HTTP alike. It is personal data: never log it."""
+    return {
+        "open": answer.open,
+        "batch": answer.batch.isoformat(),
+        "reasons": list(answer.reasons),
+        "customers": list(answer.customers),
+        "withheld": answer.withheld,
+    }
+
+
+def read_gate(programme: Programme, now: datetime) -> Gate:
+    """`gate`, but a store that cannot be read raises its `ChurnwatchError`."""
+    config, batch_date = programme.config, programme.schedule.current(now)
     days, schedule = config.contact.cooldown_days, programme.schedule
     with programme.store.read() as ledger:
-        history = ledger.for_gate(batch_date, releases_since=oldest_in_cooldown(batch_date, days, schedule))
+        history = ledger.for_gate(batch_date, releases_since=oldest_in_cooldown(batch_date, days))
         release = history.released.get(batch_date)
         needed = []
         if release:
@@ -68,6 +81,6 @@ def _read(programme: Programme, now: datetime, batch_date: date) -> Gate:
             return Gate(open=False, batch=batch_date, reasons=tuple(map(say, answer.reasons)))
         ids = ledger.list_ids(release.check_id)
     if ids is None or len(ids) != len(listings[release.check_id].keys):
-        raise damaged("this week's list is incomplete")
+        raise damaged("the current list is incomplete")
     customers = tuple(ids[place] for place in answer.places)
     return Gate(open=True, batch=batch_date, reasons=(), customers=customers, withheld=answer.withheld)

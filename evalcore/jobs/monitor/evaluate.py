@@ -38,7 +38,7 @@ def evaluate(programme: Programme, now: datetime, *, accept_labels: bool = False
     except SourceError as error:
         log_error = error
     try:
-        scoring = partial(score_matured, programme, open_feed(programme), now, accept=accept_labels)
+        scoring = partial(score_matured, programme, open_feed(programme, now), now, accept=accept_labels)
         scored: Scored | DamagedFile | SourceError = programme.steps("score-matured", scoring)
     except (DamagedFile, SourceError) as error:
         scored = error

@@ -22,15 +22,16 @@ from evalcore.store.ledger import Ledger
 
 def is_undated(batches: Batches) -> bool:
     """Whether every batch comes in the same file, which is overwritten."""
-    return batches.path is not None and "{date}" not in batches.path
+    return batches.path is not None and "{date}" not in batches.path and batches.date_column is None
 
 
 def require_own_files(first: date, now: datetime, config: Config) -> None:
     """Refuses to read from a past date on, if only the current batch has a file."""
     if is_undated(config.batches) and first < config.schedule.current(now):
         raise UsageError(
-            f"batches.path = {config.batches.path!r} holds this week's batch only. "
-            "To read past Sundays, keep a file for each and put {date} in the path."
+            f"batches.path = {config.batches.path!r} holds the current batch only. "
+            "To read past batches, keep a file for each and put {date} in the path, "
+            "or name the table's date column in batches.date_column."
         )
 
 
@@ -58,7 +59,7 @@ def take_in(
     standing, pruned_before = history.batches.get(batch_date), history.pruned_before
     if batch_date < pruned_before:
         if standing is None:
-            raise PrunedBatch(f"The Sundays before {pruned_before} are pruned, so {batch_date} cannot be added.")
+            raise PrunedBatch(f"The batches before {pruned_before} are pruned, so {batch_date} cannot be added.")
         return standing, False
     digest = delivery.batch.digest()
     if standing and not live and (standing.live or irreplaceable or _cannot_be_redone(standing, digest, pruned_before)):

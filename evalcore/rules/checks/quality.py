@@ -16,8 +16,8 @@ from evalcore.rules.findings import FILE_LAYOUT, FindingKind, passed_over
 from evalcore.rules.models.reference import pinned_checks
 from evalcore.rules.records.checks import Action, ColumnProfile, Finding
 
-PIN = "`churnwatch approve VERSION --by NAME --reference SUNDAY`"
-NEW_NORMAL = f"If this is the new normal, pin this Sunday as the reference with {PIN}."
+PIN = "`churnwatch approve VERSION --by NAME --reference DATE`"
+NEW_NORMAL = f"If this is the new normal, pin this batch as the reference with {PIN}."
 
 _NOISE = 3  # standard errors that a change must clear, beside its limit
 _LEAST_STEP = 0.1  # a smaller change in rows never asks for a review
@@ -184,7 +184,7 @@ INVALID_TERMS = FindingKind(
     code="invalid_terms",
     action="pause",
     meaning="A column of costs, save rates or values has blank or impossible cells. Those customers are never listed. "
-    "A share under `quality.max_invalid` is a review",
+    "A review, unless they are most of those at or above the threshold",
     says="{column}, which gives economics.{term}, is blank, negative or infinite in {count:,} of {rows:,} rows, so "
     "those customers cannot be listed. Give every customer a number.",
     variants={
@@ -206,7 +206,9 @@ def _terms(subject: Subject) -> Iterator[Finding]:
         count = int(unusable.sum())
         if count:
             variant = "share" if term == "save_rate" else None
-            action = _tolerance(count, len(batch), config.quality)
+            selection = subject.selection
+            priced = selection.eligible + selection.cooling + selection.unprofitable
+            action: Action = "pause" if selection.unpriced > priced else "review"
             yield INVALID_TERMS.found(variant, column=column, action=action, term=term, count=count, rows=len(batch))
 
 
@@ -259,7 +261,7 @@ SCORE_IS_CONFIDENCE = FindingKind(
     meaning="No score is under 0.5, as with the confidence in the predicted class",
     says="{column} is never under 0.5, like the confidence in the predicted class, which ranks the safest "
     "customers first. Export the probability of churn. If this column is that, confirm it by pinning this "
-    f"Sunday with {PIN}.",
+    f"batch with {PIN}.",
 )
 
 

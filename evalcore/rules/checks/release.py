@@ -48,7 +48,7 @@ LATE_DELIVERY = FindingKind(
     action="review",
     rule="late_delivery",
     meaning="After `batches.due_hour`",
-    says="The batch arrived {hours:.1f} hours after it was due, on Sunday at {due_hour}:00.",
+    says="The batch arrived {hours:.1f} hours after it was due, at {due_hour}:00 on its date.",
 )
 
 
@@ -94,7 +94,7 @@ ALREADY_RELEASED = FindingKind(
     code="already_released",
     action="review",
     meaning="This run's list differs from the released one, which stands",
-    says="This week's list was already released, and stands. The list from this run is not used.",
+    says="This batch date's list was already released, and stands. The list from this run is not used.",
 )
 
 

@@ -12,7 +12,7 @@ from evalcore.rules.checks.pairing import Pairing, Roster, correlation, pair, ro
 from evalcore.rules.checks.profiles import profile
 from evalcore.rules.contact.cooldown import cooldown_of, customers_passed_over
 from evalcore.rules.contact.holdout import assignments
-from evalcore.rules.contact.listing import Selection, as_keys, select
+from evalcore.rules.contact.listing import Selection, as_keys, build_list, policy_of
 from evalcore.rules.findings import FindingKind
 from evalcore.rules.models.approvals import threshold_of
 from evalcore.rules.models.reference import Precedents, precedents
@@ -140,7 +140,7 @@ class Subject:
             cooling = customers_passed_over(self.history, listings, self.batch_date, contact.cooldown_days, schedule)
         else:
             cooling = cooldown_of(self.history, self.batch_date, contact.cooldown_days, schedule).customers(listings)
-        return select(self.batch, self.batch_date, threshold=self.threshold, cap=contact.cap, cooling=as_keys(cooling))
+        return build_list(self.batch, self.batch_date, policy_of(self.config, self.threshold), cooling=as_keys(cooling))
 
     @cached_property
     def listing(self) -> Listing:

@@ -6,8 +6,8 @@ from datetime import date
 
 from evalcore.rules.records.checks import Check, Listing, Release
 from evalcore.rules.records.history import CheckHistory, GateHistory
-from evalcore.rules.records.journal import Approval, Entry, LostContacts, Override, Resume
-from evalcore.rules.schedule import DAY, Schedule
+from evalcore.rules.records.journal import Approval, LostContacts, Override, Resume
+from evalcore.rules.schedule import DAY, LONGEST_PERIOD, Schedule
 
 
 @dataclass(frozen=True)
@@ -27,17 +27,17 @@ class Cooldown:
         return keys
 
 
-def oldest_in_cooldown(batch_date: date, days: int, schedule: Schedule) -> date:
-    """No list of an earlier date can be in the cooldown, however late in its period it was released."""
-    return schedule.after(schedule.batch_on(batch_date - DAY * days), -1)
+def oldest_in_cooldown(batch_date: date, days: int) -> date:
+    """No list of an earlier date can be in the cooldown, however late it was released, and under any schedule."""
+    return batch_date - DAY * days - LONGEST_PERIOD
 
 
 def cooldown_of(history: GateHistory, batch_date: date, days: int, schedule: Schedule) -> Cooldown:
     """What was handed out fewer than `days` local days before `batch_date`."""
     releases, recovered = {}, {}
     for release in history.releases:
-        if oldest_in_cooldown(batch_date, days, schedule) <= release.batch_date < batch_date:
-            day = _handed_out_on(release, history, schedule)
+        if oldest_in_cooldown(batch_date, days) <= release.batch_date < batch_date:
+            day = handed_out_on(release, history, schedule)
             if (batch_date - day).days < days:
                 releases[release] = day
     for lost in history.lost_contacts:
@@ -71,12 +71,14 @@ def customers_passed_over(
     return keys
 
 
-def _handed_out_on(release: Release, history: GateHistory, schedule: Schedule) -> date:
-    """The day of the release, or the last day of its period on which a person reopened the gate."""
-    period_ends = schedule.after(release.batch_date)
-    reopened = [schedule.day_of(entry.at) for entry in history.journal if _may_reopen(entry)]
-    return max(release.batch_date, schedule.day_of(release.at), *(day for day in reopened if day < period_ends))
+def handed_out_on(release: Release, history: GateHistory, schedule: Schedule) -> date:
+    """The day of the release, or the last day of its period on which a person reopened the gate.
 
-
-def _may_reopen(entry: Entry) -> bool:
-    return isinstance(entry, Resume | Override) or (isinstance(entry, Approval) and entry.kind == "rollback")
+    The period is that of its permit, since the schedule may have changed.
+    """
+    permit_ends = (permit.expires_at for permit in reversed(history.permits) if permit.check_id == release.check_id)
+    expires_at = next(permit_ends, schedule.instant(release.batch_date + LONGEST_PERIOD))
+    rollbacks = [approval for approval in history.entries(Approval) if approval.kind == "rollback"]
+    reopenings = [*history.entries(Resume), *history.entries(Override), *rollbacks]
+    reopened = [schedule.day_of(entry.at) for entry in reopenings if entry.at < expires_at]
+    return max(release.batch_date, schedule.day_of(release.at), *reopened)

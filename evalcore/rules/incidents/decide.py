@@ -6,7 +6,8 @@ from datetime import datetime
 from typing import Any
 
 from evalcore.config.schema import Config
-from evalcore.rules.gate import obstacles
+from evalcore.rules.contact.prices import current_economics
+from evalcore.rules.gate import obstacles, out_of_date
 from evalcore.rules.models.approvals import approved_version, current_version, ever_approved
 from evalcore.rules.records.checks import Check, Finding, Permit, Release
 from evalcore.rules.records.facts import Fact, first_few
@@ -65,7 +66,8 @@ def settle(history: History, now: datetime, config: Config) -> Settlement:
         permit = Permit(check.id, batch_date, now, expires_at=schedule.instant(schedule.after(batch_date)))
         history = replace(history, permits=(*history.permits, permit))
         grants.append(permit)
-    if check and batch_date not in history.released and not obstacles(history, now, schedule, config.contact):
+    held = obstacles(history, now, schedule, config.contact) or out_of_date(history, now, config)
+    if check and batch_date not in history.released and not held:
         release = Release(check.id, batch_date, now)
         history = replace(history, releases=(*history.releases, release))
         grants.append(release)
@@ -92,7 +94,7 @@ def new_incident(history: CheckHistory, rule: str, summary: Fact, now: datetime,
         summary=summary,
         batch_date=config.schedule.current(now),
         version=current_version(history),
-        economics=config.economics,
+        economics=current_economics(history, config.economics),
     )
 
 

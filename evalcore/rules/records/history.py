@@ -3,11 +3,11 @@
 Each class adds to the one before it. A function asks for the least that it needs, so it cannot be given less.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from functools import cached_property
-from typing import Self, TypeVar
+from typing import Self, TypeVar, cast
 
 from evalcore.rules.records.checks import Check, Permit, Release
 from evalcore.rules.records.journal import (
@@ -37,11 +37,22 @@ class Journal:
 
     def entries(self, kind: type[E]) -> list[E]:
         """The entries of one kind, oldest first."""
-        return [entry for entry in self.journal if isinstance(entry, kind)]
+        return list(self._of_kind(kind))
 
     def latest(self, kind: type[E]) -> E | None:
         """The newest entry of one kind."""
-        return next((entry for entry in reversed(self.journal) if isinstance(entry, kind)), None)
+        entries = self._of_kind(kind)
+        return entries[-1] if entries else None
+
+    def _of_kind(self, kind: type[E]) -> Sequence[E]:
+        return cast(Sequence[E], self.journal if kind is Entry else self._by_kind.get(kind, ()))
+
+    @cached_property
+    def _by_kind(self) -> Mapping[type[Entry], list[Entry]]:
+        grouped: dict[type[Entry], list[Entry]] = {}
+        for entry in self.journal:
+            grouped.setdefault(type(entry), []).append(entry)
+        return grouped
 
     @cached_property
     def open_incidents(self) -> list[Incident]:
@@ -84,7 +95,7 @@ class Journal:
 
 @dataclass(frozen=True, kw_only=True)
 class GateHistory(Journal):
-    """What the gate needs: the releases that may be in the cooldown, and the checks and permits from this batch on."""
+    """What the gate needs: the releases and permits that may be in the cooldown, and the checks from this batch on."""
 
     checks: tuple[Check, ...] = ()  # in the order recorded
     permits: tuple[Permit, ...] = ()

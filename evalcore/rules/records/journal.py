@@ -70,6 +70,13 @@ class Incident(Entry):
     findings: tuple[Finding, ...] = ()
     readings: tuple[Reading, ...] = ()
 
+    @property
+    def account(self) -> Fact:
+        """What happened. A pause by hand says whose it is."""
+        if self.by and self.fault == "manual":
+            return fact("paused_by", by=self.by, reason=self.summary)
+        return self.summary
+
 
 @dataclass(frozen=True)
 class Resume(Entry):

@@ -2,17 +2,18 @@
 
 PHRASES = {
     "gate.incident": "Incident {incident} ({rule}) is open: {summary}",
-    "gate.newer_batch": "It is the week of {batch_date}, yet {newest} has been checked. "
+    "paused_by": "{by} paused contact by hand: {reason}",
+    "gate.newer_batch": "The current batch is that of {batch_date}, yet {newest} has been checked. "
     "Look at the clock and `timezone`.",
-    "gate.sent_before_restore": "This week's list went out before the restore, so there is no second one.",
-    "gate.unchecked": "The batch of {batch_date} has not been checked, so there is no permit for this week.",
+    "gate.sent_before_restore": "The current list went out before the restore, so there is no second one.",
+    "gate.unchecked": "The batch of {batch_date} has not been checked, so there is no permit.",
     "gate.no_permit": "The batch of {batch_date} has no permit: it needs a passing check.",
     "gate.expired": "The permit for {batch_date} has expired.",
-    "gate.other_model": "This week's list is from model {version!r}, which is no longer the approved one. "
-    "If it has gone out, contact reopens with the next Sunday's batch.",
-    "gate.terms_changed": "The cap, threshold, cooldown or holdout share has changed since this list was made. "
-    "Check it again.",
-    "gate.override_ended": "This week's list failed its check, its override has ended, and it cannot be replaced.",
+    "gate.other_model": "The current list is from model {version!r}, which is no longer the approved one. "
+    "If it has gone out, contact reopens with the next batch.",
+    "gate.terms_changed": "The cap, a threshold, the cooldown, the holdout share or the ranking has changed since "
+    "this list was made. Check it again.",
+    "gate.override_ended": "The current list failed its check, its override has ended, and it cannot be replaced.",
     "gate.not_released": "The list of {batch_date} has not been released.",
     "gate.cannot_pay": "Contact cannot pay at the values in [economics].",
 }
