@@ -129,8 +129,9 @@ def _whole_date(form: str) -> bool:
 
 def _conflicts(config: Config) -> Iterator[str]:
     batches, features, scorecard = config.batches, config.features, config.scorecard
-    if batches.query and ":date" not in batches.query:
-        yield "batches.query does not use :date. Add a condition such as `WHERE scored_on = :date`."
+    if batches.query and ":date" not in batches.query and not batches.date_column:
+        remedy = "Add a condition such as `WHERE scored_on = :date`, or set batches.date_column."
+        yield f"batches.query does not use :date. {remedy}"
     for section, source in [("batches", batches), ("labels", config.labels), ("contact_log", config.contact_log)]:
         if source and (form := source.date_format) and not _whole_date(form):
             remedy = 'give the year, month and day, as in "%d/%m/%Y", and %p beside any %I'
