@@ -63,6 +63,8 @@ class Traits:
     campaign_growth: float = 0.0  # a campaign adds this share of `customers` over eight weeks
     campaign_week: int = 10  # its first week
     labels_late_days: int = 0  # how far the label feed lags; see `Subscribers.complete_through`
+    save_delay_days: int = 0  # a save only puts a cancellation off, once and by this many days; 0 for a real save
+    responding_plan: str | None = None  # only customers on this plan can be saved
 
 
 class Subscribers:
@@ -80,6 +82,7 @@ class Subscribers:
         self._numbers, self._keys = np.zeros(size, np.int64), np.zeros(size, np.uint64)
         self._visible, self._hidden, self._safe_days, self._tenure, self._fee = np.zeros((5, size))
         self._plan, self._region = np.zeros((2, size), np.int32)
+        self._wavering_days, self._leaves_in = np.zeros((2, size))  # see `_put_off`
         self._admit(np.arange(size))
         self._tenure = np.round(self._rng.exponential(500, size))
         for _ in range(_WARM_UP_WEEKS):  # until the riskiest of the first intake have left, as in a base with a past
@@ -140,14 +143,25 @@ class Subscribers:
         return float(self._true_risk(self._rows_of(keys)).mean())
 
     def contact(self, keys: Keys) -> None:
-        """Makes the offer to these customers. Those whom it persuades stay for 30 days at least."""
+        """Makes the offer to these customers. Those whom it persuades stay for 30 days at least.
+
+        Under `save_delay_days`, one who would have cancelled in those 30 days cancels that much later instead.
+        """
         rows = self._rows_of(keys)
-        self._safe_days[rows[self._rng.random(len(rows)) < self.save_rate]] = sum(_HORIZON)
+        persuaded = rows[self._rng.random(len(rows)) < self.save_rate]
+        if self.traits.responding_plan:
+            persuaded = persuaded[self._plan[persuaded] == _PLANS.index(self.traits.responding_plan)]
+        if self.traits.save_delay_days:
+            self._wavering_days[persuaded] = sum(_HORIZON)
+        else:
+            self._safe_days[persuaded] = sum(_HORIZON)
 
     def live_week(self) -> tuple[list[str], Events]:
         """Moves on to the next Sunday. Returns who cancelled, and when."""
         rng, size = self._rng, len(self._keys)
         days = self._days_to_cancel()
+        if self.traits.save_delay_days:
+            days = self._put_off(days)
         gone = np.flatnonzero(days < 7)
         gone = gone[np.argsort(days[gone])]
         start, end = (
@@ -219,6 +233,17 @@ class Subscribers:
         days[billed] = np.where(cancels, due + time_of_day, np.inf)
         return days
 
+    def _put_off(self, days: Floats) -> Floats:
+        """This week's days to cancel, with each cancellation of a persuaded customer moved to its later date.
+
+        `_leaves_in` holds the days until that date, and is infinite for a customer who has none.
+        """
+        delayed = (days < np.minimum(self._wavering_days, 7)) & np.isinf(self._leaves_in)
+        self._leaves_in[delayed] = days[delayed] + self.traits.save_delay_days
+        days = np.where(np.isinf(self._leaves_in), days, self._leaves_in)
+        self._wavering_days, self._leaves_in = np.maximum(self._wavering_days - 7, 0), self._leaves_in - 7
+        return days
+
     def _true_risk(self, rows: Ints) -> Floats:
         traits, driver = self.traits, self._mixed(self.fidelity)[rows]
         levels = np.array([self._level(self._week + ahead) for ahead in range(len(_HORIZON))])
@@ -241,6 +266,7 @@ class Subscribers:
         self._plan, self._region = np.pad(self._plan, extra), np.pad(self._region, extra)
         self._fee, self._version_error = np.pad(self._fee, extra), np.pad(self._version_error, extra)
         self._billing_day, self._from_campaign = np.pad(self._billing_day, extra), np.pad(self._from_campaign, extra)
+        self._wavering_days, self._leaves_in = np.pad(self._wavering_days, extra), np.pad(self._leaves_in, extra)
         self._admit(np.arange(size, size + count))
         self._from_campaign[size:] = 1
 
@@ -257,6 +283,7 @@ class Subscribers:
         self._plan[rows], self._region[rows] = rng.choice(3, size, p=[0.5, 0.3, 0.2]), rng.integers(0, 4, size)
         self._fee[rows] = np.round(np.array([19, 39, 79])[self._plan[rows]] * rng.lognormal(0, 0.15, size), 2)
         self._from_campaign[rows] = 0
+        self._wavering_days[rows], self._leaves_in[rows] = 0, np.inf
         if self.traits.ranking_noise:
             self._version_error[rows] = self._version_rng.standard_normal(size)
         lot, own_day = self._billing_rng.random(size), self._billing_rng.integers(1, _BILLING_DAYS, size)
