@@ -7,6 +7,7 @@ all of them hold at once.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from math import exp, log, sqrt
 
 import numpy as np
@@ -46,19 +47,23 @@ class Trial:
     def strata(self, events: Bools, rows: Bools) -> list[Stratum]:
         """The counts of those strata of `rows` that are usable."""
         return [
-            Stratum(int(control.sum()), int(events[control].sum()), int(treated.sum()), int(events[treated].sum()))
+            Stratum(_count(control), _count(events & control), _count(treated), _count(events & treated))
             for control, treated in self.cells(rows)
         ]
 
     def cells(self, rows: Bools) -> list[tuple[Bools, Bools]]:
         """The control rows and the treated rows of each stratum of `rows` that is usable."""
         cells = []
-        for share in np.unique(self.share[rows]):
-            members = rows & (self.share == share)
-            control, treated = members & self.control, members & ~self.control
-            if min(control.sum(), treated.sum()) >= FEWEST:
+        for all_control, all_treated in self._all_cells:
+            control, treated = rows & all_control, rows & all_treated
+            if min(_count(control), _count(treated)) >= FEWEST:
                 cells.append((control, treated))
         return cells
+
+    @cached_property
+    def _all_cells(self) -> list[tuple[Bools, Bools]]:
+        strata = [self.share == share for share in np.unique(self.share)]
+        return [(members & self.control, members & ~self.control) for members in strata]
 
 
 @dataclass(frozen=True)
@@ -109,7 +114,7 @@ def mean_difference(trial: Trial, amounts: Floats, rows: Bools, *, step: float, 
     cells = trial.cells(rows)
     if not cells:
         return Estimate(reason=Reason.SMALL_ARM)
-    sizes = [(int(control.sum()), int(treated.sum())) for control, treated in cells]
+    sizes = [(_count(control), _count(treated)) for control, treated in cells]
     value = variance = 0.0
     for weight, arms in zip(_weights(sizes), cells, strict=True):
         for sign, arm in zip((1, -1), arms, strict=True):
@@ -137,6 +142,10 @@ def share_prevented(strata: Sequence[Stratum]) -> Estimate:
     relative = treated.rate / control.rate
     half = multiplier(customers) * sqrt(control.variance / control.rate**2 + treated.variance / treated.rate**2)
     return Estimate(1 - relative, 1 - relative * exp(half), 1 - relative * exp(-half), denominator=customers)
+
+
+def _count(rows: Bools) -> int:
+    return int(np.count_nonzero(rows))
 
 
 def _customers(strata: Sequence[Stratum]) -> int:

@@ -1,16 +1,27 @@
+import json
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
+from evalcore.flows.cli import effect_terminal
+from evalcore.flows.cli.common import print_json
+from evalcore.flows.cli.documents import of_reported
 
+from evalcore.config.economics import Economics
 from evalcore.errors import NotDelivered, Refused
+from evalcore.jobs.admin.prune import prune
 from evalcore.jobs.analyses.effect import effect
 from evalcore.jobs.analyses.replay import replay
 from evalcore.jobs.contact import decisions
+from evalcore.jobs.monitor.evaluate import evaluate
+from evalcore.reports.pages.effect import effect_view
+from evalcore.reports.pages.rendering import Frame, render
 from evalcore.rules.contact.effect import effect_of
+from evalcore.rules.records.effect import Effect
 from evalcore.rules.records.scorecards import Arms
 from evalcore.rules.schedule import DAY
+from evalcore.store.codec import decode, encode
 from tests.support.desk import customers, sunday, weekly
 
 
@@ -113,3 +124,75 @@ def test_a_replay_tells_when_it_would_have_warned_and_paused_and_touches_no_gate
         desk.set(acceptance={"precision": 0.1}, economics={"cost": 1}).programme, desk.at(21), sunday(0), sunday(13)
     )
     assert "paused" not in {event.kind for event in lenient.result.events}
+
+
+def test_the_json_has_horizons_and_groups_beside_the_released_fields(desk, capsys):
+    contact(desk, 3, saved=0.5)
+    desk.evaluate(7)
+    reported = effect(desk.programme, desk.at(7))
+    print_json(of_reported(reported))
+    document = json.loads(capsys.readouterr().out)
+    assert {"verdict", "pays", "difference", "save_rate", "net_gain", "weeks_to_answer"} <= set(document)
+    assert [(horizon["days"], horizon["difference"]) for horizon in document["horizons"]] == [
+        (30, document["difference"])
+    ]
+    assert [(group["column"], group["difference"]) for group in document["groups"]] == [
+        ("score", document["difference"])
+    ]
+    assert [horizon["days"] for horizon in document["unknown_horizons"]] == [90, 180]
+    assert decode(Effect, encode(reported.result)) == reported.result
+    effect_terminal.effect(reported)
+    assert "90 days, unknown: It needs labels through 2026-04-03" in capsys.readouterr().out
+    page = render("effect.html", effect_view(reported.result), Frame(desk.config.zone, ()), now=desk.at(7))
+    assert "Over 30 days it pays for itself" in page and "Retention in the two arms" in page
+
+
+def test_without_the_label_feed_the_scored_horizon_stands_and_after_pruning_the_feed_gives_it(desk):
+    contact(desk, 2, saved=0.5)
+    desk.evaluate(6)
+    whole = effect(desk.programme, desk.at(6)).result
+    (desk.folder / "labels.csv").unlink()
+    result = effect(desk.programme, desk.at(6)).result
+    assert result.horizons == whole.horizons
+    assert {horizon.reason.code for horizon in result.unknown_horizons} == {"effect.left_out.unread"}
+    desk.labels(through=sunday(6) - DAY)
+    assert len(prune(desk.programme, desk.at(8), by="ana", days=40).batch_dates) == 2
+    result = effect(desk.programme, desk.at(8)).result
+    assert (result.horizons, result.groups) == (whole.horizons, ())
+
+
+def test_each_customer_has_their_own_value_and_each_contact_its_own_cost(desk):
+    desk.set(contact={"cooldown_days": 0}, economics={"cost": {"column": "fee"}, "value": {"column": "ltv"}})
+    frame = next(weekly([0.6])).assign(ltv=200 + np.arange(2000) % 7 * 100, fee=5 + np.arange(2000) % 3)
+    desk.check(0, frame.drop(columns="churned"))
+    first = frame["customer_id"].isin(desk.gate(0).customers)
+    desk.check(1, frame.drop(columns="churned").assign(fee=frame["fee"] * 2, score=frame["score"] * 1.01))
+    again = frame["customer_id"].isin(desk.gate(1).customers)
+    desk.deliver(2, frame)  # they cancel after the second list
+    desk.evaluate(5)
+    assert first.any() and again.any()
+    loss = (frame["ltv"] * frame["churned"] + frame["fee"] * (first + 2 * again)).head(200).groupby(first).mean()
+    assert effect(desk.programme, desk.at(5)).result.net_gain.value == pytest.approx(loss[False] - loss[True])
+
+
+def test_a_change_of_plan_is_no_churn_at_a_later_horizon_either(desk):
+    desk.set(labels={"started_at": "started_at"})
+    frame = next(weekly([0.0])).drop(columns="churned").assign(score=lambda rows: rows["score"] / 2)
+    desk.check(0, frame)
+    ids, start, switch = frame["customer_id"], sunday(-20), sunday(8)
+    rows = [(who, start, sunday(0) + DAY * (n % 90)) for n, who in enumerate(ids[200:500])]
+    rows += [(who, start, switch) for who in ids[:120]] + [(who, switch, None) for who in ids[:100]]
+    pd.DataFrame(rows, columns=["customer_id", "started_at", "occurred_at"]).to_csv(
+        desk.folder / "labels.csv", index=False
+    )
+    (desk.folder / "through.txt").write_text(str(sunday(13) - DAY))
+    evaluate(desk.programme, desk.at(13))
+    quarter = effect(desk.programme, desk.at(13)).result.horizons[1]
+    assert quarter.contact_churn.numerator + quarter.holdout_churn.numerator == 20
+
+
+def test_the_index_never_claims_a_gain_from_one_contact_a_customer(desk):
+    contact(desk, 3, saved=0.8)
+    desk.evaluate(7)
+    result = effect_of(desk.programme.history(), desk.at(7), Economics(**desk.config.economics.numbers), logged=False)
+    assert result.net_gain.low > 0 and (result.verdict, result.pays) == ("helps", "cannot_tell")

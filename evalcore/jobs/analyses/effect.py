@@ -2,16 +2,26 @@
 
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 
 from evalcore.config.schema import Config
+from evalcore.errors import SourceError
 from evalcore.jobs.analyses.keep import Reported, keep
+from evalcore.jobs.monitor.inputs import open_feed
 from evalcore.jobs.programme import Programme
 from evalcore.reports.pages.names import EFFECT
-from evalcore.rules.batch import Events
+from evalcore.rules.batch import Batch, Events, Outcomes
 from evalcore.rules.contact.audit import audit_contacts
+from evalcore.rules.contact.cohorts import Cohort, cohorts_of
 from evalcore.rules.contact.effect import effect_of
+from evalcore.rules.contact.follow_up import followed_up
+from evalcore.rules.contact.prices import current_economics
+from evalcore.rules.labels.trusted_days import TrustedDays, trusted_days
+from evalcore.rules.records.checks import Check
 from evalcore.rules.records.effect import Effect
+from evalcore.rules.records.history import History
 from evalcore.rules.records.journal import ContactAudit
+from evalcore.store.frozen import DamagedFile, thaw_batch, thaw_outcomes
 from evalcore.store.ledger import Ledger
 
 
@@ -35,11 +45,44 @@ def note_contacts(ledger: Ledger, log: Events | None, now: datetime, config: Con
 
 
 def effect(programme: Programme, now: datetime) -> Reported[Effect]:
-    """Audits the contact log, works out the effect of contact from the two arms, and stores it."""
+    """Audits the contact log, works out the effect of contact from the two arms, and stores it.
+
+    A label feed or a frozen file that cannot be read is no error: the result says what it leaves unknown.
+    """
     config = programme.config
     log = read_contact_log(programme)
     with programme.store.write() as ledger:
         note_contacts(ledger, log, now, config)
-        history = ledger.history()
-    result = effect_of(history, now, config.economics, logged=config.contact_log is not None)
+        history, listings = ledger.history(), ledger.released_listings()
+    economics = current_economics(history, config.economics)
+    in_window = effect_of(history, now, economics, logged=config.contact_log is not None)
+    cohorts = cohorts_of(history, listings, partial(_frozen, programme, history), config)
+    labels = _labels(programme, history, cohorts, now)
+    result = followed_up(in_window, cohorts, labels, history=history, config=config)
     return keep(programme, result, EFFECT, now)
+
+
+def _frozen(programme: Programme, history: History, check: Check) -> tuple[Batch | None, Outcomes | None]:
+    """The check's batch with its slices and terms, and its scorecard's outcomes, as far as they can be read."""
+    if check.batch_date < history.pruned_before:
+        return None, None
+    config, files, card = programme.config, programme.store.files, history.scorecards.get(check.id)
+    try:
+        batch = thaw_batch(files, check.data_digest, {*config.scorecard.slices, *config.economics.columns.values()})
+    except DamagedFile:
+        return None, None
+    try:
+        return batch, thaw_outcomes(files, card.outcomes_digest) if card else None
+    except DamagedFile:
+        return batch, None
+
+
+def _labels(programme: Programme, history: History, cohorts: list[Cohort], now: datetime) -> TrustedDays | None:
+    """The label feed from the first cohort on. None if there is nobody to follow, or it cannot be read."""
+    if not cohorts:
+        return None
+    try:
+        feed = open_feed(programme)
+        return trusted_days(feed, history, since=cohorts[0].batch_date, now=now, config=programme.config)
+    except SourceError:
+        return None

@@ -5,9 +5,18 @@ from evalcore.rules.records.effect import Effect
 
 
 def of_effect(effect: Effect) -> Headline:
-    """What the holdout shows. A proven loss comes before a proven fall in churn."""
+    """What the holdout shows. A proven loss comes first, then a fall in churn that does not last, then one that may."""
     if effect.pays == "loses":
         return Headline("bad", "Contact raises churn" if effect.verdict == "harms" else "Contact loses money")
-    if effect.verdict == "helps":
-        return Headline("good", "Contact lowers churn" + (", and pays" if effect.pays == "gains" else ""))
-    return Headline("plain", "The holdout cannot tell yet")
+    if effect.verdict != "helps":
+        return Headline("plain", "The holdout cannot tell yet")
+    courses = [horizon.course for horizon in effect.horizons if horizon.course != "cannot_tell"]
+    if courses and courses[-1] == "delays":
+        return Headline("warn", "Contact delays churn, but no lasting effect shows")
+    if effect.newest_loss:
+        return Headline("warn", "Contact has lowered churn, but a recent list does not pay")
+    if effect.pays != "gains":
+        return Headline("good", "Contact lowers churn")
+    if effect.pays_days is None:  # an older result, which counted one contact within the label window
+        return Headline("good", "Contact lowers churn, and pays")
+    return Headline("good", f"Contact lowers churn, and pays over {effect.pays_days} days")

@@ -1,0 +1,233 @@
+"""The customers whose first list was one release: their arms, what became of them, and what their contacts cost."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from evalcore.config.schema import Config
+from evalcore.rules.batch import Batch, Outcomes, customer_keys, positions
+from evalcore.rules.contact.holdout import as_instant, assignments
+from evalcore.rules.contact.listing import as_keys
+from evalcore.rules.contact.stakes import Stakes, stakes_of
+from evalcore.rules.labels.trusted_days import Gap, TrustedDays
+from evalcore.rules.models.record import judged_from
+from evalcore.rules.records.checks import Check, Listing
+from evalcore.rules.records.history import History
+from evalcore.rules.records.scorecards import Scorecard
+from evalcore.rules.schedule import DAY, last_day
+from evalcore.stats.arrays import Bools, Floats, Ints, Keys
+from evalcore.stats.sequential import Trial
+
+# A check's frozen batch with the slices and terms, and the outcomes of its scorecard. None for what cannot be read.
+Frozen = Callable[[Check], tuple[Batch | None, Outcomes | None]]
+Obstacle = Gap | Literal["unread", "changed", "no_ids", "undefined"]
+
+_CORRECTED = 0.1  # the share of a list's labels that may differ from its scorecard's before the feed is not believed
+
+
+@dataclass(frozen=True)
+class Fates:
+    """Who of a cohort had churned by some day, and who counts: a suspended account may be left out by rule."""
+
+    churned: Bools
+    counted: Bools
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """The customers whose first release was one list with a holdout, in key order."""
+
+    batch_date: date
+    share: float
+    keys: Keys
+    held: Bools
+    stakes: Stakes
+    batch: Batch | None  # their rows; None once the batch is pruned or lost
+    card: Scorecard | None  # None unless its labels are in and trusted
+    scored: Fates | None  # by that scorecard; None if its outcomes are pruned or lost
+    contact_rows: Ints  # an entry for each contact of one of them, first or repeated
+    contact_days: Floats  # since the batch's cutoff
+    contact_costs: Floats
+
+    def spent(self, days: int) -> tuple[Floats, Floats]:
+        """How often each customer was handed to the sender within `days`, and at what cost."""
+        within = self.contact_days < days
+        rows, size = self.contact_rows[within], len(self.keys)
+        contacts = np.bincount(rows, minlength=size).astype(np.float64)
+        return contacts, np.bincount(rows, self.contact_costs[within], minlength=size).astype(np.float64)
+
+
+@dataclass(frozen=True)
+class _Handout:
+    """Customers who were handed to the sender together. NaN is a cost that is not known."""
+
+    day: date
+    keys: Keys
+    costs: Floats
+
+
+def cohorts_of(history: History, listings: Mapping[int, Listing], frozen: Frozen, config: Config) -> list[Cohort]:
+    """The cohorts of the present offer, oldest first. `listings` holds every released list, by check id.
+
+    Each place in the contact arm of a released list counts as one contact. That includes a customer who was later
+    withdrawn from it, since the ledger cannot tell whether the sender had reached them by then.
+    """
+    assigned, schedule = assignments(history, listings), config.schedule
+    since = judged_from(history, ["net_loss"])  # a new offer starts a new experiment
+    handouts = [
+        _Handout(schedule.day_of(lost.at), as_keys(lost.keys), np.full(len(lost.keys), np.nan))
+        for lost in history.lost_contacts
+    ]
+    starts = []
+    for release in history.releases:
+        if release.batch_date < since:
+            continue
+        check, listing = history.checks_by_id[release.check_id], listings[release.check_id]
+        batch, outcomes = frozen(check)
+        contacted = np.array(listing.keys, np.uint64)[~np.array(listing.holdout, bool)]
+        costs = _stakes(_rows_of(batch, contacted), len(contacted), config).cost
+        handouts.append(_Handout(schedule.day_of(release.at), contacted, costs))
+        first = assigned.check_ids == check.id
+        if check.holdout_share and first.any():
+            keys, scored = assigned.keys[first], None
+            if batch is not None and outcomes is not None:
+                rows, _ = positions(batch.keys, keys)
+                scored = Fates(outcomes.churned[rows], ~outcomes.excluded[rows])
+            starts.append((check, keys, assigned.weights[first] > 0, _rows_of(batch, keys), scored))
+
+    cohorts = []
+    for check, keys, held, batch, scored in starts:
+        card = history.scorecards.get(check.id)
+        trusted = card is not None and not card.doubt
+        stakes = _stakes(batch, len(keys), config)
+        rows, days, costs = _contacts_of(keys, check.batch_date, handouts)
+        cohort = Cohort(
+            batch_date=check.batch_date,
+            share=check.holdout_share,
+            keys=keys,
+            held=held,
+            stakes=stakes,
+            batch=batch,
+            card=card if trusted else None,
+            scored=scored if trusted else None,
+            contact_rows=rows,
+            contact_days=days,
+            contact_costs=np.where(np.isnan(costs), stakes.cost[rows], costs),  # else as much as their first
+        )
+        cohorts.append(cohort)
+    return cohorts
+
+
+def trial_of(cohorts: list[Cohort]) -> Trial:
+    """The arms of these cohorts' customers, one cohort after the other."""
+    shares = np.repeat([cohort.share for cohort in cohorts], [len(cohort.keys) for cohort in cohorts])
+    return Trial(np.concatenate([cohort.held for cohort in cohorts]), shares)
+
+
+def _rows_of(batch: Batch | None, keys: Keys) -> Batch | None:
+    return None if batch is None else batch.take(positions(batch.keys, keys)[0])
+
+
+def _stakes(rows: Batch | None, size: int, config: Config) -> Stakes:
+    """The customers' terms. Without their rows, only the config's plain numbers are known."""
+    if rows is not None:
+        return stakes_of(rows, config.economics)
+    numbers = config.economics.numbers
+    return Stakes(*(np.full(size, numbers.get(term, np.nan), np.float64) for term in ("cost", "save_rate", "value")))
+
+
+def _contacts_of(keys: Keys, batch_date: date, handouts: list[_Handout]) -> tuple[Ints, Floats, Floats]:
+    """The row, the day since `batch_date` and the cost of every contact of these customers."""
+    rows, days, costs = [], [], []
+    for handout in handouts:
+        if handout.day >= batch_date:
+            places, among_them = positions(keys, handout.keys)
+            rows.append(places)
+            days.append(np.full(len(places), float((handout.day - batch_date).days)))
+            costs.append(handout.costs[among_them])
+    return np.concatenate(rows), np.concatenate(days), np.concatenate(costs)
+
+
+class Follower:
+    """Follows one cohort through the label feed. `labels` is None if the feed could not be read.
+
+    Where events are cancellations, a customer has churned from their first one on. Where churn is the absence of an
+    event, they have churned on a day if the label window that ends there holds none, and so they can come back.
+    """
+
+    def __init__(self, cohort: Cohort, labels: TrustedDays | None, config: Config) -> None:
+        self.cohort, self._labels, self._config = cohort, labels, config
+
+    def fates(self, days: int) -> Fates | Obstacle:
+        """What had become of the cohort `days` after its cutoff, or why that cannot be known."""
+        cohort = self.cohort
+        if cohort.card and cohort.scored and cohort.card.days == days:
+            return cohort.scored
+        fates = self._by_feed(days)
+        if isinstance(fates, Fates) and self._contradicts_scorecard:
+            return "changed"
+        return fates
+
+    def _by_feed(self, days: int) -> Fates | Obstacle:
+        settings, batch_date = self._config.labels, self.cohort.batch_date
+        first_day = batch_date
+        if settings.churn_is == "no_event":
+            if days < settings.horizon_days:
+                return "undefined"
+            first_day += DAY * (days - settings.horizon_days)
+        if self._labels is None:
+            return "unread"
+        gap = self._labels.gap(first_day, last_day(batch_date, days))
+        if gap:
+            return gap
+        if self._feed_keys is None:
+            return "no_ids"
+
+        events, schedule = self._labels.events, self._config.schedule
+        edges = [as_instant(schedule.instant(day)) for day in (first_day, batch_date + DAY * days)]
+        rows = self._own_events[slice(*np.searchsorted(events.at[self._own_events], edges))]
+        keys, marked = events.keys[rows], events.suspended[rows]
+        seen = np.isin(self._feed_keys, keys[~marked])
+        churned = seen if settings.churn_is == "event" else ~seen
+        counted = np.ones(len(seen), bool)
+        if settings.suspended:
+            suspended = np.isin(self._feed_keys, keys[marked]) & ~seen
+            churned = np.where(suspended, settings.suspended.rule == "churn", churned)
+            if settings.suspended.rule == "exclude":
+                counted = ~suspended
+        return Fates(churned, counted)
+
+    @cached_property
+    def _feed_keys(self) -> Keys | None:
+        """The keys by which the feed names the cohort. Under `labels.ignore_case` they are made from the ids."""
+        import pyarrow.compute as pc
+
+        if not self._config.labels.ignore_case:
+            return self.cohort.keys
+        batch = self.cohort.batch
+        return None if batch is None else customer_keys(pc.utf8_lower(batch.ids))
+
+    @cached_property
+    def _own_events(self) -> Ints:
+        """The feed's rows that are about the cohort, from its cutoff on."""
+        assert self._labels is not None and self._feed_keys is not None
+        events = self._labels.events
+        start = np.searchsorted(events.at, as_instant(self._config.schedule.instant(self.cohort.batch_date)))
+        _, own = positions(np.sort(self._feed_keys), events.keys[start:])
+        return start + np.flatnonzero(own)
+
+    @cached_property
+    def _contradicts_scorecard(self) -> bool:
+        """Whether the feed now gives other labels than the trusted ones, as when its ids have changed their form."""
+        card = self.cohort.card
+        if card is None or card.arms is None:
+            return False
+        fates = self._by_feed(card.days)
+        if not isinstance(fates, Fates):
+            return False
+        trusted = card.arms.contact_churned + card.arms.holdout_churned
+        return abs(int(fates.churned.sum()) - trusted) > max(1, _CORRECTED * trusted)
