@@ -2,6 +2,7 @@
 
 import logging
 import os
+import shlex
 import shutil
 import sys
 import tempfile
@@ -52,7 +53,11 @@ def run_demo(folder: Path, now: datetime) -> str:
         effect(programme, now)
         replay(programme, now, story.first_batch_date(config, now), now.date())
         index = report(programme, now)
-    _tell(f"Try it: churnwatch status --config {config.file}")
+    option = f"--config {shlex.quote(str(config.file))}"
+    _tell(f"Try it: churnwatch status {option}")
+    _tell("To open the console, make a token to sign in with, and start it:")
+    _tell(f"  churnwatch token create demo --role operator {option}")
+    _tell(f"  churnwatch console {option}")
     return index
 
 

@@ -1,4 +1,4 @@
-"""Runs the four deployments from one process, each run in a child of its own."""
+"""Runs the four deployments from one process, each run in a child of its own, and the console in a thread."""
 
 import asyncio
 import os
@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 from prefect.client.orchestration import get_client
@@ -19,16 +20,18 @@ from prefect.types.entrypoint import EntrypointType
 from evalcore import notify
 from evalcore.config.schema import Config
 from evalcore.errors import ChurnwatchError, UsageError
-from evalcore.jobs.programme import Programme
+from evalcore.jobs.programme import Programme, Scheduler
 from evalcore.jobs.publish.failures import page_directly, resolve_direct_page
 from evalcore.rules.schedule import Schedule
 
 from . import context
 from .compare import monthly_comparison
+from .deployments import prefect_scheduler
 from .local_server import local_server
 from .runs import stopping
 from .schedules import CRONS, DAILY_EVALUATION, FIRST_TRY, SUNDAY_CHECK
 from .tasks import reduced
+from .web.server import CannotListen, Console
 from .weekly import daily_evaluation, manual_backfill, sunday_check
 
 _RUNS_AT_ONCE = 2  # so that a long comparison or backfill does not delay a check
@@ -36,6 +39,16 @@ _SILENT_POLLS = 12  # polling intervals with no answer, after which the server c
 _WIND_DOWN_SECONDS = 45  # how long the runner may take to end its runs without a server
 _SERVE = "serve"  # stands for a flow in messages
 _LOST = "The Prefect server stopped answering, so nothing is scheduled. Start `churnwatch serve` again."
+
+
+@dataclass(frozen=True)
+class ConsolePlace:
+    """Where the console listens."""
+
+    host: str
+    port: int
+    allowed_hosts: list[str]
+    required: bool  # otherwise the schedules run without it if the port is taken, as by another programme's `serve`
 
 
 class _ServerLost(ChurnwatchError):
@@ -48,7 +61,7 @@ class _Runner(Runner):
         super().handle_sigterm(*args, **kwargs)
 
 
-def serve(config: Config, *, port: int, name: str) -> None:
+def serve(config: Config, *, port: int, name: str, console: ConsolePlace | None = None) -> None:
     """Returns after SIGINT or SIGTERM, with runs in progress cancelled and the schedules left active.
 
     It pages and raises if the store or the Prefect server is not there, or the server falls silent.
@@ -63,7 +76,7 @@ def serve(config: Config, *, port: int, name: str) -> None:
         with reduced():
             with Programme(config) as programme:
                 programme.require_store()
-            with _server(port) as stop_server:
+            with _server(port) as stop_server, _console(config, console):
                 asyncio.run(_run(config, name, stop_server))
     except (UsageError, _ServerLost):
         raise
@@ -84,6 +97,32 @@ def _server(port: int) -> Iterator[Callable[[], None]]:
         with temporary_settings({PREFECT_API_URL: url}):
             _say(f"To reach it from another shell: export PREFECT_API_URL={url}")
             yield own_server.close
+
+
+@contextmanager
+def _console(config: Config, place: ConsolePlace | None) -> Iterator[None]:
+    """Runs the console for as long as the block."""
+    api_url = PREFECT_API_URL.value()
+
+    @contextmanager
+    def scheduler() -> Iterator[Scheduler]:
+        with temporary_settings({PREFECT_API_URL: api_url}), prefect_scheduler() as prefect:  # settings are by thread
+            yield prefect
+
+    with ExitStack() as running:
+        if place:
+            try:
+                console = Console(
+                    [config], host=place.host, port=place.port, allowed_hosts=place.allowed_hosts, scheduler=scheduler
+                )
+            except CannotListen as error:
+                if place.required:
+                    raise
+                _say(f"{error} The schedules run without it. Give --console-port another port.")
+            else:
+                running.enter_context(console.in_background())
+                _say(f"The console is at {console.address}")
+        yield
 
 
 async def _run(config: Config, name: str, stop_server: Callable[[], None]) -> None:

@@ -20,7 +20,8 @@ def encode(record: object, kind: Any = None) -> str:
     return _adapter(kind).dump_json(record).decode()
 
 
-@lru_cache(maxsize=1024)  # records are frozen, and a backfill meets the same ones every week
+# Records are frozen, and a backfill or a console meets the same ones again. A history has about five for each batch.
+@lru_cache(maxsize=16_384)
 def _decoded(kind: Any, text: str) -> Any:
     return _adapter(kind).validate_json(text)
 

@@ -3,6 +3,7 @@
 import os
 import shlex
 import tempfile
+import threading
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -48,11 +49,40 @@ class _Candidate:
 def open_store(config: Config) -> Iterator[Store]:
     """This programme's store, in this version's format. Raises `NoStore` if there is none, or it is another's."""
     with _default_store(config) as default:
-        candidates = _candidates(default)
-        store = _find(config, candidates)
-        if store is None:
-            raise NoStore(_why_none(config, candidates))
-        yield store
+        yield _own_store(config, default)
+
+
+class StoreReader:
+    """Opens a store for each request of a server, for short reads.
+
+    It keeps the engine and with it the compiled statements. It keeps nothing that it has read, so a store that is
+    restored, removed or claimed by another config counts at the next request.
+    """
+
+    def __init__(self) -> None:
+        self._engines: dict[str | sa.URL, sa.Engine] = {}
+        self._making = threading.Lock()
+
+    def open(self, config: Config) -> Store:
+        """As `open_store`. The store needs no closing, and its transactions must not be nested."""
+        address = _ledger_address(config)
+        with self._making:
+            if address not in self._engines:
+                self._engines[address] = engines.engine_for(address, for_server=True)
+        return _own_store(config, _store_at(config, self._engines[address]))
+
+    def close(self) -> None:
+        """Closes the connections."""
+        for engine in self._engines.values():
+            engine.dispose()
+
+
+def _own_store(config: Config, default: Store) -> Store:
+    candidates = _candidates(default)
+    store = _find(config, candidates)
+    if store is None:
+        raise NoStore(_why_none(config, candidates))
+    return store
 
 
 def create_store(config: Config) -> None:
@@ -129,12 +159,20 @@ def scratch_store() -> Iterator[Store]:
 @contextmanager
 def _default_store(config: Config) -> Iterator[Store]:
     """The place that the config and the environment point at. It may be empty, or another programme's."""
-    folder, files = config.resolve(config.state_dir), os.environ.get(FILES_URL) or config.state_dir
-    engine = engines.engine_for(os.environ.get(DATABASE_URL) or engines.sqlite_url(folder))
+    engine = engines.engine_for(_ledger_address(config))
     try:
-        yield Store(engine, folder, files if "://" in files else str(config.resolve(files)))
+        yield _store_at(config, engine)
     finally:
         engine.dispose()
+
+
+def _ledger_address(config: Config) -> str | sa.URL:
+    return os.environ.get(DATABASE_URL) or engines.sqlite_url(config.resolve(config.state_dir))
+
+
+def _store_at(config: Config, engine: sa.Engine) -> Store:
+    files = os.environ.get(FILES_URL) or config.state_dir
+    return Store(engine, config.resolve(config.state_dir), files if "://" in files else str(config.resolve(files)))
 
 
 def _in_schema(default: Store, name: str) -> Store:

@@ -15,6 +15,9 @@ _PATIENCE = {"connect_timeout": "10", "keepalives_idle": "30", "keepalives_inter
 # The codes of a broken file, or of a table or column that is gone. SQLite gives the last two only its general code.
 _DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR", "XX00", "42P01", "42703")
 _LOCK_TIMEOUT = ("SQLITE_BUSY", "55P03")
+# One connection at a time: threads share SQLite's read lock, so reads that overlap would keep a pause from committing.
+# A new one each time: an old one would go on reading a file that a restore has replaced.
+_SQLITE_SERVER_POOL = {"pool_size": 1, "max_overflow": 0, "pool_recycle": 0}
 
 
 class DamagedLedger(StoreError):
@@ -26,8 +29,11 @@ def sqlite_url(folder: Path) -> sa.URL:
     return sa.URL.create("sqlite", database=str(folder / "ledger.sqlite"))
 
 
-def engine_for(address: str | sa.URL) -> sa.Engine:
-    """An engine for a SQLite file or a PostgreSQL database. It does not connect yet."""
+def engine_for(address: str | sa.URL, *, for_server: bool = False) -> sa.Engine:
+    """An engine for a SQLite file or a PostgreSQL database. It does not connect yet.
+
+    `for_server` suits it to a process that lasts, and reads from many threads.
+    """
     try:
         url = sa.make_url(address)
     except (sa.exc.ArgumentError, ValueError):
@@ -35,7 +41,8 @@ def engine_for(address: str | sa.URL) -> sa.Engine:
     if url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:"):
         # With no isolation level the driver opens no transaction of its own, and ours cover DDL too.
         options = {"timeout": WAIT_SECONDS, "isolation_level": None}
-        engine = sa.create_engine(url, connect_args=options, hide_parameters=True)
+        pool = _SQLITE_SERVER_POOL if for_server else {}
+        engine = sa.create_engine(url, connect_args=options, hide_parameters=True, **pool)
         sa.event.listen(engine, "connect", _configure_sqlite)
         return engine
     # After a bare @, the rest of a password would be looked up as a host name.

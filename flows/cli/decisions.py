@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -13,6 +14,7 @@ from .common import ByOption, ConfigOption, JsonOption, now, parse_day, print_js
 
 if TYPE_CHECKING:
     from evalcore.jobs.programme import Programme
+    from evalcore.rules.incidents.outlook import Outlook
     from evalcore.rules.incidents.status import Situation
 
 IncidentId = Annotated[int, typer.Argument(metavar="ID", help="The incident, as `status` lists it.")]
@@ -39,10 +41,13 @@ def resume(
     by: ByOption,
     cause: Annotated[str, typer.Option(metavar="TEXT", help="What went wrong.")],
     fix: Annotated[str, typer.Option(metavar="TEXT", help="What was done about it.")],
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask, even if this closes contact.")] = False,
     config: ConfigOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Close an incident, if the evidence that it needs is there.
+
+    It warns first if contact will then be closed until the next batch. At a terminal it asks, if contact is open now.
 
     \b
     Example:
@@ -51,6 +56,10 @@ def resume(
     from evalcore.jobs.contact import decisions
 
     with programme_at(config) as programme:
+        plan = decisions.plan_resume(programme.config, now(), incident, by=by, cause=cause, fix=fix)
+        outlook = decisions.foresee(programme, now(), plan)
+        if outlook.decided and outlook.closed_until:
+            _warn(outlook, programme, ask=outlook.was_open and sys.stdin.isatty() and not yes and not as_json)
         _report(decisions.resume(programme, now(), incident, by=by, cause=cause, fix=fix), programme, as_json)
 
 
@@ -150,6 +159,17 @@ def restored(
     with programme_at(config) as programme:
         situation = run(programme, now(), by=by, lists=lists or (), contact_log=contact_log, waiver=waive)
         _report(situation, programme, as_json)
+
+
+def _warn(outlook: Outlook, programme: Programme, *, ask: bool) -> None:
+    """Says on standard error what the decision will do. With `ask`, anything but a yes ends the command."""
+    from evalcore.reports.text import outlook as wording
+    from evalcore.reports.text.words import printable
+
+    sentences = [f"{wording.headline(outlook).text}.", *wording.details(outlook, programme.config.zone)]
+    print("churnwatch:", *map(printable, sentences), file=sys.stderr)
+    if ask:
+        typer.confirm("Resume all the same? Otherwise resume later, once the sender is done.", abort=True, err=True)
 
 
 def _report(situation: Situation, programme: Programme, as_json: bool) -> None:

@@ -1,9 +1,14 @@
-"""Decisions by a named person: pause, resume, override, approve and roll back."""
+"""Decisions by a named person: pause, resume, override, approve and roll back.
+
+Each has a plan, which checks the person's words and says what to record. `record` commits a plan, and `foresee` says
+what that would do.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import date, datetime, timedelta
 
+from evalcore.config.schema import Config
 from evalcore.errors import Refused, UsageError
 from evalcore.jobs.arguments import require_words
 from evalcore.jobs.commit import conclude
@@ -11,6 +16,7 @@ from evalcore.jobs.programme import Programme
 from evalcore.jobs.publish.after_commit import publish
 from evalcore.reports.text.sentences import say
 from evalcore.rules.incidents.decide import new_incident
+from evalcore.rules.incidents.outlook import Outlook, outlook_of, stamp_of
 from evalcore.rules.incidents.status import Situation, standing_of
 from evalcore.rules.models.approvals import (
     approved_version,
@@ -31,25 +37,90 @@ from evalcore.sources.cells.text import spelling
 LONGEST_OVERRIDE_DAYS = 42
 
 
+Plan = Callable[[History], Sequence[Entry]]
+
+
+class Stale(Refused):
+    """The programme is no longer as the person saw it, perhaps because this very decision has been made."""
+
+
 def pause(programme: Programme, now: datetime, *, by: str, reason: str) -> Situation:
+    """Closes contact until somebody resumes it."""
+    return record(programme, now, plan_pause(programme.config, now, by=by, reason=reason))
+
+
+def resume(programme: Programme, now: datetime, incident_id: int, *, by: str, cause: str, fix: str) -> Situation:
+    """Closes an incident. Raises `Refused` unless the evidence that it needs is there."""
+    return record(programme, now, plan_resume(programme.config, now, incident_id, by=by, cause=cause, fix=fix))
+
+
+def override(programme: Programme, now: datetime, incident_id: int, *, by: str, reason: str, days: float) -> Situation:
+    """Lets contact go ahead for a while in spite of an incident, which stays open."""
+    return record(programme, now, plan_override(now, incident_id, by=by, reason=reason, days=days))
+
+
+def approve(
+    programme: Programme,
+    now: datetime,
+    version: str,
+    *,
+    by: str,
+    threshold: float | None = None,
+    reference: Sequence[date] = (),
+    note: str = "",
+) -> Situation:
+    """Makes `version` the only one that may be released, and closes the incidents that only asked for that."""
+    plan = plan_approval(programme.config, now, version, by=by, threshold=threshold, reference=reference, note=note)
+    return record(programme, now, plan)
+
+
+def rollback(programme: Programme, now: datetime, *, by: str, to: str | None = None, note: str = "") -> Situation:
+    """Returns to an earlier approved version, with the threshold and the reference that it had."""
+    return record(programme, now, plan_rollback(programme.config, now, by=by, to=to, note=note))
+
+
+def record(programme: Programme, now: datetime, plan: Plan, *, seen: str | None = None) -> Situation:
+    """Commits what `plan` makes of the ledger, with all that follows from it, and then tells people.
+
+    Raises:
+        Stale: if `seen` is given, and is no longer the programme's `stamp_of`.
+    """
+    with programme.store.write() as ledger:
+        history = ledger.history()
+        if seen is not None and seen != stamp_of(history, now, programme.config):
+            raise Stale("This was sent before, or the programme has changed since. Nothing was done this time.")
+        situation = conclude(programme, ledger, now, *plan(history))
+    publish(programme, now)
+    return situation
+
+
+def foresee(programme: Programme, now: datetime, plan: Plan, history: History | None = None) -> Outlook:
+    """What `record` would do with this plan, on `history` or else on the ledger as it is. It refuses what that would."""
+    history = history or programme.history()
+    return outlook_of(history, plan(history), now, programme.config)
+
+
+def plan_pause(config: Config, now: datetime, *, by: str, reason: str) -> Plan:
+    """The plan of `pause`. The same person's same pause is recorded once."""
     require_words(by=by, reason=reason)
 
     def decide(history: History) -> list[Entry]:
         if any((other.by, other.summary) == (by, verbatim(reason)) for other in history.blocking(now)):
             return []
-        return [replace(new_incident(history, MANUAL.code, verbatim(reason), now, programme.config), by=by)]
+        return [replace(new_incident(history, MANUAL.code, verbatim(reason), now, config), by=by)]
 
-    return record(programme, now, decide)
+    return decide
 
 
-def resume(programme: Programme, now: datetime, incident_id: int, *, by: str, cause: str, fix: str) -> Situation:
+def plan_resume(config: Config, now: datetime, incident_id: int, *, by: str, cause: str, fix: str) -> Plan:
+    """The plan of `resume`. It records nothing for an incident that is closed already."""
     require_words(by=by, cause=cause, fix=fix)
 
     def decide(history: History) -> list[Entry]:
         incident = _incident(history, incident_id)
         if incident not in history.open_incidents:
             return []
-        standing = standing_of(incident, Present(history, now, programme.config))
+        standing = standing_of(incident, Present(history, now, config))
         evidence = standing.evidence
         if not evidence.met:
             raise Refused(
@@ -57,11 +128,11 @@ def resume(programme: Programme, now: datetime, incident_id: int, *, by: str, ca
             )
         return [Resume(now, incident_id, by, cause, fix, evidence.found, evidence.judge_from)]
 
-    return record(programme, now, decide)
+    return decide
 
 
-def override(programme: Programme, now: datetime, incident_id: int, *, by: str, reason: str, days: float) -> Situation:
-    """Lets contact go ahead for a while in spite of an incident, which stays open."""
+def plan_override(now: datetime, incident_id: int, *, by: str, reason: str, days: float) -> Plan:
+    """The plan of `override`."""
     require_words(by=by, reason=reason)
     if not 0 <= days <= LONGEST_OVERRIDE_DAYS:
         raise UsageError(f"--days {days:g}: an override lasts 0 to {LONGEST_OVERRIDE_DAYS} days; 0 ends one.")
@@ -79,11 +150,11 @@ def override(programme: Programme, now: datetime, incident_id: int, *, by: str, 
                     raise Refused(f"No override can release this batch. {say(finding.message)}")
         return [Override(now, incident_id, by, reason, now + timedelta(days=days))]
 
-    return record(programme, now, decide)
+    return decide
 
 
-def approve(
-    programme: Programme,
+def plan_approval(
+    config: Config,
     now: datetime,
     version: str,
     *,
@@ -91,11 +162,11 @@ def approve(
     threshold: float | None = None,
     reference: Sequence[date] = (),
     note: str = "",
-) -> Situation:
-    """Makes `version` the only one that may be released, and closes the incidents that only asked for that."""
-    config = programme.config
+) -> Plan:
+    """The plan of `approve`."""
     version = spelling(version)  # as in the batches, where 2.0 is 2
     require_words(by=by, version=version)
+    _require_note(note)
     if threshold is not None and not 0 <= threshold <= 1:
         raise UsageError(f"--threshold {threshold:g}: give a score from 0 to 1.")
 
@@ -119,13 +190,13 @@ def approve(
                 entries.append(Resume(now, incident.id, by, "a new model", "approved it", approved))
         return entries
 
-    return record(programme, now, decide)
+    return decide
 
 
-def rollback(programme: Programme, now: datetime, *, by: str, to: str | None = None, note: str = "") -> Situation:
-    """Returns to an earlier approved version, with the threshold and the reference that it had."""
-    config = programme.config
+def plan_rollback(config: Config, now: datetime, *, by: str, to: str | None = None, note: str = "") -> Plan:
+    """The plan of `rollback`."""
     require_words(by=by)
+    _require_note(note)
 
     def decide(history: History) -> list[Entry]:
         version = spelling(to) if to else rollback_target(history)
@@ -136,7 +207,13 @@ def rollback(programme: Programme, now: datetime, *, by: str, to: str | None = N
         threshold = threshold_of(history, version, config.contact.threshold)
         return [Approval(now, "rollback", version, by, threshold, config.contact.threshold, note=note)]
 
-    return record(programme, now, decide)
+    return decide
+
+
+def _require_note(note: str) -> None:
+    """A note may be left out, but may not be a placeholder."""
+    if note.strip():
+        require_words(reason=note)
 
 
 def _superseded(incident: Incident, history: History, version: str) -> bool:
@@ -150,12 +227,3 @@ def _incident(history: History, incident_id: int) -> Incident:
         if incident.id == incident_id:
             return incident
     raise UsageError(f"There is no incident {incident_id}. `churnwatch status` lists the open ones.")
-
-
-def record(programme: Programme, now: datetime, decide: Callable[[History], Sequence[Entry]]) -> Situation:
-    """Commits what `decide` makes of the ledger, with all that follows from it, and then tells people."""
-    with programme.store.write() as ledger:
-        history = ledger.history()
-        situation = conclude(programme, ledger, now, *decide(history))
-    publish(programme, now)
-    return situation

@@ -86,9 +86,10 @@ class _BatchContent:
 
 
 class Site:
-    """A programme's ledger at one moment, as pages."""
+    """A programme's ledger at one moment, as pages. `always_mask` hides ids whatever `reports.mask_ids` says."""
 
-    def __init__(self, programme: Programme, now: datetime) -> None:
+    def __init__(self, programme: Programme, now: datetime, *, always_mask: bool = False) -> None:
+        self._masked = always_mask or programme.config.reports.mask_ids
         self._store, self._config, self._now = programme.store, programme.config, now
         self._results: list[Result] = []  # the latest of each kind
         with self._store.read() as ledger:
@@ -164,7 +165,7 @@ class Site:
             incidents=tuple(incident.id for incident in self._incidents if incident.batch_date == check.batch_date),
             floor=config.precision_floor,
             horizon_days=config.labels.horizon_days,
-            masked=config.reports.mask_ids,
+            masked=self._masked,
         )
         return _BatchContent(
             check=check,

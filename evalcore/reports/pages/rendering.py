@@ -1,5 +1,7 @@
 """Turns a view into a page: the templates and their filters."""
 
+import base64
+import hashlib
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -28,11 +30,23 @@ _CLOCK = re.compile(r'<span class="clock">[\d:]+</span>')
 
 
 @dataclass(frozen=True)
+class Visit:
+    """Who is looking at a page of the console."""
+
+    programme: str
+    name: str  # of their token
+    role: str
+    form_key: str  # sent back with each form, as proof that it came from this console; empty without a session
+    several: bool  # the console has other programmes, and so an overview
+
+
+@dataclass(frozen=True)
 class Frame:
     """What every page shows, whatever its subject."""
 
     zone: ZoneInfo
     overrides: tuple[Override, ...]
+    visit: Visit | None = None  # None on a stored page
 
 
 class Drawings:
@@ -72,6 +86,16 @@ def same_content(one: str, other: str) -> bool:
     return _CLOCK.sub("", one) == _CLOCK.sub("", other)
 
 
+def stylesheet_hash() -> str:
+    """The source by which a content security policy admits the pages' own stylesheet, and no other."""
+    return f"'sha256-{base64.b64encode(hashlib.sha256(_stylesheet().encode()).digest()).decode()}'"
+
+
+@cache
+def _stylesheet() -> str:
+    return files("evalcore.templates").joinpath("style.css").read_text("utf-8")
+
+
 @cache
 def _design() -> str:
     """A digest of the templates and of the code behind them."""
@@ -101,7 +125,7 @@ def _templates() -> Environment:
         made,
     )
     templates.filters |= {function.__name__: function for function in filters}
-    stylesheet = Markup(files("evalcore.templates").joinpath("style.css").read_text("utf-8"))
+    stylesheet = Markup(_stylesheet())
     templates.globals |= {"thresholds": thresholds}
     templates.globals |= {"names": names, "verdicts": verdicts, "triggers": BY_CODE, "stylesheet": stylesheet}
     return templates
