@@ -29,7 +29,7 @@ from .compare import monthly_comparison
 from .deployments import prefect_scheduler
 from .local_server import local_server
 from .runs import stopping
-from .schedules import CRONS, DAILY_EVALUATION, FIRST_TRY, SUNDAY_CHECK
+from .schedules import DAILY_EVALUATION, FIRST_TRY, SUNDAY_CHECK, crons_of
 from .tasks import reduced
 from .web.server import CannotListen, Console
 from .weekly import daily_evaluation, manual_backfill, sunday_check
@@ -148,7 +148,7 @@ async def _run(config: Config, name: str, stop_server: Callable[[], None]) -> No
 async def _schedule_and_run(runner: Runner, config: Config, name: str) -> None:
     async with get_client() as client:
         for flow in (daily_evaluation, sunday_check, monthly_comparison, manual_backfill):
-            cron = CRONS[flow.name]
+            cron = crons_of(config.schedule)[flow.name]
             deployment = await flow.ato_deployment(
                 name,
                 schedules=[Cron(cron, timezone=config.timezone, slug="churnwatch")] if cron else None,

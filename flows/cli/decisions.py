@@ -59,7 +59,7 @@ def resume(
         plan = decisions.plan_resume(programme.config, now(), incident, by=by, cause=cause, fix=fix)
         outlook = decisions.foresee(programme, now(), plan)
         if outlook.decided and outlook.closed_until:
-            _warn(outlook, programme, ask=outlook.was_open and sys.stdin.isatty() and not yes and not as_json)
+            _warn(outlook, programme, ask=outlook.was_open and _is_at_terminal() and not yes and not as_json)
         _report(decisions.resume(programme, now(), incident, by=by, cause=cause, fix=fix), programme, as_json)
 
 
@@ -89,7 +89,7 @@ def approve(
     by: ByOption,
     threshold: Annotated[float | None, typer.Option(help="Default: its last one, or the config's.")] = None,
     reference: Annotated[
-        list[date] | None, typer.Option(parser=parse_day, metavar="SUNDAY", help="Pin a reference batch. Repeatable.")
+        list[date] | None, typer.Option(parser=parse_day, metavar="DATE", help="Pin a reference batch. Repeatable.")
     ] = None,
     reason: NoteOption = "",
     config: ConfigOption = None,
@@ -159,6 +159,10 @@ def restored(
     with programme_at(config) as programme:
         situation = run(programme, now(), by=by, lists=lists or (), contact_log=contact_log, waiver=waive)
         _report(situation, programme, as_json)
+
+
+def _is_at_terminal() -> bool:
+    return sys.stdin is not None and sys.stdin.isatty()
 
 
 def _warn(outlook: Outlook, programme: Programme, *, ask: bool) -> None:

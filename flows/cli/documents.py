@@ -36,7 +36,7 @@ def of_situation(situation: Situation) -> Document:
 
 def of_check_result(result: CheckResult) -> Document:
     """What `check` prints."""
-    reasons = result.situation.reasons if result.situation else ("A past Sunday is only measured, and gets no permit.",)
+    reasons = result.situation.reasons if result.situation else ("A past batch is only measured, and gets no permit.",)
     return {"open": result.open, "reasons": reasons, **_of_check(result.check), "report": result.report}
 
 

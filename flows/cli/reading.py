@@ -46,7 +46,7 @@ def status(
 
 
 def show(
-    batch_date: Annotated[date, typer.Argument(parser=parse_day, metavar="SUNDAY", help="The batch.")],
+    batch_date: Annotated[date, typer.Argument(parser=parse_day, metavar="DATE", help="The batch.")],
     config: ConfigOption = None,
     as_json: JsonOption = False,
 ) -> None:

@@ -10,7 +10,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from pydantic import BaseModel, Field
 
 from evalcore.jobs.contact import decisions
-from evalcore.jobs.contact.gate import read_gate
+from evalcore.jobs.contact.gate import gate_document, read_gate
 from evalcore.jobs.publish.prometheus import prometheus_text
 from evalcore.jobs.publish.status import unheard_messages
 from evalcore.reports.text.sentences import worded
@@ -40,7 +40,8 @@ class GateAnswer(BaseModel):
     reasons: list[str] = Field(description="Why contact is closed.")
     customers: list[str] = Field(description="The ids to contact, best first. Empty while contact is closed.")
     rows: list[dict[str, Any]] = Field(description="For each of them, `customer_id` and the `contact.columns`.")
-    withheld: int = Field(description="Listed customers who are kept back as things are now.")
+    withheld: int = Field(description="Listed customers who are past the cap or inside the cooldown as they are now.")
+    withdrawn: int = Field(description="Those who have left, opted out or gone to a sharing programme since the check.")
 
 
 class StatusAnswer(BaseModel, extra="allow"):
@@ -96,7 +97,7 @@ router = APIRouter(dependencies=[Depends(_BEARER)], responses=_ANY)  # the depen
 def gate(request: Request, caller: Annotated[Caller, Depends(sender)]) -> Response:
     """Whom to contact. Send on 200 alone. Role: sender."""
     answer = read_gate(caller.programme, access_of(request).clock())
-    return _json(answer, status=200 if answer.open else 409)
+    return JSONResponse(gate_document(answer), 200 if answer.open else 409)
 
 
 @router.get("/api/status", response_model=StatusAnswer)
@@ -163,6 +164,6 @@ def _decide(request: Request, caller: Caller, chosen: options.Options) -> Respon
         return _json(documents.of_situation(decisions.record(programme, now, plan, seen=chosen.seen)))
 
 
-def _json(result: object, status: int = 200) -> Response:
+def _json(result: object) -> Response:
     """The JSON that a command prints for `result`."""
-    return Response(encode(worded(result)), status, media_type="application/json")
+    return Response(encode(worded(result)), media_type="application/json")

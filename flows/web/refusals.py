@@ -40,9 +40,17 @@ def answer(request: Request, error: Exception) -> Response:
             document |= {"open": False, "reasons": [refusal.detail], "customers": [], "rows": []}
         return JSONResponse(document, refusal.status_code, refusal.headers)
     if refusal.status_code == 401:
-        return sign_in_page(request, quote(path), refusal)
+        return sign_in_page(request, _way_back(request), refusal)
     view = Refusal(HTTPStatus(refusal.status_code).phrase, refusal.detail)
     return plain_page(request, "console_refusal.html", view, status_code=refusal.status_code)
+
+
+def _way_back(request: Request) -> str:
+    """Where to go after signing in. A form that was sent leads to its programme's index."""
+    path = quote(request.scope["path"])
+    if request.method != "GET":
+        return path.rpartition("/")[0] + "/"
+    return f"{path}?{request.url.query}" if request.url.query else path
 
 
 def _is_for_program(path: str) -> bool:

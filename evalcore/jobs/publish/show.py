@@ -31,11 +31,11 @@ class Shown:
 def show(programme: Programme, now: datetime, batch_date: date) -> Shown:
     """The stored batch of this date. Raises `ChurnwatchError` if there is none."""
     config = programme.config
-    require_batch_date(batch_date, now, config)
     with programme.store.read() as ledger:
         history = ledger.history()
         check = history.batches.get(batch_date)
         if check is None:
+            require_batch_date(batch_date, now, config)  # not for a stored one: the schedule may have changed since
             raise ChurnwatchError(
                 f"No batch of {batch_date} is stored. Run `churnwatch backfill {batch_date} {batch_date}`."
             )

@@ -106,7 +106,7 @@ class Composer:
             key=incident_key(incident.id),
             level="failure",
             headline=headline,
-            happened=incident.summary,
+            happened=incident.account,
             page=incident_page(incident.id),
             rule=incident.rule,
             command=commands[incident.id],
