@@ -11,6 +11,7 @@ from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -45,7 +46,6 @@ def make_app(
         version=version("churnwatch"),
         summary="Whether contact may go ahead, and to whom.",
         openapi_url=None,  # it is served behind a token, and FastAPI's own pages would load scripts from elsewhere
-        max_body_size=LARGEST_BODY,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
         lifespan=lifespan,
     )
@@ -68,8 +68,9 @@ def make_app(
     for kind in (HTTPException, RequestValidationError, ChurnwatchError):
         app.add_exception_handler(kind, refusals.answer)
     public = [served.public_host for served in programmes if served.public_host]
+    app.add_middleware(RequestBodyLimitMiddleware, max_body_size=LARGEST_BODY)
     app.add_middleware(TrustedHostMiddleware, allowed_hosts=[*_LOOPBACK, *hosts, *public], www_redirect=False)
-    app.add_middleware(_Guard)
+    app.add_middleware(_Guard)  # the last one added is the outermost
     return app
 
 
