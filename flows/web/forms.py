@@ -132,8 +132,9 @@ def _submitting(form: Form) -> Callable[..., Response]:
                 decisions.record(programme, now, plan, seen=values.get("seen", ""))
             except (UsageError, Refused) as refusal:
                 return _page(request, caller, programme, form=form, values=values, refusal=refusal)
-        is_of_incident = isinstance(chosen, options.OfIncident)
-        return RedirectResponse(names.incident_page(chosen.incident) if is_of_incident else names.INDEX, 303)
+        if isinstance(chosen, options.OfIncident):
+            return RedirectResponse(names.incident_page(chosen.incident), 303)
+        return RedirectResponse(names.INDEX, 303)
 
     return submit
 
@@ -165,7 +166,7 @@ def _page(
 ) -> HTMLResponse:
     """The form as the programme stands now. After a `refusal` it says why, and keeps what was typed."""
     now, history = access_of(request).clock(), programme.history()
-    view = _view(caller, programme, now, history=history, form=form, values=values)
+    view = _view(programme, now, caller=caller, history=history, form=form, values=values)
     if form.choice is None or values.get(form.choice):
         try:
             # The words are not typed yet, and no outcome depends on them.
@@ -187,7 +188,7 @@ def _page(
 
 
 def _view(
-    caller: Caller, programme: Programme, now: datetime, *, history: History, form: Form, values: Values
+    programme: Programme, now: datetime, *, caller: Caller, history: History, form: Form, values: Values
 ) -> FormView:
     incidents = {str(incident.id): incident for incident in history.entries(Incident)}
     incident = incidents.get(values.get("incident", ""))
@@ -202,7 +203,7 @@ def _view(
         values=values,
         situation=situation_of(history, now, programme.config),
         incident=incident,
-        batches=[check for check in reversed(history.batches.values()) if check.scoreable][:_BATCHES_OFFERED],
+        batches=[check for check in reversed(list(history.batches.values())) if check.scoreable][:_BATCHES_OFFERED],
         earlier_versions=sorted(earlier, key=lambda version: (version != usual, version)),
         longest_override=decisions.LONGEST_OVERRIDE_DAYS,
         hidden=hidden,

@@ -95,7 +95,7 @@ def record(programme: Programme, now: datetime, plan: Plan, *, seen: str | None 
 
 
 def foresee(programme: Programme, now: datetime, plan: Plan, history: History | None = None) -> Outlook:
-    """What `record` would do with this plan, on `history` or else on the ledger as it is. It refuses what that would."""
+    """What `record` would do with this plan, on `history` or else on the ledger. It refuses what that would."""
     history = history or programme.history()
     return outlook_of(history, plan(history), now, programme.config)
 

@@ -54,7 +54,7 @@ def test_each_route_admits_its_roles_and_no_wrong_revoked_or_expired_token(conso
 
     for method, path, body, roles in FOR_PROGRAMS:
         before = journal(console)
-        refused = {token: 401 for token in invalid} | {tokens[role]: 403 for role in ROLES if role not in roles}
+        refused = dict.fromkeys(invalid, 401) | {tokens[role]: 403 for role in ROLES if role not in roles}
         for token, status in refused.items():
             answer = console.client.request(method, path, json=body, headers=bearer(token) if token else {})
             assert (answer.status_code, "error" in answer.json()) == (status, True), path
@@ -62,7 +62,9 @@ def test_each_route_admits_its_roles_and_no_wrong_revoked_or_expired_token(conso
         for role in roles:
             answer = console.client.request(method, path, json=body, headers=bearer(tokens[role]))
             assert answer.status_code == 200, (path, answer.text)
-        assert method == "GET" or "operator" in [getattr(entry, "by", None) for entry in journal(console)[len(before) :]]
+        assert method == "GET" or "operator" in [
+            getattr(entry, "by", None) for entry in journal(console)[len(before) :]
+        ]
     assert console.client.get("/healthz").json() == {"ok": True}
 
 
@@ -179,13 +181,18 @@ def test_a_token_is_stored_as_a_digest_under_a_name_that_only_one_valid_token_ha
     revoke(console, "ana")
     second = console.token("ana", "operator")
     assert [token.state(console.now) for token in list_tokens(console.desk.programme)] == ["revoked", "valid"]
-    assert [console.client.get("/metrics", headers=bearer(token)).status_code for token in (first, second)] == [401, 200]
+    assert [console.client.get("/metrics", headers=bearer(token)).status_code for token in (first, second)] == [
+        401,
+        200,
+    ]
     with console.desk.programme as programme, programme.store.reading() as connection:
         stored = repr(connection.exec_driver_sql("SELECT * FROM tokens").all())
     assert first[3:] not in stored + str(refusal.value) and second[3:] not in stored
 
 
-def test_a_token_opens_only_its_own_programme_and_the_overview_shows_only_those(tmp_path, no_pages, no_charts, database):
+def test_a_token_opens_only_its_own_programme_and_the_overview_shows_only_those(
+    tmp_path, no_pages, no_charts, database
+):
     desks = []
     for name in ("retail", "移动"):
         (tmp_path / name).mkdir()

@@ -50,7 +50,9 @@ def assert_usable(page, name):
     violations = Axe().run(page).response["violations"]
     assert [(violation["id"], violation["nodes"][0]["html"]) for violation in violations] == [], name
     if os.environ.get("SHOTS"):
-        page.screenshot(path=f"{os.environ['SHOTS']}/{name}.png", clip={"x": 0, "y": 0, "width": 390, "height": 900}, full_page=True)
+        page.screenshot(
+            path=f"{os.environ['SHOTS']}/{name}.png", clip={"x": 0, "y": 0, "width": 390, "height": 900}, full_page=True
+        )
 
 
 def run_documented_sender(team, address):
@@ -64,7 +66,9 @@ def test_on_call_signs_in_finds_why_contact_is_paused_and_resumes_it_and_the_sen
     team, address = running
     chromium = shutil.which("chromium") or shutil.which("chromium-browser") or lacking("chromium is not on PATH")
     token = json.loads(team.command("token", "create", "ana", "--role", "operator", "--json").stdout)["token"]
-    (team.folder / "dialler.token").write_text(create_token(team.programme, datetime.now(UTC), "dialler", role="sender")[1])
+    (team.folder / "dialler.token").write_text(
+        create_token(team.programme, datetime.now(UTC), "dialler", role="sender")[1]
+    )
     refused = run_documented_sender(team, address)
     assert (refused.returncode, refused.stdout) == (22, b"")
     assert httpx.get(f"{address}/api/status?token={token}", trust_env=False).status_code == 401
