@@ -8,7 +8,7 @@ import numpy as np
 from tests.rules.labels.test_feed_rate import DAYS, FIRST_WHOLE, WEEKS, doubted, steady, stepped
 
 RUNS = 200
-LASTING = 4  # windows running, after which `blind` can pause contact
+LASTING = 5  # windows running; with the last of them `blind` pauses contact
 
 
 def step_row(a_month: int, factor: float) -> str:

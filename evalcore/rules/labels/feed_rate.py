@@ -40,8 +40,9 @@ _SWING_Z = 3.0  # times the changes that this feed has shown before
 _SHOCK = 0.25  # the standard deviation of a week's rate that is assumed until the feed shows its own
 _SHOCK_WEEKS = 3  # how many weeks of history that assumption counts for
 
-_PROOF_WEEKS = 3  # after the first window in doubt, so many new weeks must bear the step out
-_PROOF_Z = 3.2  # standard errors of the feed's weekly swings, beyond the season
+_PROOF_WEEKS = 4  # after the first window in doubt, so many new weeks must bear the step out
+_PROOF_Z = 2.8  # standard errors of the feed's weekly swings, beyond the season
+_PROOF_CAUTION = 4  # times the variance that the feed has shown, which a short history understates
 _BACK = log(1.33)  # a doubt can end once the rate is this near the usual one
 _RANGE_WINDOWS = 8  # of one doubt, pooled to see whether every range has moved
 
@@ -111,7 +112,8 @@ def step(window: Window, counts: EventCounts, *, events_are_churn: bool) -> Valu
 
     stepped = _counts([measured for measured in doubted if measured.doubt and measured.doubt.code == CODE])
     if stepped:
-        parts = len(counts.events) if _still_off(counts, level, stepped, shock=_weekly_shock(past)) else 0
+        shock = _weekly_shock(past, caution=_PROOF_CAUTION)
+        parts = len(counts.events) if _still_off(counts, level, stepped, shock=shock) else 0
     else:
         previous = _counts([*trusted, *doubted])[-1]
         parts = _new_step(counts, level, past, previous=previous, events_are_churn=events_are_churn)
@@ -253,7 +255,7 @@ def _billing_day_shock(level: _Level) -> float:
     return _SHOCK**2 * (crowded**2 * level.days / 7 + (1 - crowded) ** 2)
 
 
-def _weekly_shock(past: Sequence[EventCounts]) -> float:
+def _weekly_shock(past: Sequence[EventCounts], *, caution: float = 1) -> float:
     """The variance of one week's log rate beyond chance, from the same part of successive windows."""
     by_part = np.sum([counts.events for counts in past], axis=2) + 0.5
     weekly = by_part[:, by_part.sum(axis=0).argmax()]
@@ -261,7 +263,7 @@ def _weekly_shock(past: Sequence[EventCounts]) -> float:
     excess = np.sort((np.diff(rates) ** 2 - 1 / weekly[1:] - 1 / weekly[:-1]) / 2)
     if len(excess) > 1:
         excess[-1] = excess[-2]  # the largest move may be the very step that is looked for
-    return float((max(excess.sum(), 0) + _SHOCK_WEEKS * _SHOCK**2) / (len(excess) + _SHOCK_WEEKS))
+    return float((caution * max(excess.sum(), 0) + _SHOCK_WEEKS * _SHOCK**2) / (len(excess) + _SHOCK_WEEKS))
 
 
 def _swing(past: Sequence[EventCounts], level: _Level) -> float:
