@@ -14,7 +14,7 @@ import typer
 
 from evalcore.errors import ChurnwatchError
 
-from . import analyses, compare, decisions, effect, reading, sending, serving, starting, upkeep, weekly
+from . import analyses, compare, decisions, effect, reading, sending, serving, starting, tokens, upkeep, weekly
 from .common import ConfigOption, fail
 
 app = typer.Typer(
@@ -64,9 +64,15 @@ for command in (
     analyses.replay,
     compare.compare,
     serving.serve,
+    serving.console,
     upkeep.prune,
 ):
     app.command()(_explaining_errors(command))
+
+token_commands = typer.Typer(help=tokens.HELP, no_args_is_help=True, rich_markup_mode=None)
+for name, token_command in tokens.COMMANDS.items():
+    token_commands.command(name)(_explaining_errors(token_command))
+app.add_typer(token_commands, name="token")
 
 
 def _print_version(wanted: bool) -> None:

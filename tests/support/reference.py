@@ -23,9 +23,17 @@ WIDTH = 120
 
 def commands():
     yield "| Command | Job |\n| --- | --- |"
-    for name, command in get_command(app).commands.items():
+    for name, command in _commands_of(get_command(app)):
         words = [_usage(option) for option in command.params if option.name not in ("config", "as_json")]
         yield f"| `{' '.join([name, *words])}` | {command.help.splitlines()[0]} |"
+
+
+def _commands_of(group, prefix=""):
+    for name, command in group.commands.items():
+        if hasattr(command, "commands"):
+            yield from _commands_of(command, f"{name} ")
+        else:
+            yield prefix + name, command
 
 
 def _usage(parameter):
