@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 from evalcore.reports.text import verdicts
 from evalcore.reports.text.sentences import counted, say
 from evalcore.reports.text.verdicts import Headline, Mood
-from evalcore.reports.text.words import estimated, interval, listed, moment, number
+from evalcore.reports.text.words import clipped, estimated, interval, listed, moment, number
+from evalcore.rules.contact.prices import floor_of
 from evalcore.rules.triggers.catalogue import BY_CODE
 
 from .terminal_screen import Screen
@@ -91,10 +92,11 @@ def backfill(result: Backfill) -> None:
 def show(shown: Shown, config: Config) -> None:
     """Prints one batch, with its scorecard or else what is known so far."""
     screen, card = Screen(), shown.scorecard
-    headline = verdicts.of_batch(shown.check, shown.released, card, config.precision_floor)
+    floor = floor_of(shown.check, config)
+    headline = verdicts.of_batch(shown.check, shown.released, card, floor)
     _batch(screen, shown.check, headline, released=shown.released)
     if card:
-        screen.say(verdicts.of_scorecard(card, config.precision_floor))
+        screen.say(verdicts.of_scorecard(card, floor))
     else:
         screen.say(verdicts.of_waiting(shown.check, shown.labels_due, config.labels.horizon_days))
         screen.say(verdicts.expectation(shown.check))
@@ -165,6 +167,7 @@ def _batch(screen: Screen, checked: Check, headline: Headline, *, released: bool
         Headline(headline.mood, f"Batch of {checked.batch_date}, model {checked.version}: {headline.text}.")
     )
     screen.say(verdicts.of_list(checked, released))
+    screen.say(verdicts.list_rules(checked))
 
 
 def list_findings(screen: Screen, findings: Sequence[Finding]) -> None:
@@ -209,3 +212,11 @@ def _scorecard(screen: Screen, card: Scorecard) -> None:
         ["", "Precision", "Expected gain"],
         ([name, estimated(precision), estimated(gain, "whole")] for name, precision, gain in verdicts.rivals(card)),
     )
+    rows = []
+    for group in card.slices:
+        if group.confusion and group.gain:
+            errors = [f"{group.confusion.fp:,}", f"{group.confusion.fn:,}"]
+            rows.append([clipped(f"{group.column}: {group.label}"), *errors, estimated(group.gain, "whole")])
+    if rows:
+        screen.heading()
+        screen.table(["Slice", "False alarms", "Missed", "Expected gain"], rows)

@@ -129,7 +129,7 @@ def gain_curve(check: Check, card: Scorecard, curves: Curves) -> Chart | None:
     marks = (
         boxes([(check.cap, -inf, inf, inf)], "warn", f"Over the cap of {check.cap:,}"),
         level(0, "muted", "Contact nobody"),
-        steps(points, label="All at or above a score"),
+        steps(points, label="All who could be listed from a score up"),
         dots([(check.list_size, card.metrics.gain.value)], "ink", "The list", "crosses"),
     )
     x = Axis("List size", "whole", (0, reach))
@@ -144,7 +144,7 @@ def _best_step(known: Sequence[Step], check: Check, card: Scorecard) -> str:
     if best is None or (best.gain or 0) <= 0:
         return "No step within the cap gains more than contacting nobody."
     return (
-        f"With hindsight and no cooldown, the best step within the cap is the top {best.size:,} "
+        f"With hindsight, and for this batch alone, the best step within the cap is the top {best.size:,} "
         f"(scores from {best.threshold:.3f}), at {number(best.gain, 'whole')}."
     )
 

@@ -11,6 +11,7 @@ from evalcore.reports.charts.chart import Chart
 from evalcore.reports.pages.effect import effect_over_time
 from evalcore.reports.text.sentences import counted
 from evalcore.reports.text.verdicts import BASES
+from evalcore.rules.contact.prices import precision_floor
 from evalcore.rules.gate import Handout
 from evalcore.rules.incidents.status import Situation
 from evalcore.rules.records.checks import Check
@@ -93,7 +94,7 @@ def index_view(
     label_charts: tuple[Chart, ...] = ()
     if weeks.cards:
         label_charts = (
-            trends.precision(weeks, config.precision_floor),
+            trends.precision(weeks, precision_floor(history, config)),
             trends.roc_auc(weeks, history, config.acceptance),
             trends.calibration(weeks, config.acceptance.calibration),
         )

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 from evalcore.config.economics import Economics
 from evalcore.reports.text.sentences import counted, say
-from evalcore.reports.text.words import Style, counts, estimated, moment, number
+from evalcore.reports.text.words import Style, clipped, counts, estimated, listed, moment, number
 from evalcore.rules.incidents.status import OpenIncident, Situation
 from evalcore.rules.records.checks import Check
 from evalcore.rules.records.facts import Fact
@@ -106,10 +106,7 @@ def of_list(check: Check, released: bool | None) -> str:
         return f"The list holds {size}. This check came after its week, and released nothing."
     if not released:
         return f"The list holds {size}{'' if released is None else ', and was not handed to the sender'}."
-    return (
-        f"The list of {size} was released: {check.list_size - check.holdouts:,} to contact, "
-        f"and {check.holdouts:,} held out."
-    )
+    return f"The list of {size} was released: {check.contacts:,} to contact, and {check.holdouts:,} held out."
 
 
 def of_scorecard(card: Scorecard, floor: float) -> str:
@@ -138,7 +135,41 @@ def expectation(check: Check) -> str:
         return ""
     return (
         f"An estimate, not a measurement: if its scores are calibrated, the list should reach precision "
-        f"{estimated(check.expected_precision)} and a gain of {estimated(check.expected_gain, 'whole')}."
+        f"{estimated(check.expected_precision)} and its {counted(check.contacts, 'contact')} a gain of "
+        f"{estimated(check.expected_gain, 'whole')}."
+    )
+
+
+def eligibility(check: Check) -> str:
+    """From which score customers were eligible, and how many others that high were passed over, and why."""
+    parts = [f"scores from {number(check.threshold, 'exact')}", f"{check.cooling:,} more in cooldown"]
+    others = {"excluded": check.barred, "would not pay": check.unprofitable, "with no cost or value": check.unpriced}
+    return "; ".join([*parts, *(f"{count:,} {why}" for why, count in others.items() if count)])
+
+
+def list_rules(check: Check) -> str:
+    """How groups' thresholds and columns shaped the list. Empty where one threshold and the score alone did."""
+    sentences = []
+    if check.thresholds:
+        groups = [f"{clipped(label)} from {number(own, 'exact')}" for label, own in check.thresholds.values.items()]
+        sentences.append(f"By {clipped(check.thresholds.column)}, these have their own threshold: {listed(groups, 8)}.")
+    if check.ranked_by and not check.submitted:
+        sentences.append(
+            "Customers are ranked by their own expected gain, score × save rate × value − cost, which must be over 0."
+        )
+    if check.ranked_by and check.economics:
+        sentences.append(break_even(check.economics))
+    return " ".join(sentences)
+
+
+def break_even(economics: Economics) -> str:
+    """The precision at which a list neither gains nor loses, and where that comes from."""
+    if economics.break_even >= 1:
+        return "At these costs, not even a list of certain churners would gain."
+    return (
+        f"The list breaks even at precision {number(economics.break_even)}, which is the default floor: the mean cost "
+        f"of a contact, {number(economics.cost, 'money')}, over the {number(economics.churner_worth, 'money')} that "
+        "contacting one of its churners is expected to bring in."
     )
 
 

@@ -40,6 +40,7 @@ class Selection:
     """A list, and the counts of those who are not on it. Each customer is counted under the first reason only."""
 
     rows: Ints  # best first
+    tied: Ints  # where the cap cut the list: the eligible rows that tie for its last place, listed or not
     eligible: int  # customers who qualify, and are neither excluded nor in the cooldown
     cooling: int  # they qualify, but are inside the cooldown
     barred: int = 0  # they qualify, but are excluded from contact
@@ -125,13 +126,19 @@ def build_list(
     """
     merits = merits_of(batch, policy)
     qualifies, resting, excluded = merits.qualifies, among(batch.keys, cooling), among(batch.keys, barred)
+    if batch.barred is not None:
+        excluded |= batch.barred
     eligible = qualifies & ~excluded & ~resting
+    tied = np.empty(0, np.intp)
     if batch.listed is None:
         rows = best_first(merits.priority, batch.keys, eligible, policy.cap, batch_date)
+        if eligible.sum() > len(rows) > 0:
+            tied = np.flatnonzero(eligible & (merits.priority == merits.priority[rows[-1]]))
     else:
         rows = best_first(merits.priority, batch.keys, batch.listed, len(batch), batch_date)
     return Selection(
         rows,
+        tied=tied,
         eligible=int(eligible.sum()),
         cooling=int((qualifies & ~excluded & resting).sum()),
         barred=int((qualifies & excluded).sum()),

@@ -23,12 +23,17 @@ def current_economics(history: GateHistory, section: Economics) -> Economics:
     return with_means(section, priced[-1].economics if priced else None)
 
 
-def precision_floor(history: GateHistory, config: Config, check: Check | None = None) -> float:
-    """The configured floor, or else break-even: that of `check`'s list if one is given, or of the newest."""
+def floor_of(check: Check, config: Config) -> float:
+    """The floor on one list's precision: the configured one, or else that list's break-even at today's numbers."""
     if config.acceptance.precision is not None:
         return config.acceptance.precision
-    if check and check.economics:
-        return with_means(config.economics, check.economics).break_even
+    return with_means(config.economics, check.economics).break_even
+
+
+def precision_floor(history: GateHistory, config: Config) -> float:
+    """The configured floor, or else the break-even of the newest sound list."""
+    if config.acceptance.precision is not None:
+        return config.acceptance.precision
     return current_economics(history, config.economics).break_even
 
 

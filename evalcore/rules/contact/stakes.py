@@ -12,6 +12,7 @@ from evalcore.config.economics import TERMS, Economics
 from evalcore.rules.batch import Batch
 from evalcore.stats.arrays import Bools, Floats, Ints
 from evalcore.stats.estimate import Z95, Estimate
+from evalcore.stats.intervals import rate
 from evalcore.stats.reasons import Reason
 
 
@@ -48,10 +49,13 @@ def chance_of_churn(batch: Batch) -> Floats:
 
 
 def stakes_of(batch: Batch, economics: Economics) -> Stakes:
-    """Each row's terms. A number in the config is every row's, and takes no memory."""
+    """Each row's terms. A number in the config is every row's, and takes no memory.
+
+    A batch that was stored before a column became a term may still hold it as a feature.
+    """
     terms = {term: np.broadcast_to(float(number), len(batch)) for term, number in economics.numbers.items()}
     for term, column in economics.columns.items():
-        values = batch.numeric.get(column)
+        values = batch.terms.get(term, batch.numeric.get(column))
         if values is None:
             values = np.full(len(batch), np.nan)
         highest = 1 if term == "save_rate" else np.finfo(np.float64).max
@@ -65,7 +69,7 @@ def expected_gain(stakes: Stakes, chances: Floats) -> Estimate:
         return Estimate(0.0, 0.0, 0.0, numerator=0, denominator=0)
     usable = stakes.known & np.isfinite(chances)
     if not usable.any():
-        return Estimate(reason=Reason.NO_WEIGHT, denominator=0)
+        return Estimate(reason=Reason.NO_TERMS, denominator=0)
     scale = len(chances) / usable.sum()  # a submitted list may hold rows with no figure: they count as the others do
     stakes, chances = stakes.take(usable), chances[usable]
     value = stakes.expected_gains(chances).sum()
@@ -73,6 +77,24 @@ def expected_gain(stakes: Stakes, chances: Floats) -> Estimate:
     low, high = max(value - half, -stakes.cost.sum()), min(value + half, (stakes.worth - stakes.cost).sum())
     value, low, high = (round(float(figure * scale), 9) for figure in (value, low, high))
     return Estimate(value, low, high, denominator=len(chances))
+
+
+def measured_gain(stakes: Stakes, churned: Bools, weights: Floats, *, contacts: Floats | Bools, empty: str) -> Estimate:
+    """The gain of a matured list. `contacts` says how much of a contact each of its rows stands for.
+
+    The rows with weight show what share of the list's worth belongs to churners. That share is applied to the
+    contacts, whose own labels contact has changed. With no such row the gain is undefined, and `empty` is the reason.
+    """
+    if not contacts.any():
+        return Estimate(0.0, 0.0, 0.0, numerator=0, denominator=0)
+    known = stakes.known
+    if not contacts[known].any():
+        return Estimate(reason=Reason.NO_TERMS, numerator=0, denominator=0)
+    scale = contacts.sum() / contacts[known].sum()  # rows with no figure count as the others do
+    stakes, contacts = stakes.take(known), contacts[known] * scale
+    worth, cost = (stakes.worth * contacts).sum(), (stakes.cost * contacts).sum()
+    at_stake = weights[known] * stakes.worth if worth else weights[known]
+    return rate(churned[known], at_stake, empty).through(lambda share: round(worth * share - cost, 9))
 
 
 def mean_terms(stakes: Stakes, chances: Floats, economics: Economics) -> Economics | None:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from datetime import date, datetime
 
 from evalcore.config.schema import Config
+from evalcore.rules.contact.prices import precision_floor
 from evalcore.rules.incidents.status import Situation
 from evalcore.rules.records.analyses import Replay, ReplayEvent, ReplayWeek
 from evalcore.rules.records.facts import Fact, fact, together
@@ -47,7 +48,7 @@ def summarise(history: History, batch_dates: Sequence[date], now: datetime, conf
         first=batch_dates[0],
         last=batch_dates[-1],
         policy_digest=config.digest,
-        floor=config.precision_floor,
+        floor=precision_floor(history, config),
         summary=_summary(history, len(batch_dates), events),
         weeks=tuple(_week(history, batch_date) for batch_date in batch_dates),
         events=tuple(events),

@@ -123,7 +123,18 @@ class Check:
     thresholds: GroupThresholds | None = field(default=None, hash=False)
     ranked_by: dict[str, float | str] = field(default_factory=dict, hash=False)  # each term, if any is a column
     economics: Economics | None = None  # with each column's mean over the list
+    delivered_digest: str = ""  # of the batch as delivered, if exclusions from elsewhere were frozen with it
     id: int = 0  # given by the ledger
+
+    @property
+    def file_digest(self) -> str:
+        """Equal for two checks of the same delivery, whoever had opted out or left in between."""
+        return self.delivered_digest or self.data_digest
+
+    @property
+    def contacts(self) -> int:
+        """The list without its holdouts."""
+        return self.list_size - self.holdouts
 
     def has(self, *codes: str) -> bool:
         """Whether a finding with one of these codes pauses it."""

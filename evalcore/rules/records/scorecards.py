@@ -35,7 +35,7 @@ class Metrics:
     brier_skill: Estimate
     observed_expected: Estimate
     churn_rate: Estimate
-    gain: Estimate  # an expectation under the scorecard's economics, not an observation
+    gain: Estimate  # of the list without its holdouts; expected under the scorecard's economics, not observed
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,8 @@ class Group:
     churners: int
     predicted: float | None
     observed: Estimate
+    confusion: Confusion | None = None  # of a slice, in observed counts
+    gain: Estimate | None = None  # of a slice's contacts
 
 
 @dataclass(frozen=True)
@@ -76,6 +78,7 @@ class ListOutcomes:
     keys: tuple[int, ...]
     weights: tuple[float, ...]
     churned: tuple[bool, ...]
+    terms: dict[str, tuple[float | None, ...]] = field(default_factory=dict)  # of each term that is a column
 
 
 @dataclass(frozen=True)
@@ -121,7 +124,7 @@ class Measurement:
 
 @dataclass(frozen=True)
 class Scorecard(Measurement):
-    economics: Economics
+    economics: Economics  # with each column's mean over the list
     confusion: Confusion  # observed counts, contacted customers included
     weighted_confusion: Confusion
     metrics: Metrics
@@ -140,10 +143,10 @@ class EarlyScore(Measurement):
 
 @dataclass(frozen=True)
 class Step:
-    """Selecting `score >= threshold`, with no cooldown and no cap."""
+    """Selecting `score >= threshold`, with no cap. The rates are of the whole batch."""
 
     threshold: float
-    size: int
+    size: int  # of those customers, how many could have been listed: the gain is theirs, less the holdouts' share
     recall: float | None
     false_positive_rate: float | None
     precision: float | None

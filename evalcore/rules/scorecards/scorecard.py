@@ -1,7 +1,9 @@
 """The figures of one matured batch."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
+from math import isnan
+from typing import Literal
 
 import numpy as np
 
@@ -10,13 +12,14 @@ from evalcore.config.schema import Config
 from evalcore.digest import digest
 from evalcore.rules.batch import Batch, Outcomes, among, positions
 from evalcore.rules.contact.holdout import Assignments
-from evalcore.rules.contact.listing import best_first
+from evalcore.rules.contact.listing import as_keys, best_first, merits_of, policy_of
+from evalcore.rules.contact.prices import with_means
+from evalcore.rules.contact.stakes import list_terms, measured_gain, stakes_of
 from evalcore.rules.labels.outcomes import reading_keys
 from evalcore.rules.records.checks import Check, Listing
 from evalcore.rules.records.scorecards import (
     Arms,
     Baseline,
-    Confusion,
     Curves,
     EarlyScore,
     ErrorSample,
@@ -26,7 +29,7 @@ from evalcore.rules.records.scorecards import (
     Scorecard,
     Step,
 )
-from evalcore.rules.scorecards.slices import reliability, slices
+from evalcore.rules.scorecards.slices import Listed, confusion, reliability, slices
 from evalcore.stats import classification
 from evalcore.stats.arrays import Bools, Floats, Ints, Keys
 from evalcore.stats.estimate import Estimate
@@ -64,8 +67,16 @@ def score(
     cooling: Keys,
     config: Config,
 ) -> tuple[Scorecard, Curves, tuple[ErrorSample, ...]]:
+    """A batch's scorecard, its curves and its error samples. `cooling` were in the cooldown when its list was built."""
     churned, weights, scores = outcomes.churned, outcomes.weights, usable_scores(batch)
-    listed = among(batch.keys, np.array(listing.keys, np.uint64)) & ~outcomes.excluded
+    list_keys = as_keys(listing.keys)
+    listed = among(batch.keys, list_keys) & ~outcomes.excluded
+    held_out = among(batch.keys, list_keys[np.array(listing.holdout, bool)])
+    the_list = Listed(listed, listed & ~held_out, stakes_of(batch, config.economics))
+    free = ~outcomes.excluded & ~among(batch.keys, cooling)
+    if batch.barred is not None:
+        free &= ~batch.barred
+    means = list_terms(batch, np.flatnonzero(listed), config.economics) or check.economics
     order = rank(scores)
     ranked = classification.ranked(order, churned, weights)
     size, either = int(listed.sum()), listed | churned
@@ -83,22 +94,22 @@ def score(
         brier_skill=classification.brier_skill(scores, churned, weights),
         observed_expected=classification.observed_expected(scores, churned, weights),
         churn_rate=churn_rate,
-        gain=gain(precision, size, config.economics),
+        gain=the_list.gain(outcomes),
     )
-    counted = listed & (weights > 0)
     card = Scorecard(
         **vars(replace(measured, summary=summary_of(batch, listing, outcomes, measured.days))),
-        economics=config.economics,
-        confusion=_confusion(listed, churned, ~outcomes.excluded),
-        weighted_confusion=_confusion(listed, churned, weights),
+        economics=with_means(config.economics, means),
+        confusion=confusion(listed, churned, ~outcomes.excluded),
+        weighted_confusion=confusion(listed, churned, weights),
         metrics=metrics,
-        baselines=tuple(_baselines(check, batch, outcomes, cooling, size or min(check.cap, len(batch)), config)),
-        slices=slices(batch, scores, outcomes, settings=config.scorecard),
-        list_outcomes=ListOutcomes(*(tuple(array[counted].tolist()) for array in (batch.keys, weights, churned))),
+        baselines=tuple(_baselines(check, batch, outcomes, listed=the_list, free=free, config=config)),
+        slices=slices(batch, scores, outcomes, listed=the_list, settings=config.scorecard),
+        list_outcomes=_list_outcomes(batch.keys, the_list, outcomes, config.economics.columns),
         arms=_arms(check, batch, outcomes, assigned),
     )
-    curves = Curves(reliability(scores, outcomes), _steps(order, ranked.weights, outcomes, check.cap, config.economics))
-    return card, curves, _errors(check, batch, listed, outcomes)
+    listable = free & merits_of(batch, policy_of(config, check.threshold)).pays
+    steps = _steps(order, ranked.weights, outcomes, listable=listable, listed=the_list, check=check)
+    return card, Curves(reliability(scores, outcomes), steps), _errors(check, batch, listed, outcomes)
 
 
 def score_early(measured: Measurement, batch: Batch, outcomes: Outcomes, listing: Listing) -> EarlyScore:
@@ -137,9 +148,17 @@ def thinned(sizes: Ints, cap: int, points: int = 80) -> Ints:
     return np.unique(np.minimum(np.searchsorted(sizes, wanted), len(sizes) - 1))
 
 
-def _confusion(listed: Bools, churned: Bools, weights: Floats | Bools) -> Confusion:
-    tn, fn, fp, tp = np.bincount(2 * listed.astype(np.int8) + churned, weights, 4).tolist()
-    return Confusion(*(round(cell) if weights.dtype == bool else cell for cell in (tp, fp, fn, tn)))
+def _list_outcomes(keys: Keys, listed: Listed, outcomes: Outcomes, columns: Collection[str]) -> ListOutcomes:
+    rows = np.flatnonzero(listed.on_list & (outcomes.weights > 0))
+    terms = {}
+    for term in columns:
+        terms[term] = tuple(None if isnan(figure) else figure for figure in getattr(listed.stakes, term)[rows].tolist())
+    return ListOutcomes(
+        keys=tuple(keys[rows].tolist()),
+        weights=tuple(outcomes.weights[rows].tolist()),
+        churned=tuple(outcomes.churned[rows].tolist()),
+        terms=terms,
+    )
 
 
 def _ceiling(churn_rate: Estimate, rows: int, cap: int) -> Estimate:
@@ -156,22 +175,35 @@ def _ceiling(churn_rate: Estimate, rows: int, cap: int) -> Estimate:
     )
 
 
+def _contact_share(check: Check, listed: Listed) -> float:
+    """The share of the list that was no holdout. Other lists that it is compared with are given the same."""
+    if not listed.on_list.any():
+        return 1 - check.holdout_share
+    return float(listed.contacted.sum() / listed.on_list.sum())
+
+
 def _baselines(
-    check: Check, batch: Batch, outcomes: Outcomes, cooling: Keys, size: int, config: Config
+    check: Check, batch: Batch, outcomes: Outcomes, *, listed: Listed, free: Bools, config: Config
 ) -> Iterator[Baseline]:
-    """The rivals choose among the same customers as the model did: those outside the cooldown."""
-    free = ~outcomes.excluded & ~among(batch.keys, cooling)
-    churn_rate = rate(outcomes.churned, outcomes.weights * free, Reason.NO_WEIGHT)
+    """The rivals choose among the same `free` customers as the model did, and make as many contacts."""
+    size, share = int(listed.on_list.sum()) or min(check.cap, len(batch)), _contact_share(check, listed)
+
+    def rival(kind: Literal["random", "column"], column: str | None, *, rows: Ints) -> Baseline:
+        """`size` places, spread evenly over these rows."""
+        churned, weights = outcomes.churned[rows], outcomes.weights[rows]
+        contacts = np.full(len(rows), share * min(1.0, size / max(len(rows), 1)))
+        gained = measured_gain(listed.stakes.take(rows), churned, weights, contacts=contacts, empty=Reason.NO_WEIGHT)
+        return Baseline(kind, column, rate(churned, weights, Reason.NO_WEIGHT), gained)
+
     nobody = Estimate(reason=Reason.NOBODY_CONTACTED, numerator=0, denominator=0)
-    yield Baseline("nobody", None, nobody, gain(nobody, 0, config.economics))
-    yield Baseline("random", None, churn_rate, gain(churn_rate, size, config.economics))
+    yield Baseline("nobody", None, nobody, Estimate(0.0, 0.0, 0.0, numerator=0, denominator=0))
+    yield rival("random", None, rows=np.flatnonzero(free))
     column = config.scorecard.baseline
     if column in batch.numeric:
         assert column is not None
         values = baseline_values(batch, column, config)
         rows = best_first(values, batch.keys, np.isfinite(values) & free, size, check.batch_date)
-        precision = rate(outcomes.churned[rows], outcomes.weights[rows], Reason.NO_WEIGHT)
-        yield Baseline("column", column, precision, gain(precision, len(rows), config.economics))
+        yield rival("column", column, rows=rows)
 
 
 def _arms(check: Check, batch: Batch, outcomes: Outcomes, assigned: Assignments) -> Arms | None:
@@ -184,20 +216,32 @@ def _arms(check: Check, batch: Batch, outcomes: Outcomes, assigned: Assignments)
     return Arms(check.holdout_share, *(int(rows.sum()) for rows in counts))
 
 
-def _steps(order: Ranking, counts: Tally, outcomes: Outcomes, cap: int, economics: Economics) -> tuple[Step, ...]:
-    sizes = np.cumsum(np.bincount(order.level[~outcomes.excluded], minlength=len(order.scores)))
+def _steps(
+    order: Ranking, counts: Tally, outcomes: Outcomes, *, listable: Bools, listed: Listed, check: Check
+) -> tuple[Step, ...]:
+    """The rates are of all rows. The sizes and gains are of the `listable` ones."""
     hits, misses, precision = np.cumsum(counts.positives), np.cumsum(counts.negatives), precisions(counts)
+    rows = np.flatnonzero(listable)
+    levels, stakes, share = order.level[rows], listed.stakes.take(rows), _contact_share(check, listed)
+
+    def running(values: Floats | None) -> Floats:
+        return np.cumsum(np.bincount(levels, values, len(order.scores)), dtype=np.float64)
+
+    sizes, worth, cost = running(None).astype(np.intp), running(stakes.worth), running(stakes.cost)
+    at_stake = stakes.worth * outcomes.weights[rows]
+    seen, lost = running(at_stake), running(at_stake * outcomes.churned[rows])
+    ranks = np.cumsum(np.bincount(order.level[~outcomes.excluded], minlength=len(order.scores)))
     steps = []
-    for n in thinned(sizes, cap):
+    for n in np.union1d(thinned(ranks, check.cap), thinned(sizes, check.cap)):
         step = Step(
             threshold=float(order.scores[n]),
             size=int(sizes[n]),
             recall=float(hits[n] / hits[-1]) if hits[-1] else None,
             false_positive_rate=float(misses[n] / misses[-1]) if misses[-1] else None,
-            precision=float(precision[n]),
-            gain=float(economics.gain(sizes[n], sizes[n] * precision[n])),
+            precision=float(precision[n]) if hits[n] + misses[n] else None,
+            gain=float(share * (worth[n] * lost[n] / seen[n] - cost[n])) if seen[n] else None,
         )
-        steps.append(step if hits[n] + misses[n] else replace(step, precision=None, gain=None))
+        steps.append(step)
     return tuple(steps)
 
 

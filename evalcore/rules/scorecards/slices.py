@@ -1,16 +1,18 @@
-"""Predicted against observed churn, by declared slice and by score bin."""
+"""Predicted against observed churn, by declared slice and by score bin, and each slice's errors and gain."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
 
 from evalcore.config.schema import Scorecard
 from evalcore.rules.batch import Batch, Outcomes
-from evalcore.rules.records.scorecards import Group
-from evalcore.stats.arrays import Floats, Ints
+from evalcore.rules.contact.stakes import Stakes, measured_gain
+from evalcore.rules.records.scorecards import Confusion, Group
+from evalcore.stats.arrays import Bools, Floats, Ints
 from evalcore.stats.classification import predicted_rate
+from evalcore.stats.estimate import Estimate
 from evalcore.stats.intervals import rate
 from evalcore.stats.reasons import Reason
 
@@ -19,21 +21,55 @@ MOST_GROUPS = 12
 _SCORE_CUTS = (0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 
 
-def slices(batch: Batch, scores: Floats, outcomes: Outcomes, *, settings: Scorecard) -> tuple[Group, ...]:
+@dataclass(frozen=True)
+class Listed:
+    """A matured batch's list, with one entry for each row of the batch."""
+
+    on_list: Bools
+    contacted: Bools  # on the list, and no holdout
+    stakes: Stakes
+
+    def gain(self, outcomes: Outcomes, among: Ints | None = None) -> Estimate:
+        """The gain of its contacts, or of those `among` these rows."""
+        rows = np.flatnonzero(self.on_list) if among is None else among[self.on_list[among]]
+        return measured_gain(
+            self.stakes.take(rows),
+            outcomes.churned[rows],
+            outcomes.weights[rows],
+            contacts=self.contacted[rows],
+            empty=Reason.NO_LISTED_HOLDOUT,
+        )
+
+
+def confusion(listed: Bools, churned: Bools, weights: Floats | Bools) -> Confusion:
+    """The four cells. They are whole counts if `weights` only says which rows count."""
+    tn, fn, fp, tp = np.bincount(2 * listed.astype(np.int8) + churned, weights, 4).tolist()
+    return Confusion(*(round(cell) if weights.dtype == bool else cell for cell in (tp, fp, fn, tn)))
+
+
+def slices(
+    batch: Batch, scores: Floats, outcomes: Outcomes, *, listed: Listed, settings: Scorecard
+) -> tuple[Group, ...]:
     """`scores` may be any model's, for the rows of `batch`. A slice that the batch was not frozen for is left out."""
     groups: list[Group] = []
     for name in settings.slices:
         cuts = sorted(settings.cuts.get(name, ()))
         if name in batch.categorical:
-            groups += _groups(name, *_by_label(batch, name), scores=scores, outcomes=outcomes)
+            labels, membership = _by_label(batch, name)
         elif name in batch.numeric and cuts:
-            groups += _groups(name, *by_cuts(batch.numeric[name], cuts), scores=scores, outcomes=outcomes)
+            labels, membership = by_cuts(batch.numeric[name], cuts)
+        else:
+            continue
+        for group, rows in _groups(name, labels, membership, scores=scores, outcomes=outcomes):
+            errors = confusion(listed.on_list[rows], outcomes.churned[rows], np.ones(len(rows), bool))
+            groups.append(replace(group, confusion=errors, gain=listed.gain(outcomes, rows)))
     return tuple(groups)
 
 
 def reliability(scores: Floats, outcomes: Outcomes) -> tuple[Group, ...]:
     """Predicted against observed churn in fixed score bins."""
-    return tuple(_groups("score", *by_cuts(scores, _SCORE_CUTS), scores=scores, outcomes=outcomes))
+    bins = _groups("score", *by_cuts(scores, _SCORE_CUTS), scores=scores, outcomes=outcomes)
+    return tuple(group for group, _ in bins)
 
 
 def _by_label(batch: Batch, name: str) -> tuple[list[str], Ints]:
@@ -55,7 +91,10 @@ def by_cuts(values: Floats, cuts: Sequence[float]) -> tuple[list[str], Ints]:
     return labels, np.where(np.isnan(values), len(labels) - 1, np.searchsorted(cuts, values, "right"))
 
 
-def _groups(column: str, labels: list[str], group: Ints, *, scores: Floats, outcomes: Outcomes) -> Iterator[Group]:
+def _groups(
+    column: str, labels: list[str], group: Ints, *, scores: Floats, outcomes: Outcomes
+) -> Iterator[tuple[Group, Ints]]:
+    """Each group that has a row, with its rows."""
     group = np.where(outcomes.excluded, -1, group).astype(np.int16)
     for index, label in enumerate(labels):
         rows = np.flatnonzero(group == index)
@@ -65,7 +104,7 @@ def _groups(column: str, labels: list[str], group: Ints, *, scores: Floats, outc
         observed = rate(churned, weights, Reason.ALL_CONTACTED)
         if observed.denominator and observed.denominator < FEWEST_ROWS:
             observed = replace(observed, value=None, low=None, high=None, reason=Reason.SMALL_GROUP)
-        yield Group(
+        figures = Group(
             column=column,
             label=label,
             rows=len(rows),
@@ -73,3 +112,4 @@ def _groups(column: str, labels: list[str], group: Ints, *, scores: Floats, outc
             predicted=predicted_rate(scores[rows], weights),
             observed=observed,
         )
+        yield figures, rows

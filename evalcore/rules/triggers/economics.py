@@ -2,24 +2,60 @@
 
 from dataclasses import replace
 
-from evalcore.rules.records.facts import Command, fact
+import numpy as np
+
+from evalcore.config.economics import TERMS, Economics, EconomicsSection
+from evalcore.rules.contact.prices import current_economics, with_means
+from evalcore.rules.contact.stakes import Stakes
+from evalcore.rules.records.facts import Command, fact, together
 from evalcore.rules.records.journal import Incident, Reading
+from evalcore.rules.records.scorecards import Scorecard
 from evalcore.rules.scorecards.pools import Pool
 from evalcore.rules.triggers.declaration import Evidence, Judgement, Present, Resuming, Trigger
 from evalcore.rules.triggers.performance import PRECISION, precision_against
 from evalcore.rules.triggers.pooled import PRECISION_RULES, judge_pools, meets
 from evalcore.rules.triggers.state import from_readings
 
+_NEW_OFFER = 1.1  # a column's mean save rate moves from list to list, so it must rise by this factor to be a new offer
+
+
+def _now(present: Present) -> Economics:
+    return current_economics(present.history, present.config.economics)
+
 
 def _against_break_even(pool: Pool, present: Present) -> Reading:
-    return precision_against(pool, present.config.economics.break_even, fact("economics.break_even"), present)
+    """Under columns each customer counts by their worth, so precision is under break-even just when gain is under 0."""
+    section = present.config.economics
+    if not section.columns:
+        return precision_against(pool, _now(present).break_even, fact("economics.break_even"), present)
+    cards, cost, worth = [], 0.0, 0.0
+    for card in pool.cards:
+        stakes = _listed_stakes(card, section)
+        weights = np.where(stakes.known, card.list_outcomes.weights, 0)
+        at_stake = weights * np.nan_to_num(stakes.worth)
+        cost += float(weights @ np.nan_to_num(stakes.cost))
+        worth += float(at_stake.sum())
+        cards.append(replace(card, list_outcomes=replace(card.list_outcomes, weights=tuple(at_stake.tolist()))))
+    break_even = cost / worth if worth > cost else 1.0
+    return precision_against(Pool(cards), break_even, fact("economics.break_even_by_worth"), present)
+
+
+def _listed_stakes(card: Scorecard, section: EconomicsSection) -> Stakes:
+    """The terms of a scorecard's listed rows, at the config's numbers of today.
+
+    A term that has since become a column keeps the number that the list was scored with.
+    """
+    rows, means = len(card.list_outcomes.keys), with_means(section, card.economics)
+    terms = {term: np.full(rows, getattr(means, term), np.float64) for term in TERMS}
+    for term, figures in card.list_outcomes.terms.items():
+        if term in section.columns and any(figure is not None for figure in figures):
+            terms[term] = np.array(figures, np.float64)
+    return Stakes(**terms)
 
 
 def _economics(present: Present) -> Judgement:
-    measured, economics = (
-        judge_pools(present, _against_break_even, rules=PRECISION_RULES, clear_after=2),
-        present.config.economics,
-    )
+    measured = judge_pools(present, _against_break_even, rules=PRECISION_RULES, clear_after=2)
+    economics = _now(present)
     if economics.break_even >= 1:
         message = fact(
             "economics.cannot_pay",
@@ -28,6 +64,8 @@ def _economics(present: Present) -> Judgement:
             save_rate=economics.save_rate,
             value=economics.value,
         )
+        if present.config.economics.columns:
+            message = together([message, fact("economics.means")])
         return replace(measured, state="firing", message=message)
     precision = present.alert(PRECISION)
     if measured.state == "firing" and precision and precision.state == "firing" and precision.action == "pause":
@@ -35,12 +73,18 @@ def _economics(present: Present) -> Judgement:
     return measured
 
 
+def _costs_changed(incident: Incident, present: Present) -> bool:
+    """A column's mean differs with every list, so that counts only where contact could not pay at all, and now can."""
+    section, then = present.config.economics, incident.economics
+    edited = any(getattr(then, term) != number for term, number in section.numbers.items())
+    return edited or then.break_even >= 1 > _now(present).break_even
+
+
 def _new_costs(incident: Incident, present: Present, judgement: Judgement) -> Evidence:
-    economics = present.config.economics
-    if economics != incident.economics:
+    if _costs_changed(incident, present):
         if judgement.state == "firing":
             return Evidence(False, judgement.message)
-        return Evidence(True, fact("economics.changed", break_even=economics.break_even))
+        return Evidence(True, fact("economics.changed", break_even=_now(present).break_even))
     if judgement.state == "ok":
         newest = judgement.readings[-1]
         if newest.batch_date > incident.batch_date and meets(newest, newest.limit):
@@ -65,6 +109,8 @@ ECONOMICS = Trigger(
     measure="Pooled precision",
     sentences={
         "economics.break_even": "break-even",
+        "economics.break_even_by_worth": "break-even, with each customer counted by their worth,",
+        "economics.means": "A figure that comes from a column is its mean.",
         "economics.cannot_pay": "Contact cannot pay: one costs {cost:g}, and even a certain churner is worth only "
         "{worth:g} ({save_rate:.0%} saved × {value:g}).",
         "economics.changed": "The costs have changed, and break-even precision is {break_even:.2f}.",
@@ -75,9 +121,9 @@ ECONOMICS = Trigger(
 
 
 def _net_loss(present: Present) -> Judgement:
-    readings = []
+    readings, economics = [], _now(present)
     for look in present.effect.looks:
-        net = look.difference.through(present.config.economics.net_gain)
+        net = look.difference.through(economics.net_gain)
         if net.high is not None:
             text = fact("net_loss", value=net.value, low=net.low, high=net.high)
             readings.append(Reading(look.batch_date, "breach" if net.high < 0 else "ok", text, net, 0))
@@ -85,8 +131,9 @@ def _net_loss(present: Present) -> Judgement:
 
 
 def _new_costs_or_offer(incident: Incident, present: Present) -> Evidence:
-    judgement, save_rate = _net_loss(present), present.config.economics.save_rate
-    if judgement.state == "firing" and save_rate > incident.economics.save_rate:
+    judgement, save_rate = _net_loss(present), _now(present).save_rate
+    margin = _NEW_OFFER if "save_rate" in present.config.economics.columns else 1
+    if judgement.state == "firing" and save_rate > margin * incident.economics.save_rate:
         this_batch = present.config.schedule.current(present.now)
         return Evidence(True, fact("net_loss.new_offer", save_rate=save_rate), judge_from=this_batch)
     return _new_costs(incident, present, judgement)
