@@ -9,26 +9,39 @@ from .common import ConfigOption, FirstDay, JsonOption, LastDay, now, print_json
 
 
 def threshold(
-    batches: Annotated[int, typer.Option(min=1, help="How many of the latest matured batches to use.")] = 8,
+    batches: Annotated[
+        int | None, typer.Option(min=1, help="How many of the latest matured batches to use. Default: eight weeks'.")
+    ] = None,
+    cost: Annotated[float | None, typer.Option(help="What if one contact cost this much?")] = None,
+    save_rate: Annotated[float | None, typer.Option(help="What if this share of contacted churners stayed?")] = None,
+    value: Annotated[float | None, typer.Option(help="What if a saved customer were worth this much?")] = None,
     config: ConfigOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Recommend a threshold from recent matured batches, or contacting nobody.
+    """Say whether another threshold, or contacting nobody, is clearly better.
+
+    With --cost, --save-rate or --value it is a what-if, and nothing is stored.
 
     \b
     Example:
-      churnwatch threshold --batches 12
+      churnwatch threshold --cost 15 --save-rate 0.2
     """
-    from evalcore.jobs.analyses.threshold import threshold as run
+    from evalcore.jobs.analyses import threshold as job
 
     from . import analyses_terminal
 
+    given = {"cost": cost, "save_rate": save_rate, "value": value}
+    terms = {term: number for term, number in given.items() if number is not None}
     with programme_at(config) as programme:
-        reported = run(programme, now(), batches=batches)
-        if as_json:
-            print_json(documents.of_reported(reported))
+        if terms:
+            advice, report = job.what_if(programme, now(), terms, batches=batches), None
         else:
-            analyses_terminal.threshold(reported)
+            reported = job.threshold(programme, now(), batches=batches)
+            advice, report = reported.result, reported.report
+        if as_json:
+            print_json({**vars(advice), "report": report})
+        else:
+            analyses_terminal.threshold(advice, report)
 
 
 def replay(first: FirstDay, last: LastDay, config: ConfigOption = None, as_json: JsonOption = False) -> None:

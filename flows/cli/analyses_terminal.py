@@ -16,26 +16,28 @@ if TYPE_CHECKING:
     from evalcore.rules.records.analyses import Replay, ThresholdAdvice
 
 
-def threshold(reported: Reported[ThresholdAdvice]) -> None:
-    """Prints the recommended threshold, its neighbours, and each week under it."""
-    screen, advice = Screen(), reported.result
+def threshold(advice: ThresholdAdvice, report: str | None) -> None:
+    """Prints the advice, the neighbouring thresholds, and each batch under it. A what-if has no `report`."""
+    screen = Screen()
     screen.headline(Headline("plain", advice.summary))
-    screen.say(thresholds.to_adopt(advice))
-    screen.heading("Neighbouring thresholds, in weekly means")
+    screen.say(thresholds.to_adopt(advice) if report else "This is a what-if: nothing is stored.")
+    screen.heading("Neighbouring thresholds, as means for one batch")
     rows = []
     for name, candidate in thresholds.candidates(advice):
-        sizes = [number(candidate.size, "whole"), f"{candidate.largest:,}"]
-        rows.append([name, *sizes, number(candidate.precision.value), estimated(candidate.gain, "whole")])
-    screen.table(["Threshold", "List", "Most", "Precision", "Expected gain"], rows)
-    screen.heading(f"Each week, at the {'current' if advice.recommended is None else 'recommended'} threshold")
+        figures = [number(candidate.contacts, "whole"), number(candidate.precision.value)]
+        rows.append([name, *figures, estimated(candidate.gain, "whole"), thresholds.advantage(candidate, advice)])
+    screen.table(["Threshold", "Contacts", "Precision", "Expected gain", "Over the current"], rows)
+    screen.heading(f"Each batch, at the {'current' if advice.recommended is None else 'advised'} threshold")
     rows = []
-    for week in advice.weeks:
-        precision = [estimated(week.precision), counts(week.precision)]
-        rows.append([str(week.batch_date), f"{week.size:,}", *precision, estimated(week.gain, "whole")])
-    screen.table(["Sunday", "List", "Precision", "Raw counts", "Expected gain"], rows)
+    for batch in advice.weeks:
+        sizes = [f"{batch.size:,}", number(batch.contacts, "whole")]
+        precision = [estimated(batch.precision), counts(batch.precision)]
+        rows.append([str(batch.batch_date), *sizes, *precision, estimated(batch.gain, "whole")])
+    screen.table(["Batch", "List", "Contacts", "Precision", "Raw counts", "Expected gain"], rows)
     screen.heading()
-    screen.say(f"Gain assumes that {verdicts.assumptions(advice.economics)}.")
-    screen.report(reported.report)
+    screen.say(thresholds.policy(advice), f"Gain assumes that {verdicts.assumptions(advice.economics)}.")
+    if report:
+        screen.report(report)
 
 
 def replay(reported: Reported[Replay]) -> None:

@@ -58,7 +58,7 @@ def check(result: CheckResult, zone: ZoneInfo) -> None:
         _next_command(screen, situation)
         screen.labelled("Report", result.report, whole=True)
     else:
-        screen.say("A past Sunday is only measured: this check opens no contact and no incident.")
+        screen.say("A past batch is only measured: this check opens no contact and no incident.")
         screen.report(result.report)
 
 
@@ -79,7 +79,7 @@ def backfill(result: Backfill) -> None:
     others = {"already stored": result.unchanged, "broken": result.broken, "could not be read": result.unread}
     asides = "".join(f"; {len(days):,} {name}" for name, days in others.items() if days)
     mood: Mood = "warn" if result.broken or result.unread else "good"
-    screen.headline(Headline(mood, f"Backfilled {counted(len(result.checked), 'Sunday')}{asides}."))
+    screen.headline(Headline(mood, f"Backfilled {counted(len(result.checked), 'batch')}{asides}."))
     for day, reason in result.broken.items():
         screen.item(f"  {day}  ", reason, "bad")
     for day, reason in result.differing.items():
@@ -207,7 +207,7 @@ def _scorecard(screen: Screen, card: Scorecard) -> None:
         rows.append([figure.name, number(estimate.value, style), interval(estimate, style), figure.rows])
     screen.table(["", "Value", "95% interval", "Raw counts"], rows)
     screen.heading("Expected, not observed")
-    screen.say(f"Gain assumes that {verdicts.assumptions(card.economics)}.")
+    screen.say(f"Gains assume that {verdicts.assumptions(card.economics)}. {verdicts.counted_contacts(card)}")
     screen.table(
         ["", "Precision", "Expected gain"],
         ([name, estimated(precision), estimated(gain, "whole")] for name, precision, gain in verdicts.rivals(card)),

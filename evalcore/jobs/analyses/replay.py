@@ -50,7 +50,7 @@ def replay(
             _live_day(scratch, delivery, day, moment)
         result = summarise(scratch.history(), batch_dates, now, config)
     if len(unread) == len(batch_dates):
-        raise SourceError(f"No Sunday of the range could be read. {unread[0]}")
+        raise SourceError(f"No batch of the range could be read. {unread[0]}")
     return keep(programme, result, REPLAY, now)
 
 

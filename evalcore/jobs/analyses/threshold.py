@@ -1,44 +1,135 @@
-"""Gain against threshold on the champion's recent matured batches, and a recommendation."""
+"""Plays thresholds through the champion's recent batches, and says whether to change the current one."""
 
-from datetime import datetime
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from datetime import date, datetime
 
-from evalcore.errors import ChurnwatchError
+from pydantic import ValidationError
+
+from evalcore.config.economics import EconomicsSection
+from evalcore.errors import ChurnwatchError, UsageError
 from evalcore.jobs.analyses.keep import Reported, keep
+from evalcore.jobs.monitor.archive import stored_batch
 from evalcore.jobs.programme import Programme
 from evalcore.reports.pages.names import THRESHOLD
-from evalcore.rules.contact.cooldown import cooldown_of
-from evalcore.rules.contact.listing import as_keys
+from evalcore.rules.batch import Batch
+from evalcore.rules.contact.listing import ListPolicy, as_keys, policy_of
+from evalcore.rules.contact.stakes import stakes_of
 from evalcore.rules.models.approvals import current_version, threshold_of
 from evalcore.rules.models.record import champion_batches, matured
 from evalcore.rules.records.analyses import ThresholdAdvice
-from evalcore.rules.scorecards.thresholds import advise, terms_of, top_of
-from evalcore.store.frozen import thaw_batch, thaw_outcomes
+from evalcore.rules.records.checks import Check
+from evalcore.rules.records.scorecards import Scorecard
+from evalcore.rules.scorecards.advice import Setting, advise
+from evalcore.rules.scorecards.trial import PastBatch, Plan, Trial, plan_trial
+from evalcore.rules.weeks import last_weeks
+from evalcore.store.files import Files
+from evalcore.store.frozen import thaw_outcomes
 
-RECENT_BATCHES = 8
+RECENT_WEEKS = 8
 
 
-def threshold(programme: Programme, now: datetime, *, batches: int = RECENT_BATCHES) -> Reported[ThresholdAdvice]:
-    """Recommends a threshold from that many of the latest matured batches, and stores the advice."""
-    config = programme.config
+def threshold(programme: Programme, now: datetime, *, batches: int | None = None) -> Reported[ThresholdAdvice]:
+    """Advises on the threshold from that many of the latest matured batches, and stores the advice.
+
+    By default they are the batches of the last eight weeks that have any.
+    """
+    return keep(programme, _advice(programme, now, programme.config.economics, batches), THRESHOLD, now)
+
+
+def what_if(
+    programme: Programme, now: datetime, terms: Mapping[str, float], *, batches: int | None = None
+) -> ThresholdAdvice:
+    """The advice if `[economics]` held these numbers for "cost", "save_rate" or "value". Nothing is stored."""
+    try:
+        economics = EconomicsSection.model_validate({**programme.config.economics.model_dump(), **terms})
+    except ValidationError as error:
+        term = str(error.errors()[0]["loc"][0])
+        allowed = "a share from 0 to 1, such as 0.25" if term == "save_rate" else "a number that is 0 or more"
+        raise UsageError(f"--{term.replace('_', '-')} {terms[term]:g}: give {allowed}.") from None
+    return _advice(programme, now, economics, batches)
+
+
+def _advice(programme: Programme, now: datetime, economics: EconomicsSection, batches: int | None) -> ThresholdAdvice:
+    config, files = programme.config, programme.store.files
     with programme.store.read() as ledger:
         history, listings = ledger.history(), ledger.released_listings()
     version = current_version(history)
-    cards = matured(history, champion_batches(history))
-    usable = [card for card in cards if not card.doubt and card.batch_date >= history.pruned_before]
-    if not usable:
-        raise ChurnwatchError(
-            f"Model {version!r} has no clean batch with trusted, mature labels. "
-            "Run `churnwatch evaluate`, or backfill older Sundays."
+    policy = replace(policy_of(config, threshold_of(history, version, config.contact.threshold)), economics=economics)
+    checks = [check for check in champion_batches(history) if check.batch_date >= history.pruned_before]
+    checks = [check for check in checks if check.scoreable]
+    released = {release.batch_date: as_keys(listings[release.check_id].keys) for release in history.releases}
+
+    lacking = False
+    while True:  # a batch that cannot be played is dropped, and the plan made again
+        trusted = [card for card in matured(history, checks) if not card.doubt]
+        if not trusted:
+            raise _nothing_to_play(version, policy, lacking=lacking)
+        wanted = trusted[-batches:] if batches else last_weeks(trusted, RECENT_WEEKS)
+        plan = plan_trial(
+            [check.batch_date for check in checks],
+            [card.batch_date for card in wanted],
+            released=released,
+            cooldown_days=policy.cooldown_days,
+            period=programme.schedule.period_days,
         )
-    recent = usable[-batches:]
-    current = threshold_of(history, version, config.contact.threshold)
-    tops = []
-    for card in recent:
-        batch = thaw_batch(programme.store.files, history.batches[card.batch_date].data_digest, columns=())
-        outcomes = thaw_outcomes(programme.store.files, card.outcomes_digest)
-        cooldown = cooldown_of(history, card.batch_date, config.contact.cooldown_days, programme.schedule)
-        cooling = as_keys(cooldown.customers(listings))
-        tops.append(top_of(card.batch_date, batch, outcomes, cooling=cooling, current=current, cap=config.contact.cap))
-    contacted = any(card.basis == "after_contact" for card in recent)
-    advice = advise(tops, terms_of(config), version=version, current=current, after_contact=contacted, now=now)
-    return keep(programme, advice, THRESHOLD, now)
+        counted = {card.batch_date: card for card in wanted if card.batch_date in plan.counted}
+        earlier = {day: keys for day, keys in released.items() if day not in plan.played}
+        try:
+            trial = Trial(_thawed(files, checks, plan, counted, policy=policy), policy, earlier=earlier)
+            break
+        except _Unplayable as unplayable:
+            lacking = True
+            checks = [check for check in checks if check.batch_date != unplayable.batch_date]
+
+    setting = Setting(
+        version=version,
+        warm=plan.warm,
+        after_contact=any(card.basis == "after_contact" for card in counted.values()),
+        submitted=config.batches.listed is not None,
+        floor=config.acceptance.precision,
+    )
+    return advise(trial, setting, now)
+
+
+class _Unplayable(Exception):
+    """A batch is lost, or was stored without a column that the policy needs."""
+
+    def __init__(self, batch_date: date) -> None:
+        self.batch_date = batch_date
+
+
+def _thawed(
+    files: Files, checks: Sequence[Check], plan: Plan, counted: Mapping[date, Scorecard], *, policy: ListPolicy
+) -> Iterator[PastBatch]:
+    """One batch at a time, so that memory does not grow with their number."""
+    for check in checks:
+        if check.batch_date in plan.played:
+            batch = stored_batch(files, check, _columns(policy))
+            if batch is None or not _has_columns(batch, policy):
+                raise _Unplayable(check.batch_date)
+            card = counted.get(check.batch_date)
+            yield check.batch_date, batch, thaw_outcomes(files, card.outcomes_digest) if card else None
+
+
+def _columns(policy: ListPolicy) -> list[str]:
+    groups = [policy.thresholds.column] if policy.thresholds else []
+    return [*policy.economics.columns.values(), *groups]
+
+
+def _has_columns(batch: Batch, policy: ListPolicy) -> bool:
+    if policy.thresholds and policy.thresholds.column not in batch.categorical:
+        return False
+    return not policy.economics.columns or bool(stakes_of(batch, policy.economics).known.any())
+
+
+def _nothing_to_play(version: str, policy: ListPolicy, *, lacking: bool) -> ChurnwatchError:
+    if lacking and _columns(policy):
+        return ChurnwatchError(
+            f"No matured batch of model {version!r} was stored with {' and '.join(map(repr, _columns(policy)))}, which "
+            "the config names. Backfill older batches that hold it, or wait until newer ones have matured."
+        )
+    return ChurnwatchError(
+        f"Model {version!r} has no clean batch with trusted, mature labels. "
+        "Run `churnwatch evaluate`, or backfill older batches."
+    )

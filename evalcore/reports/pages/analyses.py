@@ -2,7 +2,7 @@
 
 from math import inf
 
-from evalcore.reports.charts.chart import Axis, Chart, Mark, Tone, boxes, dots, level, series, steps, uprights
+from evalcore.reports.charts.chart import Axis, Chart, Mark, Tone, boxes, dots, level, line, series, uprights
 from evalcore.reports.pages.analysis_view import AnalysisView
 from evalcore.reports.text.sentences import counted
 from evalcore.reports.text.verdicts import Headline
@@ -15,32 +15,33 @@ def threshold_view(advice: ThresholdAdvice) -> AnalysisView[ThresholdAdvice]:
     """The recommendation, the gain by list size, and each batch's gain."""
     if advice.recommended is None:
         headline = Headline("bad", "Contact nobody")
+    elif advice.recommended == advice.current.threshold:
+        headline = Headline("plain", f"Keep the threshold at {advice.recommended!r}")
     else:
-        headline = Headline("plain", f"Recommended threshold: {advice.recommended:.4g}")
-    weeks = [(week.batch_date.toordinal(), week.gain) for week in advice.weeks]
-    gaining = sum((week.gain.value or 0) > 0 for week in advice.weeks)
-    says = f"The expected gain is over zero in {gaining} of {counted(len(weeks), 'week')}."
-    marks = level(0, "muted", "Contact nobody"), *series(weeks, "Expected gain")
-    by_batch = Chart("Each week at that threshold", says, Axis(unit="day"), Axis("Gain"), marks)
+        headline = Headline("plain", f"Recommended threshold: {advice.recommended!r}")
+    gains = [(batch.batch_date.toordinal(), batch.gain) for batch in advice.weeks]
+    gaining = sum((batch.gain.value or 0) > 0 for batch in advice.weeks)
+    says = f"The expected gain is over zero in {gaining} of {counted(len(gains), 'batch')}."
+    marks = level(0, "muted", "Contact nobody"), *series(gains, "Expected gain")
+    by_batch = Chart("Each batch at that threshold", says, Axis(unit="day"), Axis("Gain"), marks)
     return AnalysisView(advice, headline, (_gain_by_size(advice), by_batch))
 
 
 def _gain_by_size(advice: ThresholdAdvice) -> Chart:
     best, current = advice.best, advice.current
-    known = sorted((point for point in advice.curve if point.gain.value is not None), key=lambda point: point.size)
-    over = min((point.size for point in known if not point.fits), default=advice.cap)
-    reach = 1.05 * max(2 * advice.cap, over, min(current.size, 5 * advice.cap))
-    points = [(0.0, 0.0), *((point.size, point.gain.value or 0) for point in known if point.size <= reach)]
+    reach = max(2 * advice.cap, current.size)
+    known = [point for point in advice.curve if point.gain.value is not None and point.size <= reach]
+    points = [(0.0, 0.0), *sorted((point.size, point.gain.value or 0) for point in known)]
     marks = (
-        boxes([(over, -inf, inf, inf)], "warn", f"Some week is over the cap of {advice.cap:,}"),
         level(0, "muted", "Contact nobody"),
-        steps(points, label="Expected gain"),
-        dots([(current.size, current.gain.value)] if current.size <= reach else [], "second", "Current"),
-        dots([(best.size, best.gain.value)], "ink", "Recommended", "crosses"),
+        uprights([advice.cap], "warn", f"The cap of {advice.cap:,}"),
+        line(points, label="Expected gain"),
+        dots([(current.size, current.gain.value)], "second", "Current"),
+        dots([(best.size, best.gain.value)], "ink", "Advised", "crosses"),
     )
-    says = f"The best that fits lists {best.size:,.0f} a week, for a gain of {estimated(best.gain, 'whole')}."
-    x = Axis("Customers at or above the threshold, a week", "whole", include=(0, over))
-    return Chart("Expected gain by list size", says, x, Axis("Gain a week"), marks)
+    says = f"The advice lists {best.size:,.0f} a batch, for a gain of {estimated(best.gain, 'whole')}."
+    x = Axis("Mean list size, holdouts included", "whole", include=(0, advice.cap))
+    return Chart("Expected gain by list size", says, x, Axis("Gain a batch"), marks)
 
 
 def replay_view(replay: Replay) -> AnalysisView[Replay]:
@@ -51,6 +52,9 @@ def replay_view(replay: Replay) -> AnalysisView[Replay]:
         times = {1: "once", 2: "twice"}.get(len(pauses), f"{len(pauses)} times")
         headline = Headline("warn", f"This policy would have paused contact {times}")
         outcome = f"Contact would have paused on {listed(pauses)}."
+    elif all(week.precision is None for week in replay.weeks):
+        headline = Headline("plain", "No batch of this replay has matured")
+        outcome = "The checks paused nothing, and there are no labels yet to judge the lists by."
     else:
         headline = Headline("good", "This policy would not have paused contact")
         outcome = "Nothing would have paused."
@@ -70,4 +74,4 @@ def replay_view(replay: Replay) -> AnalysisView[Replay]:
 def _shaded(replay: Replay, outcome: str, tone: Tone) -> Mark:
     """A band of full height around each batch that had this outcome."""
     days = [week.batch_date.toordinal() for week in replay.weeks if week.outcome == outcome]
-    return boxes([(day - 3.5, -inf, day + 3.5, inf) for day in days], tone, f"{outcome.capitalize()} week")
+    return boxes([(day - 3.5, -inf, day + 3.5, inf) for day in days], tone, f"{outcome.capitalize()} batch")

@@ -20,7 +20,6 @@ from evalcore.rules.records.facts import Fact
 from evalcore.rules.records.history import History
 from evalcore.rules.records.journal import Alert, Incident, Resume
 from evalcore.rules.schedule import DAY
-from evalcore.rules.scorecards.pools import Pool
 from evalcore.rules.triggers.declaration import Present
 from evalcore.rules.triggers.performance import PRECISION
 
@@ -83,7 +82,7 @@ def index_view(
     """The index of the programme as it stands. `handout` is the gate's answer now."""
     history, config = present.history, present.config
     weeks = trends.weeks_of(history, config.schedule, most=_TREND_BATCHES)
-    pool = Pool(present.trusted[-config.acceptance.pooled_batches :])
+    pool = present.pool_of(present.trusted)
     months = groupby(reversed(_strip(present, situation.batch)), lambda cell: cell.day.replace(day=1))
     resumes = {resume.incident: resume for resume in history.entries(Resume)}
     incidents = history.entries(Incident)[::-1][:_LINKS]

@@ -5,6 +5,7 @@ from datetime import date
 from typing import Literal
 from zoneinfo import ZoneInfo
 
+from evalcore.config.contact import GroupThresholds
 from evalcore.config.economics import Economics
 from evalcore.reports.text.sentences import counted, say
 from evalcore.reports.text.words import Style, clipped, counts, estimated, listed, moment, number
@@ -103,7 +104,7 @@ def of_list(check: Check, released: bool | None) -> str:
     """The list's size, and whether it went out. `released` is None where that is not known."""
     size = f"{check.list_size:,} of {counted(check.rows, 'customer')}"
     if not check.live:
-        return f"The list holds {size}. This check came after its week, and released nothing."
+        return f"The list holds {size}. This check came after its period, and released nothing."
     if not released:
         return f"The list holds {size}{'' if released is None else ', and was not handed to the sender'}."
     return f"The list of {size} was released: {check.contacts:,} to contact, and {check.holdouts:,} held out."
@@ -133,9 +134,10 @@ def expectation(check: Check) -> str:
     """What the scores promise for the list. Empty for a broken batch or an empty list."""
     if check.expected_precision.value is None or not check.clean:
         return ""
+    contacts = check.contacts if check.economics else check.list_size  # a check without them counted its holdouts too
     return (
         f"An estimate, not a measurement: if its scores are calibrated, the list should reach precision "
-        f"{estimated(check.expected_precision)} and its {counted(check.contacts, 'contact')} a gain of "
+        f"{estimated(check.expected_precision)} and {counted(contacts, 'contact')} a gain of "
         f"{estimated(check.expected_gain, 'whole')}."
     )
 
@@ -151,8 +153,7 @@ def list_rules(check: Check) -> str:
     """How groups' thresholds and columns shaped the list. Empty where one threshold and the score alone did."""
     sentences = []
     if check.thresholds:
-        groups = [f"{clipped(label)} from {number(own, 'exact')}" for label, own in check.thresholds.values.items()]
-        sentences.append(f"By {clipped(check.thresholds.column)}, these have their own threshold: {listed(groups, 8)}.")
+        sentences.append(own_thresholds(check.thresholds))
     if check.ranked_by and not check.submitted:
         sentences.append(
             "Customers are ranked by their own expected gain, score × save rate × value − cost, which must be over 0."
@@ -160,6 +161,20 @@ def list_rules(check: Check) -> str:
     if check.ranked_by and check.economics:
         sentences.append(break_even(check.economics))
     return " ".join(sentences)
+
+
+def own_thresholds(thresholds: GroupThresholds) -> str:
+    """The groups that have a threshold of their own."""
+    groups = [f"{clipped(label)} from {own!r}" for label, own in thresholds.values.items()]
+    return f"By {clipped(thresholds.column)}, these have their own threshold: {listed(groups, 8)}."
+
+
+def counted_contacts(card: Scorecard) -> str:
+    """Whom a scorecard's gains count."""
+    size = int(card.confusion.tp + card.confusion.fp)
+    if card.contacts is None or card.contacts == size:
+        return "They count everybody on the list as contacted."
+    return f"They count {counted(card.contacts, 'contact')}, and not the {counted(size - card.contacts, 'holdout')}."
 
 
 def break_even(economics: Economics) -> str:

@@ -51,7 +51,7 @@ def diagnose(incident: Incident, history: History, config: Config) -> Diagnosis:
     """Weighs each possible cause by what was known when the incident opened."""
     then = Present(_known_at(incident, history, config.schedule), incident.at, config)
     batches = list(then.history.batches.values())
-    pool = tuple(then.trusted[-config.acceptance.pooled_batches :])
+    pool = tuple(then.pool_of(then.trusted).cards)
     telling = batches[-1] if batches else None
     suspects: list[Suspect] = []
     if incident.check_id:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import date, datetime
 from typing import Literal
 
+from evalcore.config.contact import GroupThresholds
 from evalcore.config.economics import Economics
 from evalcore.rules.records.facts import Fact
 from evalcore.stats.estimate import Estimate
@@ -11,24 +12,27 @@ from evalcore.stats.estimate import Estimate
 
 @dataclass(frozen=True)
 class Candidate:
-    """Listing `score >= threshold`, in weekly means. A threshold of None is contacting nobody."""
+    """The lists that a threshold makes under the whole policy, as means for one batch. A threshold of None is contacting nobody."""
 
     threshold: float | None
-    size: float
-    largest: int  # the most eligible customers in any week
-    fits: bool  # every week's list is within the cap
+    size: float  # holdouts included
+    largest: int  # the longest list
+    fits: bool  # the cap cut no list
     precision: Estimate
     gain: Estimate
+    contacts: float | None = None  # the list without its holdouts
+    advantage: Estimate | None = None  # its gain less the current threshold's; the interval allows for the search
 
 
 @dataclass(frozen=True)
-class WeekAtThreshold:
+class BatchAtThreshold:
     """What one batch's list would have been at a threshold."""
 
     batch_date: date
     size: int
     precision: Estimate
     gain: Estimate
+    contacts: float | None = None
 
 
 @dataclass(frozen=True)
@@ -42,12 +46,16 @@ class ThresholdAdvice:
     economics: Economics
     summary: Fact
     recommended: float | None
-    best: Candidate
+    best: Candidate  # the recommended one: the current one, unless another is clearly better
     current: Candidate
     neighbours: tuple[Candidate, ...]  # highest threshold first, the best among them
-    weeks: tuple[WeekAtThreshold, ...]  # at the recommended threshold, or the current one if that is nobody
-    curve: tuple[Candidate, ...]  # a few hundred at most, without intervals
+    weeks: tuple[BatchAtThreshold, ...]  # at the recommended threshold, or the current one if that is nobody
+    curve: tuple[Candidate, ...]  # every threshold that was tried
     candidates: int
+    warm_up: tuple[date, ...] = ()  # batches that were played only to fill the cooldown
+    cooldown_days: int | None = None
+    holdout_share: float | None = None
+    thresholds: GroupThresholds | None = None  # these stay as they are under every candidate
 
 
 @dataclass(frozen=True)

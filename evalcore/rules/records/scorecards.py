@@ -132,6 +132,7 @@ class Scorecard(Measurement):
     slices: tuple[Group, ...]
     list_outcomes: ListOutcomes
     arms: Arms | None  # None unless the list was released with a holdout
+    contacts: int | None = None  # what the gains count; None where they count the whole list
 
 
 @dataclass(frozen=True)

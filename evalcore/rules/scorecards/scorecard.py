@@ -106,6 +106,7 @@ def score(
         slices=slices(batch, scores, outcomes, listed=the_list, settings=config.scorecard),
         list_outcomes=_list_outcomes(batch.keys, the_list, outcomes, config.economics.columns),
         arms=_arms(check, batch, outcomes, assigned),
+        contacts=int(the_list.contacted.sum()),
     )
     listable = free & merits_of(batch, policy_of(config, check.threshold)).pays
     steps = _steps(order, ranked.weights, outcomes, listable=listable, listed=the_list, check=check)

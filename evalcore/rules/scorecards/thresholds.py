@@ -1,18 +1,17 @@
 """Which threshold recent matured batches favour: capacity first, then gain. Nobody is always a candidate."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import date
 
 import numpy as np
 
 from evalcore.config.economics import Economics
 from evalcore.config.schema import Config
 from evalcore.rules.batch import Batch, Outcomes, among
-from evalcore.rules.records.analyses import Candidate, ThresholdAdvice, WeekAtThreshold
-from evalcore.rules.records.facts import Fact, fact, together
-from evalcore.rules.schedule import DAY, Schedule
-from evalcore.rules.scorecards.scorecard import gain, thinned
+from evalcore.rules.records.analyses import Candidate
+from evalcore.rules.schedule import Schedule
+from evalcore.rules.scorecards.scorecard import gain
 from evalcore.stats.arrays import Bools, Floats, Keys
 from evalcore.stats.estimate import Estimate
 from evalcore.stats.intervals import rate
@@ -52,7 +51,7 @@ def terms_of(config: Config) -> Terms:
         cooldown_days=config.contact.cooldown_days,
         schedule=config.schedule,
         economics=config.economics,
-        precision_floor=config.precision_floor,
+        precision_floor=0,
         builds_list=config.batches.listed is None,
     )
 
@@ -176,34 +175,6 @@ def best_threshold(tops: Sequence[Top], terms: Terms) -> float | None:
     return _recommend(_Sweep(tops, terms, cut=False)).threshold
 
 
-def advise(
-    tops: Sequence[Top], terms: Terms, *, version: str, current: float, after_contact: bool, now: datetime
-) -> ThresholdAdvice:
-    """The best threshold on these batches, beside the `current` one and its own neighbours.
-
-    `after_contact` says that people were contacted with no holdout in some of the batches.
-    """
-    sweep = _Sweep(tops, terms, cut=False)
-    best = _recommend(sweep)
-    shown = current if best.threshold is None else best.threshold
-    charted = thinned(np.ceil(sweep.sizes).astype(np.intp), terms.cap)
-    return ThresholdAdvice(
-        at=now,
-        version=version,
-        batch_dates=tuple(top.batch_date for top in tops),
-        cap=terms.cap,
-        economics=terms.economics,
-        summary=together([_summary(sweep, best), *_caveats(sweep, best, after_contact)]),
-        recommended=best.threshold,
-        best=best,
-        current=sweep.candidate(current),
-        neighbours=(_NOBODY, *_neighbours(sweep, best)),
-        weeks=tuple(_at_threshold(top, shown, terms.economics) for top in tops),
-        curve=tuple(sweep.point(index) for index in charted.tolist()),
-        candidates=len(sweep.thresholds) + 1,
-    )
-
-
 def _recommend(uncut: _Sweep) -> Candidate:
     best = uncut.best()
     if uncut.terms.builds_list:
@@ -222,53 +193,3 @@ def _places(scores: Floats, cap: int) -> Floats:
 
 def _proven(candidate: Candidate) -> bool:
     return (candidate.precision.denominator or 0) >= _FEWEST_ROWS and (candidate.gain.low or 0) > 0
-
-
-def _neighbours(sweep: _Sweep, best: Candidate) -> Iterator[Candidate]:
-    """The best, the thresholds next to it, and those of somewhat smaller and larger lists. Highest first."""
-    size = best.size or sweep.terms.cap / 2
-    indices = set(np.searchsorted(sweep.sizes, [size * factor for factor in _NEIGHBOURS]).tolist())
-    at_best = int((sweep.thresholds > (best.threshold or np.inf)).sum())
-    indices.update((at_best - 1, at_best, at_best + 1))
-    for index in sorted(indices):
-        if 0 <= index < len(sweep.thresholds):
-            threshold = float(sweep.thresholds[index])
-            yield best if threshold == best.threshold else sweep.candidate(threshold)
-
-
-def _at_threshold(top: Top, threshold: float, economics: Economics) -> WeekAtThreshold:
-    rows = top.scores >= threshold
-    size = int(rows.sum())
-    precision = rate(top.churned[rows], top.weights[rows], Reason.NOBODY_THIS_HIGH)
-    return WeekAtThreshold(top.batch_date, size=size, precision=precision, gain=gain(precision, size, economics))
-
-
-def _summary(sweep: _Sweep, best: Candidate) -> Fact:
-    evidence = fact("threshold.one_batch")
-    if len(sweep.tops) > 1:
-        evidence = fact("threshold.batches", count=len(sweep.tops))
-    if best.threshold is None and len(sweep.paying):
-        return fact("threshold.unproven", evidence=evidence)
-    if best.threshold is None:
-        return fact("threshold.no_gain", evidence=evidence)
-    threshold, size, expected_gain = best.threshold, best.size, best.gain.value
-    if best.fits:
-        return fact("threshold.contact", threshold=threshold, evidence=evidence, size=size, gain=expected_gain)
-    return fact("threshold.contact_cut", threshold=threshold, evidence=evidence, size=size, gain=expected_gain)
-
-
-def _caveats(sweep: _Sweep, best: Candidate, after_contact: bool) -> Iterator[Fact]:
-    terms = sweep.terms
-    if after_contact:
-        yield fact("threshold.after_contact")
-    precision = best.precision.value
-    if precision is not None and precision < terms.precision_floor:
-        safe = sweep.best(terms.precision_floor).threshold
-        if safe:
-            yield fact("threshold.under_floor", precision=precision, safe=safe)
-        else:
-            yield fact("threshold.none_meets_floor", precision=precision)
-    last = sweep.tops[-1].batch_date
-    cooldown_outlasts_period = last + DAY * terms.cooldown_days > terms.schedule.after(last)
-    if cooldown_outlasts_period and best.largest > 0.9 * terms.cap and not any(top.cooled for top in sweep.tops):
-        yield fact("threshold.no_cooldown")

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from evalcore.config.economics import TERMS, Economics, EconomicsSection
-from evalcore.rules.contact.prices import current_economics, with_means
+from evalcore.config.economics import TERMS, EconomicsSection
+from evalcore.rules.contact.prices import with_means
 from evalcore.rules.contact.stakes import Stakes
 from evalcore.rules.records.facts import Command, fact, together
 from evalcore.rules.records.journal import Incident, Reading
@@ -19,15 +19,11 @@ from evalcore.rules.triggers.state import from_readings
 _NEW_OFFER = 1.1  # a column's mean save rate moves from list to list, so it must rise by this factor to be a new offer
 
 
-def _now(present: Present) -> Economics:
-    return current_economics(present.history, present.config.economics)
-
-
 def _against_break_even(pool: Pool, present: Present) -> Reading:
     """Under columns each customer counts by their worth, so precision is under break-even just when gain is under 0."""
     section = present.config.economics
     if not section.columns:
-        return precision_against(pool, _now(present).break_even, fact("economics.break_even"), present)
+        return precision_against(pool, present.economics.break_even, fact("economics.break_even"), present)
     cards, cost, worth = [], 0.0, 0.0
     for card in pool.cards:
         stakes = _listed_stakes(card, section)
@@ -55,7 +51,7 @@ def _listed_stakes(card: Scorecard, section: EconomicsSection) -> Stakes:
 
 def _economics(present: Present) -> Judgement:
     measured = judge_pools(present, _against_break_even, rules=PRECISION_RULES, clear_after=2)
-    economics = _now(present)
+    economics = present.economics
     if economics.break_even >= 1:
         message = fact(
             "economics.cannot_pay",
@@ -77,14 +73,14 @@ def _costs_changed(incident: Incident, present: Present) -> bool:
     """A column's mean differs with every list, so that counts only where contact could not pay at all, and now can."""
     section, then = present.config.economics, incident.economics
     edited = any(getattr(then, term) != number for term, number in section.numbers.items())
-    return edited or then.break_even >= 1 > _now(present).break_even
+    return edited or then.break_even >= 1 > present.economics.break_even
 
 
 def _new_costs(incident: Incident, present: Present, judgement: Judgement) -> Evidence:
     if _costs_changed(incident, present):
         if judgement.state == "firing":
             return Evidence(False, judgement.message)
-        return Evidence(True, fact("economics.changed", break_even=_now(present).break_even))
+        return Evidence(True, fact("economics.changed", break_even=present.economics.break_even))
     if judgement.state == "ok":
         newest = judgement.readings[-1]
         if newest.batch_date > incident.batch_date and meets(newest, newest.limit):
@@ -121,7 +117,7 @@ ECONOMICS = Trigger(
 
 
 def _net_loss(present: Present) -> Judgement:
-    readings, economics = [], _now(present)
+    readings, economics = [], present.economics
     for look in present.effect.looks:
         net = look.difference.through(economics.net_gain)
         if net.high is not None:
@@ -131,7 +127,7 @@ def _net_loss(present: Present) -> Judgement:
 
 
 def _new_costs_or_offer(incident: Incident, present: Present) -> Evidence:
-    judgement, save_rate = _net_loss(present), _now(present).save_rate
+    judgement, save_rate = _net_loss(present), present.economics.save_rate
     margin = _NEW_OFFER if "save_rate" in present.config.economics.columns else 1
     if judgement.state == "firing" and save_rate > margin * incident.economics.save_rate:
         this_batch = present.config.schedule.current(present.now)
