@@ -171,13 +171,6 @@ def play(
         yield selection
 
 
-def select(batch: Batch, batch_date: date, *, threshold: float, cap: int, cooling: Keys) -> Selection:
-    """`build_list` by the score alone."""
-    economics = Economics(cost=0, save_rate=1, value=1)
-    policy = ListPolicy(threshold=threshold, cap=cap, cooldown_days=0, holdout_share=0, economics=economics)
-    return build_list(batch, batch_date, policy, cooling=cooling)
-
-
 def expected_precision(scores: Floats) -> Estimate:
     """The precision that a list should reach if its scores are calibrated, and the range that chance allows."""
     if not len(scores):

@@ -12,7 +12,7 @@ from evalcore.stats.estimate import Estimate
 
 @dataclass(frozen=True)
 class Candidate:
-    """The lists that a threshold makes under the whole policy, as means for one batch. A threshold of None is contacting nobody."""
+    """The lists that a threshold makes under the whole policy, as means for one batch. None is contacting nobody."""
 
     threshold: float | None
     size: float  # holdouts included

@@ -260,4 +260,5 @@ def _rounded_down(score: float, digits: int) -> float:
 
 
 def _around(value: float, half: float) -> Estimate:
-    return Estimate(*(round(float(figure), 6) + 0.0 for figure in (value, value - half, value + half)))
+    value, low, high = (round(float(figure), 6) + 0.0 for figure in (value, value - half, value + half))
+    return Estimate(value, low, high)
