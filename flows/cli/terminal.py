@@ -138,7 +138,7 @@ def _gate(screen: Screen, situation: Situation, zone: ZoneInfo) -> None:
         screen.heading(f"Incident {incident.id} ({incident.rule}): {BY_CODE[incident.rule].title}")
         if opened.override:
             screen.item("  Override:   ", verdicts.of_override(opened.override, zone), "warn")
-        screen.item("  Why:        ", incident.summary)
+        screen.item("  Why:        ", incident.account)
         screen.item("  To resume:  ", f"{opened.needs} {'MET' if evidence.met else 'NOT MET'}: {say(evidence.found)}")
         screen.item("  What to do: ", verdicts.what_to_do(opened))
         if opened.next_command != situation.next_command:

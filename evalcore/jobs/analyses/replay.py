@@ -30,7 +30,7 @@ def replay(
     config = programme.config
     batch_dates = require_range(first, last, now, config)
     require_own_files(batch_dates[0], now, config)
-    feed = open_feed(programme)
+    feed = open_feed(programme, now)
     events, arms, labels = feed.events(), _real_arms(programme, batch_dates), config.labels
     through = feed.believed_through(now, config.zone)
     days = {
