@@ -23,7 +23,8 @@ def test_a_model_that_is_retrained_every_week_gets_advice_and_a_comparison_from_
     for week in range(11):
         team.version = f"v{week}"
         team.run_weeks(1)
-    assert len(threshold(team.programme, team.at()).result.batch_dates) == 7
+    advice = threshold(team.programme, team.at()).result
+    assert (len(advice.warm_up), len(advice.batch_dates)) == (3, 4)
     comparison = compare(team.programme, team.at()).result
     assert comparison.answered and "compare.retrained" in [note.code for note in comparison.notes]
 
@@ -50,5 +51,5 @@ def test_the_life_policies_end_in_contacting_nobody(desk, shared_data):
     desk.backfill([pd.DataFrame({"customer_id": x.index, "score": model.predict_proba(x)[:, 1]}) for x in weeks])
     advice = threshold(desk.programme, desk.at(13)).result
     assert 0.0015 < desk.show(0).scorecard.metrics.churn_rate.value < 0.0096
-    assert len(advice.batch_dates) == 8 and advice.recommended is None
+    assert len(advice.warm_up + advice.batch_dates) == 8 and advice.recommended is None
     assert codes_in(advice.summary) & {"threshold.no_gain", "threshold.unproven"}
