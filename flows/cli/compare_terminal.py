@@ -1,7 +1,7 @@
 """A comparison for people: the verdict first, then the figures behind it, in 80 columns."""
 
-import shlex
 import textwrap
+from collections.abc import Sequence
 
 from rich.console import Console
 from rich.padding import Padding
@@ -9,10 +9,12 @@ from rich.table import Table
 
 from evalcore.jobs.analyses.compare import Compared
 from evalcore.jobs.analyses.export_model import Exported
-from evalcore.reports.text.sentences import say
+from evalcore.reports.pages.comparison import about_lists
+from evalcore.reports.text.sentences import counted, say
 from evalcore.reports.text.words import ABSENT, number, printable, signed
 from evalcore.rules.comparison.verdict import METRIC_NAMES
-from evalcore.rules.records.comparisons import Comparison, Metric, ModelResult, Rival
+from evalcore.rules.records.comparisons import Comparison, Metric, ModelResult, Rival, Step
+from evalcore.rules.records.facts import Fact
 from evalcore.rules.records.journal import Band
 from evalcore.stats.difference import Difference
 
@@ -27,16 +29,25 @@ _HEADINGS: dict[Metric, str] = {
 }
 
 
-def print_comparison(compared: Compared, band: Band | None, exported: Exported | None) -> None:
-    """Prints a comparison that has a champion, and the band and the export if there are any."""
+def print_comparison(
+    compared: Compared,
+    *,
+    band: Band | None,
+    exported: Exported | None,
+    champion_since: Fact | None,
+    steps: Sequence[Step],
+) -> None:
+    """Prints a comparison that has a champion, with whatever was done about it and what is left to do."""
     result = compared.result
     console = Console(markup=False, highlight=False, emoji=False)
     assert result.champion is not None
     console.print(printable(result.summary), style="bold")
+    if champion_since:
+        console.print(f"\n{printable(champion_since)}", style="bold")
     console.print(
-        f"\nMeans over {len(result.folds)} test weeks ({result.folds[0].test} to {result.folds[-1].test}) of "
-        f"{result.customers:,} customers, with ± their spread. Precision and gain are of a list of {result.cap:,}; "
-        "gain is a week's, under the configured economics. Lower Brier is better.\n"
+        f"\nMeans over {counted(len(result.folds), 'test batch')} ({result.folds[0].test} to {result.folds[-1].test}) "
+        f"of {result.customers:,} customers, with ± their spread. {about_lists(result)} Gain is one batch's, under "
+        "the configured economics. Lower Brier is better.\n"
     )
     console.print(_means([result.champion, *result.challengers.values(), *result.baselines.values()]))
     for rival in result.challengers.values():
@@ -54,12 +65,21 @@ def print_comparison(compared: Compared, band: Band | None, exported: Exported |
             f"\nPinned the ROC-AUC band of {printable(band.version)}: mean {band.mean:.3f}, spread {band.spread:.3f}."
         )
     if exported:
-        console.print(f"\n{_next_steps(exported)}", soft_wrap=True)
+        console.print(f"\nWrote {printable(exported.manifest.challenger)} to {exported.path}.", soft_wrap=True)
+    if steps:
+        console.print("\nNext", style="bold")
+    for place, step in enumerate(steps, 1):
+        width = max(20, console.width)
+        console.print(
+            textwrap.fill(printable(step.text), width, initial_indent=f"  {place}. ", subsequent_indent="     ")
+        )
+        if step.command:
+            console.print(f"     {say(step.command)}", soft_wrap=True)
     console.print(f"\nReport: {compared.report}", soft_wrap=True)
 
 
 def _means(models: list[ModelResult]) -> Table:
-    table = bare_table(["Model", *_HEADINGS.values()])
+    table = bare_table(["Model", *_HEADINGS.values(), "List"])
     for model in models:
         if not model.metrics:
             continue
@@ -71,7 +91,7 @@ def _means(models: list[ModelResult]) -> Table:
             figure = model.metrics[metric]
             means.append(_number(figure.mean.value, metric))
             spreads.append("" if figure.spread is None else f"±{_number(figure.spread, metric)}")
-        table.add_row(name, *means)
+        table.add_row(name, *means, number(model.list_size, "whole"))
         if any(spreads):
             table.add_row("", *spreads, style="dim")
     return table
@@ -87,7 +107,9 @@ def _differences(rival: Rival, result: Comparison) -> Table:
 
 
 def _details(rival: Rival, result: Comparison) -> list[str]:
-    lines = [say(rival.failure)] if rival.failure else []
+    lines = [say(rival.summary)] if rival.leaks else []
+    if rival.failure:
+        lines.append(say(rival.failure))
     if len(rival.seeds) > 1 and rival.metrics:
         for seed in rival.seeds:
             value, interval = _difference(seed.delta[result.primary_metric])
@@ -96,8 +118,8 @@ def _details(rival: Rival, result: Comparison) -> list[str]:
     if test:
         p_value = "p < 0.001" if test.p_value < 0.001 else f"p = {test.p_value:.3f}"
         lines.append(
-            f"McNemar, on the last week's lists: only it is right on {test.only_challenger:,} customers and only the "
-            f"champion on {test.only_champion:,}, {p_value}."
+            f"McNemar, on the last batch's best scores: only it is right on {test.only_challenger:,} customers and "
+            f"only the champion on {test.only_champion:,}, {p_value}."
         )
     narrowing = rival.row_narrowing
     if narrowing is not None and narrowing >= 0.005:
@@ -105,15 +127,6 @@ def _details(rival: Rival, result: Comparison) -> list[str]:
     if rival.acceptance:
         lines.append("Acceptance: " + ", ".join(f"{limit.rule} {limit.verdict}" for limit in rival.acceptance) + ".")
     return lines + [say(limit.text) for limit in rival.acceptance if limit.verdict == "breach"]
-
-
-def _next_steps(exported: Exported) -> str:
-    manifest = exported.manifest
-    wrote = f"Wrote {manifest.challenger} to {exported.path}."
-    if manifest.threshold is None:
-        return f"{wrote} It has no threshold: no list of its scores is shown to pay."
-    approve = f"churnwatch approve {shlex.quote(manifest.version)} --threshold {manifest.threshold:.6g} --by NAME"
-    return f"{wrote} Once your pipeline scores with it under that version:\n  {approve}"
 
 
 def _difference(delta: Difference) -> tuple[str, str]:

@@ -42,11 +42,14 @@ def test_a_better_challenger_wins_and_every_part_of_the_result_is_there(team):
     assert facts_in(result.summary)["rival.better"]["name"] == "shadow"
     for rival in result.challengers.values():
         assert list(rival.delta) == list(METRICS)
-        assert all(delta.low <= delta.high and delta.resamples == 200 for delta in rival.delta.values())
+        defined = [delta for metric, delta in rival.delta.items() if metric != "precision"]
+        assert rival.delta["precision"].reason == Reason.EMPTY_LIST  # no score of the champion reaches its threshold
+        assert all(delta.low <= delta.high and delta.resamples == 200 for delta in defined)
         assert rival.mcnemar.customers == result.folds[-1].rows
         assert {group.column for group in rival.slices} == {"plan", "tenure_days"}
         assert [limit.rule for limit in rival.acceptance] == ["precision", "recall", "calibration", "slices"]
     assert result.challengers["logistic"].delta["brier"].high < 0
+    assert (result.challengers["blind"].list_size, result.challengers["blind"].metrics["gain"].mean.value) == (0, 0)
     assert result.challengers["shadow"].row_narrowing > 0.1
     assert list(result.baselines) == ["random", "by usage_drop"]
     assert result.baselines["random"].metrics["roc_auc"].mean.value == 0.5
@@ -81,8 +84,51 @@ def test_figures_equal_scikit_learn_on_holdout_weighted_labels(team):
     area = result.champion.metrics["roc_auc"]
     assert (area.mean.value, area.spread) == pytest.approx((np.mean(weekly), np.std(weekly, ddof=1)))
     *columns, weights, weeks = map(np.concatenate, zip(*rows, strict=True))
-    options = {"weights": weights, "batches": weeks, "capacity": 200, "benefit": 50, "cost": 10}
-    assert result.challengers["shadow"].delta == paired_bootstrap(*columns, list(METRICS), 200, **options)
+    of_scores = paired_bootstrap(*columns, list(oracles), 200, weights=weights, batches=weeks)
+    assert {name: result.challengers["shadow"].delta[name] for name in oracles} == of_scores
+
+
+def test_the_champions_precision_and_gain_are_those_of_the_lists_that_went_out(team):
+    team.add(challengers(SHADOW).replace("folds = 3", "folds = 1"))
+    team.edit("cap = 200", "cap = 40")
+    frame = team.frame
+    team.frame = lambda: (batch := frame()).assign(shadow=batch["score"])
+    team.run_weeks(14)
+    result, history = compared(team), team.history()
+    (fold,), check = result.champion.folds, history.batches[result.folds[0].test]
+    card = history.scorecards[check.id]
+    assert check.cooling and len(result.folds[0].lead_in) == 7 and fold.list_size == check.list_size == 40
+    assert fold.metrics["precision"].value == pytest.approx(card.metrics.precision.value)
+    assert fold.metrics["gain"].value == pytest.approx(0.8 * 40 * (50 * card.metrics.precision.value - 10))
+    assert result.challengers["shadow"].delta["gain"].value == 0
+
+
+def test_each_model_meets_its_own_cooldown_the_exclusions_and_each_customers_value(team):
+    team.edit("cap = 200", "cap = 30")
+    team.edit("value = 200", 'value = { column = "ltv" }')
+    team.add('[contact.exclude]\ncolumn = "opted_out"')
+    frames = {}
+
+    def change(frame):
+        number = frame["customer_id"].str[1:].astype(int)
+        frames[team.sunday] = weak_champion(frame).assign(ltv=30 + number % 400, opted_out=number % 3 == 0)
+        return frames[team.sunday]
+
+    shadow = compared(with_history(team, 9, challengers(SHADOW), change)).challengers["shadow"]
+    events = pd.read_csv(team.folder / "data/cancellations.csv", names=["id", "at"], skiprows=1)
+    events["at"] = pd.to_datetime(events["at"], utc=True)
+    lists, gains = {}, {}
+    for day, frame in frames.items():
+        cooling = [customer for earlier in lists if (day - earlier).days < 28 for customer in lists[earlier]]
+        frame = frame.assign(expected=frame.shadow * 0.25 * frame.ltv - 10)
+        free = frame[(frame.shadow >= 0.25) & (frame.expected > 0) & ~frame.opted_out]
+        listed = free[~free.customer_id.isin(cooling)].nlargest(30, "expected")
+        lists[day] = listed.customer_id.tolist()
+        churned = listed.customer_id.isin(events.id[events["at"] < team.config.schedule.window(day, 30)[1]])
+        gains[day] = 0.8 * (churned * 0.25 * listed.ltv - 10).sum()
+    assert {fold.test: fold.metrics["gain"].value for fold in shadow.folds} == pytest.approx(
+        {fold.test: gains[fold.test] for fold in shadow.folds}
+    )
 
 
 def test_each_fold_trains_35_days_back_on_an_expanding_or_rolling_window(team):

@@ -2,6 +2,8 @@
 
 from evalcore.jobs.analyses.compare import compare
 from evalcore.jobs.monitor.backfill import backfill
+from evalcore.jobs.publish.report import render_analysis
+from evalcore.reports.pages.names import comparison_page
 from evalcore.rules.records.comparisons import Comparison
 from evalcore.rules.records.facts import Fact
 from evalcore.store.database import open_store
@@ -38,6 +40,12 @@ def compared(team, **options):
 def stored(team):
     with open_store(team.config) as store, store.read() as ledger:
         return list(ledger.analyses(Comparison).values())
+
+
+def page_of(team, now, comparison_id=1):
+    """Renders a comparison's page as it would stand at `now`, and none of the slower ones."""
+    render_analysis(team.programme, now, comparison_page(comparison_id))
+    return (team.folder / "state/reports" / comparison_page(comparison_id)).read_text()
 
 
 def facts_in(value):

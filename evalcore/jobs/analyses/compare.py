@@ -3,14 +3,14 @@
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime
 from functools import partial
 from importlib.metadata import version
 
 from evalcore.config.schema import Config
-from evalcore.errors import Refused, quotable
-from evalcore.jobs.analyses.compare_fold import one_thread, require_known_models, train_fold
+from evalcore.errors import Refused, UsageError, quotable
+from evalcore.jobs.analyses.compare_fold import one_thread, refit, require_known_models, train_fold
 from evalcore.jobs.arguments import require_words
 from evalcore.jobs.commit import page_address
 from evalcore.jobs.programme import Programme
@@ -18,12 +18,20 @@ from evalcore.jobs.publish.after_commit import publish, publish_analysis
 from evalcore.reports.pages.names import comparison_page
 from evalcore.rules.comparison import folds
 from evalcore.rules.comparison import run as comparison
+from evalcore.rules.comparison.leaks import Labelled, LeakFinder
+from evalcore.rules.comparison.lists import Logged, list_columns
+from evalcore.rules.comparison.pipelines import CannotScore
+from evalcore.rules.comparison.promotion import promotion_of
 from evalcore.rules.comparison.results import Tested
-from evalcore.rules.comparison.run import FoldPredictions
-from evalcore.rules.records.comparisons import Comparison, Fold
+from evalcore.rules.comparison.run import Evidence, FoldPredictions
+from evalcore.rules.contact.listing import as_keys
+from evalcore.rules.contact.prices import current_economics
+from evalcore.rules.records.comparisons import Comparison, Fold, LabelledBatch, Promotion
 from evalcore.rules.records.facts import Fact, fact
 from evalcore.rules.records.history import History
 from evalcore.rules.records.journal import Band
+from evalcore.rules.schedule import DAY
+from evalcore.stats.arrays import Keys
 from evalcore.store.database import Store
 from evalcore.store.frozen import thaw_batch, thaw_outcomes
 from evalcore.store.ledger import Ledger
@@ -63,7 +71,7 @@ def compare(programme: Programme, now: datetime, *, run_folds: FoldRunner = on_t
     with programme.store.lock("compare"):
         history, revisions, seen = programme.steps("read-history", partial(_history, programme.store))
         split = folds.split(history, revisions, folds.design_of(config))
-        return _run(programme, history, split, seen=seen, now=now, run_folds=run_folds)
+        return _run(programme, history, split, revisions=revisions, seen=seen, now=now, run_folds=run_folds)
 
 
 def compare_if_due(programme: Programme, now: datetime, *, run_folds: FoldRunner = on_threads) -> Compared | NotDue:
@@ -77,7 +85,17 @@ def compare_if_due(programme: Programme, now: datetime, *, run_folds: FoldRunner
         split = folds.split(history, revisions, folds.design_of(config), after=max(seen, default=date.min))
         if split.failure:
             return NotDue(split.failure)
-        return _run(programme, history, split, seen=seen, now=now, run_folds=run_folds)
+        return _run(programme, history, split, revisions=revisions, seen=seen, now=now, run_folds=run_folds)
+
+
+def stored_comparison(programme: Programme, comparison_id: int) -> Compared:
+    """An earlier comparison, as it was stored. Raises `UsageError` if there is none with this number."""
+    with programme.store.read() as ledger:
+        stored = ledger.analyses(Comparison)
+    if comparison_id not in stored:
+        known = f"The newest is {max(stored)}." if stored else "Run `churnwatch compare` first."
+        raise UsageError(f"--id {comparison_id}: there is no such comparison. {known}")
+    return Compared(comparison_id, stored[comparison_id], page_address(programme, comparison_page(comparison_id)))
 
 
 def pin_band(programme: Programme, now: datetime, compared: Compared, *, by: str) -> Band:
@@ -111,7 +129,14 @@ def _history(store: Store) -> tuple[History, folds.Revisions, set[date]]:
 
 
 def _run(
-    programme: Programme, history: History, split: folds.Split, *, seen: set[date], now: datetime, run_folds: FoldRunner
+    programme: Programme,
+    history: History,
+    split: folds.Split,
+    *,
+    revisions: folds.Revisions,
+    seen: set[date],
+    now: datetime,
+    run_folds: FoldRunner,
 ) -> Compared:
     config = programme.config
 
@@ -122,10 +147,13 @@ def _run(
         return Compared(number, result, page_address(programme, comparison_page(number)))
 
     def assess(trained: Sequence[FoldPredictions]) -> Comparison:
-        tests = [_tested(programme, history, fold) for fold in split.folds]
-        return comparison.complete(planned, tests, trained, history=history, config=config)
+        evidence = _evidence(programme, history, split.folds)
+        result = comparison.complete(planned, evidence, trained, history=history, config=config)
+        known = folds.training_set(history, revisions, folds.design_of(config), origin=now)
+        return replace(result, promotion=_promotion(programme, result, known))
 
-    planned = comparison.outline(split, config, seen=seen, libraries=library_versions(), now=now)
+    economics = current_economics(history, config.economics)
+    planned = comparison.outline(split, config, economics=economics, seen=seen, libraries=library_versions(), now=now)
     if planned.failure:
         return keep(planned)
     try:
@@ -137,16 +165,66 @@ def _run(
     return keep(result)
 
 
-def _tested(programme: Programme, history: History, fold: Fold) -> Tested:
-    """A fold's test batch, with only the columns that the results need."""
+def _promotion(programme: Programme, result: Comparison, known: Sequence[LabelledBatch]) -> Promotion | None:
+    """The winner's name and threshold in use. A trained one is refitted on `known`, exactly as its export will be."""
+    config = programme.config
+    winner = next((entry for entry in config.compare.entries if entry.name == result.winner), None)
+    if winner is None:
+        return None
+    if winner.column:
+        last = [fold for fold in result.challengers[winner.name].folds if not fold.failure][-1]
+        return promotion_of(winner.name, last.test, last.threshold, config)
+    try:
+        _, threshold = refit(winner, programme.store.files, known, config, seed=result.seeds[0])
+    except CannotScore:
+        return None
+    return promotion_of(winner.name, known[-1].batch_date, threshold, config)
+
+
+def _evidence(programme: Programme, history: History, planned: Sequence[Fold]) -> Evidence:
+    """The folds' batches, with only the columns that the results need."""
     config, files = programme.config, programme.store.files
-    check = history.batches[fold.test]
-    columns = {*config.scorecard.slices, *config.compare.shadow_columns}
+    columns = {*config.scorecard.slices, *config.compare.shadow_columns, *list_columns(config)}
     if config.scorecard.baseline:
         columns.add(config.scorecard.baseline)
-    return Tested(
-        check=check,
-        card=history.scorecards[check.id],
-        batch=thaw_batch(files, fold.test_batch.data_digest, columns),
-        outcomes=thaw_outcomes(files, fold.test_batch.outcomes_digest),
-    )
+    tests = [
+        Tested(
+            check=history.batches[fold.test],
+            card=history.scorecards[history.batches[fold.test].id],
+            batch=thaw_batch(files, fold.test_batch.data_digest, columns),
+            outcomes=thaw_outcomes(files, fold.test_batch.outcomes_digest),
+            lead_in=[
+                Logged(history.batches[batch.batch_date], thaw_batch(files, batch.data_digest, columns))
+                for batch in fold.lead_in
+            ],
+        )
+        for fold in planned
+    ]
+    first = min((batch.batch_date for batch in planned[0].lead_in), default=planned[0].test)
+    return Evidence(tests, _released_before(programme, history, first), _leak_finder(programme, tests, planned))
+
+
+def _released_before(programme: Programme, history: History, batch_date: date) -> dict[date, Keys]:
+    """The real lists whose cooldown reaches `batch_date`."""
+    start = batch_date - DAY * programme.config.contact.cooldown_days
+    releases = [release for release in history.releases if start < release.batch_date < batch_date]
+    with programme.store.read() as ledger:
+        listings = ledger.listings([release.check_id for release in releases])
+    return {release.batch_date: as_keys(listings[release.check_id].keys) for release in releases}
+
+
+def _leak_finder(programme: Programme, tests: Sequence[Tested], planned: Sequence[Fold]) -> LeakFinder:
+    """Reads every feature, but only for the first rows of each batch."""
+    config, files = programme.config, programme.store.files
+    features = config.features.names if any(entry.model for entry in config.compare.entries) else ()
+    columns = (*features, *config.compare.shadow_columns)
+    heads = [
+        Labelled(thaw_batch(files, fold.test_batch.data_digest, columns, head=True), test.outcomes, test.check.live)
+        for fold, test in zip(planned, tests, strict=True)
+    ]
+    earlier = None
+    if planned[-1].train_batches:
+        newest = planned[-1].train_batches[-1]
+        batch = thaw_batch(files, newest.data_digest, columns, head=True)
+        earlier = Labelled(batch, thaw_outcomes(files, newest.outcomes_digest))
+    return LeakFinder(heads, earlier, features=features, known_in_advance=config.compare.known_in_advance)

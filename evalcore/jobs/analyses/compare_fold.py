@@ -21,6 +21,7 @@ from evalcore.rules.comparison.training import Examples, Fitted
 from evalcore.rules.records.comparisons import Fold, LabelledBatch
 from evalcore.rules.records.facts import fact
 from evalcore.rules.scorecards.thresholds import terms_of
+from evalcore.stats.arrays import Floats
 from evalcore.store.database import open_store
 from evalcore.store.files import Files
 from evalcore.store.frozen import thaw_batch, thaw_outcomes
@@ -57,14 +58,30 @@ def train_fold(config: Config, fold: Fold) -> FoldPredictions:
         known = read_training_set(store.files, fold.train_batches, config.features)
         test = thaw_batch(store.files, fold.test_batch.data_digest, config.features.names)
 
+        def lead_in_scores(fitted: Fitted) -> Iterator[Floats]:
+            for reference in fold.lead_in:
+                batch = thaw_batch(store.files, reference.data_digest, config.features.names)
+                with _users_code():
+                    scores = training.predict(fitted, batch, config.features)
+                yield scores
+
         def prediction(challenger: Challenger, seed: int) -> Prediction:
             try:
                 fitted, threshold = train(challenger, known, config, seed=seed)
                 with _users_code():
                     scores = training.predict(fitted, test, config.features)
+                    reliance = training.reliance(fitted, test, scores, config.features)
+                lead_in = list(lead_in_scores(fitted))
             except CannotScore as failure:
                 return Prediction(failure=failure.why)
-            return Prediction(scores, threshold, train_rows=fitted.train_rows, calibration_rows=fitted.calibration_rows)
+            return Prediction(
+                scores,
+                threshold,
+                train_rows=fitted.train_rows,
+                calibration_rows=fitted.calibration_rows,
+                lead_in=lead_in,
+                reliance=reliance,
+            )
 
         seeds = seeds_of(config.compare)
         return {challenger.name: [prediction(challenger, seed) for seed in seeds] for challenger in challengers}
@@ -97,6 +114,14 @@ def train(challenger: Challenger, known: TrainingSet, config: Config, *, seed: i
         tops.append(top)
         del batch, outcomes  # before the next batch is read
     return fitted, training.threshold_from(tops, terms)
+
+
+def refit(
+    challenger: Challenger, files: Files, batches: Sequence[LabelledBatch], config: Config, *, seed: int
+) -> tuple[Fitted, float | None]:
+    """`train` on these batches, outside any fold."""
+    with one_thread():
+        return train(challenger, read_training_set(files, batches, config.features), config, seed=seed)
 
 
 @contextmanager

@@ -1,18 +1,24 @@
-"""Refits a comparison's challenger on all that is known today, and writes it with skops for the user to deploy."""
+"""Refits a comparison's challenger on all that was known when it ran, and writes it with skops."""
 
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
+from sklearn.pipeline import Pipeline
+
 from evalcore.config.schema import Challenger, Config
 from evalcore.errors import Refused, UsageError
+from evalcore.exported_model import ReadBatch
 from evalcore.jobs.analyses.compare import Compared, labelled_history, library_versions
-from evalcore.jobs.analyses.compare_fold import one_thread, read_training_set, train
+from evalcore.jobs.analyses.compare_fold import refit
 from evalcore.jobs.programme import Programme
 from evalcore.reports.text.sentences import say, worded
 from evalcore.rules.comparison.folds import design_of, training_set
 from evalcore.rules.comparison.pipelines import CannotScore, describe
-from evalcore.rules.records.comparisons import LabelledBatch, Metric, RivalVerdict
+from evalcore.rules.comparison.promotion import approval_steps, promotion_of
+from evalcore.rules.comparison.run import models_digest
+from evalcore.rules.records.comparisons import LabelledBatch, Metric, RivalVerdict, Step
+from evalcore.rules.records.facts import fact
 from evalcore.stats.difference import Difference
 from evalcore.store.codec import plain
 from evalcore.store.files import Files
@@ -22,7 +28,7 @@ from evalcore.store.files import Files
 class Manifest:
     """What an exported model was made from, and the evidence for it."""
 
-    version: str  # a suggested name for the batches' model version column, and for `approve`
+    version: str  # a suggested name for the batches' model version column
     challenger: str
     description: str
     trained_at: datetime
@@ -50,6 +56,7 @@ class Exported:
     path: str
     manifest: Manifest
     trusted: tuple[str, ...]  # the types that `skops.io.load` must be told to trust
+    next_steps: tuple[Step, ...]
 
 
 def require_exportable(config: Config, path: Path, challenger: str | None) -> None:
@@ -75,20 +82,17 @@ def export_model(
     require_exportable(config, path, challenger)
     entry = _chosen(config, compared, challenger)
     result = compared.result
-    with one_thread():
-        with programme.store.read() as ledger:
-            batches = training_set(*labelled_history(ledger), design_of(config), origin=now)
-        if not batches:
-            raise Refused("Nothing was exported: no clean batch with trusted labels is left to train on.")
-        try:
-            known = read_training_set(programme.store.files, batches, config.features)
-            fitted, threshold = train(entry, known, config, seed=result.seeds[0])
-        except CannotScore as failure:
-            raise Refused(
-                f"Nothing was exported: {entry.name} failed on today's training set. {say(failure.why)}"
-            ) from None
+    with programme.store.read() as ledger:
+        batches = training_set(*labelled_history(ledger), design_of(config), origin=result.at)
+    if not batches:
+        raise Refused("Nothing was exported: no clean batch with trusted labels is left to train on.")
+    try:
+        fitted, threshold = refit(entry, programme.store.files, batches, config, seed=result.seeds[0])
+    except CannotScore as failure:
+        raise Refused(f"Nothing was exported: {entry.name} failed when refitted. {say(failure.why)}") from None
+    promotion = promotion_of(entry.name, batches[-1].batch_date, threshold, config)
     manifest = Manifest(
-        version=f"{entry.name}-{batches[-1].batch_date}",
+        version=promotion.name,
         challenger=entry.name,
         description=say(describe(entry)),
         trained_at=now,
@@ -108,7 +112,10 @@ def export_model(
         policy_digest=config.digest,
         libraries=library_versions(),
     )
-    bundle = {"model": fitted.model, "threshold": threshold, "manifest": plain(worded(manifest))}
+    decimal = config.batches.decimal if "decimal" in config.batches.model_fields_set else None
+    reader = ReadBatch(fitted.columns.numeric, fitted.columns.categorical, decimal)
+    model = Pipeline([("read", reader), ("score", fitted.model)])
+    bundle = {"model": model, "threshold": threshold, "manifest": plain(worded(manifest))}
     try:
         content = skops.io.dumps(bundle)
     except Exception as error:
@@ -118,12 +125,24 @@ def export_model(
         ) from None
     with Files(str(path.parent)).writing(path.name, durable=True) as sink:
         sink.write(content)
-    return Exported(str(path), manifest, tuple(skops.io.get_untrusted_types(data=content)))
+    trusted = tuple(skops.io.get_untrusted_types(data=content))
+    return Exported(str(path), manifest, trusted, approval_steps(promotion, fact("step.deploy", file=str(path))))
 
 
 def _chosen(config: Config, compared: Compared, named: str | None) -> Challenger:
-    name = named or compared.result.winner
-    if name not in compared.result.challengers:
+    """The challenger to export. Raises `Refused` if it leaks, or is no longer the model that was compared."""
+    result = compared.result
+    if result.models_digest != models_digest(config):
+        raise Refused(
+            f"Nothing was exported: comparison {compared.id} is not of today's features and challengers. "
+            "Run `churnwatch compare` again."
+        )
+    name = named or result.winner
+    candidates = [rival for rival in result.challengers.values() if name in (None, rival.name)]
+    for rival in candidates:
+        if rival.leaks:
+            raise Refused(f"Nothing was exported. {say(rival.summary)}")
+    if name not in result.challengers:
         raise Refused(
             "Nothing was exported: no challenger is shown to be better. To export one anyway, add --challenger NAME."
         )

@@ -3,14 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
-from itertools import cycle
+from itertools import cycle, pairwise
 
 from evalcore.reports.charts.chart import Axis, Chart, Kind, Mark, Tone, boxes, dots, line, uprights, whiskers
 from evalcore.reports.text.sentences import counted, say
 from evalcore.reports.text.verdicts import Headline
 from evalcore.reports.text.words import Style, clipped, difference, number
+from evalcore.rules.comparison.promotion import outlook
 from evalcore.rules.comparison.verdict import METRIC_NAMES
-from evalcore.rules.records.comparisons import LOWER_IS_BETTER, METRICS, Comparison, Metric, ModelResult, Rival
+from evalcore.rules.records.comparisons import LOWER_IS_BETTER, METRICS, Comparison, Metric, ModelResult, Rival, Step
+from evalcore.rules.records.facts import Fact
+from evalcore.rules.records.history import CheckHistory
 from evalcore.rules.records.scorecards import Basis
 from evalcore.stats.estimate import Estimate
 
@@ -25,6 +28,7 @@ _VERDICTS = {
     "better": Headline("good", "Better"),
     "worse": Headline("bad", "Worse"),
     "cannot_tell": Headline("plain", "Cannot tell"),
+    "withheld": Headline("warn", "Too good to be true"),
 }
 _PENS: tuple[tuple[Tone, Kind], ...] = (("main", "line"), ("third", "dashed"), ("second", "dotted"), ("fourth", "line"))
 _FOLDS = 26
@@ -56,18 +60,25 @@ class ComparisonView:
     trajectories: tuple[Chart, ...]
     calendar: Chart | None
     bases: tuple[Basis, ...]
+    champion_since: Fact | None  # what has become of the champion
+    steps: tuple[Step, ...]
+    about_lists: str
 
 
-def comparison_view(comparison_id: int, result: Comparison) -> ComparisonView:
+def comparison_view(comparison_id: int, result: Comparison, history: CheckHistory | None = None) -> ComparisonView:
     """The view of one stored comparison, whether or not it gave a result."""
     metrics = sorted(METRICS, key=lambda metric: metric != result.primary_metric)
     measures = tuple(_measure(metric) for metric in metrics)
     rivals = [rival for rival in result.challengers.values() if rival.metrics]
     champion = [result.champion] if result.champion else []
+    since, steps = outlook(comparison_id, result, history) if history else (None, ())
+    headline = headline_of(result)
+    if since:
+        headline = Headline("plain", f"{headline.text} (the champion has changed since)")
     return ComparisonView(
         id=comparison_id,
         result=result,
-        headline=headline_of(result),
+        headline=headline,
         measures=measures,
         models=(*champion, *rivals, *(baseline for baseline in result.baselines.values() if baseline.metrics)),
         detailed=(*rivals, *champion),
@@ -80,6 +91,20 @@ def comparison_view(comparison_id: int, result: Comparison) -> ComparisonView:
         trajectories=tuple(_trajectory(measure, champion[0], rivals) for measure in measures[:3] if champion),
         calendar=_calendar(result) if result.folds else None,
         bases=tuple(sorted({fold.basis for fold in result.folds})),
+        champion_since=since,
+        steps=steps,
+        about_lists=about_lists(result),
+    )
+
+
+def about_lists(result: Comparison) -> str:
+    """Which lists a comparison's precision and gain are of."""
+    if result.cooldown_days is None:
+        return f"Precision and gain are of the best {result.cap:,} scores, with no threshold, cooldown or holdout."
+    return (
+        f"Precision and gain are of the lists that each model would have made: at its threshold, without the "
+        f"excluded, under a cap of {result.cap:,} and a cooldown of {counted(result.cooldown_days, 'day')}. "
+        f"Gain leaves out the {result.holdout_share:.0%} who are held out."
     )
 
 
@@ -91,6 +116,9 @@ def headline_of(result: Comparison) -> Headline:
         return Headline("warn", f"{clipped(result.winner)} is better than the champion, but breaches a limit")
     if result.winner:
         return Headline("good", f"{clipped(result.winner)} is better than the champion")
+    leaks = [leak for rival in result.challengers.values() for leak in rival.leaks]
+    if leaks:
+        return Headline("warn", f"Too good to be true: {clipped(leaks[0].column)} gives the outcome away")
     if all(rival.verdict == "worse" for rival in result.challengers.values() if rival.metrics):
         return Headline("plain", "The champion is better")
     return Headline("plain", "No challenger is shown to be better")
@@ -125,7 +153,7 @@ def _trajectory(measure: Measure, champion: ModelResult, rivals: Sequence[Rival]
         if measure.metric in model.metrics:
             means.append(f"{model_name(model)} {number(model.metrics[measure.metric].mean.value, measure.style)}")
     says = f"Means: {'; '.join(means)}." if means else "It is undefined in every fold."
-    x = Axis("Test Sunday", "day", include=tuple(fold.test.toordinal() for fold in champion.folds))
+    x = Axis("Test batch", "day", include=tuple(fold.test.toordinal() for fold in champion.folds))
     return Chart(measure.name, says, x, Axis(), tuple(marks))
 
 
@@ -136,10 +164,14 @@ def model_name(model: ModelResult) -> str:
 
 def _calendar(result: Comparison) -> Chart:
     folds = result.folds[-_FOLDS:]
+    dates = sorted({day for fold in folds for day in (*fold.train, *fold.purged, fold.test)})
+    period = min(((later - earlier).days for earlier, later in pairwise(dates)), default=1)
+    margin = 0.43 * period  # leaves a gap between neighbouring boxes
 
     def cells(days: Sequence[Sequence[date]], tone: Tone, label: str, kind: Kind) -> Mark:
-        spans = [(row, *run) for row, batch_dates in enumerate(days) for run in _runs(batch_dates)]
-        return boxes([(first - 3, row - 0.32, last + 3, row + 0.32) for row, first, last in spans], tone, label, kind)
+        spans = [(row, *run) for row, batch_dates in enumerate(days) for run in _runs(batch_dates, period)]
+        corners = [(first - margin, row - 0.32, last + margin, row + 0.32) for row, first, last in spans]
+        return boxes(corners, tone, label, kind)
 
     marks = (
         cells([fold.train for fold in folds], "main", "Trained on", "solid"),
@@ -148,18 +180,21 @@ def _calendar(result: Comparison) -> Chart:
     )
     last = folds[-1]
     says = (
-        f"Each row trains only on labels known on its test Sunday. The last has {counted(len(last.train), 'batch')},"
+        f"Each row trains only on labels known on its test date. The last has {counted(len(last.train), 'batch')},"
         f" and leaves out {len(last.purged)} whose {result.horizon_days}-day labels were still to come."
     )
     rows = tuple(f"{fold.test.day} {fold.test:%b}" for fold in folds)
     return Chart("The folds on the calendar", says, Axis(unit="day"), Axis(rows=rows), marks)
 
 
-def _runs(days: Sequence[date]) -> list[tuple[int, int]]:
-    """The first and last of each run of batches without a gap, as ordinals."""
+def _runs(days: Sequence[date], period: int) -> list[tuple[int, int]]:
+    """The first and last of each run of batches without a gap, as ordinals.
+
+    `period` is the fewest days between two batches. Months differ in length, so only a longer step is a gap.
+    """
     runs: list[tuple[int, int]] = []
     for day in sorted(map(date.toordinal, days)):
-        if runs and runs[-1][1] == day - 7:
+        if runs and day - runs[-1][1] < 1.5 * period:
             runs[-1] = (runs[-1][0], day)
         else:
             runs.append((day, day))

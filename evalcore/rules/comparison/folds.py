@@ -1,7 +1,7 @@
 """Which batches a comparison tests on, and which labels each of them could have trained on."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime
 from math import ceil
 
@@ -10,13 +10,16 @@ from evalcore.rules.models.approvals import current_version
 from evalcore.rules.models.record import champion_batches
 from evalcore.rules.models.reference import clean_batches
 from evalcore.rules.records.checks import Check
-from evalcore.rules.records.comparisons import Comparison, Fold, LabelledBatch
+from evalcore.rules.records.comparisons import Comparison, Fold, LabelledBatch, LeadIn
 from evalcore.rules.records.facts import Fact, fact
 from evalcore.rules.records.history import History
 from evalcore.rules.records.scorecards import Scorecard
-from evalcore.rules.schedule import DAY, Schedule
+from evalcore.rules.schedule import DAY, WEEK, Schedule
+from evalcore.rules.weeks import a_week_apart, leading_up_to
 
 Revisions = Mapping[int, Sequence[Scorecard]]  # by check id, oldest first
+
+LEAD_IN_COOLDOWNS = 2  # after one, the very first list comes back all at once, and flatters the batch that it meets
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,7 @@ class Design:
     compare: Compare
     schedule: Schedule
     horizon_days: int
+    cooldown_days: int
 
     def trusts(self, card: Scorecard) -> bool:
         """Whether a scorecard's labels are beyond doubt, and of today's horizon."""
@@ -48,7 +52,7 @@ class Design:
 
 def design_of(config: Config) -> Design:
     """The config's settings that decide the folds."""
-    return Design(config.compare, config.schedule, config.labels.horizon_days)
+    return Design(config.compare, config.schedule, config.labels.horizon_days, config.contact.cooldown_days)
 
 
 def usable_batches(history: History) -> list[Check]:
@@ -65,6 +69,7 @@ def training_set(
         card = _known_at(origin, check, revisions=revisions, design=design)
         if card and design.trusts(card):
             known.append(_labelled(check, card))
+    known = a_week_apart(known)  # daily batches are near-copies
     if design.compare.train_weeks:
         known = known[-design.compare.train_weeks :]
     return tuple(known)
@@ -84,13 +89,14 @@ def split(history: History, revisions: Revisions, design: Design, *, after: date
     if own[-1].batch_date <= after:
         return Split(version, (), failure=fact("compare.all_used", last=after))
 
-    folds = [_fold(check, history, revisions=revisions, design=design) for check in own if check.batch_date > after]
+    tests = [check for check in (*leading_up_to(own[-1].batch_date, own), own[-1]) if check.batch_date > after]
+    asked = design.compare.folds
+    folds = [_fold(check, history, revisions=revisions, design=design) for check in tests]
     if any(challenger.model for challenger in design.compare.entries):
         folds = [fold for fold in folds if fold.train]
     if not folds:
         return Split(version, (), failure=_short_history(trusted, design))
-    asked = design.compare.folds
-    folds = folds[-asked:]
+    folds = _with_lead_ins(folds[-asked:], history, design)
 
     notes = []
     if len(folds) < asked and after == date.min:
@@ -138,6 +144,18 @@ def _fold(test: Check, history: History, *, revisions: Revisions, design: Design
     )
 
 
+def _with_lead_ins(folds: Sequence[Fold], history: History, design: Design) -> list[Fold]:
+    """Gives each fold the untested batches before it, whose lists fill its cooldown. They need no labels."""
+    reach = DAY * design.cooldown_days * LEAD_IN_COOLDOWNS
+    led, last_test = [], date.min
+    for fold in folds:
+        start = max(last_test, fold.test - reach)
+        checks = [check for check in usable_batches(history) if start < check.batch_date < fold.test]
+        led.append(replace(fold, lead_in=tuple(LeadIn(check.batch_date, check.data_digest) for check in checks)))
+        last_test = fold.test
+    return led
+
+
 def _labelled(check: Check, card: Scorecard) -> LabelledBatch:
     return LabelledBatch(
         batch_date=check.batch_date,
@@ -171,6 +189,6 @@ def _short_history(trusted: Sequence[Check], design: Design) -> Fact:
         days=(design.schedule.after(first, gap) - first).days,
         for_one=gap + 1,
         folds=design.compare.folds,
-        for_all=gap + design.compare.folds,
+        for_all=gap + 1 + (design.compare.folds - 1) * ceil(WEEK.days / design.schedule.period_days),
         matured=len(trusted),
     )

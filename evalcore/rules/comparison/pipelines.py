@@ -1,6 +1,7 @@
 """A challenger as one scikit-learn pipeline, from the raw features to the score."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,11 +16,14 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
 
 from evalcore.config.schema import Challenger, Features
-from evalcore.rules.batch import Batch
+from evalcore.rules.batch import Batch, Categories
 from evalcore.rules.records.facts import Fact, fact
+from evalcore.stats.arrays import Floats
 
 Estimator = Any  # scikit-learn has no static types
 _MOST_CATEGORIES = 25  # of one column; the rarer ones share a level, which unseen ones join
+_BLANK_TO_PANDAS = re.compile(r"NA|None|#NA|#N/A N/A|-?(nan|NaN|1\.#IND|1\.#QNAN)")  # and a category to a batch
+_NUMBER = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|(?i:inf|infinity))", re.ASCII)
 
 
 class CannotScore(Exception):
@@ -47,17 +51,36 @@ class Columns:
 
 
 def frame_of(batch: Batch, features: Features) -> pd.DataFrame:
-    """The features as a model takes them: floats and text, with NaN for a blank, an infinity or an absent column."""
-    blank = np.full(len(batch), np.nan)
+    """A batch's features as a model takes them."""
+    return model_frame(batch.numeric, batch.categorical, features, rows=len(batch))
+
+
+def model_frame(
+    numeric: Mapping[str, Floats], categorical: Mapping[str, Categories], features: Features, *, rows: int
+) -> pd.DataFrame:
+    """Columns as a model takes them: floats and text, with NaN for a blank, an infinity or an absent column."""
+    blank = np.full(rows, np.nan)
     columns = {}
     for name in features.numeric:
-        values = batch.numeric.get(name, blank)
+        values = numeric.get(name, blank)
         columns[name] = pd.Series(np.where(np.isfinite(values), values, np.nan))
     for name in features.categorical:
-        column = batch.categorical.get(name)
-        texts = blank if column is None else np.array([*column.labels, np.nan], object)[column.codes]
+        column = categorical.get(name)
+        texts = blank if column is None else np.array([*map(_level, column.labels), np.nan], object)[column.codes]
         columns[name] = pd.Series(texts, dtype=object)
-    return pd.DataFrame(columns, pd.RangeIndex(len(batch)))
+    return pd.DataFrame(columns, pd.RangeIndex(rows))
+
+
+def _level(label: str) -> str | float:
+    """A category without what `pandas.read_csv` loses of it: `007` is `7`, and `NA` is a blank.
+
+    A model that never learns those differences scores a batch the same however the user's pipeline has read it.
+    """
+    if _BLANK_TO_PANDAS.fullmatch(label):
+        return np.nan
+    if _NUMBER.fullmatch(label):
+        return f"{float(label) + 0.0:.15g}"
+    return label
 
 
 def columns_of(challenger: Challenger, features: Features, training: pd.DataFrame) -> Columns:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from statistics import fmean, stdev
 
 import numpy as np
@@ -10,10 +10,11 @@ import numpy as np
 from evalcore.config.contact import Contact
 from evalcore.config.schema import Config
 from evalcore.digest import digest
-from evalcore.rules.batch import NOBODY, Batch, Outcomes, among
+from evalcore.rules.batch import Outcomes, among
+from evalcore.rules.comparison.lists import Logged, Played
 from evalcore.rules.contact.holdout import assignments
 from evalcore.rules.contact.listing import best_first
-from evalcore.rules.records.checks import Check, Listing
+from evalcore.rules.records.checks import Listing
 from evalcore.rules.records.comparisons import FoldScore, Limit, LimitRule, Metric, OverFolds
 from evalcore.rules.records.facts import Fact
 from evalcore.rules.records.history import History
@@ -41,13 +42,12 @@ _JUDGES: dict[LimitRule, PoolJudge] = {
 
 
 @dataclass(frozen=True)
-class Tested:
+class Tested(Logged):
     """A fold's test batch, with today's labels."""
 
-    check: Check
     card: Scorecard
-    batch: Batch
     outcomes: Outcomes
+    lead_in: Sequence[Logged] = ()  # the untested batches before it
 
 
 @dataclass(frozen=True)
@@ -59,12 +59,16 @@ class Prediction:
     train_rows: int = 0
     calibration_rows: int = 0
     failure: Fact | None = None
+    lead_in: Sequence[
+        Floats | None
+    ] = ()  # its scores for the fold's lead-in batches, where they are not the champion's
+    reliance: Mapping[str, float] = field(default_factory=dict)  # a trained model's, on each of its features
 
 
 Run = Sequence[Prediction]  # one model and seed, on each test batch
 
 
-def fold_scores(tests: Sequence[Tested], run: Run, figures: Figures) -> tuple[FoldScore, ...]:
+def fold_scores(tests: Sequence[Tested], run: Run, lists: Sequence[Played], figures: Figures) -> tuple[FoldScore, ...]:
     """A model's figures in each fold, or why it has none there."""
     scores = []
     for index, (test, prediction) in enumerate(zip(tests, run, strict=True)):
@@ -79,6 +83,7 @@ def fold_scores(tests: Sequence[Tested], run: Run, figures: Figures) -> tuple[Fo
                 train_rows=prediction.train_rows,
                 calibration_rows=prediction.calibration_rows,
                 predictions_digest=digest(np.ascontiguousarray(prediction.scores).data),
+                list_size=len(lists[index].rows),
             )
         )
     return tuple(scores)
@@ -91,20 +96,19 @@ def over_folds(figure: Resampled) -> OverFolds:
     return OverFolds(figure.estimate(), spread, len(values))
 
 
-def scorecards(tests: Sequence[Tested], run: Run, config: Config) -> list[Scorecard]:
-    """The scorecard that each batch would have had with this model's list: its threshold and the cap, no cooldown."""
-    cap = config.contact.cap
+def scorecards(tests: Sequence[Tested], run: Run, lists: Sequence[Played], config: Config) -> list[Scorecard]:
+    """The scorecard that each batch would have had with this model's scores and list."""
     unassigned = assignments(History(), {})
     cards = []
-    for test, prediction in zip(tests, run, strict=True):
+    for test, prediction, played in zip(tests, run, lists, strict=True):
         if prediction.scores is None:
             continue
         batch = replace(test.batch, scores=prediction.scores)
-        keys = _listed(test, prediction.scores, threshold=prediction.threshold, cap=cap)
-        listing = Listing(tuple(keys.tolist()), (False,) * len(keys))
-        measured = Measurement(**{field.name: getattr(test.card, field.name) for field in fields(Measurement)})
-        check = replace(test.check, cap=cap)
-        cards.append(scorecard.score(measured, check, batch, listing, test.outcomes, unassigned, NOBODY, config)[0])
+        listing = Listing(tuple(batch.keys[played.rows].tolist()), (False,) * len(played.rows))
+        measured = Measurement(**{part.name: getattr(test.card, part.name) for part in fields(Measurement)})
+        check = replace(test.check, cap=config.contact.cap, holdout_share=config.contact.holdout_share)
+        card = scorecard.score(measured, check, batch, listing, test.outcomes, unassigned, played.cooling, config)[0]
+        cards.append(card)
     return cards
 
 
@@ -139,7 +143,7 @@ def slice_bias(cards: Sequence[Scorecard]) -> tuple[Group, ...]:
 
 
 def disagreements(tests: Sequence[Tested], champion: Run, challenger: Run, *, contact: Contact) -> McNemar | None:
-    """McNemar's test of being on each model's list at the cap, in the latest batch that both scored.
+    """McNemar's test of being among each model's best `cap` scores, in the latest batch that both scored.
 
     One batch gives one row for each customer, and lists of one size: unequal ones would test the thresholds and not the
     models. The test takes no weights. So where people were contacted, it keeps to the holdout share of all customers,
@@ -153,8 +157,8 @@ def disagreements(tests: Sequence[Tested], champion: Run, challenger: Run, *, co
         contacted = ~rows & ~test.outcomes.excluded
         if contacted.any():
             rows &= assignments(History(), {}).held_out(keys, contact)
-        on_old_list = among(keys, _listed(test, old.scores, threshold=-np.inf, cap=contact.cap))
-        on_new_list = among(keys, _listed(test, new.scores, threshold=-np.inf, cap=contact.cap))
+        on_old_list = among(keys, _best_scored(test, old.scores, contact.cap))
+        on_new_list = among(keys, _best_scored(test, new.scores, contact.cap))
         return mcnemar(test.outcomes.churned[rows], on_old_list[rows], on_new_list[rows])
     return None
 
@@ -174,8 +178,5 @@ def _mean_group(groups: Sequence[Group]) -> Group:
     )
 
 
-def _listed(test: Tested, scores: Floats, *, threshold: float | None, cap: int) -> Keys:
-    """Whom these scores would list. A threshold of None lists nobody."""
-    lowest = np.inf if threshold is None else threshold
-    candidates = (scores >= lowest) & ~test.outcomes.excluded
-    return test.batch.keys[best_first(scores, test.batch.keys, candidates, cap, test.check.batch_date)]
+def _best_scored(test: Tested, scores: Floats, count: int) -> Keys:
+    return test.batch.keys[best_first(scores, test.batch.keys, ~test.outcomes.excluded, count, test.check.batch_date)]

@@ -1,15 +1,19 @@
 """Puts the champion's logged scores, the challengers' predictions and the baselines through one paired bootstrap."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime
 
 import numpy as np
 
+from evalcore.config.economics import Economics
 from evalcore.config.schema import Challenger, Compare, Config
 from evalcore.digest import digest
-from evalcore.rules.comparison import results, verdict
+from evalcore.rules.batch import Batch
+from evalcore.rules.comparison import lists, results, verdict
 from evalcore.rules.comparison.folds import Split
+from evalcore.rules.comparison.leaks import LeakFinder
+from evalcore.rules.comparison.lists import Logged, Played, Turn
 from evalcore.rules.comparison.pipelines import describe
 from evalcore.rules.comparison.results import Figures, Prediction, Run, Tested
 from evalcore.rules.comparison.training import MOST_ROWS
@@ -27,8 +31,9 @@ from evalcore.rules.records.facts import Fact, fact
 from evalcore.rules.records.history import History
 from evalcore.rules.scorecards.scorecard import baseline_values, usable_scores
 from evalcore.rules.triggers.declaration import Present
-from evalcore.stats.arrays import Floats
-from evalcore.stats.bootstrap.plan import Capacity, Rows
+from evalcore.stats.arrays import Floats, Keys
+from evalcore.stats.bootstrap.lists import Queue, resample_lists
+from evalcore.stats.bootstrap.plan import Rows
 from evalcore.stats.bootstrap.run import Resampled, Sample, resample
 from evalcore.stats.difference import Difference
 from evalcore.stats.estimate import Estimate
@@ -39,7 +44,17 @@ FoldPredictions = Mapping[str, Sequence[Prediction]]  # by trained challenger, o
 RESAMPLING_SEED = 0
 _MOST_BLANK = 0.01  # of a shadow column; up to this share, a blank ranks last
 _BASELINES = ("random", "column")
-_SHAPING = ("compare", "features", "economics", "acceptance", "scorecard")  # the config sections behind the figures
+_SHAPING = ("compare", "features", "economics", "acceptance", "scorecard", "contact")  # sections behind the figures
+_OF_LISTS = ("precision", "gain")
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What a comparison reads from the store."""
+
+    tests: Sequence[Tested]  # one for each fold
+    released: Mapping[date, Keys]  # the real lists before the first lead-in
+    leaks: LeakFinder
 
 
 @dataclass(frozen=True)
@@ -47,9 +62,18 @@ class _Bench:
     """What every model is measured on."""
 
     planned: Comparison
-    tests: Sequence[Tested]
+    evidence: Evidence
+    customers: Keys  # of all test batches, sorted; the sample numbers them in this order
     sample: Sample
     present: Present
+
+    @property
+    def tests(self) -> Sequence[Tested]:
+        return self.evidence.tests
+
+    @property
+    def config(self) -> Config:
+        return self.present.config
 
 
 @dataclass(frozen=True)
@@ -67,7 +91,17 @@ def seeds_of(settings: Compare) -> tuple[int, ...]:
     return tuple(dict.fromkeys(settings.seeds))
 
 
-def outline(split: Split, config: Config, *, seen: set[date], libraries: dict[str, str], now: datetime) -> Comparison:
+def models_digest(config: Config) -> str:
+    """A digest of the settings that decide what the challengers are and what they learn from."""
+    settings = config.policy["compare"]
+    return digest(
+        settings["challengers"], settings["train_weeks"], config.features.numeric, config.features.categorical
+    )
+
+
+def outline(
+    split: Split, config: Config, *, economics: Economics, seen: set[date], libraries: dict[str, str], now: datetime
+) -> Comparison:
     """A comparison's manifest, before any model has run. `seen` holds the batches that earlier ones have used."""
     settings = config.compare
     seen_before = tuple(fold.test for fold in split.folds if fold.test in seen)
@@ -78,7 +112,7 @@ def outline(split: Split, config: Config, *, seen: set[date], libraries: dict[st
         primary_metric=settings.primary_metric,
         cap=config.contact.cap,
         horizon_days=config.labels.horizon_days,
-        economics=config.economics,
+        economics=economics,
         train_weeks=settings.train_weeks,
         seeds=seeds_of(settings),
         resamples=settings.resamples,
@@ -86,7 +120,7 @@ def outline(split: Split, config: Config, *, seen: set[date], libraries: dict[st
         inputs_digest=digest(
             [[vars(batch) for batch in (fold.test_batch, *fold.train_batches)] for fold in split.folds],
             [config.policy[section] for section in _SHAPING],
-            config.contact.cap,
+            [batch.data_digest for fold in split.folds for batch in fold.lead_in],
         ),
         libraries=libraries,
         folds=split.folds,
@@ -94,6 +128,9 @@ def outline(split: Split, config: Config, *, seen: set[date], libraries: dict[st
         seen_before=seen_before,
         notes=split.notes,
         failure=split.failure,
+        cooldown_days=config.contact.cooldown_days,
+        holdout_share=config.contact.holdout_share,
+        models_digest=models_digest(config),
     )
 
 
@@ -104,26 +141,30 @@ def abandoned(planned: Comparison, reason: Fact) -> Comparison:
 
 def complete(
     planned: Comparison,
-    tests: Sequence[Tested],
+    evidence: Evidence,
     trained: Sequence[FoldPredictions],
     *,
     history: History,
     config: Config,
 ) -> Comparison:
-    """The planned comparison with every model's result. `tests` and `trained` hold one entry for each fold."""
+    """The planned comparison with every model's result. `trained` holds one entry for each fold."""
     assert planned.version is not None
     present = Present(history, planned.at, config, judged_version=planned.version)
-    bench = _Bench(planned=planned, tests=tests, sample=_sample(planned, tests), present=present)
-    logged = [Prediction(usable_scores(test.batch), test.check.threshold) for test in tests]
+    customers = np.unique(np.concatenate([test.batch.keys for test in evidence.tests]))
+    sample = _sample(planned, evidence.tests, customers)
+    bench = _Bench(planned=planned, evidence=evidence, customers=customers, sample=sample, present=present)
+    logged = [Prediction(usable_scores(test.batch), test.check.threshold) for test in evidence.tests]
     champion = _measure(bench, [logged], name=planned.version, kind="champion", description=fact("model.champion"))
     challengers = {
-        challenger.name: _rival(bench, _challenger(bench, challenger, trained), champion)
-        for challenger in config.compare.entries
+        challenger.name: _challenger(bench, challenger, trained, champion) for challenger in config.compare.entries
     }
     baselines = {baseline.result.name: _rival(bench, baseline, champion) for baseline in _baselines(bench)}
     winner = verdict.winner_of(challengers, planned.primary_metric)
 
     notes = [*planned.notes, *verdict.caveats(planned.folds, len(challengers))]
+    notes += verdict.shorter_lists(challengers, champion.result, planned.primary_metric)
+    if any(rival.leaks for rival in challengers.values()):
+        notes.append(fact("compare.leaky_figures"))
     training_rows = [sum(history.batches[batch_date].rows for batch_date in fold.train) for fold in planned.folds]
     if any(trained) and max(training_rows) > MOST_ROWS:
         notes.append(fact("compare.sampled", rows=MOST_ROWS))
@@ -139,30 +180,31 @@ def complete(
     )
 
 
-def _sample(planned: Comparison, tests: Sequence[Tested]) -> Sample:
+def _sample(planned: Comparison, tests: Sequence[Tested], customers: Keys) -> Sample:
     """The test rows that are not excluded, with their customers numbered over all the batches."""
-    everyone = np.unique(np.concatenate([test.batch.keys[~test.outcomes.excluded] for test in tests]))
     batches = []
     for test in tests:
         kept = ~test.outcomes.excluded
-        customer = np.searchsorted(everyone, test.batch.keys[kept])
+        customer = np.searchsorted(customers, test.batch.keys[kept])
         batches.append(Rows(test.outcomes.churned[kept], test.outcomes.weights[kept], customer))
-    return Sample(
-        batches=tuple(batches),
-        customers=max(1, len(everyone)),
-        resamples=planned.resamples,
-        seed=RESAMPLING_SEED,
-        capacity=Capacity(planned.cap, benefit=planned.economics.churner_worth, cost=planned.economics.cost),
-    )
+    return Sample(tuple(batches), customers=max(1, len(customers)), resamples=planned.resamples, seed=RESAMPLING_SEED)
 
 
-def _challenger(bench: _Bench, challenger: Challenger, trained: Sequence[FoldPredictions]) -> _Measured:
-    name, description = challenger.name, describe(challenger)
-    if challenger.column:
-        run = [_shadow(test, challenger.column) for test in bench.tests]
-        return _measure(bench, [run], name=name, kind="shadow", description=description)
-    by_seed = list(zip(*(fold[name] for fold in trained), strict=True))
-    return _measure(bench, by_seed, name=name, kind="trained", description=description)
+def _challenger(
+    bench: _Bench, challenger: Challenger, trained: Sequence[FoldPredictions], champion: _Measured
+) -> Rival:
+    """A challenger against the champion, with its verdict withheld if it leaks."""
+    name, description, column = challenger.name, describe(challenger), challenger.column
+    if column:
+        run = [_shadow(test, column) for test in bench.tests]
+        measured = _measure(bench, [run], name=name, kind="shadow", description=description)
+        leaks = bench.evidence.leaks.in_shadow(column)
+    else:
+        by_seed = list(zip(*(fold[name] for fold in trained), strict=True))
+        measured = _measure(bench, by_seed, name=name, kind="trained", description=description)
+        leaks = bench.evidence.leaks.in_model(measured.run)
+    rival = _rival(bench, measured, champion)
+    return verdict.withheld(rival, leaks) if leaks and rival.metrics else rival
 
 
 def _shadow(test: Tested, column: str) -> Prediction:
@@ -173,26 +215,33 @@ def _shadow(test: Tested, column: str) -> Prediction:
     shadow = replace(test.batch, scores=scores)
     if (~shadow.valid_scores & ~test.outcomes.excluded).mean() > _MOST_BLANK:
         return Prediction(failure=fact("fold.blank_shadow_column", column=column, most=_MOST_BLANK))
-    return Prediction(usable_scores(shadow), test.check.threshold)
+    lead_in = [logged.batch.shadows.get(column) for logged in test.lead_in]
+    return Prediction(usable_scores(shadow), test.check.threshold, lead_in=lead_in)
 
 
 def _baselines(bench: _Bench) -> Iterator[_Measured]:
-    all_tied = [Prediction(np.zeros(len(test.batch))) for test in bench.tests]
+    config = bench.config
+    all_tied = [_ranked(test, lambda batch: np.zeros(len(batch))) for test in bench.tests]
     yield _measure(bench, [all_tied], name="random", kind="random", description=fact("model.random"))
 
-    config = bench.present.config
     column = config.scorecard.baseline
     if not column:
         return
-    run = []
-    for test in bench.tests:
-        if column in test.batch.numeric:
-            values = baseline_values(test.batch, column, config)
-            run.append(Prediction(np.where(np.isfinite(values), values, -np.inf)))
-        else:
-            run.append(Prediction(failure=fact("fold.no_baseline_column", column=column)))
+
+    def ranking(batch: Batch) -> Floats:
+        if column not in batch.numeric:
+            return np.zeros(len(batch))
+        values = baseline_values(batch, column, config)
+        return np.where(np.isfinite(values), values, -np.inf)
+
+    absent = Prediction(failure=fact("fold.no_baseline_column", column=column))
+    run = [_ranked(test, ranking) if column in test.batch.numeric else absent for test in bench.tests]
     description = fact("model.by_column", column=column, first=config.scorecard.baseline_first)
     yield _measure(bench, [run], name=f"by {column}", kind="column", description=description)
+
+
+def _ranked(test: Tested, ranking: Callable[[Batch], Floats]) -> Prediction:
+    return Prediction(ranking(test.batch), lead_in=[ranking(logged.batch) for logged in test.lead_in])
 
 
 def _measure(bench: _Bench, runs: Sequence[Run], *, name: str, kind: ModelKind, description: Fact) -> _Measured:
@@ -200,17 +249,18 @@ def _measure(bench: _Bench, runs: Sequence[Run], *, name: str, kind: ModelKind, 
     runs = _failing_together(runs)
     is_baseline = kind in _BASELINES
     metrics = [metric for metric in METRICS if not (is_baseline and metric == "brier")]
-    seeds = [_figures(bench, run, metrics) for run in runs]
+    played = [_lists(bench, run, is_baseline=is_baseline) for run in runs]
+    seeds = [_figures(bench, run, own_lists, metrics) for run, own_lists in zip(runs, played, strict=True)]
     figures = {metric: Resampled.mean([seed[metric] for seed in seeds]) for metric in metrics}
     means = {}
     if any(prediction.scores is not None for prediction in runs[0]):
         means = {metric: results.over_folds(figure) for metric, figure in figures.items()}
-    cards = [] if is_baseline else results.scorecards(bench.tests, runs[0], bench.present.config)
+    cards = [] if is_baseline else results.scorecards(bench.tests, runs[0], played[0], bench.config)
     result = ModelResult(
         name=name,
         kind=kind,
         description=description,
-        folds=results.fold_scores(bench.tests, runs[0], figures),
+        folds=results.fold_scores(bench.tests, runs[0], played[0], figures),
         metrics=means,
         slices=results.slice_bias(cards),
         acceptance=results.acceptance(cards, bench.present),
@@ -218,6 +268,26 @@ def _measure(bench: _Bench, runs: Sequence[Run], *, name: str, kind: ModelKind, 
     if is_baseline and means:
         result = _with_undefined_brier(result)
     return _Measured(result=result, run=runs[0], seeds=seeds, figures=figures)
+
+
+def _lists(bench: _Bench, run: Run, *, is_baseline: bool) -> list[Played]:
+    """A model's list in each test batch. Its lists for the lead-in batches are made too, for their cooldown."""
+
+    def turn(scores: Floats | None, threshold: float | None) -> Turn | None:
+        if scores is None or np.isnan(scores).all():
+            return None
+        if is_baseline:
+            return lists.baseline_turn(scores, bench.config, bench.planned.economics)
+        return lists.turn_of(scores, threshold, bench.config)
+
+    batches: list[Logged] = []
+    turns: list[Turn | None] = []
+    for test, prediction in zip(bench.tests, run, strict=True):
+        lead_in = prediction.lead_in or [None] * len(test.lead_in)
+        batches += [*test.lead_in, test]
+        turns += [turn(scores, prediction.threshold) for scores in (*lead_in, prediction.scores)]
+    played = lists.played(batches, turns, released=bench.evidence.released, config=bench.config)
+    return [listed for logged, listed in zip(batches, played, strict=True) if isinstance(logged, Tested)]
 
 
 def _failing_together(runs: Sequence[Run]) -> list[Run]:
@@ -229,12 +299,21 @@ def _failing_together(runs: Sequence[Run]) -> list[Run]:
     return list(zip(*folds, strict=True))
 
 
-def _figures(bench: _Bench, run: Run, metrics: Sequence[Metric]) -> Figures:
+def _figures(bench: _Bench, run: Run, played: Sequence[Played], metrics: Sequence[Metric]) -> Figures:
     # One model at a time bounds the memory. The sample fixes the draws, so all models are still paired.
     scores: list[Floats | None] = []
-    for test, prediction in zip(bench.tests, run, strict=True):
-        scores.append(None if prediction.scores is None else prediction.scores[~test.outcomes.excluded])
-    (resampled,) = resample(bench.sample, [scores], metrics)
+    queues: list[Queue | None] = []
+    for test, prediction, listed in zip(bench.tests, run, played, strict=True):
+        if prediction.scores is None:
+            scores.append(None)
+            queues.append(None)
+            continue
+        scores.append(prediction.scores[~test.outcomes.excluded])
+        queues.append(
+            lists.queue_of(test.batch, test.outcomes, listed.queue, customers=bench.customers, config=bench.config)
+        )
+    (of_scores,) = resample(bench.sample, [scores], [metric for metric in metrics if metric not in _OF_LISTS])
+    resampled = {**of_scores, **resample_lists(bench.sample, queues, bench.planned.cap)}
     return {metric: resampled[metric] for metric in metrics}
 
 
@@ -256,6 +335,8 @@ def _rival(bench: _Bench, rival: _Measured, champion: _Measured) -> Rival:
         delta = dict.fromkeys(METRICS, Difference(reason=Reason.NO_PROBABILITY))  # stays for a baseline's Brier
         for metric, figure in figures.items():
             delta[metric] = (figure - champion.figures[metric]).difference()
+        if 0 in (result.list_size, champion.result.list_size):
+            delta["precision"] = replace(delta["precision"], reason=Reason.EMPTY_LIST)
         return delta
 
     delta = differences(rival.figures)
@@ -269,7 +350,7 @@ def _rival(bench: _Bench, rival: _Measured, champion: _Measured) -> Rival:
         narrowing = _row_narrowing(rival.figures[primary], champion.figures[primary], delta[primary])
     mcnemar = None
     if result.kind not in _BASELINES:
-        mcnemar = results.disagreements(bench.tests, champion.run, rival.run, contact=bench.present.config.contact)
+        mcnemar = results.disagreements(bench.tests, champion.run, rival.run, contact=bench.config.contact)
     summary = fact("rival.not_compared", name=result.name)
     if result.metrics:
         summary = verdict.rival_summary(result.name, delta[primary], metric=primary, seeds=seeds)

@@ -25,6 +25,8 @@ CALIBRATION_SHARE = 0.25
 THRESHOLD_BATCHES = 4  # the latest of the training set
 _FEWEST = 5  # churners, and others, on each side of the calibration split
 _ROWS_AT_ONCE = 100_000
+_ROWS_PROBED = 50  # the best-scored of a batch, to see which features put them there
+_FEATURES_AT_ONCE = 50
 
 
 @dataclass(frozen=True)
@@ -107,6 +109,24 @@ def predict(fitted: Fitted, batch: Batch, features: Features) -> Floats:
     if not np.isfinite(scores).all():
         raise CannotScore(fact("fold.bad_scores"))
     return scores
+
+
+def reliance(fitted: Fitted, batch: Batch, scores: Floats, features: Features) -> dict[str, float]:
+    """How far the best `scores` move, on average, when one feature at a time is swapped for other customers'.
+
+    It is exactly 0 for a feature that the model does not use.
+    """
+    names = fitted.columns.names
+    best_rows = np.argsort(-scores, kind="stable")[:_ROWS_PROBED]
+    best = frame_of(batch.take(best_rows), features)[names]
+    others = frame_of(batch.take(np.arange(len(best))), features)  # in key order, the first rows are a random sample
+    moves: dict[str, float] = {}
+    for start in range(0, len(names), _FEATURES_AT_ONCE):
+        swapped = names[start : start + _FEATURES_AT_ONCE]
+        frames = pd.concat([best.assign(**{name: others[name]}) for name in swapped], ignore_index=True)
+        probed = fitted.model.predict_proba(frames)[:, 1].reshape(len(swapped), len(best))
+        moves |= dict(zip(swapped, np.abs(probed - scores[best_rows]).mean(axis=1).round(12).tolist(), strict=True))
+    return moves
 
 
 def calibration_top(

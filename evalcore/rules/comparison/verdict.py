@@ -1,17 +1,20 @@
 """Better, worse or cannot tell: each rival's verdict, the comparison's conclusion, and what limits it."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from evalcore.rules.records.comparisons import (
     LOWER_IS_BETTER,
     Fold,
     FoldScore,
+    Leak,
     Metric,
+    ModelResult,
     Rival,
     RivalVerdict,
     SeedResult,
 )
-from evalcore.rules.records.facts import Fact, fact, together
+from evalcore.rules.records.facts import Fact, fact, first_few, together
 from evalcore.stats.difference import Difference
 from evalcore.stats.estimate import decimals_needed
 
@@ -23,6 +26,8 @@ METRIC_NAMES: Mapping[Metric, Fact] = {
     "gain": fact("metric.gain"),
 }
 _FEW_ROWS = 50  # of the rarer outcome; with fewer, percentile intervals are too narrow
+_LEAKS_TOLD = 5
+_SHORTER = 0.9  # of the champion's list
 
 
 def verdict_of(delta: Difference, metric: Metric) -> RivalVerdict:
@@ -66,6 +71,32 @@ def rival_summary(name: str, delta: Difference, *, metric: Metric, seeds: Sequen
     return together(parts)
 
 
+def withheld(rival: Rival, leaks: Sequence[Leak]) -> Rival:
+    """The rival without its verdict, and with the leaks and their remedy in its place."""
+    columns = tuple(leak.column for leak in leaks)
+    if rival.kind == "shadow":
+        remedy = fact("leak.mend_shadow", columns=columns)
+    else:
+        remedy = fact("leak.mend_features", columns=columns)
+    evidence = first_few([_leak_evidence(leak) for leak in leaks], _LEAKS_TOLD)
+    return replace(
+        rival,
+        verdict="withheld",
+        summary=fact("rival.withheld", name=rival.name, evidence=evidence, remedy=remedy),
+        seeds=tuple(replace(seed, verdict="withheld") for seed in rival.seeds),
+        acceptance=(),
+        leaks=tuple(leaks),
+    )
+
+
+def shorter_lists(challengers: Mapping[str, Rival], champion: ModelResult, metric: Metric) -> Iterator[Fact]:
+    """A note for each challenger that wins on precision with shorter lists, which are more precise as a rule."""
+    for rival in challengers.values():
+        size, usual = rival.list_size, champion.list_size
+        if metric == "precision" and rival.verdict == "better" and size and usual and size < _SHORTER * usual:
+            yield fact("compare.shorter_lists", name=rival.name, size=size, champion_size=usual)
+
+
 def rival_failure(folds: Sequence[FoldScore]) -> Fact | None:
     """How many folds a rival failed in, and why it failed in the last of them. None if it completed them all."""
     failed = [fold for fold in folds if fold.failure]
@@ -90,6 +121,7 @@ def conclusion(
     else:
         tested = fact("compare.test_batch", batch_date=folds[0].test)
 
+    leaking = [rival for rival in challengers.values() if rival.leaks]
     if winner:
         rival = challengers[winner]
         parts = [fact("compare.winner", tested=tested, verdict=rival.summary), *_reservations(rival)]
@@ -97,6 +129,9 @@ def conclusion(
         parts = [fact("compare.all_worse", tested=tested)]
     else:
         parts = [fact("compare.none_better", tested=tested)]
+    if leaking:
+        columns = dict.fromkeys(leak.column for rival in leaking for leak in rival.leaks)
+        parts.append(fact("compare.withheld", names=tuple(rival.name for rival in leaking), columns=tuple(columns)))
     if development:
         parts.append(fact("compare.development"))
     return together(parts)
@@ -116,6 +151,21 @@ def caveats(folds: Sequence[Fold], challengers: int) -> Iterator[Fact]:
         yield fact("compare.after_contact")
     if challengers > 1:
         yield fact("compare.several_challengers", count=challengers)
+
+
+def _leak_evidence(leak: Leak) -> Fact:
+    churn, elsewhere = leak.churn.value, leak.elsewhere.value
+    if leak.at_first:
+        first = leak.at_first.value
+        return fact("leak.early", column=leak.column, group=leak.group, first=first, later=churn, elsewhere=elsewhere)
+    return fact(
+        "leak.certain",
+        column=leak.column,
+        group=leak.group,
+        churn=churn,
+        elsewhere=elsewhere,
+        share=leak.share_of_churners,
+    )
 
 
 def _reservations(winner: Rival) -> Iterator[Fact]:

@@ -6,17 +6,17 @@ from typing import Literal, get_args
 
 from evalcore.config.economics import Economics
 from evalcore.rules.records.checks import Verdict
-from evalcore.rules.records.facts import Fact
+from evalcore.rules.records.facts import Command, Fact
 from evalcore.rules.records.scorecards import Basis, Group
 from evalcore.stats.difference import Difference, McNemar
 from evalcore.stats.estimate import Estimate
 
 Metric = Literal["average_precision", "roc_auc", "brier", "precision", "gain"]
-RivalVerdict = Literal["better", "worse", "cannot_tell"]
+RivalVerdict = Literal["better", "worse", "cannot_tell", "withheld"]
 ModelKind = Literal["champion", "trained", "shadow", "random", "column"]
 LimitRule = Literal["precision", "recall", "calibration", "slices"]
 
-# Precision and gain are of a list at the cap. Gain is one batch's expectation, not an observation.
+# Precision and gain are of the lists that the contact policy makes. Gain is one batch's expectation.
 METRICS: tuple[Metric, ...] = get_args(Metric)
 LOWER_IS_BETTER: frozenset[Metric] = frozenset({"brier"})
 
@@ -32,6 +32,14 @@ class LabelledBatch:
 
 
 @dataclass(frozen=True)
+class LeadIn:
+    """Names a frozen batch whose list is made only to fill the cooldown."""
+
+    batch_date: date
+    data_digest: str
+
+
+@dataclass(frozen=True)
 class Fold:
     """One test batch and its split manifest. The origin is that batch's cutoff."""
 
@@ -44,6 +52,7 @@ class Fold:
     rows: int  # test rows that carry weight
     churners: int
     basis: Basis
+    lead_in: tuple[LeadIn, ...] = ()  # the batches since the last fold's, or before the first; oldest first
 
 
 @dataclass(frozen=True)
@@ -57,6 +66,7 @@ class FoldScore:
     calibration_rows: int = 0  # those of other customers, which fitted the calibrator and the threshold
     predictions_digest: str | None = None
     failure: Fact | None = None
+    list_size: int | None = None  # holdouts included
 
 
 @dataclass(frozen=True)
@@ -91,6 +101,24 @@ class ModelResult:
     slices: tuple[Group, ...]  # predicted against observed over all test weeks; empty for a baseline
     acceptance: tuple[Limit, ...]  # empty for a baseline
 
+    @property
+    def list_size(self) -> float | None:
+        """The mean length of its lists. None if it has no result, or if every list was taken to fill the cap."""
+        sizes = [fold.list_size for fold in self.folds if fold.list_size is not None]
+        return sum(sizes) / len(sizes) if sizes else None
+
+
+@dataclass(frozen=True)
+class Leak:
+    """A group of customers whom one column marks, and whose churn no forecast could be so sure of."""
+
+    column: str  # a feature, or a shadow score
+    group: Fact  # which of its values mark them
+    churn: Estimate  # in the group
+    elsewhere: Estimate  # among all other customers
+    share_of_churners: float  # who are in the group
+    at_first: Estimate | None = None  # if `churn` is of a later window: the group's churn in the batch that marked it
+
 
 @dataclass(frozen=True)
 class SeedResult:
@@ -112,6 +140,24 @@ class Rival(ModelResult):
     row_narrowing: float | None = None  # 0.28: resampling rows makes the primary metric's interval 28% narrower
     mcnemar: McNemar | None = None  # listed at the cap or not, in the latest test week that both scored
     failure: Fact | None = None  # why some or all of its folds are missing
+    leaks: tuple[Leak, ...] = ()  # why its verdict is withheld
+
+
+@dataclass(frozen=True)
+class Promotion:
+    """What it takes to put a challenger to use."""
+
+    name: str  # of its version and its file
+    threshold: float | None  # None: no list of its scores is shown to pay
+    version_column: str | None  # None: the batches name no version
+
+
+@dataclass(frozen=True)
+class Step:
+    """Something for a person to do, with the command that does it if there is one."""
+
+    text: Fact
+    command: Command | None = None
 
 
 @dataclass(frozen=True)
@@ -141,6 +187,10 @@ class Comparison:
     seen_before: tuple[date, ...] = ()  # which
     notes: tuple[Fact, ...] = ()  # what was left out, and what limits the result
     failure: Fact | None = None  # why nothing could be compared; there is then no fold and no champion
+    cooldown_days: int | None = None  # None: precision and gain are of the best `cap` scores, with no other policy
+    holdout_share: float = 0
+    models_digest: str | None = None  # of the settings that decide what the challengers are and learn from
+    promotion: Promotion | None = None  # the winner's
 
     @property
     def answered(self) -> bool:

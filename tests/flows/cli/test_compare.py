@@ -1,14 +1,20 @@
+import html
 import json
+import re
+import shlex
 import subprocess
 import sys
 
 import pytest
+import skops.io
 import typer
+from evalcore.flows.cli import app
 from evalcore.flows.cli.compare import compare
 from typer.testing import CliRunner
 
 from evalcore.errors import UsageError
-from tests.support.comparing import QUICK, weak_champion, with_history
+from evalcore.rules.records.journal import Approval
+from tests.support.comparing import QUICK, SHADOW, challengers, page_of, weak_champion, with_history
 from tests.support.team import Team
 
 pytestmark = pytest.mark.usefixtures("no_pages")
@@ -31,6 +37,52 @@ def test_json_holds_the_folds_the_verdicts_the_band_and_the_export(tmp_path):
         document["challengers"]["logistic"]["delta"]["brier"]
     )
     assert (document["band"]["by"], document["exported"]["manifest"]["challenger"]) == ("ana", "logistic")
+
+
+def paste(line):
+    """Runs a command as it was shown, with a name for NAME."""
+    program, *arguments = shlex.split(line.replace("--by NAME", "--by ana"))
+    done = CliRunner().invoke(app, arguments, catch_exceptions=False)
+    assert (program, done.exit_code) == ("churnwatch", 0), done.output
+    return done.stdout
+
+
+def commands_in(text):
+    return re.findall(r"^ +(churnwatch .*)$", text, re.MULTILINE)
+
+
+@pytest.mark.parametrize("versioned", [True, False])
+def test_the_commands_of_a_win_lead_from_the_comparison_to_the_winners_first_list(tmp_path, monkeypatch, versioned):
+    monkeypatch.chdir(tmp_path)
+    team = Team.ending_today(tmp_path, 12)
+    if not versioned:
+        team.edit('model_version = "model_version"', "")
+    with_history(team, 12, QUICK.replace('"logistic"', """{ name = "it's -new", model = "logistic" }"""), weak_champion)
+    shown = commands_in(paste("churnwatch compare"))
+    document = json.loads(paste("churnwatch compare --id 1 --json"))
+    page = page_of(team, team.at())
+    on_page = [html.unescape(re.sub("<.*?>", "", block)) for block in re.findall("<pre>(.*?)</pre>", page)]
+    assert shown == on_page == [step["command"] for step in document["next_steps"] if step["command"]]
+
+    export, approve, check = shown
+    assert commands_in(paste(export)) == [approve, check]
+    file = export.split()[-1]
+    bundle = skops.io.load(file, trusted=skops.io.get_untrusted_types(file=file))
+    frame = team.frame()
+    scores = bundle["model"].predict_proba(frame)[:, 1]
+    team.deliver(frame.assign(score=scores, model_version=bundle["manifest"]["version"]))
+    paste(approve)
+    paste(check)
+    checked = team.history().live_checks[-1]
+    assert (checked.threshold, checked.list_size) == (bundle["threshold"], (scores >= bundle["threshold"]).sum())
+    assert json.loads(paste("churnwatch gate --json"))["customers"]
+
+
+def test_the_commands_name_the_config_that_was_given(tmp_path):
+    team = with_history(Team.ending_today(tmp_path, 7), 7, challengers(SHADOW), weak_champion)
+    approve, _ = commands_in(run(team).stdout)
+    paste(approve)
+    assert team.history().latest(Approval).version.startswith("shadow-")
 
 
 def test_an_estimator_that_prints_leaves_the_json_whole(tmp_path):

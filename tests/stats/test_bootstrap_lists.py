@@ -1,0 +1,32 @@
+import numpy as np
+import pytest
+
+from evalcore.stats.bootstrap.lists import Queue, reach, resample_lists
+from evalcore.stats.bootstrap.plan import Capacity, Rows
+from evalcore.stats.bootstrap.run import Sample, resample
+
+
+def queue(customer, labels, weights, worth=50.0, cost=10.0):
+    return Queue(customer, labels, weights, np.broadcast_to(worth, len(labels)), np.broadcast_to(cost, len(labels)))
+
+
+def test_with_no_other_policy_every_resample_equals_that_of_the_best_scores_at_the_cap():
+    rng = np.random.default_rng(0)
+    scores = rng.random(1500)
+    rows = Rows(rng.random(1500) < scores, rng.choice([0.0, 1, 5], 1500), np.arange(1500))
+    sample = Sample((rows,), customers=1500, resamples=100, seed=3, capacity=Capacity(60, benefit=50, cost=10))
+    best = np.argsort(-scores)[: reach(60)]
+    of_lists = resample_lists(sample, [queue(best, rows.labels[best], rows.weights[best])], 60)
+    for metric, expected in resample(sample, [[scores]], ["precision", "gain"])[0].items():
+        assert of_lists[metric].observed == pytest.approx(expected.observed)
+        assert of_lists[metric].draws == pytest.approx(expected.draws)
+
+
+def test_a_short_list_counts_each_customers_own_terms_and_an_empty_one_gains_nothing():
+    labels, weights = np.array([True, False, True]), np.ones(3)
+    short = queue(np.arange(3), labels, weights, worth=np.array([100.0, 70, 20]), cost=np.array([1.0, 2, 3]))
+    empty = queue(np.arange(0), labels[:0], weights[:0])
+    figures = resample_lists(Sample((), customers=50, resamples=100, seed=0), [short, empty, None], 10)
+    np.testing.assert_allclose(figures["gain"].observed, [114, 0, np.nan])
+    np.testing.assert_allclose(figures["precision"].observed, [2 / 3, np.nan, np.nan])
+    assert not figures["gain"].draws[1].any()
