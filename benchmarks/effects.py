@@ -1,6 +1,6 @@
 """Whether `effect` sees a save that only delays, finds the group that responds, and invents no group.
 
-python -m benchmarks.effects [--years 400] [--runs 5] [--only arrays|rules|product]
+python -m benchmarks.effects [--years 150] [--runs 20] [--only arrays|rules|product]
 
 It prints the figures in docs/effect.md. `arrays` gives the rule for groups two arms as plain arrays, with a look after
 each of 52 lists. `rules` runs all the rules in memory on simulated subscribers. `product` runs each world once with
@@ -31,8 +31,9 @@ WORLDS = {
 }
 ALIKE = {
     "no effect": (lambda _risk, _plan: 0, (0.3, 0.8)),
+    "a save rate of 50% in every group": (lambda risk, _plan: risk / 2, (0.3, 0.8)),
     "12 points in every group": (lambda _risk, _plan: 0.12, (0.3, 0.8)),
-    "1 point in every group, at 3 to 8% churn": (lambda _risk, _plan: 0.01, (0.03, 0.08)),
+    "no effect, at 3 to 8% churn": (lambda _risk, _plan: 0, (0.03, 0.08)),
 }
 UNLIKE = {
     "one plan saves 50%": (lambda risk, plan: 0.5 * risk * (plan == 1), ("plan", "plus", "more")),
@@ -107,8 +108,8 @@ def product() -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--years", type=int, default=400)
-    parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--years", type=int, default=150)
+    parser.add_argument("--runs", type=int, default=20)
     parser.add_argument("--only", choices=["arrays", "rules", "product"])
     options = parser.parse_args()
     if options.only in (None, "arrays"):

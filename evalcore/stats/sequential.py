@@ -72,6 +72,7 @@ class _Arm:
 
     rate: float
     variance: float
+    steadied: float  # Agresti and Caffo's rate, which is never 0 or 1
 
 
 def multiplier(customers: float, family: int = 1) -> float:
@@ -100,6 +101,20 @@ def gap_between(first: Sequence[Stratum], second: Sequence[Stratum], family: int
         control, treated = _arms(strata)
         value += sign * (control.rate - treated.rate)
         variance += control.variance + treated.variance
+    customers = _customers([*first, *second])
+    half = multiplier(customers, family) * sqrt(variance)
+    return Estimate(value, value - half, value + half, denominator=customers)
+
+
+def relative_gap_between(first: Sequence[Stratum], second: Sequence[Stratum], family: int = 1) -> Estimate:
+    """Like `gap_between`, for the log of control rate / treated rate. It is 0 where both prevent the same share."""
+    if not first or not second:
+        return Estimate(reason=Reason.SMALL_ARM)
+    value = variance = 0.0
+    for sign, strata in ((1, first), (-1, second)):
+        control, treated = _arms(strata)
+        value += sign * log(control.steadied / treated.steadied)
+        variance += control.variance / control.steadied**2 + treated.variance / treated.steadied**2
     customers = _customers([*first, *second])
     half = multiplier(customers, family) * sqrt(variance)
     return Estimate(value, value - half, value + half, denominator=customers)
@@ -163,12 +178,13 @@ def _arms(strata: Sequence[Stratum]) -> tuple[_Arm, _Arm]:
     weights = _weights([(stratum.control, stratum.treated) for stratum in strata])
 
     def arm(cells: list[tuple[int, int]]) -> _Arm:
-        rate = variance = 0.0
+        rate = variance = steadied_rate = 0.0
         for weight, (events, size) in zip(weights, cells, strict=True):
-            steadied = (events + 1) / (size + 2)  # Agresti and Caffo's rate, which is never 0 or 1
+            steadied = (events + 1) / (size + 2)
+            steadied_rate += weight * steadied
             rate += weight * events / size
             variance += weight**2 * steadied * (1 - steadied) / size
-        return _Arm(rate, variance)
+        return _Arm(rate, variance, steadied_rate)
 
     control = arm([(stratum.control_events, stratum.control) for stratum in strata])
     treated = arm([(stratum.treated_events, stratum.treated) for stratum in strata])

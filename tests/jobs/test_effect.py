@@ -196,3 +196,11 @@ def test_the_index_never_claims_a_gain_from_one_contact_a_customer(desk):
     desk.evaluate(7)
     result = effect_of(desk.programme.history(), desk.at(7), Economics(**desk.config.economics.numbers), logged=False)
     assert result.net_gain.low > 0 and (result.verdict, result.pays) == ("helps", "cannot_tell")
+
+
+def test_no_wait_is_promised_on_an_assumed_gain_that_the_holdout_has_ruled_out(desk):
+    contact(desk.set(economics={"save_rate": 0.9}), 3, saved=0.1)
+    desk.evaluate(7)
+    result = effect(desk.programme, desk.at(7)).result
+    assert result.assumed_net_gain.value > result.net_gain.high
+    assert (result.pays, result.weeks_to_answer) == ("cannot_tell", None)

@@ -62,7 +62,7 @@ def followed_up(
     newest_loss = _newest_loss(history) if pays != "loses" else None
     sentences = [
         churn_sentence(effect.difference, effect.verdict, window),
-        *(_course(horizon, window) for horizon in known),
+        *(_course(horizon, window) for horizon in _turning_points(known)),
         money,
         effect.assumptions,
         newest_loss,
@@ -122,10 +122,17 @@ def _figures(horizon: Horizon) -> Fact:
     )
 
 
-def _course(horizon: Horizon, window: int) -> Fact | None:
-    """What became of the effect by this horizon, if that is clear."""
-    if horizon.course == "cannot_tell":
-        return None
+def _turning_points(horizons: Sequence[Horizon]) -> list[Horizon]:
+    """The horizons whose course is clear, less those that only repeat the one before."""
+    turning: list[Horizon] = []
+    for horizon in horizons:
+        if horizon.course != "cannot_tell" and (not turning or turning[-1].course != horizon.course):
+            turning.append(horizon)
+    return turning
+
+
+def _course(horizon: Horizon, window: int) -> Fact:
+    """What became of the effect by a horizon whose course is clear."""
     late = horizon.difference.through(lambda share: 100 * share)
     left = fact("effect.left", days=horizon.days, value=late.value, low=late.low, high=late.high)
     if horizon.course == "lasts":
@@ -181,6 +188,8 @@ def _lists_to_answer(net: Estimate, assumed: Estimate, cohorts: Sequence[Cohort]
     """When the interval would clear zero if the assumed gain were true and new customers came at the recent pace."""
     if net.low is None or net.high is None or not net.denominator or not assumed.value:
         return None
+    if not net.low <= assumed.value <= net.high:
+        return None  # the holdout has already ruled the assumed gain out
     pace = float(np.mean([len(cohort.keys) for cohort in cohorts[-_RECENT:]]))
     seen = net.denominator
     deviation = (net.high - net.low) / 2 * sqrt(seen) / multiplier(seen)  # of one customer

@@ -16,7 +16,7 @@ from evalcore.rules.records.facts import Fact, fact, first_few, together
 from evalcore.rules.scorecards.slices import MOST_GROUPS, by_cuts
 from evalcore.stats.arrays import Bools, Floats, Ints
 from evalcore.stats.estimate import Estimate
-from evalcore.stats.sequential import Trial, gap_between, risk_difference
+from evalcore.stats.sequential import Trial, gap_between, relative_gap_between, risk_difference
 
 BANDS = ("lowest third", "middle third", "riskiest third")
 _UNKNOWN = -1  # the group of a customer whose batch was frozen without the column
@@ -72,7 +72,7 @@ def group_effects(
 ) -> tuple[GroupEffect, ...]:
     """The effect in every group that has a customer, and against the rest of its column.
 
-    Each of the two kinds of interval shares its 5% among all the groups of all columns.
+    Each kind of interval shares its 5% among all the groups of all columns.
     """
     members = []
     for column, (labels, places) in groupings.items():
@@ -83,8 +83,8 @@ def group_effects(
                 members.append((column, label, inside, known & ~inside))
     groups = []
     for column, label, inside, rest in members:
-        strata = trial.strata(churned, inside)
-        against_rest = gap_between(strata, trial.strata(churned, rest), family=len(members))
+        strata, others = trial.strata(churned, inside), trial.strata(churned, rest)
+        against_rest = gap_between(strata, others, family=len(members))
         group = GroupEffect(
             column=column,
             label=label,
@@ -92,7 +92,7 @@ def group_effects(
             holdout_churn=churn_among(churned, inside & trial.control),
             difference=risk_difference(strata, family=len(members)),
             against_rest=against_rest,
-            responds=_responds(against_rest),
+            responds=_responds(against_rest, relative_gap_between(strata, others, family=len(members))),
         )
         groups.append(group)
     return tuple(groups)
@@ -135,10 +135,11 @@ def _by_label(batches: Sequence[Batch], name: str) -> Grouping:
     return [*kept, "(others)", "(blank)"], np.concatenate(places)
 
 
-def _responds(against_rest: Estimate) -> Literal["more", "less", "cannot_tell"]:
-    if surely_positive(against_rest):
+def _responds(in_points: Estimate, in_save_rate: Estimate) -> Literal["more", "less", "cannot_tell"]:
+    """Both gaps must be clear. At one save rate for all, a riskier group gains more points without responding more."""
+    if surely_positive(in_points) and surely_positive(in_save_rate):
         return "more"
-    if surely_negative(against_rest):
+    if surely_negative(in_points) and surely_negative(in_save_rate):
         return "less"
     return "cannot_tell"
 

@@ -71,7 +71,7 @@ class GroupEffect:
     holdout_churn: Estimate
     difference: Estimate
     against_rest: Estimate  # `difference`, minus that of the column's other groups together
-    responds: Literal["more", "less", "cannot_tell"]  # than those others
+    responds: Literal["more", "less", "cannot_tell"]  # than those others, both in points and in save rate
 
 
 @dataclass(frozen=True)

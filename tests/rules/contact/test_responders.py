@@ -47,10 +47,13 @@ def test_it_is_said_when_the_riskiest_are_not_the_ones_who_respond():
     assert "effect.groups.riskiest" in [part.code for part in result.for_whom.values["parts"]]
 
 
-def test_with_no_difference_between_groups_weekly_looks_claim_one_in_under_one_year_in_twenty():
+@pytest.mark.parametrize(
+    "prevented", [lambda _risk, _plan: 0.12, lambda risk, _plan: risk / 2], ids=["equal points", "equal save rates"]
+)
+def test_with_no_difference_between_groups_weekly_looks_claim_one_in_under_one_year_in_twenty(prevented):
     claims = 0
     for seed in range(20):
-        looks = yearly_looks(seed, lambda _risk, _plan: 0.12, newcomers=100)
+        looks = yearly_looks(seed, prevented, newcomers=100)
         claims += any(group.responds != "cannot_tell" for groups in looks for group in groups)
     assert claims <= 1
 

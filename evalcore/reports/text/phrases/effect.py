@@ -41,9 +41,9 @@ PHRASES = {
     "effect.left_out.unread": "The label feed cannot be read. `churnwatch evaluate` says why.",
     # For whom
     "effect.groups.too_small": "The groups are too small to compare: each needs 30 customers in each arm.",
-    "effect.groups.alike": "No group clearly differs from the others within {days} days, which does not prove them "
-    "alike.",
-    "effect.groups.differ": "Groups differ within {days} days.",
+    "effect.groups.alike": "No group clearly responds more or less than the others within {days} days, which does "
+    "not prove them alike.",
+    "effect.groups.differ": "Groups respond differently within {days} days.",
     "effect.groups.one": "Where {column} is {label}, contact prevents {points:z.1f} points of churn, against "
     "{others:z.1f} for the rest.",
     "effect.groups.riskiest": "The riskiest are not the ones who respond: contact prevents {points:z.1f} points of "
