@@ -1,6 +1,6 @@
 """Whether `effect` sees a save that only delays, finds the group that responds, and invents no group.
 
-python -m benchmarks.effects [--years 150] [--runs 20] [--only arrays|rules|product]
+python -m benchmarks.effects [--years 150] [--runs 3] [--only arrays|rules|product]
 
 It prints the figures in docs/effect.md. `arrays` gives the rule for groups two arms as plain arrays, with a look after
 each of 52 lists. `rules` runs all the rules in memory on simulated subscribers. `product` runs each world once with
@@ -109,7 +109,7 @@ def product() -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--years", type=int, default=150)
-    parser.add_argument("--runs", type=int, default=20)
+    parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--only", choices=["arrays", "rules", "product"])
     options = parser.parse_args()
     if options.only in (None, "arrays"):

@@ -15,8 +15,8 @@ def of_effect(effect: Effect) -> Headline:
         return Headline("warn", "Contact delays churn, but no lasting effect shows")
     if effect.newest_loss:
         return Headline("warn", "Contact has lowered churn, but a recent list does not pay")
+    if effect.days is None:  # a stored result with no horizons
+        return Headline("good", "Contact lowers churn" + (", and pays" if effect.pays == "gains" else ""))
     if effect.pays != "gains":
-        return Headline("good", "Contact lowers churn")
-    if effect.pays_days is None:  # an older result, which counted one contact within the label window
-        return Headline("good", "Contact lowers churn, and pays")
+        return Headline("good", f"Contact lowers churn within {effect.days} days")
     return Headline("good", f"Contact lowers churn, and pays over {effect.pays_days} days")

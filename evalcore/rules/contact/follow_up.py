@@ -188,8 +188,8 @@ def _lists_to_answer(net: Estimate, assumed: Estimate, cohorts: Sequence[Cohort]
     """When the interval would clear zero if the assumed gain were true and new customers came at the recent pace."""
     if net.low is None or net.high is None or not net.denominator or not assumed.value:
         return None
-    if not net.low <= assumed.value <= net.high:
-        return None  # the holdout has already ruled the assumed gain out
+    if not net.low <= assumed.value <= net.high or (net.high - net.low) / 2 < abs(assumed.value):
+        return None  # the assumed gain should have shown by now, so it says nothing of the wait
     pace = float(np.mean([len(cohort.keys) for cohort in cohorts[-_RECENT:]]))
     seen = net.denominator
     deviation = (net.high - net.low) / 2 * sqrt(seen) / multiplier(seen)  # of one customer
