@@ -17,6 +17,7 @@ from evalcore.reports.pages.incident import IncidentView, incident_view
 from evalcore.reports.pages.index import AnalysisLink, IndexView, index_view
 from evalcore.reports.pages.runbook import runbook_view
 from evalcore.rules.contact.cooldown import cooldown_of
+from evalcore.rules.contact.prices import floor_of
 from evalcore.rules.gate import Handout, handout
 from evalcore.rules.incidents.diagnosis import diagnose
 from evalcore.rules.incidents.status import Situation, situation_of
@@ -110,7 +111,11 @@ class Site:
             name = _ANALYSES[type(result)].name
             yield Page(name, name, partial(self._analysis, result))
         for number, comparison in self._comparisons.items():
-            yield Page(names.comparison_page(number), "comparison.html", partial(comparison_view, number, comparison))
+            yield Page(
+                names.comparison_page(number),
+                "comparison.html",
+                partial(comparison_view, number, comparison, self.history),
+            )
         for incident in self._incidents:
             yield Page(names.incident_page(incident.id), "incident.html", partial(self._incident, incident))
         yield Page(names.INDEX, "index.html", self._index)
@@ -163,7 +168,7 @@ class Site:
             pruned=check.batch_date < history.pruned_before,
             drilldown=drilldown if drilldown in drilldowns else None,
             incidents=tuple(incident.id for incident in self._incidents if incident.batch_date == check.batch_date),
-            floor=config.precision_floor,
+            floor=floor_of(check, config),
             horizon_days=config.labels.horizon_days,
             masked=self._masked,
         )
