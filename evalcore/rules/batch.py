@@ -145,6 +145,25 @@ class Unreadable:
 
 
 @dataclass(frozen=True)
+class Answers:
+    """A yes/no column. A row that is neither `yes` nor `blank` says no, or is unreadable."""
+
+    yes: Bools
+    blank: Bools
+    unreadable: Unreadable | None = None
+
+
+@dataclass(frozen=True)
+class OptOuts:
+    """The customers whom an opt-out list names."""
+
+    ids: "pa.Array" = field(repr=False)  # large_string, none blank
+    since: Instants  # NaT where it is not known
+    origin: Fact | str
+    notes: tuple[Fact, ...] = ()
+
+
+@dataclass(frozen=True)
 class Delivery:
     """A batch as its source gave it, with what was amiss. The rules decide what that means."""
 
@@ -159,6 +178,9 @@ class Delivery:
     notes: tuple[Fact, ...] = ()  # what was passed over, such as a title or a totals row
     first_blank_id: Fact | None = None  # where it stands in the source
     first_repeated_id: Fact | None = None
+    answers: Mapping[str, Answers] = field(default_factory=dict)  # the exclusion columns that it has, in any row order
+    # The `contact.columns` that it has, as text in the batch's row order. They are personal data, and never frozen.
+    details: Mapping[str, "pa.Array"] = field(default_factory=dict, repr=False)
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from evalcore.rules.models.approvals import threshold_of
 from evalcore.rules.records.checks import Check, Listing
 from evalcore.rules.records.facts import Fact, fact
 from evalcore.rules.records.history import GateHistory
-from evalcore.rules.records.journal import Approval
+from evalcore.rules.records.journal import Approval, Screening
 from evalcore.rules.schedule import Schedule
 
 
@@ -23,10 +23,12 @@ class Handout:
     reasons: tuple[Fact, ...]  # why contact is closed; empty while it is open
     places: tuple[int, ...] = ()  # their places on the released list, best first
     withheld: int = 0  # customers of the contact arm whom a lower cap or a longer cooldown now keeps back
+    withdrawn: int = 0  # those of the contact arm who have left or been excluded since the list was made
 
 
 def handout(history: GateHistory, listings: Mapping[int, Listing], now: datetime, config: Config) -> Handout:
-    """The one answer to every sender. It holds the released list to the cap and the cooldown as they are now.
+    """The one answer to every sender. It holds the released list to the cap and the cooldown as they are now,
+    and leaves out whoever has been withdrawn.
 
     `listings` holds the lists of the current release and of those in the cooldown, by check id.
     """
@@ -34,11 +36,14 @@ def handout(history: GateHistory, listings: Mapping[int, Listing], now: datetime
     if reasons:
         return Handout(tuple(reasons))
     batch_date, contact = config.schedule.current(now), config.contact
-    listing = listings[history.released[batch_date].check_id]
+    check_id = history.released[batch_date].check_id
+    listing, withdrawn = listings[check_id], history.withdrawn(check_id)
     cooling = cooldown_of(history, batch_date, contact.cooldown_days, config.schedule).customers(listings)
     contact_arm = [place for place, held in enumerate(listing.holdout) if not held]
-    places = [place for place in contact_arm if place < contact.cap and listing.keys[place] not in cooling]
-    return Handout((), tuple(places), withheld=len(contact_arm) - len(places))
+    remaining = [place for place in contact_arm if place not in withdrawn]
+    places = [place for place in remaining if place < contact.cap and listing.keys[place] not in cooling]
+    withheld = len(remaining) - len(places)
+    return Handout((), tuple(places), withheld=withheld, withdrawn=len(contact_arm) - len(remaining))
 
 
 def closed_because(history: GateHistory, now: datetime, config: Config) -> list[Fact]:
@@ -62,6 +67,9 @@ def out_of_date(history: GateHistory, now: datetime, config: Config) -> Fact | N
         return None
     if batch_date not in history.released and check.ranked_by != ranked_by(config.economics):
         return fact("gate.terms_changed")
+    terms, screening = config.contact.screening_terms, history.latest(Screening)
+    if terms and (screening is None or screening.terms != terms):
+        return fact("gate.not_screened")
     return None
 
 
@@ -129,6 +137,6 @@ def _override_ended(check: Check, history: GateHistory, now: datetime) -> bool:
     same_file = [
         other
         for other in history.live_checks
-        if other.batch_date == check.batch_date and other.data_digest == check.data_digest
+        if other.batch_date == check.batch_date and other.file_digest == check.file_digest
     ]
     return bool(same_file[-1].pauses)

@@ -11,15 +11,18 @@ from typing import TypeVar
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from evalcore.config.schema import Config
 from evalcore.errors import NotDelivered
 from evalcore.rules.batch import Batch, Categories, Delivery, Instants, Unreadable, blank_key, customer_keys
+from evalcore.rules.contact.exclusions import barred_by_columns
 from evalcore.rules.records.facts import Fact, fact
 from evalcore.sources.cells.numbers import read_flags, read_numbers
 from evalcore.sources.cells.slipped_ids import Customers, slipped_labels, without_labels
-from evalcore.sources.cells.text import read_categories, read_ids
+from evalcore.sources.cells.text import as_text, read_categories, read_ids, values_of
 from evalcore.sources.cells.times import read_times
+from evalcore.sources.exclusions import read_answers
 from evalcore.sources.reader import read_table
 from evalcore.sources.table import Table
 from evalcore.stats.arrays import Bools, Floats, Keys
@@ -58,7 +61,12 @@ def read_batch(config: Config, batch_date: date) -> Delivery:
 
 def batch_columns(config: Config) -> tuple[str, ...]:
     """Every column to read from a batch's source."""
-    return (*_needed_columns(config), *config.compare.shadow_columns)
+    contact = (*_exclusion_columns(config), *config.contact.columns)
+    return (*_needed_columns(config), *config.compare.shadow_columns, *contact)
+
+
+def _exclusion_columns(config: Config) -> tuple[str, ...]:
+    return config.contact.exclude.columns if config.contact.exclude else ()
 
 
 def _needed_columns(config: Config) -> tuple[str, ...]:
@@ -74,11 +82,14 @@ def as_delivery(table: Table, config: Config) -> Delivery:
     source = config.batches
     absent = tuple(name for name in _needed_columns(config) if name not in table.columns)
     columns = _read_columns(table, config)
+    answers = {name: read_answers(table, name) for name in _exclusion_columns(config) if name in table.columns}
+    details = {name: _as_written(table, name) for name in config.contact.columns if name in table.columns}
     table.columns.clear()  # frees the raw cells before sorting makes a second copy of the rows
     pa.default_memory_pool().release_unused()
 
-    batch = columns.batch
-    ordered = batch.in_key_order()
+    batch = barred_by_columns(columns.batch, answers, config.contact.exclude)
+    order = np.argsort(batch.keys)
+    ordered = batch.take(order)
     blank = batch.keys == blank_key()
     repeated = _repeated(batch.keys, ordered.keys) & ~blank
     customers = Customers(
@@ -111,6 +122,8 @@ def as_delivery(table: Table, config: Config) -> Delivery:
         notes=(*table.notes, *_similar_categories(ordered)),
         first_blank_id=table.place(blank) if blank.any() else None,
         first_repeated_id=table.place(repeated) if repeated.any() else None,
+        answers=answers,
+        details={name: cells.take(order) for name, cells in details.items()},
     )
 
 
@@ -153,6 +166,18 @@ def _read_columns(table: Table, config: Config) -> _Columns:
     if times is not None:
         times = times[~np.isnat(times)]
     return _Columns(batch=batch, versions=_only(versions), features_as_of=times, unreadable=unreadable)
+
+
+def _as_written(table: Table, name: str) -> pa.Array:
+    """A column's text, with "" for a null. A whole number in a float column has no exponent and no decimals."""
+    cells = values_of(table, name)
+    text = as_text(cells).cast(pa.large_string())
+    if pa.types.is_floating(cells.type):
+        numbers = cells.to_numpy()
+        whole = (np.abs(numbers) < 2.0**53) & (numbers == np.floor(numbers))
+        digits = pa.array(np.where(whole, numbers, 0).astype(np.int64)).cast(pa.large_string())
+        text = pc.if_else(pa.array(whole), digits, text)
+    return text.fill_null("").combine_chunks()
 
 
 def _terms(numbers: Mapping[str, Floats], columns: Mapping[str, str], rows: int) -> dict[str, Floats]:

@@ -4,9 +4,12 @@ Each is written inside the ledger transaction that names it, before its commit. 
 knows that a file which nothing names is not about to be named.
 """
 
+import base64
 import re
+import zlib
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -80,6 +83,20 @@ def thaw_batch(files: Files, digest: str, columns: Collection[str] | None = None
             terms={n.removeprefix(_TERM): table[n].to_numpy() for n in names if n.startswith(_TERM)},
             **{name: table[name].to_numpy() for name in _FLAGS if name in names},
         )
+
+
+def packed_bars(batch: Batch) -> str:
+    """Who of a batch is barred and why, as short text. With it, the delivered file can mend a damaged frozen one."""
+    assert batch.barred_for is not None
+    return base64.b64encode(zlib.compress(batch.barred_for.tobytes())).decode()
+
+
+def with_bars(batch: Batch, packed: str | None) -> Batch:
+    """The batch as it was when `packed_bars` was taken of it."""
+    if packed is None:
+        return batch
+    flags = np.frombuffer(zlib.decompress(base64.b64decode(packed)), np.uint8)
+    return replace(batch, barred=flags > 0, barred_for=flags)
 
 
 def freeze_outcomes(files: Files, outcomes: Outcomes, digest: str) -> None:

@@ -20,6 +20,8 @@ JOURNAL: dict[str, type[journal.Entry]] = {
     "reference/1": journal.Reference,
     "resume/1": journal.Resume,
     "run_failure/1": journal.RunFailure,
+    "screening/1": journal.Screening,
+    "withdrawal/1": journal.Withdrawal,
 }
 MEASUREMENTS: dict[str, type] = {"early_score/1": scorecards.EarlyScore, "scorecard/1": scorecards.Scorecard}
 

@@ -23,7 +23,10 @@ T = TypeVar("T")
 M = TypeVar("M", Scorecard, EarlyScore)
 
 _ROUTINE = [NAME_OF[kind] for kind in (AlertChange, ContactAudit)]  # these bear on no permit
-_LIST_IDS = 0
+# What a row of `customer_rows` holds, in place of a scorecard's revision.
+_LIST_IDS, _DETAILS, _BARS = 0, -1, -2
+
+Details = dict[str, tuple[str, ...]]  # the sender's columns by name, each in the order of a listing
 
 
 def _record(kind: type[T], text: str) -> T:
@@ -83,6 +86,14 @@ class Ledger:
     def list_ids(self, check_id: int) -> tuple[str, ...] | None:
         """The listed customers, holdouts included, in the order of the listing. None once pruned."""
         return self._customer_rows(tuple[str, ...], check_id, _LIST_IDS)
+
+    def details(self, check_id: int) -> Details:
+        """The sender's columns for a check's list, blank for its holdouts. Empty once pruned."""
+        return self._customer_rows(Details, check_id, _DETAILS) or {}
+
+    def bars(self, check_id: int) -> str | None:
+        """The `frozen.packed_bars` of a check's batch, if anybody was barred from outside it."""
+        return self._customer_rows(str, check_id, _BARS)
 
     def error_samples(self, card: Scorecard) -> tuple[ErrorSample, ...]:
         """The misses and false alarms kept with a scorecard. Empty once pruned."""
@@ -152,6 +163,16 @@ class Ledger:
         self._add_customer_rows(check.id, _LIST_IDS, check.batch_date, encode(tuple(ids), tuple[str, ...]))
         return check
 
+    def add_bars(self, check: Check, packed: str) -> None:
+        """Stores the `frozen.packed_bars` of a check's batch."""
+        self._add_customer_rows(check.id, _BARS, check.batch_date, encode(packed))
+
+    def set_details(self, check: Check, details: Details) -> None:
+        """Stores the sender's columns for a check's list, in place of any that its batch date had."""
+        table = schema.customer_rows
+        self._connection.execute(table.delete().filter_by(batch_date=check.batch_date, revision=_DETAILS))
+        self._add_customer_rows(check.id, _DETAILS, check.batch_date, encode(details, Details))
+
     def add_grant(self, grant: Permit | Release) -> None:
         """Stores a permit or a release."""
         table = schema.permits if isinstance(grant, Permit) else schema.releases
@@ -197,7 +218,7 @@ class Ledger:
         self._append(schema.deliveries, message_id=message.id, target=target, at=at.isoformat())
 
     def drop_customer_rows(self, before: date) -> None:
-        """Deletes the ids and error samples of batches before that date."""
+        """Deletes the ids, the sender's columns and the error samples of batches before that date."""
         self._connection.execute(schema.customer_rows.delete().where(schema.customer_rows.c.batch_date < before))
 
     def _journal(self, skipping: Sequence[str]) -> tuple[Entry, ...]:
@@ -272,6 +293,14 @@ class WhatIfLedger(Ledger):
         raise NoStore(self._refusal)
 
     def list_ids(self, check_id: int) -> tuple[str, ...] | None:
+        """Refused."""
+        raise NoStore(self._refusal)
+
+    def details(self, check_id: int) -> Details:
+        """Refused."""
+        raise NoStore(self._refusal)
+
+    def set_details(self, check: Check, details: Details) -> None:
         """Refused."""
         raise NoStore(self._refusal)
 

@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
-from evalcore.config.file import load_config
+from evalcore.config.file import config_path, load_config
 from evalcore.errors import NoStore, UsageError
+from evalcore.reports.text.sentences import counted
 from evalcore.reports.text.words import printable
 
 from .common import (
@@ -20,7 +21,7 @@ from .common import (
 
 
 def gate(
-    export: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the ids as .csv or .json.")] = None,
+    export: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the list as .csv or .json.")] = None,
     config: ConfigOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -34,7 +35,7 @@ def gate(
       churnwatch gate --json
     """
     from evalcore.jobs.contact import export_list
-    from evalcore.jobs.contact.gate import Gate
+    from evalcore.jobs.contact.gate import Gate, gate_document
     from evalcore.jobs.contact.gate import gate as run
     from evalcore.jobs.programme import Programme
 
@@ -42,7 +43,7 @@ def gate(
         settings = load_config(config, for_gate=True)
     except UsageError:
         if export:
-            export_list.withdraw_if_a_list(export)
+            export_list.withdraw_if_a_list(export, config_path(config))
         raise
     if export:
         export_list.withdraw(export, settings)
@@ -51,16 +52,22 @@ def gate(
             answer = run(programme, now())
         except NoStore as error:
             closed = Gate(open=False, batch=programme.schedule.current(now()), reasons=(str(error),))
-            fail(error, as_json=as_json, beside=vars(closed))
-    if export and answer.open:
-        export_list.export(answer.customers, export)
+            fail(error, as_json=as_json, beside=gate_document(closed))
+    altered = export_list.export(answer.customers, export, answer.details) if export and answer.open else {}
     if as_json:
-        print_json(answer)
+        print_json(gate_document(answer) | ({"altered": altered} if export else {}))
     elif answer.open:
         where = f"They are in {export}." if export else "Get them with --export FILE or --json."
         print(f"Contact is open: {len(answer.customers):,} customers from the batch of {answer.batch}. {where}")
         if answer.withheld:
             print(f"{answer.withheld:,} more are on the list, but past the cap or inside the cooldown as they are now.")
+        if answer.withdrawn:
+            print(f"{answer.withdrawn:,} more were on the list, but have left or been excluded since.")
+        for column, count in altered.items():
+            print(
+                f"Altered {counted(count, 'cell')} of {printable(column)}: a leading apostrophe keeps a spreadsheet "
+                f"from running a formula. The column {printable(column)}_json has them exactly, as does a .json export."
+            )
     else:
         print("Contact is CLOSED.", *map(printable, answer.reasons), sep="\n  ")
     exit_by_gate(answer.open)

@@ -6,16 +6,19 @@ import io
 import json
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from evalcore.config.contact import EXACT, ID_COLUMN
 from evalcore.config.schema import Config
 from evalcore.errors import ChurnwatchError, UsageError
+from evalcore.jobs.contact.gate import as_rows
 from evalcore.store.database import FILES_URL
 
 _FORMULA = re.compile(r"\s*[=@]|[\t\r\n]|\s*[+-](?![\d.]*$)")
-_START_OF_A_LIST = re.compile(rb'customer_id(,customer_id_json)?\r?\n|\["|\[\]$')
+_START_OF_JSON = re.compile(rb'\["|\[\]$|\[\{"customer_id": "')
+_COLUMNS_KEY = re.compile(r"\bcolumns\s*=\s*\[([^\]]*)")
 _SUFFIXES = (".csv", ".json")
 
 
@@ -30,20 +33,38 @@ def withdraw(path: Path, config: Config) -> None:
         path.unlink(missing_ok=True)
 
 
-def withdraw_if_a_list(path: Path) -> None:
-    """`withdraw` for when the config cannot be read. It removes a file only if that starts like an export."""
+def withdraw_if_a_list(path: Path, config_file: Path) -> None:
+    """`withdraw` for when the config is at fault. It removes a file only if that starts like an export.
+
+    A batch also starts with `customer_id`, so any other column must be one that the config's text gives the sender.
+    And a file that the text names may be an opt-out list, which looks just like an export.
+    """
+    settings = ""
     with suppress(OSError):
+        settings = config_file.read_text(encoding="utf-8-sig", errors="replace")
+    if re.search(rf"""path\s*=\s*["'][^"'\n]*{re.escape(path.name)}["']""", settings):
+        return
+    columns = re.findall(r"""["']([^"']+)["']""", " ".join(_COLUMNS_KEY.findall(settings)))
+    known = {name + ending for name in (ID_COLUMN, *columns) for ending in ("", EXACT)}
+    with suppress(OSError, csv.Error):
         if path.suffix.lower() in _SUFFIXES and path.is_file():
             with path.open("rb") as file:
-                start = file.read(64)
-            if _START_OF_A_LIST.match(start):
+                start = file.readline(4096)
+            header = next(csv.reader([start.decode(errors="replace")]), [])
+            if _START_OF_JSON.match(start) or (header[:1] == [ID_COLUMN] and set(header) <= known):
                 path.unlink()
 
 
-def export(customers: Sequence[str], path: Path) -> None:
-    """Writes the list as JSON or CSV, by the ending of `path`. A reader never sees half of it."""
-    as_json = path.suffix.lower() == ".json"
-    text = json.dumps(list(customers), ensure_ascii=False) if as_json else _sheet(customers)
+def export(customers: Sequence[str], path: Path, details: Mapping[str, Sequence[str]] | None = None) -> dict[str, int]:
+    """Writes the list as JSON or CSV, by the ending of `path`. A reader never sees half of it.
+
+    `details` are the sender's columns. Returns how many cells of each column had to be altered, if any had.
+    """
+    altered: dict[str, int] = {}
+    if path.suffix.lower() == ".json":
+        text = json.dumps(as_rows(customers, details) if details else list(customers), ensure_ascii=False)
+    else:
+        text, altered = _sheet({ID_COLUMN: customers, **(details or {})})
     partial = path.with_name(f".{path.name}.{os.getpid()}")
     with _explained(path):
         try:
@@ -51,6 +72,7 @@ def export(customers: Sequence[str], path: Path) -> None:
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)
+    return altered
 
 
 def _uses(path: Path, config: Config) -> Iterator[str]:
@@ -63,6 +85,7 @@ def _uses(path: Path, config: Config) -> Iterator[str]:
         ("labels.path", config.labels.path),
         ("labels.complete_through.file", config.labels.complete_through.file),
         ("contact_log.path", config.contact_log.path if config.contact_log else None),
+        ("contact.exclude.path", config.contact.exclude.path if config.contact.exclude else None),
     ]:
         if pattern and any(_same(real, file) for file in _files(str(config.resolve(pattern)), real)):
             yield f"an input, named by {key}"
@@ -85,15 +108,26 @@ def _same(real: Path, other: Path) -> bool:
         return str(real) == os.path.realpath(other)
 
 
-def _sheet(customers: Sequence[str]) -> str:
-    """An id that a spreadsheet would run as a formula gets a leading apostrophe, and a second column has it exactly."""
-    safe = [f"'{customer}" if _FORMULA.match(customer) else customer for customer in customers]
-    columns = [["customer_id", *safe]]
-    if safe != list(customers):
-        columns.append(["customer_id_json", *(json.dumps(customer, ensure_ascii=False) for customer in customers)])
+def _sheet(columns: Mapping[str, Sequence[str]]) -> tuple[str, dict[str, int]]:
+    """A cell that a spreadsheet would run as a formula gets a leading apostrophe, and a further column has it exactly.
+
+    Returns the CSV, and the number of altered cells in each column that has any.
+    """
+    safe, exact, altered = [], [], {}
+    for name, cells in columns.items():
+        safe.append([name, *(f"'{cell}" if _FORMULA.match(cell) else cell for cell in cells)])
+        count = sum(1 for cell in cells if _FORMULA.match(cell))
+        if count:
+            altered[name] = count
+            exact.append([name + EXACT, *(json.dumps(cell, ensure_ascii=False) for cell in cells)])
+    return "".join(map(_line, zip(*safe, *exact, strict=True))), altered
+
+
+def _line(cells: Sequence[str]) -> str:
+    """The writer quotes the characters of its line ending, so it is given both, and the line then ends in one."""
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(zip(*columns, strict=True))
-    return text.getvalue()
+    csv.writer(text, lineterminator="\r\n").writerow(cells)
+    return text.getvalue().removesuffix("\r\n") + "\n"
 
 
 @contextmanager

@@ -1,16 +1,19 @@
 """May contact go ahead, and to whom. It reads the ledger and nothing else."""
 
 import os
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
 from typing import Any
 
+from evalcore.config.contact import ID_COLUMN
 from evalcore.config.file import load_config
 from evalcore.errors import ChurnwatchError, ContactClosed, NoStore
 from evalcore.jobs.programme import Programme
 from evalcore.reports.text.sentences import say
 from evalcore.rules.contact.cooldown import cooldown_of, oldest_in_cooldown
 from evalcore.rules.gate import handout
+from evalcore.rules.records.facts import fact
 from evalcore.store.engines import damaged
 
 
@@ -23,6 +26,19 @@ class Gate:
     reasons: tuple[str, ...]
     customers: tuple[str, ...] = ()  # best first, never a holdout
     withheld: int = 0  # listed for contact, but past the cap or inside the cooldown as they are now
+    withdrawn: int = 0  # listed for contact, but they have left or been excluded since
+    details: Mapping[str, tuple[str, ...]] = field(default_factory=dict, repr=False)  # `contact.columns`, by name
+
+    @property
+    def rows(self) -> list[dict[str, str]]:
+        """Each of `customers`, as `customer_id` and the `contact.columns`."""
+        return as_rows(self.customers, self.details)
+
+
+def as_rows(customers: Sequence[str], details: Mapping[str, Sequence[str]]) -> list[dict[str, str]]:
+    """Ids and their columns as one object for each customer."""
+    names = (ID_COLUMN, *details)
+    return [dict(zip(names, cells, strict=True)) for cells in zip(customers, *details.values(), strict=True)]
 
 
 def gate(programme: Programme, now: datetime) -> Gate:
@@ -42,6 +58,15 @@ def gate(programme: Programme, now: datetime) -> Gate:
 
 def contact_list(path: str | os.PathLike[str] | None) -> list[str]:
     """The gate's customers now, for the config at `path`. A closed gate, or any error, raises `ContactClosed`."""
+    return list(_open_gate(path).customers)
+
+
+def contact_rows(path: str | os.PathLike[str] | None) -> list[dict[str, str]]:
+    """`contact_list`, with each customer as `customer_id` and the `contact.columns`."""
+    return _open_gate(path).rows
+
+
+def _open_gate(path: str | os.PathLike[str] | None) -> Gate:
     try:
         with Programme(load_config(path, for_gate=True)) as programme:
             answer = gate(programme, datetime.now(UTC))
@@ -49,7 +74,7 @@ def contact_list(path: str | os.PathLike[str] | None) -> list[str]:
         raise ContactClosed([str(error)]) from None
     if not answer.open:
         raise ContactClosed(answer.reasons)
-    return list(answer.customers)
+    return answer
 
 
 def gate_document(answer: Gate) -> dict[str, Any]:
@@ -59,7 +84,9 @@ def gate_document(answer: Gate) -> dict[str, Any]:
         "batch": answer.batch.isoformat(),
         "reasons": list(answer.reasons),
         "customers": list(answer.customers),
+        "rows": answer.rows,
         "withheld": answer.withheld,
+        "withdrawn": answer.withdrawn,
     }
 
 
@@ -80,7 +107,18 @@ def read_gate(programme: Programme, now: datetime) -> Gate:
         if release is None or answer.reasons:
             return Gate(open=False, batch=batch_date, reasons=tuple(map(say, answer.reasons)))
         ids = ledger.list_ids(release.check_id)
+        stored = ledger.details(release.check_id) if config.contact.columns else {}
     if ids is None or len(ids) != len(listings[release.check_id].keys):
         raise damaged("the current list is incomplete")
-    customers = tuple(ids[place] for place in answer.places)
-    return Gate(open=True, batch=batch_date, reasons=(), customers=customers, withheld=answer.withheld)
+    for name in config.contact.columns:
+        if name not in stored:
+            return Gate(open=False, batch=batch_date, reasons=(say(fact("gate.no_column", column=name)),))
+    return Gate(
+        open=True,
+        batch=batch_date,
+        reasons=(),
+        customers=tuple(ids[place] for place in answer.places),
+        withheld=answer.withheld,
+        withdrawn=answer.withdrawn,
+        details={name: tuple(stored[name][place] for place in answer.places) for name in config.contact.columns},
+    )

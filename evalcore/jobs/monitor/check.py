@@ -5,7 +5,8 @@ from datetime import date, datetime
 
 from evalcore.jobs.arguments import require_batch_date
 from evalcore.jobs.commit import conclude, page_address
-from evalcore.jobs.monitor.intake import require_own_files, take_in
+from evalcore.jobs.monitor.intake import measure_batch, require_own_files, take_in
+from evalcore.jobs.monitor.screening import read_exclusions, with_partners
 from evalcore.jobs.programme import Programme
 from evalcore.jobs.publish.after_commit import publish
 from evalcore.jobs.publish.deliver import heartbeat
@@ -36,11 +37,16 @@ def check(programme: Programme, now: datetime, batch_date: date | None = None) -
     require_own_files(day, now, config)
     live = day == current
     delivery = programme.steps("read-batch", lambda: programme.sources.batch(day), reads=True)
+    exclusions = read_exclusions(programme, now, programme.sources.labels) if live else None
 
     def decide() -> CheckResult:
-        with programme.store.write() as ledger:
-            recorded, _ = take_in(programme, ledger, delivery, day, now, live=live)
-            situation = conclude(programme, ledger, now) if live else None
+        situation = None
+        if exclusions is None:
+            recorded, _ = measure_batch(programme, delivery, day, now)
+        else:
+            with with_partners(programme, exclusions, now) as shared, programme.store.write() as ledger:
+                recorded, _ = take_in(programme, ledger, delivery, day, now, live=True, exclusions=shared)
+                situation = conclude(programme, ledger, now)
         return CheckResult(recorded, situation, page_address(programme, batch_page(day)))
 
     result = programme.steps("decide", decide)

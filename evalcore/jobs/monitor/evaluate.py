@@ -1,5 +1,7 @@
-"""The daily run: score what has matured, apply the triggers, deliver the messages."""
+"""The daily run: score what has matured, withdraw leavers and opt-outs, apply the triggers, deliver the messages."""
 
+from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
@@ -9,10 +11,12 @@ from evalcore.jobs.analyses.effect import note_contacts, read_contact_log
 from evalcore.jobs.commit import conclude, page_address
 from evalcore.jobs.monitor.inputs import open_feed
 from evalcore.jobs.monitor.scoring import Scored, score_matured
+from evalcore.jobs.monitor.screening import has_current_list, read_exclusions, screen_current_list, with_partners
 from evalcore.jobs.programme import Programme
 from evalcore.jobs.publish.after_commit import publish
 from evalcore.jobs.publish.deliver import heartbeat
 from evalcore.reports.pages.names import INDEX
+from evalcore.rules.batch import Events
 from evalcore.rules.incidents.status import Situation
 from evalcore.store.frozen import DamagedFile
 
@@ -37,14 +41,22 @@ def evaluate(programme: Programme, now: datetime, *, accept_labels: bool = False
         contacts = read_contact_log(programme)
     except SourceError as error:
         log_error = error
+    read_labels: Callable[[], Events] = programme.sources.labels  # leavers count even if the scoring fails
     try:
-        scoring = partial(score_matured, programme, open_feed(programme, now), now, accept=accept_labels)
+        feed = open_feed(programme, now)
+        scoring = partial(score_matured, programme, feed, now, accept=accept_labels)
         scored: Scored | DamagedFile | SourceError = programme.steps("score-matured", scoring)
+        read_labels = feed.events
     except (DamagedFile, SourceError) as error:
         scored = error
+    exclusions = read_exclusions(programme, now, read_labels) if has_current_list(programme, now) else None
 
     def judge() -> Situation:
-        with programme.store.write() as ledger:
+        with ExitStack() as held:
+            shared = exclusions and held.enter_context(with_partners(programme, exclusions, now))
+            ledger = held.enter_context(programme.store.write())
+            if shared:
+                screen_current_list(programme, ledger, shared, now)
             note_contacts(ledger, contacts, now, programme.config)
             return conclude(programme, ledger, now)
 

@@ -3,21 +3,27 @@
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import date, datetime
+from itertools import compress
 
 from evalcore.config.schema import Config
 from evalcore.config.sources import Batches
 from evalcore.errors import UsageError
 from evalcore.jobs.commit import note_policy
 from evalcore.jobs.monitor.archive import stored_batch
+from evalcore.jobs.monitor.screening import exclusions_then, note_screening
 from evalcore.jobs.programme import Programme
-from evalcore.rules.batch import Batch, Delivery
+from evalcore.rules.batch import Batch, Delivery, positions
+from evalcore.rules.checks.exclusions import screening_at_check
 from evalcore.rules.checks.run import BATCH_STANDS, inspect, repeats
 from evalcore.rules.checks.subject import Archive, Subject
 from evalcore.rules.contact.cooldown import rehearsed_lists
+from evalcore.rules.contact.exclusions import Exclusions, screen, withdrawals
+from evalcore.rules.contact.holdout import assignments
+from evalcore.rules.contact.listing import as_keys
 from evalcore.rules.models.reference import newly_formed
-from evalcore.rules.records.checks import Check
-from evalcore.store.frozen import freeze_batch
-from evalcore.store.ledger import Ledger
+from evalcore.rules.records.checks import Check, Listing
+from evalcore.store.frozen import freeze_batch, packed_bars, with_bars
+from evalcore.store.ledger import Details, Ledger
 
 
 def is_undated(batches: Batches) -> bool:
@@ -48,11 +54,12 @@ def take_in(
     *,
     live: bool,
     irreplaceable: bool = False,
+    exclusions: Exclusions | None = None,
 ) -> tuple[Check, bool]:
     """Records the check of a delivery. Returns the date's check, and whether it is new.
 
     A check that is not `live` never replaces one that was. Nor does it replace an `irreplaceable` one, which has a
-    scorecard that the label feed could not give again.
+    scorecard that the label feed could not give again. `exclusions` default to those known of the batch's own date.
     """
     config = programme.config
     history = ledger.checks()
@@ -63,8 +70,9 @@ def take_in(
         return standing, False
     digest = delivery.batch.digest()
     if standing and not live and (standing.live or irreplaceable or _cannot_be_redone(standing, digest, pruned_before)):
-        if digest == standing.data_digest:
-            freeze_batch(programme.store.files, delivery.batch, digest)  # mends a damaged file
+        if digest == standing.file_digest:
+            as_frozen = with_bars(delivery.batch, ledger.bars(standing.id))
+            freeze_batch(programme.store.files, as_frozen, standing.data_digest)  # mends a damaged file
             return standing, False
         note = BATCH_STANDS.found(None if standing.live else "labels", origin=delivery.origin)
         return replace(standing, findings=(*standing.findings, note)), False
@@ -78,8 +86,15 @@ def take_in(
         profiles=lambda checks: [ledger.profiles([check.id])[check.id] for check in checks],
         head=head,
     )
+    exclusions = exclusions or exclusions_then(programme, batch_date)
+    screened = screen(delivery.batch, exclusions, assignments(history, archive.listings), config)
+    batch = screened.batch
+    if standing and batch_date in history.released and digest == standing.file_digest:
+        batch = with_bars(delivery.batch, ledger.bars(standing.id))  # its list stands, and only loses customers
+    frozen_digest = digest if batch is delivery.batch else batch.digest()
     subject = Subject(
-        delivery=delivery,
+        delivery=replace(delivery, batch=batch),
+        screened=screened,
         digest=digest,
         batch_date=batch_date,
         live=live,
@@ -89,26 +104,65 @@ def take_in(
         config=config,
     )
     with ThreadPoolExecutor(1) as pool:
-        frozen = pool.submit(freeze_batch, programme.store.files, delivery.batch, digest)
+        frozen = pool.submit(freeze_batch, programme.store.files, batch, frozen_digest)
         inspection = inspect(subject)
         frozen.result()
-    repeated = repeats(inspection.check, history)
+    check = inspection.check
+    if frozen_digest != digest:
+        check = replace(check, data_digest=frozen_digest, delivered_digest=digest)
+    repeated = repeats(check, history)
     if repeated:
-        return repeated, False
-    note_policy(ledger, history, now, config)
-    check = ledger.add_check(inspection.check, inspection.profile, inspection.listing, inspection.ids)
-    ledger.note(*newly_formed(replace(history, checks=(*history.checks, check)), now))
-    return check, True
+        check = repeated
+    else:
+        note_policy(ledger, history, now, config)
+        check = ledger.add_check(check, inspection.profile, inspection.listing, inspection.ids)
+        if check.delivered_digest:
+            ledger.add_bars(check, packed_bars(batch))
+        ledger.note(*newly_formed(replace(history, checks=(*history.checks, check)), now))
+    if live:
+        _ready_for_sender(ledger, subject, check)
+    return check, repeated is None
+
+
+def _ready_for_sender(ledger: Ledger, subject: Subject, check: Check) -> None:
+    """Brings the date's list up to date with this delivery: who is withdrawn from it, and the sender's columns."""
+    history = subject.history
+    of_record = history.batches[check.batch_date] if check.batch_date in history.released else check
+    listing = ledger.listings([of_record.id])[of_record.id]
+    ledger.note(*withdrawals(subject.screening.batch, of_record, listing, history, now=subject.now))
+    note_screening(ledger, history, screening_at_check(subject)[0])
+    trusted = check.id == of_record.id or check.clean
+    if subject.delivery.details and subject.identified and trusted:
+        stored = ledger.details(of_record.id)
+        details = _details(subject.delivery, listing, stored)
+        if details != stored:
+            ledger.set_details(of_record, details)
+
+
+def _details(delivery: Delivery, listing: Listing, stored: Details) -> Details:
+    """The sender's columns for the contact arm. A customer who is not in this delivery keeps what was `stored`."""
+    places = [place for place, held in enumerate(listing.holdout) if not held]
+    rows, present = positions(delivery.batch.keys, as_keys([listing.keys[place] for place in places]))
+    details = dict(stored)
+    for name, column in delivery.details.items():
+        cells = list(stored.get(name, ("",) * len(listing.keys)))
+        for place, text in zip(compress(places, present), column.take(rows).to_pylist(), strict=True):
+            cells[place] = text
+        details[name] = tuple(cells)
+    return details
 
 
 def measure_batch(
     programme: Programme, delivery: Delivery, day: date, now: datetime, *, irreplaceable: bool = False
 ) -> tuple[Check, bool]:
     """`take_in` for a past batch, in a transaction of its own."""
+    exclusions = exclusions_then(programme, day)
     with programme.store.write() as ledger:
-        return take_in(programme, ledger, delivery, day, now, live=False, irreplaceable=irreplaceable)
+        return take_in(
+            programme, ledger, delivery, day, now, live=False, irreplaceable=irreplaceable, exclusions=exclusions
+        )
 
 
 def _cannot_be_redone(standing: Check, digest: str, pruned_before: date) -> bool:
     """The same batch again, and the batch that it was compared with is pruned: a new check would know less."""
-    return standing.data_digest == digest and (standing.compared_with or date.max) < pruned_before
+    return standing.file_digest == digest and (standing.compared_with or date.max) < pruned_before

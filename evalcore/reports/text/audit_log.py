@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from evalcore.reports.text.sentences import say
+from evalcore.reports.text.phrases.contact import BARS
+from evalcore.reports.text.sentences import counted, say
 from evalcore.rules.records import journal
 from evalcore.rules.records.checks import Check
 from evalcore.rules.records.history import History
@@ -73,6 +74,11 @@ def told(entry: journal.Entry) -> Event:
             count = sum(len(lost.keys) for lost in entry.contacts)
             text = f"Waived the lost releases: {entry.waiver}" if entry.waiver else f"Recovered {count:,} contacts."
             return Event(at, "recovery", text, entry.by)
+        case journal.Screening():
+            return Event(at, "exclusions", _screening(entry))
+        case journal.Withdrawal():
+            who = counted(len(entry.places), "customer")
+            return Event(at, "withdrawal", f"Withdrew {who} from the list of {entry.batch_date}: {BARS[entry.reason]}.")
         case journal.DeploymentHold():
             text = f"Holding {', '.join(entry.names)}." if entry.names else "Restored the held deployments."
             return Event(at, "deployments", text)
@@ -85,6 +91,17 @@ def _policy(entry: journal.PolicyChange) -> str:
         return f"Policy {entry.digest[:8]} came into use."
     changes = [f"{change.key} from {_shown(change.old)} to {_shown(change.new)}" for change in entry.changes]
     return f"Policy {entry.digest[:8]} changed {'; '.join(changes)}."
+
+
+def _screening(entry: journal.Screening) -> str:
+    if entry.faults:
+        return f"The exclusions are at fault. {say(entry.faults[0])}"
+    counts = []
+    if entry.named is not None:
+        counts.append(f"The opt-out list names {counted(entry.named, 'customer')}.")
+    if entry.flagged is not None:
+        counts.append(f"The batch's columns exclude {counted(entry.flagged, 'customer')}.")
+    return " ".join(["Applied the settings of [contact] to the list.", *counts])
 
 
 def _checked(check: Check) -> Event:

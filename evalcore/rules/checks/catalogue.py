@@ -1,6 +1,6 @@
 """Every check of a batch, in the order in which findings are told. To add one, declare it and list it here."""
 
-from evalcore.rules.checks import drift, quality, release, roster, week_on_week
+from evalcore.rules.checks import drift, exclusions, quality, release, roster, week_on_week
 
 CHECKS = (
     quality.IDENTITY,
@@ -13,6 +13,10 @@ CHECKS = (
     week_on_week.COPIES,
     week_on_week.RANKING,
     release.SUBMITTED_LIST,
+    exclusions.SUBMITTED_LIST,
+    exclusions.EXCLUSIONS,
+    exclusions.PARTNERS,
+    exclusions.CONTACT_COLUMNS,
     drift.MOVED_COLUMNS,
     drift.NEW_CATEGORIES,
     release.LATENESS,

@@ -11,6 +11,7 @@ from evalcore.rules.checks.movement import column_drift, feature_drifts
 from evalcore.rules.checks.pairing import Pairing, Roster, correlation, pair, roster_of
 from evalcore.rules.checks.profiles import profile
 from evalcore.rules.contact.cooldown import cooldown_of, customers_passed_over
+from evalcore.rules.contact.exclusions import Exclusions, Screened
 from evalcore.rules.contact.holdout import assignments
 from evalcore.rules.contact.listing import Selection, as_keys, build_list, policy_of
 from evalcore.rules.findings import FindingKind
@@ -35,19 +36,25 @@ class Subject:
     """One delivery under inspection. What several checks need of it is worked out once, when first asked for."""
 
     delivery: Delivery
-    digest: str
+    digest: str  # of the batch as delivered, before anybody was barred from outside it
     batch_date: date
     live: bool  # checked in its own period, with the power to permit and pause
     now: datetime
     history: CheckHistory
     archive: Archive
     config: Config
+    screened: Screened | None = None  # the exclusions as they are now
     _heads: dict[int, Batch | None] = field(default_factory=dict)
 
     @property
     def batch(self) -> Batch:
         """The delivered rows."""
         return self.delivery.batch
+
+    @property
+    def screening(self) -> Screened:
+        """The exclusions as they are now. Without any from outside, they are the batch's own."""
+        return self.screened or Screened(self.batch, Exclusions())
 
     @cached_property
     def version(self) -> str:
@@ -95,7 +102,7 @@ class Subject:
     def pairing(self) -> Pairing | None:
         """The same customers in the last trusted batch. None without one, or if it is this very file, pinned."""
         for earlier in self.precedents.rankings:
-            if (earlier.batch_date, earlier.data_digest) == (self.batch_date, self.digest):
+            if (earlier.batch_date, earlier.file_digest) == (self.batch_date, self.digest):
                 return None
             head = self._head(earlier)
             if head is not None:

@@ -39,7 +39,7 @@ UNCHANGED_SCORES = FindingKind(
 
 def _copies(subject: Subject) -> Iterator[Finding]:
     for day, check in subject.history.batches.items():
-        if day < subject.batch_date and check.rows and check.data_digest == subject.digest:
+        if day < subject.batch_date and check.rows and check.file_digest == subject.digest:
             yield COPIED_BATCH.found(earlier=day)
             return
     pairing = subject.pairing

@@ -106,6 +106,8 @@ def _with_batch_incidents(history: History, check: Check, now: datetime, config:
             continue
         if resuming_of(trigger.code).fault == "version" and check.version == approved_version(history):
             continue  # it has been approved since the check
+        if trigger.judge and any(incident.rule == trigger.code for incident in history.open_incidents):
+            continue  # a rule that also judges between checks has one incident at a time
         covering = [incident for incident in history.open_incidents if _speaks_for(incident, check, history)]
         if not _covered(findings, covering):
             summary = first_few([finding.message for finding in findings], 1)
@@ -181,7 +183,7 @@ def _speaks_for(incident: Incident, check: Check, history: CheckHistory) -> bool
     if not overrides:
         return True
     seen = [earlier for earlier in history.live_checks if earlier.at <= overrides[-1].at]
-    return any((earlier.batch_date, earlier.data_digest) == (check.batch_date, check.data_digest) for earlier in seen)
+    return any((earlier.batch_date, earlier.file_digest) == (check.batch_date, check.file_digest) for earlier in seen)
 
 
 def _covered(findings: Sequence[Finding], incidents: Sequence[Incident]) -> bool:

@@ -11,3 +11,12 @@ class Bar(IntFlag):
     LEFT = 4  # by the label feed
     SHARED_COOLDOWN = 8  # recently on a list of a programme in `contact.shares_with`
     SHARED_HOLDOUT = 16  # a holdout of such a programme
+
+
+BAR_NAMES = {
+    Bar.COLUMN: "excluded_by_column",
+    Bar.OPTED_OUT: "opted_out",
+    Bar.LEFT: "left",
+    Bar.SHARED_COOLDOWN: "shared_cooldown",
+    Bar.SHARED_HOLDOUT: "shared_holdout",
+}

@@ -19,6 +19,7 @@ from evalcore.rules.records.journal import (
     Recovery,
     Resume,
     RunFailure,
+    Withdrawal,
 )
 from evalcore.rules.records.scorecards import EarlyScore, FeedReading, Scorecard
 
@@ -80,6 +81,11 @@ class Journal:
     def lost_contacts(self) -> list[LostContacts]:
         """The contacts that were recovered after a restore."""
         return [lost for recovery in self.entries(Recovery) for lost in recovery.contacts]
+
+    def withdrawn(self, check_id: int) -> dict[int, Withdrawal]:
+        """The places on a check's list whose customers have been taken off it, each with the entry that did so."""
+        entries = [entry for entry in self.entries(Withdrawal) if entry.check_id == check_id]
+        return {place: entry for entry in entries for place in entry.places}
 
     @property
     def failing_flows(self) -> dict[str, RunFailure]:

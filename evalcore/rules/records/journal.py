@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from evalcore.config.economics import Economics
 from evalcore.rules.records.checks import Finding, Verdict
+from evalcore.rules.records.exclusions import Bar
 from evalcore.rules.records.facts import Fact, fact
 from evalcore.stats.estimate import Estimate
 
@@ -156,6 +157,28 @@ class ContactAudit(Entry):
     without_permit: int
     last_violation: date | None
     notes: tuple[Fact, ...] = ()  # what was passed over in the log
+
+
+@dataclass(frozen=True)
+class Screening(Entry):
+    """How a check or an evaluation found the exclusions. A count is None where it was not taken."""
+
+    terms: str  # `Contact.screening_terms`, as the last check applied them
+    faults: tuple[Fact, ...]
+    rows: int  # of the batch
+    named: int | None = None  # distinct ids on the opt-out list
+    matched: int | None = None  # customers of the batch whom it names
+    flagged: int | None = None  # customers whom the batch's own columns exclude
+
+
+@dataclass(frozen=True)
+class Withdrawal(Entry):
+    """Customers taken off a list after it was made. They keep their arm, and nobody takes their places."""
+
+    batch_date: date
+    check_id: int
+    reason: Bar
+    places: tuple[int, ...]
 
 
 @dataclass(frozen=True)

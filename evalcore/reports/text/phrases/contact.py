@@ -1,5 +1,14 @@
 """The sentences of the gate and of the list that it hands out."""
 
+from evalcore.rules.records.exclusions import Bar
+
+BARS = {
+    Bar.COLUMN: "excluded by a column of the batch",
+    Bar.OPTED_OUT: "on the opt-out list",
+    Bar.LEFT: "left, by the label feed",
+    Bar.SHARED_COOLDOWN: "listed by a programme in contact.shares_with",
+    Bar.SHARED_HOLDOUT: "held out by a programme in contact.shares_with",
+}
 PHRASES = {
     "gate.incident": "Incident {incident} ({rule}) is open: {summary}",
     "paused_by": "{by} paused contact by hand: {reason}",
@@ -13,6 +22,10 @@ PHRASES = {
     "If it has gone out, contact reopens with the next batch.",
     "gate.terms_changed": "The cap, a threshold, the cooldown, the holdout share or the ranking has changed since "
     "this list was made. Check it again.",
+    "gate.not_screened": "contact.exclude, contact.shares_with or contact.columns has changed since the last check. "
+    "Run `churnwatch check`.",
+    "gate.no_column": "The current list has no column {column!r} of contact.columns. Run `churnwatch check` on a sound "
+    "batch that has it.",
     "gate.override_ended": "The current list failed its check, its override has ended, and it cannot be replaced.",
     "gate.not_released": "The list of {batch_date} has not been released.",
     "gate.cannot_pay": "Contact cannot pay at the values in [economics].",

@@ -1,0 +1,163 @@
+"""Reads who must not be contacted, for a check or an evaluation, and takes them off the current list."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+from datetime import date, datetime
+
+import numpy as np
+import pyarrow as pa
+
+from evalcore.config.file import load_config
+from evalcore.config.schema import Config
+from evalcore.errors import ChurnwatchError, SourceError, StoreError, UsageError
+from evalcore.jobs.monitor.archive import stored_batch
+from evalcore.jobs.programme import Programme
+from evalcore.rules.batch import Batch, Events, customer_keys
+from evalcore.rules.checks.exclusions import screening_of
+from evalcore.rules.contact.exclusions import Exclusions, as_at, leavers, screen, watches_leavers, withdrawals
+from evalcore.rules.contact.holdout import assignments
+from evalcore.rules.contact.sharing import Partner, current_list, partner_of
+from evalcore.rules.records.checks import Check
+from evalcore.rules.records.facts import Fact, fact
+from evalcore.rules.records.history import Journal
+from evalcore.rules.records.journal import Screening
+from evalcore.store.database import Store, open_store
+from evalcore.store.engines import damaged
+from evalcore.store.ledger import Ledger
+
+_SHARING_LOCK = "sharing"
+
+
+def read_exclusions(programme: Programme, now: datetime, read_labels: Callable[[], Events]) -> Exclusions:
+    """The opt-outs and the leavers. What cannot be read is returned as data, for the rules to judge."""
+    config, exclusions = programme.config, Exclusions()
+    if config.contact.exclude and config.contact.exclude.has_source:
+        try:
+            opt_outs = programme.steps("read-opt-outs", programme.sources.opt_outs, reads=True)
+            exclusions = replace(exclusions, opt_outs=opt_outs)
+        except ChurnwatchError as error:
+            failure = fact("exclusions.no_source", error=str(error))
+            exclusions = replace(exclusions, failures=(failure,))
+    if watches_leavers(config):
+        try:
+            gone = leavers(read_labels(), config.schedule.current(now), now, config)
+            exclusions = replace(exclusions, leavers=gone)
+        except (SourceError, UsageError):
+            exclusions = replace(exclusions, no_labels=True)
+    return exclusions
+
+
+@contextmanager
+def with_partners(programme: Programme, exclusions: Exclusions, now: datetime) -> Iterator[Exclusions]:
+    """Adds the programmes of `contact.shares_with`, and keeps them from making a list until the block ends.
+
+    Every run takes the stores' locks in the order of their ids, and before its own ledger's, so none can deadlock.
+    Commit inside the block.
+    """
+    config = programme.config
+    if not config.contact.shares_with:
+        yield exclusions
+        return
+    failures: list[Fact] = []
+    partners: list[Partner] = []
+    with ExitStack() as held:
+        own_id = _id_of(programme.store)
+        others: dict[str, tuple[str, Config, Store]] = {}
+        for path in config.contact.shares_with:
+            with _noting_failure(path, failures):
+                other = load_config(config.resolve(path).resolve(), for_gate=True)
+                store = held.enter_context(open_store(other))
+                if _id_of(store) == own_id:
+                    raise UsageError("It has this programme's own store. Give each its own `name` and state_dir.")
+                others[_id_of(store)] = path, other, store
+        for store_id in sorted([own_id, *others]):
+            if store_id == own_id:
+                held.enter_context(programme.store.lock(_SHARING_LOCK))
+                continue
+            path, _, store = others[store_id]
+            with _noting_failure(path, failures):
+                held.enter_context(store.lock(_SHARING_LOCK))
+        for path, other, store in others.values():
+            with _noting_failure(path, failures):
+                partners.append(_read_partner(other, store, own=config, now=now))
+        yield replace(exclusions, partners=tuple(partners), failures=(*exclusions.failures, *failures))
+
+
+def exclusions_then(programme: Programme, batch_date: date) -> Exclusions:
+    """Who had opted out by a past batch's cutoff. Only a list with times can tell.
+
+    Today's list is no stand-in: customers often opt out as they leave, so it would take the churners off past lists.
+    """
+    rule = programme.config.contact.exclude
+    if rule is None or not rule.excluded_at:
+        return Exclusions()
+    return Exclusions(opt_outs=as_at(programme.sources.opt_outs(), programme.schedule.instant(batch_date)))
+
+
+def has_current_list(programme: Programme, now: datetime) -> bool:
+    """Whether there is a list from which anybody could be withdrawn."""
+    batch_date = programme.schedule.current(now)
+    with programme.store.read() as ledger:
+        return current_list(ledger.checks(), batch_date) is not None
+
+
+def screen_current_list(programme: Programme, ledger: Ledger, exclusions: Exclusions, now: datetime) -> None:
+    """Withdraws from the current list whoever `exclusions` name, and records how the sources were found."""
+    config, history = programme.config, ledger.checks()
+    check = current_list(history, config.schedule.current(now))
+    if check is None:
+        return
+    batch = None
+    if exclusions.opt_outs is not None:
+        with suppress(StoreError):  # the scoring reports a damaged file, and the list alone is enough to withdraw from
+            batch = stored_batch(programme.store.files, check, ())
+    whole = batch is not None
+    customers = _listed_customers(ledger, check) if batch is None else batch
+    screened = screen(customers, exclusions, assignments(history, ledger.released_listings()), config)
+    listing = ledger.listings([check.id])[check.id]
+    ledger.note(*withdrawals(screened.batch, check, listing, history, now=now))
+    screening, _ = screening_of(screened, history, now, config, whole=whole, columns=False)
+    note_screening(ledger, history, screening)
+
+
+def note_screening(ledger: Ledger, history: Journal, screening: Screening) -> None:
+    """Records a reading if it differs from the last. A programme with no exclusions has none."""
+    last = history.latest(Screening)
+    if last is None and not (screening.terms or screening.faults):
+        return
+    if last is None or replace(last, at=screening.at) != screening:
+        ledger.note(screening)
+
+
+def _listed_customers(ledger: Ledger, check: Check) -> Batch:
+    listed = ledger.list_ids(check.id)
+    if listed is None:
+        raise damaged("the current list is incomplete")
+    ids = pa.array(listed, pa.large_string())
+    return Batch(ids, customer_keys(ids), np.zeros(len(ids))).in_key_order()
+
+
+def _read_partner(other: Config, store: Store, *, own: Config, now: datetime) -> Partner:
+    with store.read() as ledger:
+        history, listings = ledger.checks(), ledger.released_listings()
+        current = current_list(history, other.schedule.current(now))
+        if current:
+            listings |= ledger.listings([current.id])
+    if any(incident.fault == "restore" for incident in history.open_incidents):
+        raise StoreError("Its store was restored, and may lack recent lists. Resume that incident first.")
+    mutual = any(other.resolve(path).resolve() == own.file.resolve() for path in other.contact.shares_with)
+    return partner_of(other, history, listings, own=own, now=now, mutual=mutual)
+
+
+@contextmanager
+def _noting_failure(path: str, failures: list[Fact]) -> Iterator[None]:
+    try:
+        yield
+    except ChurnwatchError as error:
+        failures.append(fact("exclusions.no_partner", path=path, error=str(error)))
+
+
+def _id_of(store: Store) -> str:
+    assert store.owner is not None
+    return store.owner.store_id

@@ -1,0 +1,73 @@
+"""What a programme owes to another on the same customers: its cooldown and its holdouts."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import date, datetime
+
+from evalcore.config.contact import Contact
+from evalcore.config.schema import Config
+from evalcore.rules.contact.cooldown import handed_out_on
+from evalcore.rules.contact.holdout import Assignments, assignments
+from evalcore.rules.contact.listing import as_keys
+from evalcore.rules.records.checks import Check, Listing
+from evalcore.rules.records.history import CheckHistory
+from evalcore.stats.arrays import Keys
+
+
+@dataclass(frozen=True, kw_only=True)
+class Partner:
+    """Another programme, as its ledger stands."""
+
+    name: str
+    contact: Contact
+    mutual: bool  # its config names this programme in turn
+    taken: Keys  # on its current list, or on one that is in the cooldown
+    holdouts: Keys
+
+
+def current_list(history: CheckHistory, batch_date: date) -> Check | None:
+    """The check whose list is out for this batch date, or may yet go out."""
+    check = history.batches.get(batch_date)
+    return check if check and check.live and check.scoreable else None
+
+
+def partner_of(
+    other: Config, history: CheckHistory, listings: Mapping[int, Listing], *, own: Config, now: datetime, mutual: bool
+) -> Partner:
+    """The programme of config `other`, whose `listings` hold every released list and its current one.
+
+    The longer of the two cooldowns holds. Its current list counts even while it is paused, since a person can release
+    that without another check.
+    """
+    days = max(own.contact.cooldown_days, other.contact.cooldown_days)
+    batch_date = own.schedule.current(now)
+    taken: set[int] = set()
+    for release in history.releases:
+        if (batch_date - handed_out_on(release, history, other.schedule)).days < days:
+            taken.update(listings[release.check_id].keys)
+    for lost in history.lost_contacts:
+        if (batch_date - other.schedule.day_of(lost.at)).days < days:
+            taken.update(lost.keys)
+    current = current_list(history, other.schedule.current(now))
+    if current:
+        taken.update(listings[current.id].keys)
+    arms = assignments(history, listings)
+    return Partner(
+        name=other.programme_name,
+        contact=other.contact,
+        mutual=mutual,
+        taken=as_keys(taken),
+        holdouts=arms.keys[arms.weights > 0],
+    )
+
+
+def holdouts_to_bar(partner: Partner, own_arms: Assignments, contact: Contact) -> Keys:
+    """The partner's holdouts who must stay off the list.
+
+    With one salt and share, both programmes hold out the same customers. Those may be listed, as holdouts: barring
+    them would leave a list with too few, and bias every measurement. With two salts the draws are independent, so
+    barring them all is blind to the arm.
+    """
+    if (partner.contact.salt, partner.contact.holdout_share) == (contact.salt, contact.holdout_share):
+        return partner.holdouts[~own_arms.held_out(partner.holdouts, contact)]
+    return partner.holdouts
