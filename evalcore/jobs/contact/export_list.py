@@ -33,7 +33,7 @@ def withdraw(path: Path, config: Config) -> None:
         path.unlink(missing_ok=True)
 
 
-def withdraw_if_a_list(path: Path, config_file: Path) -> None:
+def withdraw_if_a_list(path: Path, config_file: Path | None = None) -> None:
     """`withdraw` for when the config is at fault. It removes a file only if that starts like an export.
 
     A batch also starts with `customer_id`, so any other column must be one that the config's text gives the sender.
@@ -41,7 +41,7 @@ def withdraw_if_a_list(path: Path, config_file: Path) -> None:
     """
     settings = ""
     with suppress(OSError):
-        settings = config_file.read_text(encoding="utf-8-sig", errors="replace")
+        settings = config_file.read_text(encoding="utf-8-sig", errors="replace") if config_file else ""
     if re.search(rf"""path\s*=\s*["'][^"'\n]*{re.escape(path.name)}["']""", settings):
         return
     columns = re.findall(r"""["']([^"']+)["']""", " ".join(_COLUMNS_KEY.findall(settings)))
