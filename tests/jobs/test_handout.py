@@ -174,3 +174,13 @@ def test_a_file_that_is_no_exported_list_recovers_nothing(rewound):
     (desk.folder / "labels.txt").write_text("id\n7\n")
     with pytest.raises(SourceError, match=r"labels\.txt"):
         restored(desk.programme, desk.at(1, day=3), by="ana", lists=[desk.folder / "labels.txt"])
+
+
+def test_a_monthly_list_that_was_reopened_late_keeps_its_cooldown_under_a_daily_schedule(desk):
+    desk.set(schedule={"every": "month", "on": 4}, contact={"cooldown_days": 10}).check(0, padded(0))
+    decisions.pause(desk.programme, desk.at(1), by="ana", reason="A holiday.")
+    resume(desk, desk.at(3, day=4))
+    first = set(desk.gate(3, day=4).customers)
+    desk.values["schedule"] = {"every": "day"}
+    desk.set().check(4, padded(1))
+    assert first and desk.gate(4).customers and not first & set(desk.gate(4).customers)

@@ -1,0 +1,263 @@
+"""Nobody is handed out who is excluded or has left, and exclusions that cannot be trusted close the gate."""
+
+import sqlite3
+from contextlib import closing
+
+import pandas as pd
+import pytest
+
+from evalcore.errors import Refused, UsageError
+from evalcore.jobs.contact import decisions
+from evalcore.jobs.monitor.backfill import backfill
+from evalcore.jobs.monitor.evaluate import evaluate
+from evalcore.reports.text.audit_log import audit_log
+from evalcore.rules.contact.holdout import assignments
+from evalcore.rules.schedule import DAY
+from evalcore.store.frozen import batch_file, thaw_batch
+from tests.support.desk import Desk, sunday
+
+IDS = [f"{number:04d}" for number in range(300)]  # the riskiest first
+
+
+def ranked(week=0, **columns):
+    scores = [0.9 - 0.002 * row + 0.0001 * ((row + 1) * (week + 1) % 7) for row in range(len(IDS))]
+    return pd.DataFrame({"customer_id": IDS, "score": scores, **columns})
+
+
+def opt_out(desk, ids):
+    (desk.folder / "optouts.csv").write_text("".join(f"{line}\n" for line in ["customer_id", *ids]))
+
+
+def leave(desk, ids, day):
+    """The feed has them, though it has declared only the days before the first batch complete."""
+    desk.events += [(customer, str(day)) for customer in ids]
+    desk.labels(through=sunday(0) - DAY)
+
+
+def evaluated(desk, day):
+    return evaluate(desk.programme, desk.at(0, day, 5))
+
+
+def resume(desk, day, incident=1):
+    return decisions.resume(desk.programme, desk.at(0, day, 9), incident, by="ana", cause="An export.", fix="Reran it.")
+
+
+def codes(result, action="pause"):
+    return {finding.code for finding in result.check.findings if finding.action == action}
+
+
+@pytest.fixture
+def desk(desk):
+    return desk.set(contact={"cap": 20, "holdout_share": 0.0})
+
+
+@pytest.fixture
+def listing(desk):
+    opt_out(desk, IDS[:10])
+    return desk.set(contact={"exclude": {"path": "optouts.csv"}})
+
+
+def test_a_column_and_a_file_both_exclude_before_the_cap(desk):
+    opt_out(desk, IDS[5:10])
+    desk.set(contact={"exclude": {"column": "dnc", "path": "optouts.csv"}})
+    result = desk.check(0, ranked(dnc=["yes"] * 5 + ["no"] * 295))
+    assert list(desk.gate(0).customers) == IDS[10:30]
+    assert result.check.barred == 10
+
+
+def test_a_query_excludes_and_its_text_is_not_stored(desk, monkeypatch):
+    with closing(sqlite3.connect(desk.folder / "crm.db")) as crm:
+        crm.executescript("CREATE TABLE stop (who TEXT); INSERT INTO stop VALUES ('0000'), ('0002');")
+    monkeypatch.setenv("CHURNWATCH_SOURCE_URL", f"sqlite:///{desk.folder / 'crm.db'}")
+    desk.set(contact={"exclude": {"query": "SELECT who FROM stop", "customer_id": "who"}}).check(0, ranked())
+    assert desk.gate(0).customers[:2] == ("0001", "0003")
+    assert b"SELECT who" not in (desk.folder / "state" / "ledger.sqlite").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("rule", "cells", "first", "reviews"),
+    [
+        ({"column": "flag"}, ["x", "", ""], "0001", set()),
+        ({"column": "flag"}, ["yes", "", "no"], "0002", {"blank_exclusions"}),
+        ({"column": "flag", "blank": "contact"}, ["yes", "", "no"], "0001", set()),
+        ({"column": "flag", "blank": "contact"}, ["", "", ""], "0000", set()),
+        ({"consent": "flag"}, ["false", "", "true"], "0002", set()),
+    ],
+)
+def test_a_blank_excludes_unless_it_is_the_way_to_say_no(desk, rule, cells, first, reviews):
+    result = desk.set(contact={"exclude": rule}).check(0, ranked(flag=cells[:2] + cells[2:] * 298))
+    assert (desk.gate(0).customers[0], codes(result, "review")) == (first, reviews)
+
+
+@pytest.mark.parametrize("columns", [{}, {"dnc": ""}, {"dnc": ["ask first"] + ["no"] * 299}])
+def test_an_absent_or_unreadable_column_closes_the_gate_past_any_override(desk, columns):
+    desk.set(contact={"exclude": {"column": "dnc"}})
+    result = desk.check(0, ranked(**columns))
+    assert codes(result) == {"exclusions_unreadable"} and result.check.clean and not result.open
+    with pytest.raises(Refused, match="cannot be overridden"):
+        decisions.override(desk.programme, desk.at(0, hour=7), 1, by="ana", reason="We must send.", days=1)
+    evaluated(desk, 1)
+    with pytest.raises(Refused):
+        resume(desk, 1)
+    desk.check(0, ranked(dnc=["yes"] + ["no"] * 299), day=2)
+    assert resume(desk, 2).open and desk.gate(0, 2).customers[0] == "0001"
+
+
+@pytest.mark.parametrize(
+    "text", [None, "", "anna@example.com\nben@example.com\n", "customer_id\n1.23457E+11\n", "customer_id,why\n,a\n,b\n"]
+)
+def test_an_opt_out_list_that_cannot_be_read_closes_the_gate(listing, text):
+    path = listing.folder / "optouts.csv"
+    path.unlink() if text is None else path.write_text(text)
+    assert codes(listing.check(0, ranked())) == {"exclusions_unreadable"}
+    answer = listing.gate(0)
+    assert not answer.open and "anna" not in " ".join(answer.reasons)
+
+
+def test_a_list_lost_in_midweek_opens_one_incident_and_a_reading_lets_it_be_resumed(tmp_path):
+    desk = Desk(tmp_path).set(contact={"cap": 20, "holdout_share": 0.0, "exclude": {"path": "optouts.csv"}})
+    opt_out(desk, IDS[:10])
+    desk.check(0, ranked())
+    (desk.folder / "optouts.csv").unlink()
+    assert not evaluated(desk, 1).situation.open
+    assert [opened.incident.rule for opened in desk.check(0, day=1).situation.incidents] == ["exclusions"]
+    opt_out(desk, IDS[:11])
+    with pytest.raises(Refused):
+        resume(desk, 1)
+    desk.check(0, day=2)
+    assert resume(desk, 2).open and list(desk.gate(0, 2).customers) == IDS[11:30]
+
+
+@pytest.mark.parametrize("ids", [[], IDS[:5], [f"hash{letter}" for letter in "abcdefghij"]])
+def test_a_list_that_empties_or_stops_matching_closes_the_gate_until_it_is_accepted(listing, ids):
+    listing.check(0, ranked())
+    opt_out(listing, ids)
+    assert not evaluated(listing, 1).situation.open
+    assert codes(listing.check(0, day=2)) == {"exclusions_fell"}
+    listing.set(contact={"exclude": {"path": "optouts.csv", "accept_on": str(sunday(0) + 3 * DAY)}}).check(0, day=3)
+    assert resume(listing, 3).open and evaluated(listing, 4).situation.open
+
+
+def test_a_column_that_turns_to_no_throughout_closes_the_gate(desk):
+    desk.set(contact={"exclude": {"column": "dnc"}}).check(0, ranked(dnc=["yes"] * 30 + ["no"] * 270))
+    assert codes(desk.check(1, ranked(1, dnc="no"))) == {"exclusions_fell"}
+
+
+def test_opt_outs_under_another_prefix_close_the_gate_from_the_first_day(listing):
+    opt_out(listing, [f"CRM-{customer}" for customer in IDS[:10]])
+    frame = ranked().assign(customer_id=[f"C{customer}" for customer in IDS])
+    assert codes(listing.check(0, frame)) == {"opt_outs_unrecognised"}
+
+
+def test_an_evaluation_withdraws_leavers_and_opt_outs_for_good_and_changes_no_arm(listing, database):
+    listing.set(contact={"holdout_share": 0.2}).check(0, ranked())
+
+    def arms():
+        with listing.programme as programme, programme.store.read() as ledger:
+            assigned = assignments(ledger.checks(), ledger.released_listings())
+        return assigned.keys.tolist(), assigned.weights.tolist()
+
+    before, (left, opted_out, leaves_later, *others) = arms(), listing.gate(0).customers
+    leave(listing, [left], sunday(0) + DAY)
+    leave(listing, [leaves_later], sunday(0) + 5 * DAY)
+    opt_out(listing, [*IDS[:10], opted_out])
+    evaluated(listing, 2)
+    opt_out(listing, IDS[:10])
+    evaluated(listing, 3)
+    answer = listing.gate(0, 3)
+    assert (answer.customers, answer.withdrawn, answer.withheld) == ((leaves_later, *others), 2, 0)
+    assert arms() == before
+    assert [event.kind for event in audit_log(listing.programme.history())].count("withdrawal") == 2
+
+
+def test_a_second_check_withdraws_and_makes_no_second_list(listing):
+    first = listing.check(0, ranked())
+    opt_out(listing, IDS[:11])
+    leave(listing, [IDS[11]], sunday(0) + DAY)
+    assert listing.check(0, day=2).check == first.check
+    assert list(listing.gate(0, 2).customers) == IDS[12:30]
+
+
+def test_a_corrected_batch_withdraws_those_whom_its_column_now_excludes(desk):
+    desk.set(contact={"exclude": {"column": "dnc"}}).check(0, ranked(dnc="no"))
+    desk.check(0, ranked(dnc=["yes"] + ["no"] * 299), day=1)
+    assert list(desk.gate(0, 1).customers) == IDS[1:20]
+
+
+def test_recent_leavers_take_no_place_but_one_who_has_come_back_does(desk):
+    leave(desk, [IDS[0]], sunday(0) - 400 * DAY)
+    leave(desk, [IDS[1]], sunday(0) - 3 * DAY)
+    leave(desk, [IDS[2]], sunday(0))
+    desk.check(0, ranked())
+    assert list(desk.gate(0).customers) == [IDS[0], *IDS[3:22]]
+
+
+@pytest.mark.parametrize("sections", [{"labels": {"churn_is": "no_event"}}, {"contact": {"exclude_leavers": False}}])
+def test_a_purchase_is_no_leaving_and_leavers_can_be_kept(desk, sections):
+    leave(desk, [IDS[0]], sunday(0) - DAY)
+    desk.set(**sections).check(0, ranked())
+    assert desk.gate(0).customers[0] == IDS[0]
+
+
+def test_a_check_says_when_it_could_not_look_for_leavers(desk):
+    (desk.folder / "labels.csv").unlink()
+    result = desk.check(0, ranked())
+    assert result.open and codes(result, "note") == {"leavers_unknown"}
+
+
+def test_exclusions_added_after_the_release_close_the_gate_until_a_check_applies_them(desk):
+    desk.check(0, ranked(dnc=["yes"] + ["no"] * 299))
+    desk.set(contact={"exclude": {"column": "dnc"}})
+    assert not evaluated(desk, 1).situation.open and not desk.gate(0, 1).open
+    assert desk.status(0, 1).next_command.name == "check"
+    desk.check(0, day=1)
+    assert list(desk.gate(0, 1).customers) == IDS[1:20]
+
+
+def test_a_submitted_list_pauses_for_an_opt_out_and_an_override_still_withholds_them(listing):
+    leave(listing, [IDS[10]], sunday(0) - DAY)
+    frame = ranked(pick=[9 <= row < 14 for row in range(300)])
+    result = listing.set(batches={"listed": "pick"}).check(0, frame)
+    assert codes(result) == codes(result, "note") == {"listed_excluded"}
+    opt_out(listing, [*IDS[:10], IDS[200]])  # the override is of the file, whoever opts out meanwhile
+    decisions.override(listing.programme, listing.at(0, hour=7), 1, by="ana", reason="Only one.", days=3)
+    assert listing.check(0, hour=8).open and list(listing.gate(0).customers) == IDS[11:14]
+
+
+def barred(desk, week):
+    programme = desk.programme
+    batch = thaw_batch(programme.store.files, programme.history().batches[sunday(week)].data_digest, columns=())
+    return set() if batch.barred is None else set(batch.ids.filter(batch.barred).to_pylist())
+
+
+def test_who_was_excluded_is_frozen_and_the_delivered_file_still_mends_the_frozen_one(listing):
+    check = listing.check(0, ranked()).check
+    opt_out(listing, IDS[:50])
+    listing.programme.store.files.delete(batch_file(check.data_digest))
+    backfill(listing.programme, listing.at(1), sunday(0), sunday(0))
+    assert barred(listing, 0) == set(IDS[:10])
+
+
+@pytest.mark.parametrize(("rule", "expected"), [({}, [[], []]), ({"excluded_at": "at"}, [["0000"], ["0000", "0001"]])])
+def test_a_backfill_excludes_only_those_known_to_have_been_excluded_then(desk, rule, expected):
+    (desk.folder / "optouts.csv").write_text("customer_id,at\n0000,\n0001,2026-01-06\n0002,2026-01-20\n")
+    desk.set(contact={"exclude": {"path": "optouts.csv", "column": "dnc", **rule}})
+    desk.backfill([ranked(0), ranked(1, dnc=["no"] * 299 + ["yes"])])
+    assert [barred(desk, 0), barred(desk, 1)] == [set(expected[0]), {*expected[1], IDS[-1]}]
+    assert all(check.clean for check in desk.programme.history().checks)
+
+
+@pytest.mark.parametrize(
+    "rule", [{}, {"path": "a.csv", "query": "SELECT 1"}, {"column": "a", "consent": "a"}, {"path": "a_{date}.csv"}]
+)
+def test_an_exclusion_that_makes_no_sense_is_refused(desk, rule):
+    with pytest.raises(UsageError, match=r"contact\.exclude"):
+        desk.set(contact={"exclude": rule})
+
+
+@pytest.mark.parametrize(("blanks", "action"), [(3, "review"), (250, "pause")])
+def test_a_customer_with_no_value_is_never_listed_and_is_reported(desk, blanks, action):
+    desk.set(economics={"value": {"column": "ltv"}})
+    result = desk.check(0, ranked(ltv=["-1"] + [""] * (blanks - 1) + ["200"] * (300 - blanks)))
+    assert codes(result, action) == {"invalid_terms"}
+    assert not set(desk.gate(0).customers) & set(IDS[:blanks])
