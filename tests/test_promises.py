@@ -14,3 +14,4 @@ def test_no_sequence_of_ordinary_acts_and_faults_breaks_a_promise(server):
     machine = type("Promises", (Promises,), {"server": server, "seen": Counter()})
     run_state_machine_as_test(seed(0)(machine), settings=settings(QUICK, max_examples=2) if server else QUICK)
     assert machine.seen["open"] > 10 and machine.seen["closed"] > 10
+    assert server or machine.seen["withdrawn"]

@@ -184,6 +184,13 @@ def test_a_corrected_batch_withdraws_those_whom_its_column_now_excludes(desk):
     assert list(desk.gate(0, 1).customers) == IDS[1:20]
 
 
+def test_a_corrected_batch_that_lacks_a_leaver_still_withdraws_them(desk):
+    desk.check(0, ranked())
+    leave(desk, [IDS[0]], sunday(0))
+    desk.check(0, ranked()[1:], day=1)
+    assert list(desk.gate(0, 1).customers) == IDS[1:20]
+
+
 def test_recent_leavers_take_no_place_but_one_who_has_come_back_does(desk):
     leave(desk, [IDS[0]], sunday(0) - 400 * DAY)
     leave(desk, [IDS[1]], sunday(0) - 3 * DAY)

@@ -52,9 +52,15 @@ timezone = "{timezone}"
 state_dir = {state_dir}
 batches = {{ path = "scores_{{date}}.csv", model_version = "version" }}
 labels = {{ path = "labels.csv", complete_through = {{ file = "through.txt" }} }}
-contact = {{ threshold = 0.05, cap = {cap}, cooldown_days = {cooldown_days}, holdout_share = {holdout_share} }}
 economics = {{ cost = 1, save_rate = 0.25, value = 200 }}
 models = {{ approval = "{approval}" }}
+
+[contact]
+threshold = 0.05
+cap = {cap}
+cooldown_days = {cooldown_days}
+holdout_share = {holdout_share}
+exclude = {{ path = "optouts.csv" }}
 """
 WRONG_RANKINGS = ("shuffled scores", "reversed scores")
 EDITS = [
@@ -105,6 +111,7 @@ class Known:
     overridden: dict = field(default_factory=dict)  # until when, by incident
     approved: set = field(default_factory=set)  # the versions that may be the approved one; empty before any is
     opened: set = field(default_factory=set)  # the Sundays for which the gate has stood open
+    barred: dict = field(default_factory=dict)  # by Sunday, those whom a run could see had opted out or left
     ranking_in_doubt: bool = False  # wrongly ranked scores may have become what is usual
 
     def copy(self):
@@ -148,6 +155,8 @@ class Promises(RuleBasedStateMachine):
     def start(self, seed, weeks):
         self.random = np.random.default_rng(seed)
         self.numbers, self.risk = np.arange(CUSTOMERS), self.random.normal(size=CUSTOMERS)
+        self.opted_out = set(np.argsort(-self.risk)[:4].tolist())
+        self._write_opt_outs(self.opted_out)
         self._write_config()
         self._write_feed(self.sunday - DAY)
         create_store(self.config)
@@ -203,6 +212,19 @@ class Promises(RuleBasedStateMachine):
         (self.folder / "labels.csv").write_text(f"customer_id,occurred_at\n{rows}")
         (self.folder / "through.txt").write_text(str(through))
         self.through = through
+
+    def _write_opt_outs(self, numbers):
+        """Padded ids also stand for bare and prefixed ones."""
+        ids = [FORMS[form](number) for number in sorted(numbers) for form in ("padded", "hashed")]
+        (self.folder / "optouts.csv").write_text("\n".join(["customer_id", *ids, ""]))
+
+    def _note_barred(self):
+        """The label feed has padded ids, so it names nobody in a batch of another form."""
+        barred = set(self.opted_out)
+        if {file.form for file in self.known.checked.get(self.sunday, ())} == {"padded"}:
+            newest = min(self.through, self.today - DAY)
+            barred |= {number for number, day in self.events if self.sunday - WEEK <= day <= newest}
+        self.known.barred[self.sunday] = barred | self.known.barred.get(self.sunday, set())
 
     def _deliver(self, sunday, fault=None):
         self._live_through(sunday)
@@ -302,11 +324,25 @@ class Promises(RuleBasedStateMachine):
             self._run(check)
             self._note_checked(self.sunday)
             self._note_stored(self.sunday)
+            self._note_barred()
 
     @rule()
     def evaluate(self):
         self.known.labels_read = max(self.known.labels_read, self.through)
         self._run(evaluate)
+        self._note_barred()
+
+    @rule(run=st.sampled_from([None, "evaluate", "evaluate", "check"]))
+    def customers_opt_out_and_leave(self, run):
+        """Two days pass. The feed runs on, and two customers who were handed out opt out."""
+        _, handed = self.lists.get(self.sunday, (None, {}))
+        self.opted_out |= set(sorted(set(handed) - self.opted_out)[:2])
+        self._write_opt_outs(self.opted_out)
+        self.move_the_clock(days=2)
+        if run == "evaluate":
+            self.evaluate()
+        elif run and self.sunday in self.files:
+            self.check()
 
     @rule(weeks=st.integers(1, 3))
     def backfill(self, weeks):
@@ -396,6 +432,23 @@ class Promises(RuleBasedStateMachine):
     def stall_the_feed(self, stalled):
         self.feed_stalled = stalled
 
+    @precondition(lambda self: self.sunday in self.known.opened)
+    @rule(emptied=st.booleans(), job=st.sampled_from([check, evaluate]))
+    def lose_the_opt_outs_for_a_while(self, emptied, job):
+        """P2: no override opens the gate while it is not known who has opted out."""
+        (self.folder / "optouts.csv").unlink()
+        if emptied:
+            self._write_opt_outs([])
+        self.known.labels_read = max(self.known.labels_read, self.through if job is evaluate else date.min)
+        self._run(job)
+        self.override(days=2)
+        self.resume()
+        assert not gate(self.programme, self.now).open, "P2: open without the opt-outs"
+        self.seen["opt-outs lost"] += 1
+        self._write_opt_outs(self.opted_out)
+        self.check()
+        self.resume()
+
     @rule(down=st.booleans())
     def take_the_pager_down(self, down):
         self.pager.status = 503 if down else 200
@@ -471,6 +524,7 @@ class Promises(RuleBasedStateMachine):
             return
         keys = customer_keys(list(answer.customers)).tolist()
         handed = {self.customers[key]: customer for key, customer in zip(keys, answer.customers, strict=True)}
+        self.seen["withdrawn"] += bool(answer.withdrawn)
         self._rests_on_evidence(answer.batch)
         self._hands_out_nobody_who_must_not_be(answer.batch, set(handed))
         day, earlier = self.lists.get(answer.batch, (self.today, {}))
@@ -506,6 +560,7 @@ class Promises(RuleBasedStateMachine):
         self.known.holdouts |= held
         self.known.contact_arm |= handed
         assert not handed & self.known.holdouts, "P2: a holdout"
+        assert not handed & self.known.barred.get(sunday, set()), "P2: opted out or gone"
         assert len(handed) <= self.settings["cap"], "P2: past the cap"
         assert sunday >= max(self.lists, default=sunday), "P2: a list older than the newest"
         assert sunday not in self.lists or len(handed | set(self.lists[sunday][1])) <= 40, "P2: a second list"

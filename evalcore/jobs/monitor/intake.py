@@ -10,7 +10,7 @@ from evalcore.config.sources import Batches
 from evalcore.errors import UsageError
 from evalcore.jobs.commit import note_policy
 from evalcore.jobs.monitor.archive import stored_batch
-from evalcore.jobs.monitor.screening import exclusions_then, note_screening
+from evalcore.jobs.monitor.screening import exclusions_then, listed_customers, note_screening
 from evalcore.jobs.programme import Programme
 from evalcore.rules.batch import Batch, Delivery, positions
 from evalcore.rules.checks.exclusions import screening_at_check
@@ -130,6 +130,10 @@ def _ready_for_sender(ledger: Ledger, subject: Subject, check: Check) -> None:
     of_record = history.batches[check.batch_date] if check.batch_date in history.released else check
     listing = ledger.listings([of_record.id])[of_record.id]
     ledger.note(*withdrawals(subject.screening.batch, of_record, listing, history, now=subject.now))
+    if of_record.file_digest != check.file_digest:  # this delivery may well lack those who have left or opted out
+        arms = assignments(history, subject.archive.listings)
+        listed = screen(listed_customers(ledger, of_record), subject.screening.exclusions, arms, subject.config).batch
+        ledger.note(*withdrawals(listed, of_record, listing, ledger.journal(), now=subject.now))
     note_screening(ledger, history, screening_at_check(subject)[0])
     trusted = check.id == of_record.id or check.clean
     if subject.delivery.details and subject.identified and trusted:

@@ -113,7 +113,7 @@ def screen_current_list(programme: Programme, ledger: Ledger, exclusions: Exclus
         with suppress(StoreError):  # the scoring reports a damaged file, and the list alone is enough to withdraw from
             batch = stored_batch(programme.store.files, check, ())
     whole = batch is not None
-    customers = _listed_customers(ledger, check) if batch is None else batch
+    customers = listed_customers(ledger, check) if batch is None else batch
     screened = screen(customers, exclusions, assignments(history, ledger.released_listings()), config)
     listing = ledger.listings([check.id])[check.id]
     ledger.note(*withdrawals(screened.batch, check, listing, history, now=now))
@@ -130,7 +130,8 @@ def note_screening(ledger: Ledger, history: Journal, screening: Screening) -> No
         ledger.note(screening)
 
 
-def _listed_customers(ledger: Ledger, check: Check) -> Batch:
+def listed_customers(ledger: Ledger, check: Check) -> Batch:
+    """A check's list as a batch, without scores."""
     listed = ledger.list_ids(check.id)
     if listed is None:
         raise damaged("the current list is incomplete")
