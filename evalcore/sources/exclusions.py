@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 
 from evalcore.config.schema import Config
 from evalcore.errors import SourceError
-from evalcore.rules.batch import Answers, OptOuts
+from evalcore.rules.batch import Answers, Instants, OptOuts
 from evalcore.rules.records.facts import fact
 from evalcore.rules.unreadable import for_error
 from evalcore.sources.cells.numbers import read_flags
@@ -31,7 +31,8 @@ def read_opt_outs(config: Config) -> OptOuts:
         if name not in table.columns:
             raise SourceError(_no_column(table, key, name))
     ids, bad_ids = read_ids(table, source.customer_id)
-    since, bad_times = np.full(len(table), np.datetime64("NaT", "us")), None
+    since: Instants = np.full(len(table), np.datetime64("NaT", "us"))
+    bad_times = None
     if source.excluded_at:
         since, bad_times = read_times(table, source.excluded_at, config.zone)
     for fault in filter(None, (bad_ids, bad_times)):

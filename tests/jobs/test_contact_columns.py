@@ -98,7 +98,9 @@ def test_a_broken_config_removes_an_old_export_but_no_batch_and_no_opt_out_list(
     assert {path.name for path in tmp_path.iterdir()} == {"churnwatch.toml", "scores.csv", "optouts.csv"}
 
 
-@pytest.mark.parametrize(("source", "name"), [("optouts.csv", "optouts.csv"), ("stop", "stop/list.csv"), ("s*.csv", "s1.csv")])
+@pytest.mark.parametrize(
+    ("source", "name"), [("optouts.csv", "optouts.csv"), ("stop", "stop/list.csv"), ("s*.csv", "s1.csv")]
+)
 def test_no_export_takes_the_place_of_the_opt_out_list(desk, source, name):
     (desk.folder / "stop").mkdir()
     with pytest.raises(UsageError, match=r"contact\.exclude\.path"):

@@ -45,7 +45,12 @@ def test_a_sender_reaches_no_opt_out_no_leaver_and_nobody_of_the_other_programme
     desks, now = [], datetime.now(UTC)
     for name, other in (("web", "mobile"), ("mobile", "web")):
         (tmp_path / name).mkdir()
-        contact = {"cap": 50, "salt": name, "columns": ["email", "name"], "shares_with": [f"../{other}/churnwatch.toml"]}
+        contact = {
+            "cap": 50,
+            "salt": name,
+            "columns": ["email", "name"],
+            "shares_with": [f"../{other}/churnwatch.toml"],
+        }
         contact["exclude"] = {"column": "dnc", "path": "../optouts.csv"}
         desk = Desk(tmp_path / name, store=False).set(name=name, contact=contact)
         create_store(desk.config)

@@ -2,9 +2,9 @@ import json
 import logging
 
 import pytest
+from evalcore.flows.cli import app
 from typer.testing import CliRunner
 
-from evalcore.flows.cli import app
 from evalcore.jobs.admin.prune import prune
 from evalcore.jobs.contact.why import why
 from evalcore.jobs.monitor.evaluate import evaluate

@@ -214,7 +214,7 @@ def _column_faults(subject: Subject) -> Iterator[Finding]:
 def _exclusions(subject: Subject) -> Iterator[Finding]:
     yield from screening_at_check(subject)[1]
     rule, screened = subject.config.contact.exclude, subject.screening
-    if rule and rule.column in subject.delivery.answers and rule.blank is None:
+    if rule and rule.column and rule.column in subject.delivery.answers and rule.blank is None:
         blanks = int(doubtful_blanks(subject.delivery.answers[rule.column], rule).sum())
         if blanks:
             yield BLANK_EXCLUSIONS.found(column=rule.column, count=blanks)

@@ -102,7 +102,7 @@ def inputs_of(batch: Batch, row: int) -> dict[str, float | str | None]:
 
 
 def _by_merit(step: Step, batch: Batch, row: int, policy: ListPolicy) -> Step:
-    """The step of a customer who is not on the list, with the first reason in the order of the list builder's counts."""
+    """The step of a customer who is not on the list, with the first reason that the list builder meets."""
     customer = batch.take(np.array([row]))
     merits, has_score = merits_of(customer, policy), bool(customer.valid_scores[0])
     excluded_for = tuple(BAR_NAMES[reason] for reason in Bar if customer.barred_by(reason)[0])
