@@ -4,9 +4,10 @@ A list's lift is its churn rate over that of its whole batch. A season, a shock 
 the lift, whereas a worse model loses lift within days. Matured batches say which precision went with which early lift,
 and so turn the early lift of newer lists into a precision at the usual level of churn.
 
-Each batch is judged on the runs of lists that end with it: itself alone, the last two, and so on. The chance of a false
-breach is divided among all the runs and all the looks of a year, so the upper bounds hold all at once. This is a
-window-limited scan, a relative of CUSUM that needs no guess at the size of the fall.
+Each batch is judged on the runs of lists that end with it: itself alone, the last two, and so on. This is a
+window-limited scan, a relative of CUSUM that needs no guess at the size of the fall. A breach takes two steps. First
+the lift must have fallen, by a bound that holds for all the runs and all the looks of a year at once: that protects a
+sound model. Only then is the projection held to the floor, by a one-sided 99% bound.
 """
 
 from collections.abc import Sequence
@@ -24,20 +25,22 @@ Code = Literal[
     "clears_floor",  # ok
     "under_floor",  # breach; all the others are unknown
     "unproven",  # projected under the floor but not surely, or over it with too wide an interval
-    "maybe_season",  # surely under the floor, but the lift is as ever and a low season could explain the gap
+    "maybe_season",  # surely under the floor, but the lift may be nearly as ever, and a low season could explain the gap
     "no_reference",
     "no_early_signal",
     "no_list",
     "few_churners",
 ]
 
-_YEARLY_RISK = 0.1  # the most that lists exactly on the floor risk a breach; it falls steeply above the floor
+_YEARLY_RISK = 0.1  # that a year's bounds on the lift are ever too low. A breach also needs the margins below
+_KEPT_LIFT = 0.9  # lists that may still have this share of their lift have not fallen
+_UNDER_FLOOR = NormalDist().inv_cdf(0.99)
 _RUNS = (1, 2, 3, 5, 8, 13)  # lengths, in batches
 _SHOWN_RUN = 3  # the run that is reported when none breaches
 _REFERENCE_DAYS = 365
 _FEWEST_CHURNERS = 20  # in a run, and in the reference; the bounds are large-sample ones
 _LEAST_FADE = 0.5
-_PROJECTION_ERROR = 0.02  # relative: the curve and the power law are approximations, however large the base
+_PROJECTION_ERROR = 0.03  # relative: the curve and the power law are approximations, however large the base
 _LOW_SEASON = 0.75  # the share of its usual precision that a sound list keeps when churn is a third lower
 _SURELY = NormalDist().inv_cdf(0.95)
 
@@ -63,8 +66,8 @@ class Projection:
     """The verdict on one batch. `precision` is that of the `batches` lists from `first_day` to `day`.
 
     It is a projection for the usual level of churn, or for the present level if that is higher, with a 95% interval
-    and the counts of early churners and of customers behind it. `upper_bound` is the wider bound that holds at every
-    look; a breach needs it to be under the floor.
+    and the counts of early churners and of customers behind it. A breach needs `upper_bound` under the floor. It is
+    the 99% bound once the lift has surely fallen, and until then the wider one that holds at every look.
     """
 
     day: date
@@ -166,13 +169,15 @@ def _judge_run(run: Sequence[BatchSummary], reference: _Reference, *, floor: flo
     surge = _Rate(max(rise, 1.0), 0)
     lift_change = _lift(windows).times(_shortfall(windows)).times(surge).over(reference.early_lift)
     projected = reference.project(lift_change)
-    value, low, high, upper_bound = (min(projected.bound(errors), 1.0) for errors in (0, -Z95, Z95, z))
+    fallen = lift_change.bound(z) < _KEPT_LIFT
+    reaches = (0, -Z95, Z95, _UNDER_FLOOR if fallen else z)
+    value, low, high, upper_bound = (min(projected.bound(errors), 1.0) for errors in reaches)
 
     verdict: Verdict = "unknown"
     code: Code = "unproven"
     if upper_bound < floor:
         # The reference itself may come from a low season. So the lift must have fallen, or the gap be wider than that.
-        if lift_change.bound(z) < 1 or upper_bound < floor * _LOW_SEASON:
+        if fallen or upper_bound < floor * _LOW_SEASON:
             verdict, code = "breach", "under_floor"
         else:
             code = "maybe_season"
