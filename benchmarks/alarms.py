@@ -1,21 +1,19 @@
 """How often the default rules cry wolf in the tidy world, and whether their intervals hold.
 
-python -m benchmarks.alarms [--years 200] [--only healthy]
+python -m benchmarks.alarms [--runs 200] [--only healthy]
 """
 
-import argparse
 import tomllib
 from collections import Counter
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
 from datetime import date
-from functools import partial
 from pathlib import Path
 from statistics import fmean
 
 import numpy as np
 
 from benchmarks.in_memory import Loop
+from benchmarks.scenarios import main
 from evalcore.config.file import parse_config
 from evalcore.rules.contact.effect import effect_of
 from evalcore.rules.records.journal import AlertChange, Incident
@@ -32,6 +30,10 @@ class Scenario:
     traits: Traits
     threshold: float = 0.25
     floor: float | None = None
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} {self.traits.customers}"
 
 
 # The large base has a true list precision of 0.6, and so has the small one where the floor is 0.5.
@@ -141,18 +143,5 @@ def report(scenario: Scenario, runs: list[Run]) -> None:
     print(f"  an effect is ever claimed: {share(sum(r.effect_claimed for r in runs), years)}", flush=True)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--years", type=int, default=200)
-    parser.add_argument("--first-seed", type=int, default=1000)
-    parser.add_argument("--only", default="", help="run the scenarios whose name and size contain this")
-    parser.add_argument("--processes", type=int)
-    options = parser.parse_args()
-    with ProcessPoolExecutor(options.processes) as pool:
-        for scenario in (each for each in SCENARIOS if options.only in f"{each.name} {each.traits.customers}"):
-            seeds = range(options.first_seed, options.first_seed + options.years)
-            report(scenario, list(pool.map(partial(run, scenario), seeds)))
-
-
 if __name__ == "__main__":
-    main()
+    main(__doc__, SCENARIOS, run=run, report=report, first_seed=1000)

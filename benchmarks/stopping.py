@@ -1,17 +1,14 @@
 """How many bad lists go out before the pause, and how often a sound model is paused, in the harder worlds.
 
-python -m benchmarks.stopping [--runs 200] [--only useless] [--first-seed 20000]
+python -m benchmarks.stopping [--runs 200] [--only useless] [--first-seed 30000]
 
 A run in "mixed" worlds draws up to three of `evalcore.simulation.worlds.WORLDS` by its seed.
 """
 
-import argparse
 import tomllib
 from collections import Counter
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
 from datetime import date
-from functools import partial
 from pathlib import Path
 from statistics import fmean
 
@@ -19,9 +16,10 @@ import numpy as np
 
 from benchmarks.alarms import precision_of, share, truth
 from benchmarks.in_memory import Loop
+from benchmarks.scenarios import main
 from evalcore.config.file import parse_config
 from evalcore.rules.records.journal import AlertChange, Incident
-from evalcore.rules.schedule import WEEK
+from evalcore.rules.schedule import DAY, WEEK
 from evalcore.simulation.exports import CONFIG
 from evalcore.simulation.subscribers import Subscribers, Traits
 from evalcore.simulation.worlds import WORLDS, mix
@@ -46,27 +44,34 @@ class Scenario:
     fidelity: float = 1
     scores: str = ""  # "shuffled" or "reversed", under a new name
     sound: bool = False  # it stays over its floor, so that any pause is false
+    every: str = "week"  # the schedule. A daily list is capped at 30, so that a week has about as many contacts
 
     @property
     def title(self) -> str:
         worlds = "mixed" if self.worlds else "tidy"
-        return f"{self.name}, {self.traits.customers}, {worlds}, retrained {self.retrained}"
+        return f"{self.name}, {self.traits.customers}, {worlds}, retrained {self.retrained}, every {self.every}"
 
 
 FALLS = [
     Scenario("falls to 0.3", LARGE, 0.5, AT_SIX_TENTHS, sharpness=0.67),
-    Scenario("falls to 0.4", LARGE, 0.5, AT_SIX_TENTHS, sharpness=0.82),
+    Scenario("falls to 0.4", LARGE, 0.5, AT_SIX_TENTHS, sharpness=0.8),
     Scenario("useless", LARGE, None, AT_SIX_TENTHS, fidelity=0),
     *(Scenario("sound", base, None, HARDER, sound=True) for base in (LARGE, MIDDLE, SMALL)),
 ]
 SCENARIOS = [
     *(replace(scenario, retrained=often) for scenario in FALLS for often in ("never", "weekly")),
-    Scenario("falls to 0.55", LARGE, 0.5, sharpness=0.955, sound=True),
-    Scenario("falls to 0.55", LARGE, 0.5, retrained="weekly", sharpness=0.975, sound=True),  # its noise costs 0.02
+    Scenario("falls to 0.55", LARGE, 0.5, sharpness=0.965, sound=True),
+    Scenario("falls to 0.55", LARGE, 0.5, retrained="weekly", sharpness=0.985, sound=True),  # its noise costs 0.02
     *(Scenario(how, LARGE, 0.5, AT_SIX_TENTHS, retrained="weekly", scores=how) for how in ("shuffled", "reversed")),
     *(Scenario("useless", base, None, retrained="weekly", fidelity=0) for base in (MIDDLE, SMALL)),
     Scenario("useless, all on the 1st", mix(LARGE, "all_on_the_first"), retrained="weekly", fidelity=0),
     Scenario("sound, floor 0.5", LARGE, 0.5, AT_SIX_TENTHS, retrained="monthly", sound=True),
+    *(
+        Scenario("sound", base, None, HARDER, retrained="monthly", sound=True, every=every)
+        for every in ("day", "month")
+        for base in (MIDDLE, SMALL)
+    ),
+    *(Scenario("useless", LARGE, None, AT_SIX_TENTHS, fidelity=0, every=every) for every in ("day", "month")),
 ]
 
 
@@ -83,6 +88,9 @@ class Run:
 
 def run(scenario: Scenario, seed: int) -> Run:
     values = tomllib.loads(CONFIG.format(timezone="UTC", threshold=0.25)) | {"models": {"approval": "automatic"}}
+    values["schedule"] = {"every": scenario.every}
+    if scenario.every == "day":
+        values["contact"]["cap"] = 30
     if scenario.floor:
         values["acceptance"] = {"precision": scenario.floor}
     config, rng = parse_config(values, Path()), np.random.default_rng(seed)
@@ -90,14 +98,17 @@ def run(scenario: Scenario, seed: int) -> Run:
     traits = mix(scenario.traits, *worlds)
     if scenario.retrained != "never":
         traits = mix(traits, f"{scenario.retrained}_retraining")
-    start = date(2026, 1, 4) + WEEK * (seed % 52)  # so that every season gets to be the reference
-    base, fell = Subscribers(traits, start, config.zone, seed), start + WEEK * HEALTHY_WEEKS
+    schedule = config.schedule
+    start = schedule.batch_on(date(2026, 1, 4) + WEEK * (seed % 52))  # so that every season gets to be the reference
+    fell = schedule.after(start + WEEK * HEALTHY_WEEKS - DAY)
+    end = start + WEEK * YEAR if scenario.sound else fell + WEEK * LONGEST_FALL
+    base = Subscribers(traits, start, config.zone, seed)
     loop = Loop(base, config)
-    for week in range(YEAR if scenario.sound else HEALTHY_WEEKS + LONGEST_FALL):
-        if week == HEALTHY_WEEKS:
+    while base.batch_date < end:
+        if base.batch_date == fell:
             base.fidelity, base.sharpness = scenario.fidelity, scenario.sharpness
         batch = base.batch()
-        if week >= HEALTHY_WEEKS and scenario.scores:
+        if base.batch_date >= fell and scenario.scores:
             spoilt = rng.permutation(batch.scores) if scenario.scores == "shuffled" else 1 - batch.scores
             batch = replace(batch, scores=spoilt)
         loop.week(batch)
@@ -132,21 +143,10 @@ def report(scenario: Scenario, runs: list[Run]) -> None:
     else:
         lists = sorted(each.bad_lists for each in runs if not each.paused_while_sound)
         median, ninetieth = (lists[int(np.ceil(share * len(lists))) - 1] for share in (0.5, 0.9))
-        print(f"  bad lists: median {median:g}, 90th percentile {ninetieth:g}, most {lists[-1]:g}", flush=True)
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--runs", type=int, default=200)
-    parser.add_argument("--first-seed", type=int, default=20_000)
-    parser.add_argument("--only", default="", help="run the scenarios whose title contains this")
-    parser.add_argument("--processes", type=int)
-    options = parser.parse_args()
-    with ProcessPoolExecutor(options.processes) as pool:
-        for scenario in (each for each in SCENARIOS if options.only in each.title):
-            seeds = range(options.first_seed, options.first_seed + options.runs)
-            report(scenario, list(pool.map(partial(run, scenario), seeds)))
+        print(f"  bad lists: median {median:g}, 90th percentile {ninetieth:g}, most {lists[-1]:g}")
+        print(f"  runs with at most 2, 3 and 5: {[sum(count <= most for count in lists) for most in (2, 3, 5)]}")
+        print(f"  never paused: {sum(np.isinf(lists))} of {len(lists)}", flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    main(__doc__, SCENARIOS, run=run, report=report, first_seed=30_000)

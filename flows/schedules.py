@@ -1,7 +1,5 @@
 """When each flow runs, in the config's zone. `serve` and prefect.yaml both take it from here."""
 
-from zoneinfo import ZoneInfo
-
 from evalcore.config.file import load_config
 from evalcore.rules.schedule import Schedule
 
@@ -27,9 +25,6 @@ def crons_of(schedule: Schedule) -> dict[str, str | None]:
         MONTHLY_COMPARISON: "30 7 1 * *",
         MANUAL_BACKFILL: None,
     }
-
-
-CRONS = crons_of(Schedule(ZoneInfo("UTC")))
 
 
 def deployment_values(config: str | None = None) -> dict[str, str]:

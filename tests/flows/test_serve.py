@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 import httpx
 import psutil
 import pytest
-from evalcore.flows.schedules import CRONS
+from evalcore.flows.schedules import FLOWS, crons_of
 
 from evalcore.jobs.contact.gate import gate
 from evalcore.rules.schedule import WEEK
@@ -44,7 +44,8 @@ def test_serve_catches_up_keeps_to_itself_and_stops_cleanly_in_the_middle_of_a_r
     customers = team.deliver(fault="blank_column")["customer_id"].tolist()
     serving = site.start(CLI, "serve", "--port", site.port)
     site.until(lambda: "Serving." in site.output())
-    assert site.schedules() == {flow: [(cron, team.config.timezone)] if cron else [] for flow, cron in CRONS.items()}
+    crons = crons_of(team.config.schedule)
+    assert site.schedules() == {flow: [(cron, team.config.timezone)] if cron else [] for flow, cron in crons.items()}
 
     catching_up = site.ask("flow_runs/filter", {"flow_runs": {"name": {"any_": ["catch-up"]}}})
     assert {site.ended(run)["type"] for run in catching_up} == {"COMPLETED"}, site.output()
@@ -84,7 +85,7 @@ def test_serve_uses_a_configured_server_and_stops_on_ctrl_c(site, local_prefect)
     serving.send_signal(signal.SIGINT)
     assert (serving.wait(240), gone(children)) == (0, True), site.output()
     assert "Starting a Prefect server" not in site.output()
-    assert set(site.deployments("europe")) == set(CRONS)
+    assert set(site.deployments("europe")) == set(FLOWS)
 
 
 def test_a_run_that_is_stopped_while_it_starts_up_pages_nobody(site, local_prefect):

@@ -10,12 +10,12 @@ from datetime import UTC, date, datetime
 import pytest
 from evalcore.flows.compare import monthly_comparison
 from evalcore.flows.context import simulated
-from evalcore.flows.schedules import CRONS
+from evalcore.flows.schedules import crons_of
 from evalcore.flows.weekly import daily_evaluation, manual_backfill, sunday_check
 from prefect.server.schemas.schedules import CronSchedule
 
 from evalcore.jobs.contact.gate import gate
-from evalcore.rules.schedule import DAY, WEEK
+from evalcore.rules.schedule import DAY, WEEK, Schedule
 from evalcore.sources.batches import read_batch
 from tests.support.receivers import PASSWORD, Webhook, eventually
 from tests.support.team import Team
@@ -235,7 +235,7 @@ def test_clock_changes_and_a_sunday_that_is_saturday_in_utc(zone, sunday, first_
     first_try, last_try, week_ends = (datetime.fromisoformat(f"{at}:00Z") for at in (first_try, last_try, week_ends))
 
     def starts_of(flow):
-        schedule = CronSchedule(cron=CRONS[flow.name], timezone=zone)
+        schedule = CronSchedule(cron=crons_of(Schedule(UTC))[flow.name], timezone=zone)
         starts = schedule._get_dates_generator(n=50, start=first_try - DAY, end=first_try + DAY)
         return [datetime.fromtimestamp(at.timestamp(), UTC) for at in starts]  # plain datetimes, as the clock gives
 
@@ -249,3 +249,11 @@ def test_clock_changes_and_a_sunday_that_is_saturday_in_utc(zone, sunday, first_
     assert run(sunday_check, team, first_try).result().headline == "Contact is open"
     assert list(team.history().released) == [sunday]
     assert [gate(team.programme, at).open for at in (week_ends - DAY / 86400, week_ends)] == [True, False]
+
+
+@pytest.mark.parametrize(("every", "on"), [("day", 1), ("week", 4), ("week", 7), ("month", 28)])
+def test_the_check_is_scheduled_on_the_batch_dates_and_no_other_days(every, on):
+    schedule, first, last = Schedule(UTC, every, on), date(2026, 1, 20), date(2026, 3, 5)
+    cron = CronSchedule(cron=crons_of(schedule)[sunday_check.name], timezone="UTC")
+    starts = cron._get_dates_generator(n=1000, start=schedule.instant(first), end=schedule.instant(last + DAY))
+    assert sorted({at.date() for at in starts}) == schedule.between(first, last)

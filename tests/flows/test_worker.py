@@ -6,7 +6,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from evalcore.flows.schedules import CRONS
+from evalcore.flows.schedules import crons_of
 
 from evalcore.jobs.contact.gate import gate
 from evalcore.store.database import open_store
@@ -35,7 +35,8 @@ def site(tmp_path_factory):
 
 def test_all_four_flows_are_deployed_in_the_configs_zone(site):
     zone = site.team.config.timezone
-    assert site.schedules() == {flow: [(cron, zone)] if cron else [] for flow, cron in CRONS.items()}
+    crons = crons_of(team.config.schedule)
+    assert site.schedules() == {flow: [(cron, zone)] if cron else [] for flow, cron in crons.items()}
     assert {each["work_pool_name"] for each in site.deployments().values()} == {"churnwatch"}
 
 

@@ -5,7 +5,7 @@ from evalcore.rules.records.checks import Check, Finding
 from evalcore.rules.records.facts import Command, Fact, fact, first_few
 from evalcore.rules.records.journal import Incident, Reading
 from evalcore.rules.triggers.declaration import Evidence, Judgement, Present, Resuming, Trigger
-from evalcore.rules.triggers.state import from_faults, from_readings
+from evalcore.rules.triggers.state import from_faults, from_readings, since_all_clear
 from evalcore.rules.weeks import by_week
 
 _NEAR_LIMIT = 0.75  # of its limit: a PSI above this does not end a review of drift
@@ -110,7 +110,7 @@ def _drift_reading(check: Check) -> Reading:
 def _drift(present: Present) -> Judgement:
     withdrawn = withdrawn_versions(present.history)
     checks = [check for check in present.history.batches.values() if check.version not in withdrawn]
-    readings = [max(map(_drift_reading, reversed(week)), key=_gravity) for week in by_week(checks)]
+    readings = since_all_clear(by_week(checks), lambda week: max(map(_drift_reading, reversed(week)), key=_gravity))
     return from_readings(readings, fact("drift.waiting"), clear_after=2)
 
 

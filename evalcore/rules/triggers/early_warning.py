@@ -3,19 +3,21 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
+from functools import cache, partial
 from math import hypot
 
 import numpy as np
 
 from evalcore.rules.models.record import judged_from
 from evalcore.rules.models.reference import reference_of
+from evalcore.rules.records.checks import Check
 from evalcore.rules.records.facts import fact
 from evalcore.rules.records.history import History
 from evalcore.rules.records.journal import Reading
 from evalcore.rules.records.scorecards import EarlyScore
 from evalcore.rules.triggers.declaration import Judgement, Present, Trigger
 from evalcore.rules.triggers.pooled import PRECISION_RULES
-from evalcore.rules.triggers.state import from_readings
+from evalcore.rules.triggers.state import from_readings, since_all_clear
 from evalcore.rules.weeks import a_week_apart
 from evalcore.stats.estimate import Z95, Estimate
 from evalcore.stats.intervals import standard_error
@@ -48,17 +50,20 @@ class _Reference:
 
 def _early_warning(present: Present) -> Judgement:
     """Each batch is held to the stricter of the programme's reference and its version's own."""
-    history, readings = present.history, []
+    history = present.history
     since = judged_from(history, PRECISION_RULES)
-    versions = {check.version for check in present.stream}
-    references = {version: _reference(history, version) for version in (None, *versions)}
-    for check in a_week_apart(present.stream):
-        week = history.early_scores.get(check.id)
-        both = (references[None], references[check.version])
-        formed = [reference for reference in both if reference and reference.last < check.batch_date]
-        if week and formed and check.batch_date >= since:
-            strictest = max(formed, key=lambda reference: reference.area.level if reference.area else 0)
-            readings.append(_judge(week, strictest))
+    reference_for = cache(partial(_reference, history))
+
+    def read(check: Check) -> Reading | None:
+        both = (reference_for(None), reference_for(check.version))
+        references = [reference for reference in both if reference and reference.last < check.batch_date]
+        if not references:
+            return None
+        strictest = max(references, key=lambda reference: reference.area.level if reference.area else 0)
+        return _judge(history.early_scores[check.id], strictest)
+
+    checks = [check for check in a_week_apart(present.stream) if check.batch_date >= since]
+    readings = since_all_clear([check for check in checks if check.id in history.early_scores], read)
     return from_readings(readings, fact("early.waiting"), clear_after=2)
 
 

@@ -30,16 +30,20 @@ def state_after(verdicts: Iterable[Verdict | Literal["marginal"]], *, fire_after
     return state
 
 
-def since_all_clear(weeks: Sequence[Judged], read: Callable[[Judged], Reading]) -> list[Reading]:
+def since_all_clear(weeks: Sequence[Judged], read: Callable[[Judged], Reading | None]) -> list[Reading]:
     """The readings of `weeks`, oldest first, from the last run of oks that clears any trigger.
 
-    Nothing before such a run bears on today's state, so a long and quiet history costs no time.
+    Nothing before such a run bears on today's state, so a long and quiet history costs no time. `read` gives None
+    for a week that has nothing to judge.
     """
     readings: list[Reading] = []
     oks = 0
     for week in reversed(weeks):
-        readings.append(read(week))
-        oks = oks + 1 if _verdict(readings[-1]) == "ok" else 0
+        reading = read(week)
+        if reading is None:
+            continue
+        readings.append(reading)
+        oks = oks + 1 if _verdict(reading) == "ok" else 0
         if oks == LONGEST_CLEARING:
             break
     return readings[::-1]
