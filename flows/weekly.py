@@ -22,19 +22,19 @@ log = logging.getLogger(__name__)
 
 @monitored
 def sunday_check(config: str | None = None) -> Summary:
-    """Checks this week's batch, and permits or pauses contact. A pause is a successful run."""
+    """Checks the current batch, and permits or pauses contact. A pause is a successful run."""
     return supervise(config, _check)
 
 
 @monitored
 def daily_evaluation(config: str | None = None) -> Summary:
-    """Catches up on missed Sundays, scores what has matured, applies the triggers and sends messages."""
+    """Catches up on missed batches, scores what has matured, applies the triggers and sends messages."""
     return supervise(config, _evaluate)
 
 
 @monitored
-def manual_backfill(first: date, last: date, config: str | None = None) -> Summary:
-    """Freezes, checks and scores the Sundays from `first` to `last`. It only measures."""
+def manual_backfill(first: date | None = None, last: date | None = None, config: str | None = None) -> Summary:
+    """Freezes, checks and scores the batches from `first` to `last`, or all that are there. It only measures."""
 
     def work(programme: Programme, now: datetime) -> Summary:
         result = backfill(programme, now, first, last)
@@ -46,7 +46,7 @@ def manual_backfill(first: date, last: date, config: str | None = None) -> Summa
             f"Broken: {_days(tuple(result.broken))}",
             f"Scored: {_days(result.labels.scored)}",
         )
-        return Summary(f"Sundays backfilled: {len(result.checked)}", lines, result.report)
+        return Summary(f"Batches backfilled: {len(result.checked)}", lines, result.report)
 
     return supervise(config, work)
 
@@ -112,5 +112,5 @@ def _caught_up(missed: CaughtUp) -> list[str]:
 
 def _days(days: tuple[date, ...]) -> str:
     if len(days) > 4:
-        return f"{len(days)} Sundays from {days[0]} to {days[-1]}"
+        return f"{len(days)} batches from {days[0]} to {days[-1]}"
     return ", ".join(map(str, days)) or "none"

@@ -2,12 +2,15 @@ import sqlite3
 from contextlib import closing
 from datetime import UTC, date, datetime, timedelta
 
+import duckdb
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn import metrics
 
+import evalcore
 from evalcore.config.file import load_config
+from evalcore.jobs.admin import init
 from evalcore.jobs.contact.gate import gate
 from evalcore.jobs.monitor.backfill import backfill
 from evalcore.jobs.monitor.check import check
@@ -15,6 +18,7 @@ from evalcore.jobs.programme import Programme
 from evalcore.jobs.publish.show import show
 from evalcore.sources.batches import read_batch
 from evalcore.sources.feed import read_complete_through
+from evalcore.store.views import METRIC_COLUMNS, metric_rows
 from examples import online_retail
 
 FIRST_SUNDAY = date(2011, 4, 10)
@@ -85,6 +89,47 @@ def test_backfilled_weeks_equal_scikit_learn_and_the_last_week_is_released(confi
     checked = check(Programme(config), now)
     assert (checked.open, checked.check.findings) == (True, ())
     assert len(gate(Programme(config), now).customers) == 200 - checked.check.holdouts
+
+
+def scored_table(purchases, cutoffs):
+    """Every batch in one table, with a score that rises with the days since the last purchase."""
+    batches = [online_retail.features_at(purchases, cutoff).assign(scored_on=cutoff.date()) for cutoff in cutoffs]
+    table = pd.concat(batches).reset_index()
+    return table.assign(score=(table["days_since_purchase"] + 10) / (100 + 10 * table["orders"]))
+
+
+@pytest.mark.parametrize("way", ["Parquet table", "monthly partitions", "DuckDB query", "DataFrame"])
+def test_each_way_in_equals_scikit_learn_with_no_edit(purchases, buyers, tmp_path, monkeypatch, no_pages, way):
+    cutoffs = pd.date_range("2011-06-01", periods=4, freq="MS" if way == "monthly partitions" else "W-THU")
+    scores, log = scored_table(purchases, cutoffs), purchases[["customer_id", "purchased_at"]].drop_duplicates()
+    if way == "DataFrame":
+        terms = {"threshold": 0.2, "cost": 10, "save_rate": 0.25, "value": 200}
+        terms |= {"date_column": "scored_on", "occurred_at": "purchased_at", "churn_is": "no_event"}
+        figures = evalcore.backtest(scores, log, complete_through="2011-12-08", pages=False, **terms).metrics
+    else:
+        log.to_parquet(tmp_path / "log.parquet")
+        places = {"sample": tmp_path / "scores.parquet", "labels": tmp_path / "log.parquet"}
+        if way == "DuckDB query":
+            with duckdb.connect(tmp_path / "shop.duckdb") as database:
+                database.execute("CREATE TABLE scored AS FROM scores; CREATE TABLE orders AS FROM log")
+            monkeypatch.setenv("CHURNWATCH_SOURCE_URL", "duckdb:///shop.duckdb")
+            places = {"sample": None, "query": "SELECT * FROM scored", "labels_query": "SELECT * FROM orders"}
+        else:
+            scores.to_parquet(places["sample"], partition_cols=["scored_on"] if way == "monthly partitions" else None)
+        monkeypatch.setattr(init, "get_localzone_name", lambda: "Europe/London")
+        with Programme(load_config(init.init(tmp_path / "churnwatch.toml", **places).path)) as programme:
+            backfill(programme, datetime.now(UTC))
+            figures = pd.DataFrame(metric_rows(programme.store, programme.name), columns=METRIC_COLUMNS)
+    values = figures.set_index(["batch_date", "metric"])["value"]
+    assert set(figures["batch_date"]) == set(cutoffs.date)
+    for day, batch in scores.groupby("scored_on"):
+        churned = ~batch["customer_id"].astype(str).isin(buyers(day, day + timedelta(days=30)))
+        for name, oracle in [
+            ("roc_auc", metrics.roc_auc_score),
+            ("average_precision", metrics.average_precision_score),
+            ("brier", metrics.brier_score_loss),
+        ]:
+            assert values[day, name] == pytest.approx(oracle(churned, batch["score"]), abs=1e-12)
 
 
 def test_scrambling_everything_from_a_cutoff_on_leaves_its_batch_unchanged(purchases):

@@ -51,11 +51,14 @@ class Source(Section):
 
 class Batches(Source):
     date_column: Name | None = Field(None, description="The column of batch dates, where one table holds every batch.")
-    score: Name = Field("score", description="The column of churn probabilities, 0 to 1.")
+    score: Name = Field("score", description="The column of churn scores.")
+    score_is: Literal["probability", "rank"] = Field(
+        "probability", description="What the score is. A rank is any number, and higher is riskier."
+    )
     listed: Name | None = Field(None, description="A yes/no column: audit this submitted list, not build one.")
     model_version: Name | None = Field(None, description="The column that names the scoring model.")
     features_as_of: Name | None = Field(None, description="A time column that may not pass the cutoff.")
-    due_hour: int = Field(12, ge=0, le=24, description="A batch delivered after this local hour on Sunday is late.")
+    due_hour: int = Field(12, ge=0, le=24, description="A batch delivered after this local hour of its date is late.")
 
 
 class CompleteThrough(Section):

@@ -1,38 +1,51 @@
 """Checks on the dates and words that people pass to the jobs."""
 
 import re
+from collections.abc import Container, Iterable
 from datetime import date, datetime
 
 from evalcore.config.schema import Config
 from evalcore.errors import UsageError
 
-MOST_BATCHES = 1560
+MOST_YEARS = 30
 # What the pages, messages and docs print where a person must fill something in.
 _PLACEHOLDER = re.compile(r"NAME|TEXT|REASON|VERSION|FILE|\$USER|<[A-Za-z _-]+>|[.…\s]+")
 
 
-def require_batch_date(day: date, now: datetime, config: Config) -> date:
-    """Returns `day` if it is a batch date that has begun."""
+def require_batch_date(day: date, now: datetime, config: Config, *, on_record: Container[date] = ()) -> date:
+    """Returns `day` if it is a batch date that has begun, or one `on_record` from an earlier schedule."""
+    if day in on_record:
+        return day
     schedule = config.schedule
     before, latest = schedule.batch_on(day), schedule.current(now)
     if day != before:
-        raise UsageError(f"{day} is a {day:%A}, and a batch is a Sunday. The one before it is {before}.")
+        raise UsageError(
+            f"{day} is a {day:%A}, and batches are due {schedule.batch_days}. The one before it is {before}."
+        )
     if day > latest:
-        raise UsageError(f"{day} has not begun in {config.timezone}. The latest Sunday is {latest}.")
+        raise UsageError(f"{day} has not begun in {config.timezone}. The latest batch date is {latest}.")
     return day
 
 
-def require_range(first: date, last: date, now: datetime, config: Config) -> list[date]:
-    """The batch dates from `first` to `last` that have begun. There must be at least one."""
+def require_range(
+    first: date, last: date, now: datetime, config: Config, *, on_record: Iterable[date] = ()
+) -> list[date]:
+    """The batch dates from `first` to `last` that have begun. There must be at least one.
+
+    The dates `on_record` count too, though the schedule may have changed since.
+    """
     if first > last:
         raise UsageError(f"{first} is after {last}. Give the earlier date first.")
-    latest = config.schedule.current(now)
-    days = config.schedule.between(first, min(last, latest)) if first <= latest else []
+    schedule = config.schedule
+    latest = schedule.current(now)
+    if (min(last, latest) - first).days > MOST_YEARS * 365:
+        raise UsageError(f"{first} to {last} is over the limit of {MOST_YEARS} years. Check the years.")
+    recorded = [day for day in on_record if first <= day <= last]
+    days = sorted({*schedule.between(first, min(last, latest)), *recorded})
     if not days:
-        raise UsageError(f"No Sunday that has begun lies from {first} to {last}. The latest Sunday is {latest}.")
-    if len(days) > MOST_BATCHES:
         raise UsageError(
-            f"{first} to {last} is {len(days):,} weeks, over the limit of {MOST_BATCHES:,}. Check the years."
+            f"No batch date that has begun lies from {first} to {last}. "
+            f"Batches are due {schedule.batch_days}, and the latest is {latest}."
         )
     return days
 

@@ -32,8 +32,13 @@ SENTENCES = {
     "Correct the cell, or {section}.date_format.",
     "unreadable.ambiguous_date": "Its day and month could be either way round. "
     'Set {section}.date_format to "{day_first}" or "{month_first}".',
-    "unreadable.number_as_date": "It is a bare number, such as a spreadsheet's day count or Unix time. "
+    "unreadable.number_as_date": "It is a bare number, such as a spreadsheet's day count. "
     "Export it as in 2026-09-30 14:05.",
+    "unreadable.unix_time": 'It is a bare number. If that is Unix time, set {section}.time_unit = "{unit}".',
+    "unreadable.other_time_unit": "In the unit that {section}.time_unit declares, it is no time from 1971 to 2998. "
+    'Set that to "s" for numbers of 10 digits, or "ms" for 13.',
+    "unreadable.other_zone": "The clocks of {zone} did not go by {letters} at that time. Set {section}.timezone to the "
+    "zone that is meant, or export the times with an offset such as -06:00.",
     "unreadable.not_a_date": "It is not a real date written year first, as in 2026-09-30 14:05. "
     'Correct it, or set {section}.date_format, as in "%d %b %Y".',
 }

@@ -1,6 +1,7 @@
 """Reads the label feed and the contact log. A misread event is a wrong label, so any doubt here stops the run."""
 
 import difflib
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from zoneinfo import ZoneInfo
 
@@ -17,6 +18,7 @@ from evalcore.rules.records.facts import Fact, fact
 from evalcore.rules.unreadable import for_error
 from evalcore.sources.cells.text import mask, read_categories, read_ids, spelling
 from evalcore.sources.cells.times import read_times
+from evalcore.sources.owner import naming_owner
 from evalcore.sources.reader import read_table
 from evalcore.sources.table import Table
 from evalcore.stats.arrays import Bools
@@ -25,11 +27,13 @@ from evalcore.stats.arrays import Bools
 _EARLIEST = np.datetime64("1971", "us")
 _LATEST = np.datetime64("2999", "us")
 
+TableReader = Callable[..., Table]  # takes the arguments of `read_table`
 
-def read_labels(config: Config) -> Events:
+
+def read_labels(config: Config, read: TableReader = read_table) -> Events:
     """Cancellations, or purchases and visits where churn is their absence.
 
-    Under `labels.ignore_case` the keys are those of the ids in lower case.
+    Under `labels.ignore_case` the keys are those of the ids in lower case. `read` gives the raw table.
     """
     labels = config.labels
     rows = _read_rows(
@@ -40,6 +44,7 @@ def read_labels(config: Config) -> Events:
         time_column=labels.occurred_at,
         suspended=labels.suspended,
         started_at=labels.started_at,
+        read=read,
     )
     if labels.ignore_case:
         rows = replace(rows, ids=pc.utf8_lower(rows.ids))
@@ -75,6 +80,7 @@ def _read_rows(
     time_column: str,
     suspended: Suspended | None = None,
     started_at: str | None = None,
+    read: TableReader = read_table,
 ) -> _Rows:
     """Reads a log, and raises if a column is absent or a cell unreadable. `time_key` is `time_column`'s config key."""
     needed = {"customer_id": source.customer_id, time_key: time_column}
@@ -82,8 +88,16 @@ def _read_rows(
         needed["suspended.column"] = suspended.column
     if started_at:
         needed["started_at"] = started_at
-    table = read_table(config, source, section=section, wanted=list(needed.values()))
-    _refuse_absent(table, needed)
+    with naming_owner(source):
+        table = read(config, source, section=section, wanted=list(needed.values()))
+        _refuse_absent(table, needed)
+        return _typed(table, config, time_column=time_column, suspended=suspended, started_at=started_at)
+
+
+def _typed(
+    table: Table, config: Config, *, time_column: str, suspended: Suspended | None, started_at: str | None
+) -> _Rows:
+    source = table.request.source
     ids, bad_ids = read_ids(table, source.customer_id)
     at, bad_times = _real_times(table, time_column, config.zone)
     starts, bad_starts = None, None

@@ -7,16 +7,19 @@ import hashlib
 import re
 import unicodedata
 from contextlib import suppress
-from datetime import date, datetime, time, timezone
+from datetime import UTC, date, datetime, time, timezone
 from zoneinfo import ZoneInfo
 
 from evalcore.config.schema import Config
 from evalcore.config.sources import Labels
+from evalcore.digest import digest
 from evalcore.errors import NotDelivered, SourceError
 from evalcore.rules.schedule import DAY
-from evalcore.sources.cells.date_forms import declared_forms, literal_offset
+from evalcore.sources.cells.date_forms import abbreviations, declared_forms, literal_offset, offset_under
 from evalcore.sources.formats.files import decoded, opened
+from evalcore.sources.formats.places import list_parts, plain_file
 from evalcore.sources.formats.sql import run_query
+from evalcore.sources.owner import naming_owner
 
 _KEY = "labels.complete_through"
 _END_OF_DAY = time(23, 59)
@@ -24,6 +27,16 @@ _END_OF_DAY = time(23, 59)
 
 def read_complete_through(config: Config) -> date:
     """The last local day for which the feed declares that it holds every event."""
+    if not config.labels.complete_through.declared:
+        raise NotDelivered(
+            f"{_KEY} is not set, so no label can mature, and contact will pause for want of them. Under [labels], "
+            'add complete_through = { lag_days = 2 }, or { file = "..." } with the last day that the log covers.'
+        )
+    with naming_owner(config.labels):
+        return _declared_day(config)
+
+
+def _declared_day(config: Config) -> date:
     labels, declared = config.labels, config.labels.complete_through
     if declared.date:
         return declared.date
@@ -33,7 +46,7 @@ def read_complete_through(config: Config) -> date:
             text = decoded(file.read(), declared.encoding, name=path.name, section=_KEY)
         return _day(text, labels, origin=path.name, zone=config.zone)
     with run_query(config, declared.query or "", url_env=labels.url_env, key=f"{_KEY}.query") as result:
-        columns = result.next_columns(2)
+        columns = result.first_columns(2)
         if len(columns) > 1 or (columns and len(columns[0]) > 1):
             raise SourceError(f"{_KEY}.query returns several values. Make it return one: the last complete day.")
     if not columns or columns[0][0] is None:
@@ -42,18 +55,27 @@ def read_complete_through(config: Config) -> date:
 
 
 def labels_fingerprint(config: Config) -> str | None:
-    """A digest of the label file's bytes. A query has none: only running it tells whether its rows changed."""
-    if config.labels.path is None:
+    """A digest of the label file's bytes, or of its parts' names, sizes and times.
+
+    A query has none: only running it tells whether its rows changed.
+    """
+    labels = config.labels
+    if labels.path is None:
         return None
-    with opened(config.resolve(config.labels.path), "labels.path") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+    with naming_owner(labels):
+        path = plain_file(config, labels.path)
+        if path:
+            with opened(path, "labels.path") as file:
+                return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+        listing = list_parts(config, labels.path, section="labels", success_file=labels.success_file)
+    return digest([(part.path, part.size, str(part.modified)) for part in listing.parts])[:32]
 
 
 def _day(text: str, labels: Labels, *, origin: str, zone: ZoneInfo) -> date:
     """The day that `text` names. A time gives the last day that had ended by then in `zone`, the programme's."""
     text = unicodedata.normalize("NFKC", text).strip("\ufeff\"' \t\r\n")
     with suppress(ValueError, OverflowError):
-        moment = _moment(text, labels.date_format)
+        moment = _zoned_moment(text, labels, ZoneInfo(labels.timezone or zone.key))
         if moment.tzinfo is None:
             feed_zone = labels.timezone or zone.key
             # A system with no type for days writes a local day as its midnight.
@@ -69,6 +91,23 @@ def _day(text: str, labels: Labels, *, origin: str, zone: ZoneInfo) -> date:
         f"{origin} {mistake}. It should hold only the last complete day, "
         "as in 2026-09-30 or in the form that labels.date_format declares."
     )
+
+
+def _zoned_moment(text: str, labels: Labels, zone: ZoneInfo) -> datetime:
+    """`_moment`, which may also be in the labels' `time_unit`, or end in one of the zone's own abbreviations."""
+    if labels.time_unit and re.fullmatch(r"\d{9,13}(\.\d+)?", text):
+        moment = datetime.fromtimestamp(float(text) / (1000 if labels.time_unit == "ms" else 1), UTC)
+        if not 1971 <= moment.year < 2999:
+            raise ValueError("it is in another unit")
+        return moment
+    bare, _, letters = text.rpartition(" ")
+    if letters not in abbreviations(zone) or letters in (labels.date_format or ""):
+        return _moment(text, labels.date_format)
+    shown = _moment(bare, labels.date_format and labels.date_format.replace(" %Z", ""))
+    offset = offset_under(letters, shown, zone)
+    if offset is None:
+        raise ValueError("the zone's clocks did not go by that abbreviation then")
+    return shown.replace(tzinfo=timezone(offset))
 
 
 def _moment(text: str, date_format: str | None) -> datetime:

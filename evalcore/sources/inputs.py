@@ -3,13 +3,23 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, datetime
 from typing import TYPE_CHECKING, Protocol
 
 from evalcore.config.schema import Config
 
 if TYPE_CHECKING:
-    from evalcore.rules.batch import Delivery, Events
+    from evalcore.rules.batch import Delivery, Events, OptOuts
+
+
+class PastBatches(Protocol):
+    """The batches of many dates."""
+
+    def dates(self) -> list[date]:
+        """The dates that have a batch, in order, whether or not they are the schedule's."""
+
+    def batch(self, batch_date: date) -> Delivery:
+        """The scored customers of that date."""
 
 
 class Sources(Protocol):
@@ -18,8 +28,14 @@ class Sources(Protocol):
     def batch(self, batch_date: date) -> Delivery:
         """The scored customers of that date."""
 
+    def past(self, span: tuple[date, date] | None) -> PastBatches:
+        """The batches from the first to the last date of `span`, or all. One table of them is read only once."""
+
     def complete_through(self) -> date:
-        """The last local day for which the label feed holds every event."""
+        """The last local day for which the label feed holds every event. It is not asked under `lag_days`."""
+
+    def labels_written(self) -> datetime | None:
+        """When the labels were last written, if that is known. It is asked only under `lag_days`."""
 
     def labels_fingerprint(self) -> str | None:
         """Changes whenever the labels do. None if only reading them can tell."""
@@ -29,6 +45,9 @@ class Sources(Protocol):
 
     def contacts(self) -> Events:
         """The contacts that the sender says it made. It is asked only if the config has a contact log."""
+
+    def opt_outs(self) -> OptOuts:
+        """The customers whom `[contact.exclude]` names. It is asked only if that has a path or a query."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +62,21 @@ class ConfiguredSources:
 
         return read_batch(self.config, batch_date)
 
+    def past(self, span: tuple[date, date] | None) -> PastBatches:
+        """Reads `[batches]` for many dates."""
+        from evalcore.sources.past import read_past
+
+        return read_past(self.config, span)
+
+    def labels_written(self) -> datetime | None:
+        """The time of the newest label file. A query has none."""
+        from evalcore.sources.formats.places import last_written
+
+        labels = self.config.labels
+        if labels.path is None:
+            return None
+        return last_written(self.config, labels.path, section="labels", success_file=labels.success_file)
+
     def complete_through(self) -> date:
         """Reads `labels.complete_through`."""
         from evalcore.sources.feed import read_complete_through
@@ -50,7 +84,7 @@ class ConfiguredSources:
         return read_complete_through(self.config)
 
     def labels_fingerprint(self) -> str | None:
-        """A digest of the label file. A query has none."""
+        """A digest of the label files. A query has none."""
         from evalcore.sources.feed import labels_fingerprint
 
         return labels_fingerprint(self.config)
@@ -66,3 +100,9 @@ class ConfiguredSources:
         from evalcore.sources.events import read_contacts
 
         return read_contacts(self.config)
+
+    def opt_outs(self) -> OptOuts:
+        """Reads `[contact.exclude]`."""
+        from evalcore.sources.exclusions import read_opt_outs
+
+        return read_opt_outs(self.config)

@@ -1,28 +1,20 @@
 """Reads a configured source, whichever kind it is, into a table."""
 
-import gzip
-import os
-import zlib
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import UTC, date, datetime
-from pathlib import Path
-from typing import BinaryIO
+from datetime import date
 
 from evalcore.config.schema import Config
-from evalcore.config.sources import Source
-from evalcore.errors import SourceError
-from evalcore.sources import limits
-from evalcore.sources.formats.csv_file import count_lines, read_csv
-from evalcore.sources.formats.files import opened
-from evalcore.sources.formats.header import HEAD_ROWS
-from evalcore.sources.formats.parquet_file import read_parquet
+from evalcore.config.sources import Batches, Source
+from evalcore.errors import NotDelivered
+from evalcore.sources.dated import DatedTable, outside
+from evalcore.sources.formats.any_file import read_file
+from evalcore.sources.formats.parts import joined, read_parts
+from evalcore.sources.formats.places import list_parts, plain_file, with_date
 from evalcore.sources.formats.query_rows import read_query
-from evalcore.sources.formats.xlsx_file import read_xlsx
-from evalcore.sources.table import Request, Table
+from evalcore.sources.owner import naming_owner
+from evalcore.sources.table import Request, Skipping, Table
 from evalcore.sources.where import rows_where
-
-_UNMEASURED_BYTES = 2**28  # a text file of this size or more is measured before it is held
 
 
 def read_table(
@@ -31,60 +23,49 @@ def read_table(
     """Those of the `wanted` columns that the source has, in the rows that its `where` keeps.
 
     `section` is the config table that declares the source. `batch_date` fills `{date}` in a path and `:date` in a
-    query.
+    query, and picks the rows of a table that has a `date_column`.
     """
-    names = tuple(dict.fromkeys((*wanted, *source.where)))
+    with naming_owner(source):
+        if batch_date and isinstance(source, Batches) and source.date_column:
+            skipping = outside(config, batch_date, batch_date)
+            dated = read_dated(config, wanted, skipping=skipping, batch_date=batch_date)
+            table = dated.rows_of(batch_date)
+            if table is None:
+                raise dated.absence(batch_date)
+            return table
+        parts, request = read_source(config, Request(source, section, _with_where(wanted, source)), batch_date)
+        return joined(rows_where(parts, request, wanted), request)
+
+
+def read_dated(
+    config: Config, wanted: Sequence[str], *, skipping: Skipping | None = None, batch_date: date | None = None
+) -> DatedTable:
+    """The `wanted` columns of a table of batches, ready to be divided by date."""
+    source = config.batches
+    wanted = (*wanted, source.date_column or "")
+    request = Request(source, "batches", _with_where(wanted, source), skipping=skipping)
+    with naming_owner(source):
+        parts, request = read_source(config, request, batch_date)
+        return DatedTable(rows_where(parts, request, wanted), request, config)
+
+
+def read_source(config: Config, request: Request, batch_date: date | None = None) -> tuple[list[Table], Request]:
+    """The source's raw parts, and the request with the name that they go by. A file or a query is one part."""
+    source = request.source
     if source.path is None:
-        table = read_query(config, Request(source, section, names), batch_date)
-    else:
-        location = source.path
-        if batch_date:
-            location = location.replace("{date}", batch_date.isoformat())
-        path = config.resolve(location)
-        table = read_file(path, Request(source, section, names, file_name=path.name))
-    return rows_where(table, tuple(wanted))
+        return [read_query(config, request, batch_date)], request
+    location = with_date(source.path, batch_date)
+    path = plain_file(config, location)
+    if path:
+        request = replace(request, file_name=path.name)
+        return [read_file(path, request)], request
+    listing = list_parts(config, location, section=request.section, success_file=source.success_file)
+    request = replace(request, file_name=listing.name)
+    parts = read_parts(listing, request)
+    if list_parts(config, location, section=request.section, success_file=source.success_file).parts != listing.parts:
+        raise NotDelivered(f"{listing.name} changed while it was read. Run again once its writer has finished.")
+    return parts, request
 
 
-def read_file(path: Path, request: Request) -> Table:
-    """The requested columns of one file, read in the format that its name ends in."""
-    with opened(path, f"{request.section}.path") as file:
-        modified = datetime.fromtimestamp(os.fstat(file.fileno()).st_mtime, UTC)
-        match path.suffix.lower():
-            case ".parquet" | ".pq":
-                table = read_parquet(path, request)
-            case ".xlsx" | ".xlsm":
-                table = read_xlsx(file, request)
-            case ".xls" | ".xlsb" | ".ods" | ".numbers" | ".zip" | ".json" | ".jsonl":
-                raise SourceError(f"{path.name} is in a format that is not read. Save it as CSV, Parquet or xlsx.")
-            case ".gz":
-                table = read_csv(_gunzip(file, request), request)
-            case _:
-                table = read_csv(_text_within_limits(file, request), request)
-    return replace(table, modified=modified)
-
-
-def _gunzip(file: BinaryIO, request: Request) -> bytes:
-    try:
-        with gzip.GzipFile(fileobj=file) as stream:
-            return _text_within_limits(stream, request)
-    except (EOFError, zlib.error, gzip.BadGzipFile):
-        raise SourceError(f"{request.name} is cut short or is not gzip. Deliver it again.") from None
-
-
-def _text_within_limits(stream: BinaryIO | gzip.GzipFile, request: Request) -> bytes:
-    """All of a text file. A large one is measured first, a block at a time, so that refusing it takes little memory."""
-    data = stream.read(_UNMEASURED_BYTES)
-    if len(data) < _UNMEASURED_BYTES:
-        return data
-    size = lines = 0
-    while data:
-        size += len(data)
-        line_ends = count_lines(data)
-        if not line_ends and len(data) > limits.LINE_BYTES:
-            raise SourceError(f"{request.name} has a row of over {limits.LINE_BYTES:,} bytes. Export it again as CSV.")
-        lines += line_ends
-        rows = lines - HEAD_ROWS  # some of the first lines may stand above the header
-        limits.check(request.name, size=size, rows=rows, cells=rows * len(request.wanted))
-        data = stream.read(2 * limits.LINE_BYTES)
-    stream.seek(0)
-    return stream.read(size)
+def _with_where(wanted: Sequence[str], source: Source) -> tuple[str, ...]:
+    return tuple(dict.fromkeys((*wanted, *source.where)))

@@ -2,9 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import date, datetime
 from typing import Literal, Self
 
 import numpy as np
@@ -19,6 +19,16 @@ from evalcore.sources import limits
 from evalcore.stats.arrays import Bools, Ints
 
 UTC_SUFFIX = re.compile(r"[\s_(（\[-]+(UTC|GMT)[)）\]]?\s*$", re.IGNORECASE)  # `Canceled At (UTC)`, `ended_utc`
+PART_ROWS = 2**40  # in a table made of parts, a row's place is this times its part's number, plus its own
+
+
+@dataclass(frozen=True)
+class Skipping:
+    """Lets a reader pass over the partitions, row groups and rows that one column shows to be of no use."""
+
+    column: str
+    needed: Callable[["Table"], Bools]  # which rows are, given that column alone
+    dates_met: set[date]  # filled in by `needed`, so that a message can tell of dates that were passed over
 
 
 @dataclass(frozen=True)
@@ -30,6 +40,7 @@ class Request:
     wanted: tuple[str, ...]
     file_name: str | None = None  # None for a query
     every_column: bool = False  # also read the others, under their own names
+    skipping: Skipping | None = None
 
     @property
     def origin(self) -> Fact | str:
@@ -53,6 +64,7 @@ class Table:
     unit: Literal["row", "line"] = "row"
     notes: tuple[Fact, ...] = ()  # what was passed over
     modified: datetime | None = None
+    parts: tuple[Fact | str, ...] = ()  # the name of each, if it is made of several
 
     def __len__(self) -> int:
         return len(self.places)
@@ -63,10 +75,11 @@ class Table:
 
     def place(self, rows: Bools) -> Fact:
         """Where the first of these rows stands."""
-        number = int(self.places[rows.argmax()])
+        part, number = divmod(int(self.places[rows.argmax()]), PART_ROWS)
+        origin = self.parts[part] if self.parts else self.request.origin
         if self.unit == "line":
-            return fact("place.line", number=number, origin=self.request.origin)
-        return fact("place.row", number=number, origin=self.request.origin)
+            return fact("place.line", number=number, origin=origin)
+        return fact("place.row", number=number, origin=origin)
 
     def unreadable(self, column: str, rows: Bools, cause: Fact) -> Unreadable | None:
         """The account of a column's unreadable `rows`, or None if there are none."""
@@ -89,13 +102,17 @@ class Table:
         """This table without these rows."""
         if not rows.any():
             return self
-        first = int(rows.argmax())
-        if rows[first:].all():  # the last rows can be cut off without a copy
-            columns = {name: cells[:first] for name, cells in self.columns.items()}
-        else:
-            keep = pa.array(~rows)
-            columns = {name: cells.filter(keep) for name, cells in self.columns.items()}
-        return replace(self, columns=columns, places=self.places[~rows])
+        return self.only(~rows)
+
+    def only(self, rows: Bools) -> Self:
+        """A table of just these rows. Rows that stand together are not copied."""
+        first, count = int(rows.argmax()) if len(rows) else 0, int(np.count_nonzero(rows))
+        if rows[first : first + count].all():
+            columns = {name: cells[first : first + count] for name, cells in self.columns.items()}
+            return replace(self, columns=columns, places=self.places[first : first + count])
+        keep = pa.array(rows)
+        columns = {name: cells.filter(keep) for name, cells in self.columns.items()}
+        return replace(self, columns=columns, places=self.places[rows])
 
 
 def numbered(first: int, count: int) -> Ints:

@@ -3,6 +3,7 @@
 import difflib
 import re
 import unicodedata
+from collections.abc import Sequence
 from dataclasses import replace
 from decimal import Decimal
 
@@ -11,30 +12,33 @@ import numpy as np
 from evalcore.errors import SourceError
 from evalcore.rules.unreadable import for_error
 from evalcore.sources.cells.text import read_categories, spelling
-from evalcore.sources.table import Table
+from evalcore.sources.table import Request, Table
 from evalcore.stats.arrays import Bools
 
 _WRITTEN_AS_FLOAT = re.compile(r"-?\d+(\.\d+(e[-+]?\d{1,3})?|e[-+]\d{1,3})")  # but 007 and 1e5 are codes
 
 
-def rows_where(table: Table, wanted: tuple[str, ...]) -> Table:
-    """The `wanted` columns of the rows that have one of the declared values in every `where` column.
+def rows_where(parts: list[Table], request: Request, wanted: Sequence[str]) -> list[Table]:
+    """Of each part, the `wanted` columns of the rows that have one of the declared values in every `where` column.
 
     Values compare as categories are spelt, whatever their letter case, and "" stands for a blank cell.
     """
-    request = table.request
     if not request.source.where:
-        return table
-    kept = np.ones(len(table), bool)
+        return parts
+    total = sum(map(len, parts))
+    kept = [np.ones(len(part), bool) for part in parts]
     for name in request.source.where:
-        kept &= _matching_rows(table, name)
-        if len(table) and not kept.any():
+        kept = [rows & _matching_rows(part, name) for part, rows in zip(parts, kept, strict=True)]
+        if total and not any(rows.any() for rows in kept):
             raise SourceError(
-                f"{request.section}.where keeps none of the {len(table):,} rows of {request.name}. "
+                f"{request.section}.where keeps none of the {total:,} rows of {request.name}. "
                 f"Compare its values for {name!r} with those in that column."
             )
-    columns = {name: cells for name, cells in table.columns.items() if name in wanted}
-    return replace(table, columns=columns).without(~kept)
+    tables = []
+    for part, rows in zip(parts, kept, strict=True):
+        columns = {name: cells for name, cells in part.columns.items() if name in wanted}
+        tables.append(replace(part, columns=columns).only(rows))
+    return tables
 
 
 def _compared(value: str, decimal: str) -> str:

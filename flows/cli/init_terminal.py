@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from .terminal_screen import Screen
@@ -14,15 +15,22 @@ def proposal(proposed: Proposal) -> None:
     """Prints the columns that `init` chose, and what is left to edit."""
     screen, columns = Screen(), proposed.columns
     screen.item("", f"Wrote {proposed.path}.", style="bold", whole=True)
-    chosen = {
+    dates, labels = proposed.dates, proposed.labels if proposed.has_labels else {}
+    chosen: dict[str, Sequence[str | None]] = {
+        "Batches": [f"{len(dates):,}, from {dates[0]} to {dates[-1]}" if len(dates) > 1 else None],
+        "Schedule": [" on ".join(map(str, proposed.schedule.values())) if dates else None],
+        "Batch date": [proposed.date_column],
         "Customer id": [columns.customer_id],
         "Score": [columns.score],
         "Model version": [columns.model_version],
         "Submitted list": [columns.listed],
         "Features as of": [columns.features_as_of],
+        "Consent": columns.consents.columns,
         "Numeric": columns.numeric,
         "Categorical": columns.categorical,
         "Left out": [f"{unused.column} ({unused.reason})" for unused in columns.left_out],
+        "Event's id": [labels.get("customer_id")],
+        "Event's time": [labels.get("occurred_at")],
     }
     for label, names in chosen.items():
         if any(names):
@@ -31,4 +39,5 @@ def proposal(proposed: Proposal) -> None:
     for place, sentence in enumerate(proposed.to_edit, 1):
         screen.item(f"  {place}. ", sentence)
     screen.heading()
-    screen.labelled("Next", "churnwatch check", whole=True)
+    first = f"edit {proposed.path.name}, then run " if proposed.must_edit else ""
+    screen.labelled("Next", first + proposed.next_command, whole=True)

@@ -35,8 +35,15 @@ def demo(
 
 
 def init(
-    sample: Annotated[Path | None, typer.Argument(help="A batch to propose the columns from.")] = None,
-    encoding: Annotated[str | None, typer.Option(metavar="NAME", help="The batches' encoding. Default: UTF-8.")] = None,
+    sample: Annotated[
+        str | None, typer.Argument(help="Your scores: one batch or all, as a file, a folder, a glob or a URL.")
+    ] = None,
+    labels: Annotated[str | None, typer.Option(metavar="PATH", help="Your log of cancellations or purchases.")] = None,
+    query: Annotated[
+        str | None, typer.Option(metavar="SQL", help="Every batch, from the database in $CHURNWATCH_SOURCE_URL.")
+    ] = None,
+    labels_query: Annotated[str | None, typer.Option(metavar="SQL", help="The log, from that database.")] = None,
+    encoding: Annotated[str | None, typer.Option(metavar="NAME", help="The files' encoding. Default: UTF-8.")] = None,
     config: ConfigOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -44,14 +51,17 @@ def init(
 
     \b
     Examples:
-      churnwatch init data/scores_2026-11-01.csv
+      churnwatch init scores.parquet --labels cancellations.csv
+      churnwatch init --query "SELECT * FROM scores" --labels-query "SELECT * FROM orders"
       churnwatch init data/scores_2026-11-01.csv --encoding gb18030
     """
     from evalcore.jobs.admin.init import init as start_programme
 
     from . import init_terminal
 
-    proposal = start_programme(config_path(config), sample, encoding)
+    proposal = start_programme(
+        config_path(config), sample, encoding, labels=labels, query=query, labels_query=labels_query
+    )
     if as_json:
         print_json(proposal)
     else:

@@ -1,4 +1,4 @@
-"""The commands of the weekly loop."""
+"""The commands that check and score batches."""
 
 import sys
 from datetime import date
@@ -11,9 +11,7 @@ from evalcore.errors import ChurnwatchError
 from . import documents
 from .common import (
     ConfigOption,
-    FirstDay,
     JsonOption,
-    LastDay,
     exit_by_gate,
     now,
     parse_day,
@@ -25,14 +23,14 @@ from .common import (
 
 def check(
     batch_date: Annotated[
-        date | None, typer.Argument(parser=parse_day, metavar="SUNDAY", help="Default: the latest Sunday.")
+        date | None, typer.Argument(parser=parse_day, metavar="DATE", help="Default: the latest batch date.")
     ] = None,
     config: ConfigOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Check a Sunday's batch, and permit or pause contact.
+    """Check a batch, and permit or pause contact.
 
-    Exits 0 if contact is open and 3 if it is closed. A past Sunday is only measured, and exits 3.
+    Exits 0 if contact is open and 3 if it is closed. A past batch is only measured, and exits 3.
 
     \b
     Examples:
@@ -89,14 +87,24 @@ def evaluate(
             terminal.evaluation(result, programme.config.zone)
 
 
-def backfill(first: FirstDay, last: LastDay, config: ConfigOption = None, as_json: JsonOption = False) -> None:
-    """Freeze, check and score past Sundays.
+def backfill(
+    first: Annotated[
+        date | None, typer.Argument(parser=parse_day, metavar="FROM", help="The first day. Default: the oldest batch.")
+    ] = None,
+    last: Annotated[
+        date | None, typer.Argument(parser=parse_day, metavar="TO", help="The last day. Default: the newest batch.")
+    ] = None,
+    config: ConfigOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Freeze, check and score past batches: all that are there, or those from FROM to TO.
 
-    It issues no permit, opens no incident and sends nothing. It is safe to interrupt and repeat. If a Sunday cannot
+    It issues no permit, opens no incident and sends nothing. It is safe to interrupt and repeat. If a batch cannot
     be read, the others are still recorded and it exits 1.
 
     \b
-    Example:
+    Examples:
+      churnwatch backfill
       churnwatch backfill 2026-01-04 2026-06-28
     """
     from evalcore.jobs.monitor.backfill import backfill as run

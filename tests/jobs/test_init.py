@@ -10,9 +10,11 @@ from evalcore.config.file import load_config, parse_config
 from evalcore.errors import SourceError, UsageError
 from evalcore.jobs.admin import init
 from evalcore.jobs.admin.init import write_config
+from evalcore.jobs.contact.gate import gate
 from evalcore.jobs.monitor.check import check
 from evalcore.jobs.programme import Programme
 from evalcore.sources.batches import read_batch
+from evalcore.sources.events import read_labels
 
 SUNDAY = date(2026, 9, 6)
 
@@ -36,7 +38,7 @@ def test_with_no_sample_the_config_is_valid_and_its_threshold_is_break_even(tmp_
 
 def test_every_commented_key_is_a_real_one(propose):
     proposal, _ = propose("customer_id,score,spend,plan\na,0.5,1,pro\nb,0.2,2,basic\n")
-    text = re.sub(r"(?m)^# (?!query)(\w+ = |\[\w+\]$)", r"\1", proposal.path.read_text(encoding="utf-8"))
+    text = re.sub(r"(?m)^# (?!query)(\w+ = |\[[\w.]+\]$)", r"\1", proposal.path.read_text(encoding="utf-8"))
     assert parse_config(tomllib.loads(text), proposal.path).scorecard.baseline == "spend"
 
 
@@ -100,11 +102,11 @@ def test_ids_dates_prose_and_outcomes_are_not_proposed_as_features(tmp_path, suf
     [
         ("data/scores_2026-09-06.csv", "data/scores_{date}.csv"),
         ("2026-09-06/scores.csv", "{date}/scores.csv"),
-        ("scores_2026-09-07.csv", "scores_2026-09-07.csv"),
+        ("scores_2026-19-07.csv", "scores_2026-19-07.csv"),
         ("my scores (2).csv", "my scores (2).csv"),
     ],
 )
-def test_a_sunday_in_the_samples_name_becomes_the_placeholder_and_the_sample_is_still_found(propose, name, pattern):
+def test_a_date_in_the_samples_name_becomes_the_placeholder_and_the_sample_is_still_found(propose, name, pattern):
     proposal, config = propose("customer_id,score\na,0.5\n", name)
     assert config.batches.path == pattern
     assert any("batches.path" in step for step in proposal.to_edit) == ("{date}" not in pattern)
@@ -230,3 +232,173 @@ def test_the_telco_file_with_a_score_goes_through_check_with_no_edit(propose, sh
     assert np.isnan(delivery.batch.numeric["TotalCharges"]).sum() == 11
     result = check(Programme(config), datetime.now(UTC))
     assert (result.open, result.check.list_size) == (True, 200)
+
+
+THURSDAYS = pd.date_range("2026-01-01", periods=4, freq="7D")
+
+
+def table_of(days, **columns):
+    rng = np.random.default_rng(0)
+    joined = pd.date_range("2025-01-01", periods=5).repeat(10)
+    batch = pd.DataFrame({"msisdn": [f"m{row}" for row in range(50)], "joined": joined, "plan": ["a", "b"] * 25})
+    batches = [batch.assign(day=day, score=rng.random(50), model=f"v{row // 2}") for row, day in enumerate(days)]
+    return pd.concat(batches).assign(**columns)
+
+
+@pytest.fixture
+def start(tmp_path, monkeypatch):
+    """Runs `init` in a folder with this table, and this log if one is given."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(init, "get_localzone_name", lambda: "America/New_York")
+
+    def run(table, log=None, log_name="log.csv"):
+        table.to_csv("all.csv", index=False)
+        if log is not None:
+            (tmp_path / log_name).write_text(log)
+        return write_config(tmp_path / "churnwatch.toml", "all.csv", labels=log and log_name)
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("days", "schedule"),
+    [
+        (THURSDAYS, {"every": "week", "on": "thursday"}),
+        (THURSDAYS.tz_localize("UTC"), {"every": "week", "on": "thursday"}),
+        (THURSDAYS.strftime("%d/%m/%Y"), {"every": "week", "on": "thursday"}),
+        (pd.date_range("2026-01-01", periods=4), {"every": "day"}),
+        (pd.date_range("2026-01-01", periods=4, freq="MS"), {"every": "month", "on": 1}),
+    ],
+)
+def test_a_table_of_every_batch_gives_its_date_column_and_schedule(start, days, schedule):
+    proposal = start(table_of(days))
+    config = load_config(proposal.path)
+    assert (config.batches.date_column, proposal.schedule, proposal.must_edit) == ("day", schedule, False)
+    assert (config.batches.model_version, config.features.names) == ("model", ("plan",))
+    assert len(read_batch(config, date(2026, 1, 1)).batch) == 50
+    assert proposal.next_command == f"churnwatch check {proposal.dates[-1]}"
+
+
+@pytest.mark.parametrize(
+    ("table", "key"),
+    [
+        (table_of(pd.date_range("2026-01-01", periods=4, freq="ME")), "schedule.every"),
+        (table_of(["01/02/2026", "01/03/2026"]), "batches.date_format"),
+        (table_of(THURSDAYS).drop(columns="day").rename(columns={"msisdn": "customer_id"}), "batches.date_column"),
+        (
+            table_of(THURSDAYS, a=lambda t: t.day, b=lambda t: t.day + pd.Timedelta("1D")).drop(columns="day"),
+            "batches.date_column",
+        ),
+    ],
+)
+def test_dates_that_cannot_be_told_are_asked_for(start, table, key):
+    proposal = start(table)
+    assert proposal.must_edit and proposal.to_edit[0].startswith(f"{key} is empty")
+    with pytest.raises(UsageError, match=key):
+        load_config(proposal.path)
+
+
+@pytest.mark.parametrize(
+    ("name", "sample", "path"),
+    [
+        ("in/s_{date}.csv", "in", "in/s_{date}.csv"),
+        ("in/s_{date}.csv", "in/*.csv", "in/s_{date}.csv"),
+        ("in/s_{date}.csv", "in/s_2026-01-08.csv", "in/s_{date}.csv"),
+        ("in/{date}/a.csv", "in/", "in/{date}"),
+        ("in/dt={date}/a.csv", "in", "in"),
+    ],
+)
+def test_a_folder_of_batches_gives_a_config_that_reads_each(tmp_path, name, sample, path):
+    for day, batch in table_of(THURSDAYS.date).groupby("day"):
+        file = tmp_path / name.format(date=day)
+        file.parent.mkdir(parents=True, exist_ok=True)
+        batch.drop(columns="day").to_csv(file, index=False)
+    proposal = write_config(tmp_path / "churnwatch.toml", tmp_path / sample)
+    config = load_config(proposal.path)
+    assert (config.batches.path, proposal.dates, proposal.must_edit) == (path, tuple(THURSDAYS.date), False)
+    assert [len(read_batch(config, day).batch) for day in proposal.dates] == [50] * 4
+
+
+@pytest.mark.parametrize(
+    ("log", "keys"),
+    [
+        ("id,who,ended_at\ns1,m1,1768579080\ns2,m2,0\n", {"customer_id": "who", "time_unit": "s", "churn_is": "event"}),
+        (
+            "msisdn,InvoiceDate\nm1,1/16/2026 8:26\nm1,1/2/2026 9:00\n",
+            {"date_format": "%m/%d/%Y", "churn_is": "no_event"},
+        ),
+        ("msisdn,started,ended\nm1,2025-01-01,2026-01-16\nm2,2025-01-01,\n", {"started_at": "started"}),
+        ('msisdn,why,at\nm1,"said \\"no\\", left",2026-01-16\n', {"escape": "backslash", "occurred_at": "at"}),
+    ],
+)
+def test_the_label_file_gives_keys_that_read_it_and_the_next_step_is_a_backfill(start, log, keys):
+    proposal = start(table_of(THURSDAYS), log)
+    assert (proposal.labels | keys, proposal.next_command) == (proposal.labels, "churnwatch backfill")
+    assert str(read_labels(load_config(proposal.path)).at[-1]).startswith("2026-01-16")
+
+
+@pytest.mark.parametrize(
+    ("log", "key"),
+    [
+        ("msisdn,at\nm1,2026-01-02\nm1,2026-01-03\n", "churn_is"),
+        ("msisdn,cancelled_at,expires_at\nm1,2026-01-02,2026-02-01\n", "occurred_at"),
+        ("msisdn,cancelled_at\nm1,01/02/2026\n", "date_format"),
+    ],
+)
+def test_what_the_label_file_leaves_open_is_asked_for(start, log, key):
+    proposal = start(table_of(THURSDAYS), log)
+    assert proposal.must_edit and proposal.to_edit[0].startswith(f"labels.{key} is empty")
+    with pytest.raises(UsageError, match=rf"labels\.{key}"):
+        load_config(proposal.path)
+
+
+@pytest.mark.parametrize(
+    ("column", "contacted"), [("do_not_contact", "no"), ("OptedOut", "no"), ("opted_in", "yes"), ("sms_consent", "yes")]
+)
+def test_a_consent_column_is_no_feature_and_is_honoured_in_its_own_sense(tmp_path, no_pages, column, contacted):
+    batch = table_of([SUNDAY], score=0.5 - np.arange(50) / 500, **{column: ["yes", "no"] * 25}).drop(columns="day")
+    batch.to_csv(tmp_path / "scores.csv", index=False)
+    config = load_config(init.init(tmp_path / "churnwatch.toml", tmp_path / "scores.csv").path)
+    result = check(Programme(config), datetime.now(UTC))
+    handed_out = set(gate(Programme(config), datetime.now(UTC)).customers)
+    assert (config.features.names, result.check.list_size) == (("plan",), 25)
+    assert handed_out and handed_out <= set(batch["msisdn"][batch[column] == contacted])
+
+
+@pytest.mark.parametrize(
+    "columns", [{"dnc": [0, 1], "unsubscribed": [0, 1]}, {"consent": ["given", "withdrawn"]}, {"not_opted_in": [0, 1]}]
+)
+def test_consent_that_is_not_plain_is_asked_for(start, columns):
+    proposal = start(table_of(THURSDAYS, **{name: values * 100 for name, values in columns.items()}))
+    assert (proposal.must_edit, proposal.columns.numeric, proposal.columns.categorical) == (True, (), ("plan",))
+    with pytest.raises(UsageError, match=r"contact\.exclude\.column is empty"):
+        load_config(proposal.path)
+
+
+@pytest.mark.parametrize(
+    ("names", "score"),
+    [(("No", "Yes"), "Yes"), (("stayed", "exited"), "exited"), (("0", "1"), "1"), (("A", "B"), None)],
+)
+def test_of_two_class_probabilities_that_of_churn_is_the_score_and_neither_is_a_feature(start, names, score):
+    table = table_of(THURSDAYS).rename(columns={"score": names[1], "msisdn": "customer_id"})
+    columns = start(table.assign(**{names[0]: 1 - table[names[1]]})).columns
+    assert (columns.score, columns.numeric) == (score, ())
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "chosen"),
+    [
+        ("churn_score", np.arange(200) % 50 * 2, True),
+        ("logit", np.linspace(-4, 2, 200), True),
+        ("score", (np.arange(200) % 10 + 1) / 10, True),
+        ("risk_decile", np.arange(200) % 10 + 1, False),
+    ],
+)
+def test_a_score_that_is_no_probability_is_a_rank_and_a_deciles_direction_is_asked_for(start, name, values, chosen):
+    proposal = start(
+        table_of(THURSDAYS, credit_score=np.arange(200) % 7 + 600).drop(columns="score").assign(**{name: values})
+    )
+    written = tomllib.loads(proposal.path.read_text())
+    assert (written["batches"]["score"], written["batches"]["score_is"]) == (name if chosen else "", "rank")
+    assert written["features"]["numeric"] == ["credit_score"]
+    assert np.mean(values[-50:] >= written["contact"]["threshold"]) == 0.2

@@ -186,10 +186,9 @@ def test_a_missing_file_is_not_delivered(configure, sunday):
         read_batch(configure(), sunday)
 
 
-@pytest.mark.parametrize("name", ["a.parquet", "a.xlsx", "a.csv.gz", "a.xls", "."])
+@pytest.mark.parametrize("name", ["a.parquet", "a.xlsx", "a.csv.gz", "a.xls"])
 def test_a_file_that_is_not_what_its_name_says_is_refused(configure, tmp_path, sunday, name):
-    if name != ".":
-        (tmp_path / name).write_text(CLEAN)
+    (tmp_path / name).write_text(CLEAN)
     with pytest.raises(SourceError) as caught:
         read_batch(configure(batches={"path": name}), sunday)
     assert not isinstance(caught.value, NotDelivered)

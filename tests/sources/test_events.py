@@ -147,7 +147,7 @@ def test_a_format_that_is_not_strptime_is_a_config_mistake(feed, form):
         ("46266", "bare number"),
         ("2026-02-30", "not a real date"),
         ("2026-09-01 25:00", "not a real date"),
-        ("2026-09-01 10:00 CST", "not a real date"),
+        ("2026-09-01 10:00 EST", "did not go by EST"),
         ("now", "not a real date"),
     ],
 )

@@ -9,9 +9,10 @@ import pandas as pd
 import pytest
 
 from evalcore.errors import SourceError
-from evalcore.sources import limits, reader
+from evalcore.sources import limits
 from evalcore.sources.batches import read_batch
-from evalcore.sources.sample import propose_columns
+from evalcore.sources.formats import any_file
+from evalcore.sources.proposals.batches import propose_batches
 
 
 @pytest.mark.parametrize("column", ["customer_id", "plan", "spend"])
@@ -23,23 +24,23 @@ def test_a_parquet_column_with_no_agreed_spelling_is_refused_with_its_cast(deliv
         deliver(frame.assign(**{column: [value]}))
 
 
-def test_a_sample_leaves_a_binary_column_out(save, tmp_path):
+def test_a_sample_leaves_a_binary_column_out(save, configure):
     frame = pd.DataFrame({"customer_id": [b"\xff", b"\x0b"], "score": [0.1, 0.6]})
-    proposal = propose_columns(tmp_path / save("sample", frame))
+    proposal = propose_batches(configure(batches={"path": save("sample", frame)})).columns
     assert (proposal.customer_id, [left.column for left in proposal.left_out]) == (None, ["customer_id"])
 
 
 @pytest.mark.parametrize(("lowest", "score"), [(0.5, None), (0.05, "prediction_score")])
-def test_a_confidence_in_the_predicted_class_is_not_proposed_as_the_score(save, tmp_path, lowest, score):
+def test_a_confidence_in_the_predicted_class_is_not_proposed_as_the_score(save, configure, lowest, score):
     frame = pd.DataFrame({"customer_id": range(40), "prediction_score": np.linspace(lowest, 0.99, 40)})
-    proposal = propose_columns(tmp_path / save("sample", frame))
+    proposal = propose_batches(configure(batches={"path": save("sample", frame)})).columns
     assert (proposal.score, proposal.scores, proposal.numeric) == (score, ("prediction_score",), ())
     assert proposal.confidence == (None if score else "prediction_score")
 
 
 @pytest.mark.parametrize(("limit", "most"), [("BYTES", 30_000_000), ("ROWS", 5_000_000)])
 def test_an_oversize_gz_is_refused_without_being_held(configure, tmp_path, sunday, monkeypatch, limit, most):
-    monkeypatch.setattr(reader, "_UNMEASURED_BYTES", 2**16)
+    monkeypatch.setattr(any_file, "_UNMEASURED_BYTES", 2**16)
     monkeypatch.setattr(limits, "LINE_BYTES", 2**16)
     monkeypatch.setattr(limits, limit, most)
     (tmp_path / "a.gz").write_bytes(gzip.compress(b"customer_id,score\n" + b"a,0.5\n" * 6_000_000, 1))
@@ -55,7 +56,7 @@ def test_an_oversize_gz_is_refused_without_being_held(configure, tmp_path, sunda
 
 @pytest.mark.parametrize(("name", "pack"), [("a.gz", gzip.compress), ("a.csv", bytes)])
 def test_a_file_that_was_measured_first_is_read_whole(configure, tmp_path, sunday, monkeypatch, name, pack):
-    monkeypatch.setattr(reader, "_UNMEASURED_BYTES", 20)
+    monkeypatch.setattr(any_file, "_UNMEASURED_BYTES", 20)
     (tmp_path / name).write_bytes(pack(b"customer_id,score\na,0.5\nb,0.25\n"))
     assert sorted(read_batch(configure(batches={"path": name}), sunday).batch.scores) == [0.25, 0.5]
 

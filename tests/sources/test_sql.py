@@ -16,6 +16,7 @@ from evalcore.sources.batches import read_batch
 from evalcore.sources.events import read_labels
 from evalcore.sources.feed import read_complete_through
 from evalcore.sources.formats import query_rows
+from evalcore.sources.past import read_past
 from tests.support.mariadb import LACKING, PROGRAM, running_mariadb
 
 URL = "CHURNWATCH_SOURCE_URL"
@@ -44,13 +45,16 @@ def mariadb(lacking, tmp_path_factory):
         yield url
 
 
-@pytest.fixture(params=["sqlite", "postgresql", "mysql"])
+@pytest.fixture(params=["sqlite", "postgresql", "mysql", "duckdb"])
 def database(request, tmp_path, monkeypatch):
     """Fills a database and names it in the environment. Returns a function that runs statements as its owner."""
     schema = SCHEMA
     if request.param == "sqlite":
         url = f"sqlite:///{tmp_path}/source.db"
         monkeypatch.setenv(URL, "sqlite:///source.db")  # relative to the config
+    elif request.param == "duckdb":
+        url = f"duckdb:///{tmp_path}/source.duckdb"
+        monkeypatch.setenv(URL, "duckdb:///source.duckdb")
     elif request.param == "postgresql":
         server = request.getfixturevalue("postgres")
         monkeypatch.setenv(URL, server.url(server.create()))
@@ -59,7 +63,8 @@ def database(request, tmp_path, monkeypatch):
         url = request.getfixturevalue("mariadb")
         monkeypatch.setenv(URL, f"{url}/crm")
         schema = "DROP DATABASE IF EXISTS crm; CREATE DATABASE crm; USE crm;" + MYSQL_SCHEMA
-    engine = sa.create_engine(url)
+    pool = sa.NullPool if request.param == "duckdb" else sa.QueuePool  # DuckDB lets no reader in beside a writer
+    engine = sa.create_engine(url, poolclass=pool)
 
     def run(*statements):
         with engine.begin() as connection:
@@ -225,10 +230,17 @@ def test_a_sqlite_query_writes_no_file(database, attempt, tmp_path):
     assert [file.read_bytes() for file in tmp_path.iterdir()] == [before]
 
 
-def test_a_database_that_cannot_be_made_read_only_is_refused(ask, monkeypatch):
-    monkeypatch.setenv(URL, "mssql+pyodbc://")
-    with pytest.raises(UsageError, match="cannot be opened read-only"):
-        ask(WEEK)
+def test_the_database_picks_one_batch_from_a_table_of_all(database, configure, ask, sunday, monkeypatch):
+    config = configure(batches={"path": None, "query": "SELECT * FROM scores;", "date_column": "Scored On"})
+    past = read_past(config, None)
+    assert past.dates() == [date(2026, 8, 30), sunday]
+    monkeypatch.setattr(limits, "ROWS", 2)
+    assert read_batch(config, sunday).batch.digest() == past.batch(sunday).batch.digest() == ask(WEEK).batch.digest()
+    with pytest.raises(NotDelivered, match="run from 2026-08-30 to 2026-09-06"):
+        read_batch(config, date(2026, 9, 13))
+    database("UPDATE scores SET scored_on = NULL WHERE customer_id = 'NA'")
+    with pytest.raises(SourceError, match="no date in 1 of its rows"):
+        read_batch(config, sunday)
 
 
 @pytest.mark.parametrize("session", ["UTC", NEW_YORK, "Asia/Tokyo"])
@@ -241,14 +253,14 @@ def test_the_configs_zone_decides_whatever_the_sessions(database, configure, ask
     assert len(ask(at_the_cutoff, timezone=NEW_YORK).batch) == 2
 
 
-@pytest.mark.parametrize("database", ["postgresql", "mysql"], indirect=True)
+@pytest.mark.parametrize("database", ["postgresql", "mysql", "duckdb"], indirect=True)
 def test_the_date_begins_at_the_configs_midnight(database, ask):
     query = "SELECT customer_id, 0.5 AS score FROM cancellations WHERE zoned = :date"
     assert len(ask(query, date(2026, 10, 6)).batch) == 1
 
 
 @pytest.mark.parametrize("kind", ["date", "timestamp", "timestamptz"])
-@pytest.mark.parametrize("database", ["postgresql"], indirect=True)
+@pytest.mark.parametrize("database", ["postgresql", "duckdb"], indirect=True)
 def test_infinity_is_no_date(database, configure, kind):
     rows = "('a', 'infinity'), ('b', '-infinity'), ('c', '2026-10-06')"
     query = f"SELECT id AS customer_id, day::{kind} AS occurred_at FROM (VALUES {rows}) AS log (id, day)"
@@ -286,18 +298,19 @@ def test_a_value_with_no_agreed_spelling_is_refused_with_a_cast_that_works(datab
 def test_a_long_result_is_counted_before_the_rest_is_fetched(database, ask, monkeypatch, ending):
     monkeypatch.setattr(query_rows, "_FETCH_ROWS", 1)
     monkeypatch.setattr(query_rows, "_UNCOUNTED_ROWS", 0)
+    monkeypatch.setattr(query_rows, "_UNCOUNTED_ARROW_ROWS", 0)
     query = f"WITH past AS (SELECT * FROM scores WHERE scored_on <= :date) SELECT * FROM past{ending}"
     monkeypatch.setattr(limits, "ROWS", 3)
     assert len(ask(query).batch) == 3
     monkeypatch.setattr(limits, "ROWS", 2)
-    monkeypatch.setattr(query_rows, "_as_text", lambda *_: pytest.fail("a row was converted"))
+    monkeypatch.setattr(query_rows, "_chunks", lambda *_, **__: pytest.fail("a row was converted"))
     with pytest.raises(SourceError, match="limit of 2 rows"):
         ask(query)
 
 
-@pytest.mark.parametrize("database", ["postgresql"], indirect=True)
+@pytest.mark.parametrize("database", ["postgresql", "duckdb"], indirect=True)
 def test_a_database_error_that_quotes_an_id_is_not_passed_on(database, ask):
-    with pytest.raises(SourceError, match="InvalidTextRepresentation") as caught:
+    with pytest.raises(SourceError, match="the database reported") as caught:
         ask("SELECT customer_id::int FROM scores WHERE scored_on < :date")
     assert "C-1001" not in shown(caught)
 

@@ -80,6 +80,15 @@ class FrameSources:
             raise NotDelivered(f"There is no frame for {batch_date}.")
         return delivery_of(self.frames[batch_date], self.config)
 
+    def past(self, _span):
+        return self
+
+    def dates(self):
+        return sorted(self.frames)
+
+    def labels_written(self):
+        return None
+
     def complete_through(self):
         return self.through
 

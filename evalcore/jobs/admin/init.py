@@ -1,55 +1,81 @@
-"""Writes a first config, with its columns proposed from a sample batch, and makes its store."""
+"""Writes a first config, with its keys proposed from samples of the scores and the labels, and makes its store."""
 
 import json
+import os
 import re
 import secrets
+import shlex
 import tomllib
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from datetime import date
+from datetime import UTC, date, datetime
 from pathlib import Path
+from typing import Any
 from zoneinfo import ZoneInfo
 
 from tzlocal import get_localzone_name
 
 from evalcore.config.economics import Economics
-from evalcore.config.file import parse_config
-from evalcore.config.values import text_codec
+from evalcore.config.file import config_path, parse_config
+from evalcore.config.schema import Config
+from evalcore.config.timetable import Timetable
+from evalcore.config.values import expand_home, text_codec
 from evalcore.errors import ChurnwatchError, NeedsSetting, NotDelivered, SourceError, UsageError
+from evalcore.jobs.admin.init_questions import questions
 from evalcore.reports.templating import environment
-from evalcore.rules.schedule import Schedule
-from evalcore.sources.sample import ProposedColumns, propose_columns
+from evalcore.sources.cadence import Cadence, cadence_of
+from evalcore.sources.proposals.batches import ProposedBatches, propose_batches
+from evalcore.sources.proposals.columns import ProposedColumns
+from evalcore.sources.proposals.labels import ProposedLabels, propose_labels
 from evalcore.store.database import create_store
 from evalcore.store.identity import slug
 
 _ECONOMICS = Economics(cost=10, save_rate=0.25, value=200)
 _DATED_PATH = "data/scores_{date}.csv"
 
+Sample = str | Path | None  # a file, a folder, a glob or a URL
+
 
 @dataclass(frozen=True)
 class Proposal:
-    """What a first config says, and what is left for the user to fill in."""
+    """What a first config says, and what is left for the user to fill in. An empty value is left to the user."""
 
     path: Path  # the config that was written
-    batches_path: str
+    batches_path: str | None
+    query: str | None
+    date_column: str | None
+    dates: tuple[date, ...]  # of the batches in the sample
+    schedule: dict[str, str | int]
     timezone: str
     columns: ProposedColumns  # those chosen, and those left out with the reason
+    batches: dict[str, str]  # the keys of [batches] that say how it is written
+    labels: dict[str, str]  # the keys of [labels]
+    has_labels: bool  # they come from a sample, and are not examples
     to_edit: tuple[str, ...]  # what only the user can know, as sentences
+    must_edit: bool  # no command works until it is edited
+    next_command: str
     encoding: str | None
     name: str
     state_dir: str
 
 
-def init(path: Path, sample: Path | None, encoding: str | None = None) -> Proposal:
+def init(
+    path: Path,
+    sample: Sample,
+    encoding: str | None = None,
+    *,
+    labels: Sample = None,
+    query: str | None = None,
+    labels_query: str | None = None,
+) -> Proposal:
     """Writes a config and makes its store. If the store cannot be made, the config stays and the error says so."""
-    proposal = write_config(path, sample, encoding)
-    values = tomllib.loads(path.read_text(encoding="utf-8"))
-    # The store depends on the name and state_dir alone, so a score that is left to choose does not hold it up.
-    values["batches"] = {"path": proposal.batches_path}
-    del values["features"]
+    proposal = write_config(path, sample, encoding, labels=labels, query=query, labels_query=labels_query)
+    # The store depends on little, so a key that is left to choose does not hold it up.
+    place = {"query": proposal.query} if proposal.query else {"path": proposal.batches_path}
+    config = _bare_config(path, proposal.timezone, batches=place, name=proposal.name, state_dir=proposal.state_dir)
     try:
-        create_store(parse_config(values, path))
+        create_store(config)
     except ChurnwatchError as error:
         raise ChurnwatchError(
             f"Wrote {path}, but could not make its store. {error} Once that is mended, run `churnwatch create`."
@@ -57,45 +83,168 @@ def init(path: Path, sample: Path | None, encoding: str | None = None) -> Propos
     return proposal
 
 
-def write_config(path: Path, sample: Path | None, encoding: str | None = None) -> Proposal:
-    """Writes a commented config to `path`, which must not exist. It is valid, unless the score is left to choose."""
+def write_config(
+    path: Path,
+    sample: Sample,
+    encoding: str | None = None,
+    *,
+    labels: Sample = None,
+    query: str | None = None,
+    labels_query: str | None = None,
+) -> Proposal:
+    """Writes a commented config to `path`, which must not exist. It is valid, unless a key is left to choose.
+
+    The scores come from `sample` or `query`, and the events from `labels` or `labels_query`. Any may be left out.
+    """
     if path.exists():
         raise UsageError(f"{path} already exists, and is never overwritten. Move it, or pass another --config.")
+    if (sample and query) or (labels and labels_query):
+        raise UsageError("Give the scores as a path or as --query, and the labels as --labels or --labels-query.")
+    if ":date" in (query or ""):
+        raise UsageError("Give --query without :date, so that it returns every batch with its date.")
     try:
         encoding = None if encoding is None else text_codec(encoding)
     except ValueError as error:
         raise UsageError(f"--encoding {encoding}: {error}.") from None
-    columns = _read_sample(sample, encoding) if sample else ProposedColumns()
     zone = _machine_zone()
-    batches_path = _path_pattern(sample, path, Schedule(ZoneInfo(zone))) if sample else _DATED_PATH
+    batches_place, labels_place = _place(sample, query, path, encoding), _place(labels, labels_query, path, encoding)
+    batches = log = None
+    if batches_place:
+        with _about_a_sample():
+            batches = propose_batches(_bare_config(path, zone, batches=batches_place))
+    if labels_place:
+        with _about_a_sample():
+            log = propose_labels(_bare_config(path, zone, labels=labels_place), batches.ids if batches else None)
+
     name = _new_name(path)
     state_dir = _free_state_dir(path, name)
-    to_edit = list(_to_edit(sample, batches_path, zone, columns))
+    to_edit = list(questions(batches, log, zone))
     if path.stem == "churnwatch" and state_dir != "state":
         to_edit.append(
             f"state/ is in use, so this programme starts afresh in {state_dir}/. If this config replaces the one "
             "that used state/, set state_dir and name back to what that one had."
         )
+    found = batches or ProposedBatches(path=_DATED_PATH)
+    columns, date_column = found.columns, _date_column(found)
+    cadence = cadence_of(found.dates) if found.dates else Cadence("week", "sunday")
+    batches_keys = found.keys | ({"date_format": ""} if date_column and not found.dates else {})
+    labels_keys = _labels_keys(log, labels_place, columns)
+    unsettled = None in (columns.customer_id, columns.score, cadence) or not columns.consents.settled
     proposal = Proposal(
         path=path,
-        batches_path=batches_path,
+        batches_path=found.path,
+        query=query,
+        date_column=date_column,
+        dates=found.dates,
+        schedule=cadence.table if cadence else {"every": ""},
         timezone=zone,
         columns=columns,
+        batches=batches_keys,
+        labels=labels_keys,
+        has_labels=log is not None,
         to_edit=tuple(to_edit),
+        must_edit=unsettled or "" in (date_column, *batches_keys.values(), *labels_keys.values()),
+        next_command=_next_command(found, cadence, path, zone=ZoneInfo(zone), has_labels=log is not None),
         encoding=encoding,
         name=name,
         state_dir=state_dir,
     )
+    _write(proposal)
+    return proposal
+
+
+def _write(proposal: Proposal) -> None:
     templates = environment(keep_trailing_newline=True)
     templates.filters["toml"] = lambda value: json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
     text = templates.get_template("churnwatch.toml.j2").render(proposal=proposal, economics=_ECONOMICS)
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("x", encoding="utf-8") as file:
+        proposal.path.parent.mkdir(parents=True, exist_ok=True)
+        with proposal.path.open("x", encoding="utf-8") as file:
             file.write(text)
     except OSError as error:
-        raise ChurnwatchError(f"Cannot write {path}: {error.strerror}. Pass another --config.") from None
-    return proposal
+        raise ChurnwatchError(f"Cannot write {proposal.path}: {error.strerror}. Pass another --config.") from None
+
+
+def _place(sample: Sample, query: str | None, config: Path, encoding: str | None) -> dict[str, str]:
+    """The keys by which the config names a sample. A path is relative to the config if it lies in its folder."""
+    if not sample:
+        return {"query": query} if query else {}
+    location = os.fspath(sample)
+    if "://" not in location:
+        given = expand_home(location)
+        folder, file = config.parent.resolve(), given.parent.resolve() / given.name
+        location = (file.relative_to(folder) if file.is_relative_to(folder) else file).as_posix()
+        location = f"./{location}" if location.startswith("~") else location
+    return {"path": location, "encoding": encoding} if encoding else {"path": location}
+
+
+def _bare_config(path: Path, zone: str, **tables: Any) -> Config:
+    """A valid config with little but `tables` in it: enough to read a sample, or to make the store."""
+    values = {
+        "owner": "init",
+        "timezone": zone,
+        "labels": {"path": "labels.csv"},
+        "contact": {"threshold": _ECONOMICS.break_even},
+        "economics": _ECONOMICS.model_dump(),
+        **tables,
+        "batches": {"date_column": "date"} | tables.get("batches", {"path": _DATED_PATH}),
+    }
+    return parse_config(values, path)
+
+
+@contextmanager
+def _about_a_sample() -> Iterator[None]:
+    """Rewords the remedies that speak of a config, since there is none yet."""
+    try:
+        yield
+    except NotDelivered as error:
+        raise SourceError(re.sub(r"Deliver it, or correct \w+\.path\.$", "Correct its path.", str(error))) from None
+    except NeedsSetting as error:
+        if error.key.endswith(".encoding"):
+            raise SourceError(error.message.replace(error.key, "--encoding")) from None
+        raise SourceError(
+            f"{error} To get a config in which to set that key, run `churnwatch init` with no sample."
+        ) from None
+
+
+def _date_column(batches: ProposedBatches) -> str | None:
+    """None if the source needs none, and "" if the user must name it."""
+    needs_one = batches.rival_date_columns or batches.ids_repeat or batches.path is None
+    return batches.date_column or ("" if needs_one else None)
+
+
+def _labels_keys(log: ProposedLabels | None, place: dict[str, str], columns: ProposedColumns) -> dict[str, str]:
+    if log is None:
+        return {
+            "path": "data/cancellations.csv",
+            "customer_id": columns.customer_id or "customer_id",
+            "occurred_at": "cancelled_at",
+            "churn_is": "event",
+        }
+    keys = place | {"customer_id": log.customer_id or "", "occurred_at": log.occurred_at or ""} | log.keys
+    if log.format_in_doubt:
+        keys["date_format"] = ""
+    if log.started_at:
+        keys["started_at"] = log.started_at
+    return keys | {"churn_is": log.churn_is or ""}
+
+
+def _next_command(
+    batches: ProposedBatches, cadence: Cadence | None, path: Path, *, zone: ZoneInfo, has_labels: bool
+) -> str:
+    """`backfill` where there are past batches and labels to score them on. Otherwise `check` of the newest batch."""
+    schedule = Timetable.model_validate(cadence.table if cadence else {}).in_zone(zone)
+    current = schedule.current(datetime.now(UTC))
+    due = [day for day in batches.dates if day <= current and schedule.batch_on(day) == day]
+    dates_unknown = cadence is None or (_date_column(batches) is not None and not batches.dates)
+    words = ["churnwatch", "check"]
+    if has_labels and (dates_unknown or (due and due[0] < current)):
+        words = ["churnwatch", "backfill"]
+    elif due and due[-1] < current and not dates_unknown:
+        words.append(str(due[-1]))
+    if path.absolute() != config_path():
+        words += ["--config", str(path)]
+    return shlex.join(words)
 
 
 def _new_name(path: Path) -> str:
@@ -117,72 +266,8 @@ def _free_state_dir(path: Path, name: str) -> str:
     return "state"
 
 
-def _read_sample(sample: Path, encoding: str | None) -> ProposedColumns:
-    try:
-        return propose_columns(sample, encoding)
-    except NotDelivered:
-        raise SourceError(f"The sample {sample} is not there. Give the path of one week's scores.") from None
-    except NeedsSetting as error:
-        if error.key == "batches.encoding":
-            raise SourceError(error.message.replace(error.key, "--encoding")) from None
-        raise SourceError(
-            f"{error} To get a config in which to set that key, run `churnwatch init` with no sample."
-        ) from None
-
-
-def _path_pattern(sample: Path, config: Path, schedule: Schedule) -> str:
-    """The sample's path as the config gives it, with `{date}` for the last batch date that it names."""
-    folder, file = config.parent.resolve(), sample.parent.resolve() / sample.name
-    path = (file.relative_to(folder) if file.is_relative_to(folder) else file).as_posix()
-    folder_and_name = "/".join(path.split("/")[-2:])
-    for text in reversed(re.findall(r"\d{4}-\d\d-\d\d", folder_and_name)):
-        with suppress(ValueError, OverflowError):
-            day = date.fromisoformat(text)
-            if schedule.batch_on(day) == day:
-                return path.replace(text, "{date}")
-    return path
-
-
 def _machine_zone() -> str:
     try:
         return ZoneInfo(get_localzone_name() or "UTC").key
     except (KeyError, ValueError, OSError):
         return "UTC"
-
-
-def _to_edit(sample: Path | None, batches_path: str, zone: str, columns: ProposedColumns) -> Iterator[str]:
-    if sample is None:
-        yield "[batches] and [features]: name your weekly file and its columns."
-    else:
-        if columns.customer_id is None:
-            yield "batches.customer_id: no column of the sample looks like a customer id. Name it."
-        yield from _score_to_edit(columns)
-        if "{date}" not in batches_path:
-            yield (
-                "batches.path names one file, to be overwritten each week. To keep and backfill past weeks, "
-                "name each file by its Sunday, as in scores_2026-09-06.csv, and write {date} in its place."
-            )
-    yield "[labels]: name your log of cancellations, its columns, and the file with the last day that it covers."
-    yield "[economics] and contact.threshold hold example figures. Put in your own."
-    yield f"owner, and timezone if your Sundays are not those of {zone}."
-
-
-def _score_to_edit(columns: ProposedColumns) -> Iterator[str]:
-    others = ", ".join(repr(name) for name in columns.scores if name != columns.score)
-    if columns.confidence:
-        yield (
-            "batches.score is empty, and nothing runs until you name the probability of churn. "
-            f"{columns.confidence!r} is never under 0.5, so it may be the confidence in the predicted class. "
-            "Export the probability of churn itself."
-        )
-    elif columns.score is None and others:
-        yield (
-            "batches.score is empty, and nothing runs until you name the probability of churn (not of staying). "
-            f"The names do not settle it: {others}."
-        )
-    elif columns.score is None:
-        yield "batches.score: no column of the sample looks like a churn probability, 0 to 1. Add or name it."
-    elif others:
-        yield (
-            f"batches.score: {columns.score!r} was chosen over {others}. Confirm that it is the probability of churn."
-        )

@@ -5,11 +5,11 @@ from datetime import date, datetime
 from functools import partial
 
 from evalcore.config.schema import Config
-from evalcore.errors import SourceError
+from evalcore.errors import NotDelivered, SourceError, UsageError
 from evalcore.jobs.arguments import require_range
 from evalcore.jobs.commit import page_address
 from evalcore.jobs.monitor.archive import mend_outcomes
-from evalcore.jobs.monitor.inputs import open_feed, read_batches
+from evalcore.jobs.monitor.inputs import open_batches, open_feed, read_batches
 from evalcore.jobs.monitor.intake import PrunedBatch, measure_batch, require_own_files
 from evalcore.jobs.monitor.scoring import Scored, score_matured
 from evalcore.jobs.programme import Programme
@@ -23,6 +23,7 @@ from evalcore.rules.labels.trust import objection
 from evalcore.rules.records.checks import Check
 from evalcore.rules.records.facts import Fact
 from evalcore.rules.records.history import History
+from evalcore.sources.cadence import schedule_advice
 
 
 @dataclass(frozen=True)
@@ -39,26 +40,40 @@ class Backfill:
 
 
 def backfill(
-    programme: Programme, now: datetime, first: date, last: date, *, progress: Progress = silently
+    programme: Programme,
+    now: datetime,
+    first: date | None = None,
+    last: date | None = None,
+    *,
+    progress: Progress = silently,
+    pages: bool = True,
 ) -> Backfill:
     """Measures the batches from `first` to `last`, and skips any that cannot be read.
 
-    Each commits by itself, so an interrupted run is simply repeated.
+    With no `first` it takes every batch that is there, and with no `last` it goes on to the newest. Each commits by
+    itself, so an interrupted run is simply repeated. Without `pages`, the caller renders them.
 
     Raises:
         SourceError: if the labels, or all of the batches, cannot be read.
+        UsageError: if no dates are given, and most of those that the source has are not the schedule's.
     """
     config = programme.config
-    days = require_range(first, last, now, config)
-    require_own_files(days[0], now, config)
     history = programme.history()
-    feed = open_feed(programme)
+    batches = None
+    unread: dict[date, str] = {}
+    if first and last:
+        days = require_range(first, last, now, config, on_record=history.batches)
+        require_own_files(days[0], now, config)
+    else:
+        batches = open_batches(programme, None)
+        present = [day for day in batches.dates() if (first or date.min) <= day <= (last or date.max)]
+        days, unread = _batch_dates(present, history, now, config)
+    feed = open_feed(programme, now)
     events = feed.events()
     irreplaceable = _beyond_the_feed(history, days, events, config)
     checks: list[Check] = []
     new: list[date] = []
-    unread: dict[date, str] = {}
-    for day, delivery in zip(progress(days, "Checking"), read_batches(programme, days), strict=True):
+    for day, delivery in zip(progress(days, "Checking"), read_batches(programme, days, batches), strict=True):
         if isinstance(delivery, SourceError):
             unread[day] = str(delivery)
             continue
@@ -71,22 +86,45 @@ def backfill(
         checks.append(check)
         if is_new:
             new.append(day)
-    if len(unread) == len(days):
-        raise SourceError(f"No Sunday of the range could be read. {unread[days[0]]}")
+    if not checks:
+        raise SourceError(f"No batch of the range could be read. {unread[days[0]]}")
     scoring = partial(score_matured, programme, feed, now, importing=True, progress=progress)
     scored = programme.steps("score-matured", scoring)
     unchanged = tuple(check.batch_date for check in checks if check.batch_date not in new)
     mend_outcomes(programme, unchanged, events)
-    publish(programme, now, send=False, drill=True)
+    if pages:
+        publish(programme, now, send=False, drill=True)
     return Backfill(
         checked=tuple(new),
         unchanged=unchanged,
         differing=_differing(checks),
         broken={check.batch_date: check.pauses[0].message for check in checks if not check.clean},
-        unread=unread,
+        unread=dict(sorted(unread.items())),
         labels=scored,
         report=page_address(programme, INDEX),
     )
+
+
+def _batch_dates(
+    present: list[date], history: History, now: datetime, config: Config
+) -> tuple[list[date], dict[date, str]]:
+    """Of the dates that the source has: the batch dates that have begun, and why each stray date is skipped.
+
+    A date that is on record from an earlier schedule is a batch date.
+    """
+    schedule = config.schedule
+    begun = [day for day in present if day <= schedule.day_of(now)]
+    strays = [day for day in begun if schedule.batch_on(day) != day and day not in history.batches]
+    days = sorted(set(begun) - set(strays))
+    if len(strays) > len(days):
+        raise UsageError(
+            f"Batches are due {schedule.batch_days}, but {len(strays):,} of the {len(begun):,} dates of [batches] are "
+            f"other days, such as {strays[-1]:%A} {strays[-1]}. {schedule_advice(begun)} "
+            "To take only those that are due, give the first and last date."
+        )
+    if not days:
+        raise NotDelivered("[batches] has no batch of a date that has begun. Deliver one, or correct that table.")
+    return days, {day: f"It is a {day:%A}, and batches are due {schedule.batch_days}." for day in strays}
 
 
 def _differing(checks: list[Check]) -> dict[date, Fact]:

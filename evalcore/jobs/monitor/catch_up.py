@@ -2,7 +2,7 @@
 
 import logging
 from dataclasses import dataclass
-from datetime import UTC, date, datetime
+from datetime import date, datetime
 from functools import partial
 
 from evalcore.errors import NotDelivered, SourceError
@@ -12,10 +12,11 @@ from evalcore.jobs.monitor.intake import is_undated, measure_batch
 from evalcore.jobs.monitor.scoring import score_matured
 from evalcore.jobs.programme import Programme
 from evalcore.rules.schedule import DAY
+from evalcore.sources.formats.places import last_written
 
 log = logging.getLogger(__name__)
 
-_FRESH_DAYS = 3  # a file with no date in its name must have been written at most this long before the batch date
+_FRESH_DAYS = 3  # a file with no date in its name may be written this long before the cutoff, or half a period
 
 
 @dataclass(frozen=True)
@@ -44,12 +45,12 @@ def catch_up(programme: Programme, now: datetime) -> CaughtUp:
     if missed and not is_undated(programme.config.batches):
         for day, delivery in zip(missed, read_batches(programme, missed), strict=True):
             if isinstance(delivery, SourceError):
-                log.warning("The missed Sunday %s was skipped. %s", day, delivery)
+                log.warning("The missed batch of %s was skipped. %s", day, delivery)
             else:
                 programme.steps("check-missed-batch", partial(measure_batch, programme, delivery, day, now))
                 measured.append(day)
     try:
-        programme.steps("score-matured", partial(score_matured, programme, open_feed(programme), now))
+        programme.steps("score-matured", partial(score_matured, programme, open_feed(programme, now), now))
     except SourceError as error:
         log.warning("Nothing was scored while catching up. %s", error)
     return CaughtUp(tuple(measured), tuple(day for day in missed if day not in measured))
@@ -59,12 +60,12 @@ def check_this_week(programme: Programme, now: datetime) -> CheckResult:
     """The live check, except that an old file under a fixed name counts as not delivered."""
     config, schedule = programme.config, programme.schedule
     batch_date = schedule.current(now)
-    path = config.resolve(config.batches.path or "")
-    if is_undated(config.batches) and path.is_file():
-        written = datetime.fromtimestamp(path.stat().st_mtime, UTC)
-        if written < schedule.instant(batch_date - DAY * _FRESH_DAYS):
+    source = config.batches
+    if source.path and is_undated(source):
+        written = last_written(config, source.path, section="batches", success_file=source.success_file)
+        if written and written < schedule.instant(batch_date) - DAY * min(_FRESH_DAYS, schedule.period_days / 2):
             raise NotDelivered(
-                f"{path} was last written on {schedule.day_of(written)}, too early to be the batch of "
-                f"{batch_date}. Deliver the new one, or run `churnwatch check` if it is the right one."
+                f"{source.path.partition('?')[0]} was last written on {schedule.day_of(written)}, too early to be the "
+                f"batch of {batch_date}. Deliver the new one, or run `churnwatch check` if it is the right one."
             )
     return check(programme, now)

@@ -1,27 +1,35 @@
 """Cells as instants. Year-first forms are read as they come; any other needs `date_format`, and none is guessed."""
 
 import re
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from evalcore.errors import UsageError
 from evalcore.rules.batch import Instants, Unreadable
 from evalcore.rules.records.facts import Fact, fact
-from evalcore.sources.cells.date_forms import declared_forms, literal_offset
+from evalcore.sources.cells.date_forms import abbreviations, declared_forms, literal_offset, offset_under
 from evalcore.sources.cells.text import NO_VALUE, as_text, blanked, is_one_of, mask, trimmed, values_of
 from evalcore.sources.table import UTC_SUFFIX, Request, Table
 from evalcore.stats.arrays import Bools, Ints
 
 _BLOCK_ROWS = 100_000
 _NEVER = np.datetime64("NaT", "us")
-_NO_TIME = (*NO_VALUE, "infinity", "-infinity", "0000-00-00", "0000-00-00 00:00:00")  # databases' words for no time
+# What databases and exports write for no time. Other spellings of all zeros are looked for among unreadable cells.
+_NO_TIME = (*NO_VALUE, "infinity", "-infinity", "false", "0", "0000-00-00", "0000-00-00 00:00:00")
+_ALL_ZEROS = r"^0[-0/.,:+ TZ]*( UTC)?$|^1900-01-00"
+_NUMBER = r"^-?\d+(\.\d+)?([eE]\+?\d+)?$"
+_PER_SECOND = {"s": 1, "ms": 1000}
+_YEAR_1971, _YEAR_2999, _YEAR_9999, _YEAR_10001 = 31_536_000, 32_472_144_000, 253_370_764_800, 253_433_923_200
 _YEAR_FIRST = (
     r"(?i)^(?P<year>\d{4})[-/.年] ?(?P<month>\d\d?)[-/.月] ?(?P<day>\d\d?)日?"
     r"(?:[T ]*?[T ]?(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d{1,6})\d*)?)?"
@@ -37,19 +45,29 @@ def read_times(table: Table, name: str, zone: ZoneInfo) -> tuple[Instants, Unrea
 
     A time that names no zone is in UTC if the column's header says so, else in the source's `timezone`, else in `zone`.
     """
-    zone = _zone_of(table, name, zone)
+    zone = zone_of(table, name, zone)
     cells = values_of(table, name)
     if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
         return _in_utc(_clock(cells), zone), None
     text = trimmed(as_text(cells))
     text = blanked(text, is_one_of(text, _NO_TIME))
+    unix = None
+    if table.request.source.time_unit:
+        text, unix, misfits = _unix_times(text, table.request)
+        if misfits.any():
+            cause = fact("unreadable.other_time_unit", section=table.request.section)
+            return unix, table.unreadable(name, misfits, cause)
     blocks = [text[start : start + _BLOCK_ROWS] for start in range(0, max(1, len(text)), _BLOCK_ROWS)]
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        clocks = list(pool.map(lambda block: _parse(block, table.request), blocks))
+        clocks = list(pool.map(lambda block: _parse(block, table.request, zone), blocks))
     instants = _in_utc(_joined(clocks), zone)
     failed = np.isnat(instants) & mask(text.is_valid())
+    if unix is not None:
+        instants = np.where(np.isnat(unix), instants, unix)
     if failed.any():
-        return instants, table.unreadable(name, failed, _cause(text[failed.argmax()].as_py(), table.request))
+        failed &= ~mask(pc.match_substring_regex(text, _ALL_ZEROS))
+    if failed.any():
+        return instants, table.unreadable(name, failed, _cause(text[failed.argmax()].as_py(), table.request, zone))
     if re.match(r"%[dm]\W%[dm]", table.request.source.date_format or ""):
         shown, _ = _joined(clocks)
         swapped = _swapped(text, shown)
@@ -58,12 +76,32 @@ def read_times(table: Table, name: str, zone: ZoneInfo) -> tuple[Instants, Unrea
     return instants, None
 
 
+def _unix_times(text: pa.ChunkedArray, request: Request) -> tuple[pa.ChunkedArray, Instants, Bools]:
+    """The cells that are not numbers, the instants of those that are, and the numbers that fit no likely year.
+
+    Numbers in the wrong unit fall in 1970 or thousands of years on, where they would pass for placeholders.
+    """
+    try:
+        text[:100].cast(pa.float64())  # a cast that fails on every cell is slow to say so
+        numbers, others = text.cast(pa.float64()), pa.chunked_array([pa.nulls(len(text), text.type)])
+    except pa.ArrowInvalid:
+        pointed = pc.replace_substring(text, request.source.decimal, ".")
+        numeric = pc.match_substring_regex(pointed, _NUMBER)
+        numbers, others = blanked(pointed, pc.invert(numeric)).cast(pa.float64()), blanked(text, numeric)
+    seconds = numbers.to_numpy() / _PER_SECOND[request.source.time_unit or "s"]
+    real = (seconds >= _YEAR_1971) & (seconds < _YEAR_2999)
+    no_time = np.isnan(seconds) | (seconds <= 0) | ((seconds >= _YEAR_9999) & (seconds < _YEAR_10001))
+    microseconds = np.rint(np.where(real, seconds, 0) * 10**6).astype(np.int64)
+    return others, np.where(real, microseconds.view("datetime64[us]"), _NEVER), ~real & ~no_time
+
+
 def _joined(clocks: list[Clock]) -> Clock:
     shown, zoned = zip(*clocks, strict=True)
     return np.concatenate(shown), np.concatenate(zoned)
 
 
-def _zone_of(table: Table, name: str, default: ZoneInfo) -> ZoneInfo:
+def zone_of(table: Table, name: str, default: ZoneInfo) -> ZoneInfo:
+    """The zone of those of a column's times that name none."""
     if UTC_SUFFIX.search(table.own_name(name)):
         return ZoneInfo("UTC")
     declared = table.request.source.timezone
@@ -84,6 +122,8 @@ def _swapped(text: pa.ChunkedArray, shown: Instants) -> Bools:
 
 
 def _clock(cells: pa.ChunkedArray) -> Clock:
+    if pa.types.is_date32(cells.type):  # DuckDB's 'infinity' would wrap round to a real date
+        cells = blanked(cells, pc.greater(pc.abs(cells.cast(pa.int32())), 10**7))
     zone = getattr(cells.type, "tz", None)
     shown = np.array(cells.cast(pa.timestamp("us", zone), safe=False).to_numpy())
     return shown, np.full(len(cells), zone is not None)
@@ -94,9 +134,32 @@ def _cast(text: pa.ChunkedArray, zone: str | None) -> Clock:
     return _clock(text.cast(pa.timestamp("us", zone)))
 
 
-def _parse(text: pa.ChunkedArray, request: Request) -> Clock:
+def _parse(text: pa.ChunkedArray, request: Request, zone: ZoneInfo) -> Clock:
+    """A block of times. One of the zone's own abbreviations counts if the zone's clocks went by it at that time."""
+    date_format = request.source.date_format
+    if not date_format:
+        with suppress(pa.ArrowInvalid):
+            return _cast(text, None)
+    marked = {}
+    for abbreviation in abbreviations(zone):
+        rows = mask(pc.match_substring(text, f" {abbreviation}"))
+        if rows.any() and abbreviation not in (date_format or ""):
+            marked[abbreviation] = rows
+            text = pc.replace_substring(text, f" {abbreviation}", "")
+    forms = declared_forms(date_format)
+    if marked and date_format:
+        forms += declared_forms(date_format.replace(" %Z", ""))
+    shown, zoned = _in_any_form(text, forms, request.section)
+    for abbreviation, rows in marked.items():
+        local = rows & ~zoned & ~np.isnat(shown)
+        shown[local] -= _offsets(shown[local], partial(offset_under, abbreviation, zone=zone))
+        zoned |= rows
+    return shown, zoned
+
+
+def _in_any_form(text: pa.ChunkedArray, forms: tuple[str, ...], section: str) -> Clock:
     """Casts a block of ISO times at once. In any other block, each distinct text is tried in each form."""
-    if not request.source.date_format:
+    if not forms:
         with suppress(pa.ArrowInvalid):
             return _cast(text, None)
         with suppress(pa.ArrowInvalid):
@@ -107,11 +170,11 @@ def _parse(text: pa.ChunkedArray, request: Request) -> Clock:
     encoded = text.fill_null("").combine_chunks().dictionary_encode()
     distinct = encoded.dictionary
     shown, zoned = np.full(len(distinct), _NEVER), np.zeros(len(distinct), bool)
-    for form in (*declared_forms(request.source.date_format), None):
+    for form in (*forms, None):
         left = np.isnat(shown)
         rest = distinct.filter(pa.array(left))
         if form:
-            shown[left], zoned[left] = _as_declared(rest, form, request.section)
+            shown[left], zoned[left] = _as_declared(rest, form, section)
         else:
             shown[left], zoned[left] = _year_first(rest)
     rows = encoded.indices.to_numpy()
@@ -167,17 +230,27 @@ def _in_utc(clock: Clock, zone: ZoneInfo) -> Instants:
     """
     shown, zoned = clock
     local = ~zoned & ~np.isnat(shown)
-    seconds = np.clip(shown[local].view(np.int64) // 10**6, -(10**10), 10**10)
-    codes, quarters = pd.factorize(seconds // 900)  # clocks change only on a quarter hour
-    epoch = datetime(1970, 1, 1, tzinfo=UTC)
-    offsets = [zone.utcoffset(epoch + timedelta(seconds=900 * quarter)) for quarter in quarters.tolist()]
-    shown[local] -= pa.array(offsets, pa.duration("us")).to_numpy()[codes]
+    shown[local] -= _offsets(shown[local], zone.utcoffset)
     return shown
 
 
-def _cause(first: str, request: Request) -> Fact:
+def _offsets(shown: Instants, offset_at: Callable[[datetime], timedelta | None]) -> NDArray[np.timedelta64]:
+    """The offset of each of a clock's times, or NaT where it has none."""
+    seconds = np.clip(shown.view(np.int64) // 10**6, -(10**10), 10**10)
+    codes, quarters = pd.factorize(seconds // 900)  # clocks change only on a quarter hour
+    epoch = datetime(1970, 1, 1, tzinfo=UTC)
+    offsets = [offset_at(epoch + timedelta(seconds=900 * quarter)) for quarter in quarters.tolist()]
+    return np.asarray(pa.array(offsets, pa.duration("us")).to_numpy(zero_copy_only=False)[codes])
+
+
+def _cause(first: str, request: Request, zone: ZoneInfo) -> Fact:
     """The likely reason why `first`, the first unreadable cell, is no time."""
     section, date_format = request.section, request.source.date_format
+    letters = re.search(r":\d\d(?: ?[AP]M)? (?!UTC|GMT|[AP]M)([A-Z]{2,5})$", first)
+    if letters and (re.match(r"\d{4}\D", first) or "%Z" in (date_format or "")):
+        return fact("unreadable.other_zone", section=section, letters=letters[1], zone=zone.key)
+    if re.fullmatch(r"\d{9,10}(\.\d+)?|\d{12,13}", first):
+        return fact("unreadable.unix_time", section=section, unit="ms" if len(first.partition(".")[0]) > 10 else "s")
     if date_format:
         return fact("unreadable.other_date_form", section=section, date_format=date_format)
     year_last = re.match(r"\d\d?([-/.])\d\d?\1(\d\d)(\d\d)?\b", first)

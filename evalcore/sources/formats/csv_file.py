@@ -25,6 +25,7 @@ from evalcore.sources.table import Request, Table, locate, numbered
 
 _HEAD_CHARACTERS = 2**19
 _BLOCK_BYTES = limits.LINE_BYTES  # pyarrow reads no row that is longer than a block
+_ESCAPED_QUOTE = re.compile(rb'\\"')
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,27 @@ def read_csv(data: bytes, request: Request) -> Table:
     )
     if len(places) < lines:
         _refuse_swallowed_rows(data, layout, table)
+    if b"\\" in data and _ESCAPED_QUOTE.search(data):
+        # Read in the usual way, such a cell loses its first quote and keeps the others.
+        misread = (pc.any(pc.match_substring_regex(cells, r'\\[^"]+\\".*"$')) for cells in table.columns.values())
+        if any(flag.as_py() for flag in misread):
+            _refuse_backslashes(data, request)
     return without_margins(table, first_column=cells["0"], titles=layout.titles)
+
+
+def _escape(request: Request) -> str | None:
+    return "\\" if request.source.escape == "backslash" else None
+
+
+def _refuse_backslashes(text: bytes, request: Request) -> None:
+    """Raises if `text`, which could not be read, has a quote after a backslash and the config is silent on that."""
+    if "escape" not in request.source.model_fields_set and _ESCAPED_QUOTE.search(text):
+        key = f"{request.section}.escape"
+        raise NeedsSetting(
+            f"{request.name} has a backslash before a quote inside a value, as Spark writes. "
+            f'Set {key} = "backslash", or "quote" if the backslash is part of the value.',
+            key,
+        )
 
 
 def _as_utf8(data: bytes, request: Request) -> tuple[str, bytes]:
@@ -91,7 +112,7 @@ def _layout(head: str, request: Request) -> _Layout:
     def rank(row: list[str]) -> tuple[int, int]:
         return header_rank(row, request)
 
-    heads = {separator: _first_rows(head, separator) for separator in ",;\t|"}
+    heads = {separator: _first_rows(head, separator, request) for separator in ",;\t|"}
     ranks = {separator: max((rank(row) for row, _ in rows), default=(0, 0)) for separator, rows in heads.items()}
     separator = max(ranks, key=ranks.__getitem__)
     rows = [row for row, _ in heads[separator]]
@@ -124,9 +145,10 @@ def _width(header: list[str], body: list[list[str]]) -> int:
     return len(first)
 
 
-def _first_rows(head: str, separator: str) -> list[tuple[list[str], int]]:
+def _first_rows(head: str, separator: str, request: Request) -> list[tuple[list[str], int]]:
     """Each row with the number of the line that it ends on."""
-    reader = csv.reader(io.StringIO(head, newline=""), delimiter=separator, skipinitialspace=True)
+    text = io.StringIO(head, newline="")
+    reader = csv.reader(text, delimiter=separator, skipinitialspace=True, escapechar=_escape(request))
     rows = []
     with suppress(csv.Error):  # an overlong cell, as an unclosed quote makes: the rows before it are enough
         for row in islice(reader, HEAD_ROWS):
@@ -137,13 +159,13 @@ def _first_rows(head: str, separator: str) -> list[tuple[list[str], int]]:
 def _parse(data: bytes, layout: _Layout, request: Request, *, indexes: list[int]) -> tuple[pa.Table, dict[int, bool]]:
     """The columns at `indexes`, and by number the lines passed over: true for a footer, false for an empty line."""
     skipped: dict[int, bool] = {}
-    ragged: list[tuple[int, int]] = []
+    ragged: list[tuple[int, int, str]] = []
 
     def on_ragged(row: arrow_csv.InvalidRow) -> str:
         content = row.text.strip(f'{layout.separator}" \t\xa0\u3000')
         label = content.partition(layout.separator)[0].strip('" ')
         if content and not FOOTER.fullmatch(label):
-            ragged.append((row.number, row.actual_columns))
+            ragged.append((row.number, row.actual_columns, row.text))
             return "error"
         skipped[row.number] = bool(content)
         return "skip"
@@ -162,13 +184,19 @@ def _parse(data: bytes, layout: _Layout, request: Request, *, indexes: list[int]
             use_threads=handler is None, skip_rows=layout.header_line, column_names=names, block_size=_BLOCK_BYTES
         )
         parsing = arrow_csv.ParseOptions(
-            delimiter=layout.separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=handler
+            delimiter=layout.separator,
+            escape_char=_escape(request) or False,
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=handler,
         )
         with suppress(pa.ArrowInvalid):  # its message quotes the row
             return arrow_csv.read_csv(pa.BufferReader(data), reading, parsing, convert), skipped
     if not ragged:
+        _refuse_backslashes(data, request)
         raise SourceError(f"{request.name} has a row of over {_BLOCK_BYTES:,} bytes. Look for an unclosed quote.")
-    line, count = ragged[0]
+    line, count, row_text = ragged[0]
+    _refuse_backslashes(row_text.encode(), request)
     if count > layout.width:
         remedy = f"Put quotes around any value that holds {layout.separator!r}, a decimal comma included."
     else:
@@ -187,6 +215,9 @@ def _refuse_swallowed_rows(data: bytes, layout: _Layout, table: Table) -> None:
     row = rf"[\r\n]{cell}({mark}{gap}{cell}){{{min(layout.width - 1, 20)}}}"
     for column in cells.columns:
         rows = mask(pc.match_substring_regex(column, row))
+        # An escaped quote that ends a value reads as a doubled one, and leaves the value open.
+        if rows.any() or pc.any(pc.match_substring_regex(column, rf'\\"({mark}.*)?[\r\n]')).as_py():
+            _refuse_backslashes(data, table.request)
         if rows.any():
             place = for_error(table.place(rows))
             raise SourceError(f"A quote at {place} is not closed, and hides the rows after it. Close it.")

@@ -1,4 +1,8 @@
-"""Connects to a user's database so that a query can only read. Each kind has one driver, on which that is tested."""
+"""Connects to a user's database so that a query can only read.
+
+PostgreSQL, MySQL, SQLite and DuckDB each have one driver, and a session that refuses to write. Any other database that
+SQLAlchemy knows is opened as its URL says, and `sql` lets nothing but one SELECT reach it.
+"""
 
 import os
 import sqlite3
@@ -18,6 +22,21 @@ _DRIVERS = {
     "mysql": "mysql+pymysql",
     "mariadb": "mysql+pymysql",
     "sqlite": "sqlite+pysqlite",
+    "duckdb": "duckdb",
+}
+_PACKAGES = {
+    "postgresql": "churnwatch's `postgres` extra, or the package psycopg[binary]",
+    "mysql": "churnwatch's `mysql` extra, or the package pymysql",
+    "duckdb": "churnwatch's `duckdb` extra, or the packages duckdb and duckdb-engine",
+    "awsathena": "the package PyAthena[SQLAlchemy]",
+    "bigquery": "the package sqlalchemy-bigquery",
+    "clickhouse": "the package clickhouse-sqlalchemy",
+    "clickhousedb": "the package clickhouse-connect",
+    "cockroachdb": "the package sqlalchemy-cockroachdb",
+    "databricks": "the package databricks-sqlalchemy",
+    "redshift": "the package sqlalchemy-redshift",
+    "snowflake": "the package snowflake-sqlalchemy",
+    "trino": "the package trino[sqlalchemy]",
 }
 _CONNECT_SECONDS = "10"
 
@@ -36,63 +55,93 @@ def read_only(config: Config, *, url_env: str, key: str, offset: timezone) -> It
                 _restrict_postgresql(connection, config.timezone)
             elif engine.dialect.name == "mysql":
                 _restrict_mysql(connection, offset)
-            else:
+            elif engine.dialect.name == "sqlite":
                 _restrict_sqlite(connection)
+            elif engine.dialect.name == "duckdb":
+                _settle_duckdb(connection, config)
             yield connection
     finally:
         engine.dispose()
 
 
 def dialect_of(config: Config, url_env: str, key: str) -> str:
-    """Which of "postgresql", "mysql" and "sqlite" the variable names. Nothing is connected to."""
+    """The kind of database that the variable names, such as "postgresql". Nothing is connected to."""
     return _engine(config, url_env, key).dialect.name
 
 
 def _engine(config: Config, url_env: str, key: str) -> sa.Engine:
     if not os.environ.get(url_env):
         raise UsageError(f"{key} needs a database. Set {url_env} to a URL such as postgresql://USER@HOST/NAME.")
+    mistake = f"{url_env} is not a database URL. Use postgresql://USER:PASSWORD@HOST/NAME."
     try:
         url = sa.make_url(os.environ[url_env])
-        if url.get_backend_name() not in _DRIVERS:
-            raise UsageError(
-                f"The database in {url_env} cannot be opened read-only. Use PostgreSQL, MySQL, MariaDB or SQLite, "
-                f"or export the rows to a file and give its path in place of {key}."
-            )
-        url = url.set(drivername=_DRIVERS[url.get_backend_name()])
-        if url.get_backend_name() == "sqlite":
-            return sa.create_engine(_beside_config(url, config, url_env), hide_parameters=True)
-        url = url.set(query={"connect_timeout": _CONNECT_SECONDS, **url.query})
-        # `client_flag` could allow several statements in one query, and `autocommit` would end the transaction.
-        url = url.difference_update_query(["client_flag", "autocommit"])
-        # Behind PgBouncer, a prepared statement may be on another connection by the time that it is used.
-        arguments = {"prepare_threshold": None} if url.get_backend_name() == "postgresql" else {}
-        return sa.create_engine(url, hide_parameters=True, connect_args=arguments)
-    except ImportError:
-        raise UsageError(
-            f"The driver for the database in {url_env} is not installed. "
-            "PostgreSQL needs the `postgres` extra, and MySQL or MariaDB the `mysql` extra."
-        ) from None
     except (sa.exc.ArgumentError, ValueError):
-        raise UsageError(f"{url_env} is not a database URL. Use postgresql://USER:PASSWORD@HOST/NAME.") from None
+        raise UsageError(mistake) from None
+    url = url.set(drivername=_DRIVERS.get(url.get_backend_name(), url.drivername))
+    backend = url.get_backend_name()
+    try:
+        url, arguments = _connection_settings(url, config, url_env)
+        return sa.create_engine(url, hide_parameters=True, connect_args=arguments)
+    except sa.exc.NoSuchModuleError:
+        package = _PACKAGES.get(backend, f"the SQLAlchemy dialect for {url.drivername}, or correct the URL")
+        raise _no_driver(backend, url_env, package) from None
+    except ImportError as error:
+        package = _PACKAGES.get(backend, f"the package that has the module {error.name}")
+        raise _no_driver(backend, url_env, package) from None
+    except (sa.exc.ArgumentError, ValueError):
+        raise UsageError(mistake) from None
 
 
-def _beside_config(url: sa.URL, config: Config, url_env: str) -> sa.URL:
-    """A SQLite URL with its path taken as relative to the config."""
-    if not url.database or "uri" in url.query:
+def _no_driver(backend: str, url_env: str, package: str) -> UsageError:
+    return UsageError(f"The driver for the {backend} database in {url_env} is not installed. Install {package}.")
+
+
+def _connection_settings(url: sa.URL, config: Config, url_env: str) -> tuple[sa.URL, dict[str, Any]]:
+    """The URL to connect to, and the driver's arguments."""
+    backend = url.get_backend_name()
+    if backend == "sqlite":
+        return _beside_config(url, config, url_env, "SQLite"), {}
+    if backend == "duckdb":
+        # DuckDB would download an extension that a query needs, unasked.
+        url = url.set(query={"autoinstall_known_extensions": "false", **url.query})
+        url = url.difference_update_query(["access_mode"])
+        if url.database in (None, "", ":memory:"):  # it holds nothing, and serves to query files
+            return url.set(database=":memory:"), {}
+        return _beside_config(url, config, url_env, "DuckDB"), {"read_only": True}
+    if backend not in ("postgresql", "mysql"):
+        return url, {}
+    url = url.set(query={"connect_timeout": _CONNECT_SECONDS, **url.query})
+    # `client_flag` could allow several statements in one query, and `autocommit` would end the transaction.
+    url = url.difference_update_query(["client_flag", "autocommit"])
+    # Behind PgBouncer, a prepared statement may be on another connection by the time that it is used.
+    return url, {"prepare_threshold": None} if backend == "postgresql" else {}
+
+
+def _beside_config(url: sa.URL, config: Config, url_env: str, kind: str) -> sa.URL:
+    """The URL of a database in a file, with its path taken as relative to the config. `md:` is MotherDuck."""
+    if not url.database or "uri" in url.query or url.database.startswith("md:"):
         return url
     file = config.resolve(url.database)
     if not file.is_file():  # SQLite would create it
-        raise SourceError(f"The SQLite file that {url_env} names is not there. Correct the variable.")
+        raise SourceError(f"The {kind} file that {url_env} names is not there. Correct the variable.")
     return url.set(database=str(file))
 
 
 def _connect(engine: sa.Engine, url_env: str, key: str) -> sa.Connection:
     try:
         return engine.connect()
-    except (sa.exc.SQLAlchemyError, ValueError, TypeError):  # a driver raises the last two for a bad option in the URL
-        raise SourceError(
-            f"Cannot connect to the database for {key}. Check that it is up, and the host, name and login in {url_env}."
-        ) from None
+    except Exception:  # drivers raise types of their own, whose words may quote the URL
+        remedy = f"Check that it is up, and the host, name and login in {url_env}."
+        if engine.dialect.name == "duckdb":
+            remedy = f"Check that {url_env} names a DuckDB file, and that no program has it open for writing."
+        raise SourceError(f"Cannot connect to the database for {key}. {remedy}") from None
+
+
+def _settle_duckdb(connection: sa.Connection, config: Config) -> None:
+    """Sets the session's zone, and has a query's files looked for beside the config."""
+    driver_connection: Any = connection.connection.driver_connection
+    driver_connection.execute("SET TimeZone = ?", [config.timezone])
+    driver_connection.execute("SET file_search_path = ?", [str(config.file.parent)])
 
 
 def _restrict_postgresql(connection: sa.Connection, zone: str) -> None:

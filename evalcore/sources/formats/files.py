@@ -16,7 +16,7 @@ def opened(path: Path, key: str) -> Iterator[BufferedReader]:
     try:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):
-            raise SourceError(f"{path} is not a file. Point {key} at one file.")
+            raise SourceError(f"{path} is not a file. Correct {key}.")
         limits.check(path.name, size=status.st_size)
         with path.open("rb") as file:
             yield file

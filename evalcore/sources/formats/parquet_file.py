@@ -1,7 +1,8 @@
 """Reads the wanted columns of a Parquet file, in their own types."""
 
-from pathlib import Path
+from collections.abc import Callable
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
@@ -11,38 +12,63 @@ from evalcore.sources import limits
 from evalcore.sources.table import Request, Table, locate, numbered
 
 
-def read_parquet(path: Path, request: Request) -> Table:
-    """The requested columns of the file at `path`. Its metadata is held to the limits before any cell is read."""
+def read_parquet(file: pa.NativeFile, request: Request) -> Table:
+    """The requested columns of a Parquet file. Its metadata is held to the limits before any cell is read."""
     try:
-        with pa.OSFile(str(path)) as file:
-            metadata = pq.read_metadata(file)
-            header = metadata.schema.to_arrow_schema().names
-            own_names = {name: header[index] for name, index in locate(header, request).items()}
-            chunks = _chunks(metadata, set(own_names.values()))
-            size = sum(chunk.total_uncompressed_size for chunk in chunks)
-            limits.check(request.name, size=size, rows=metadata.num_rows, cells=metadata.num_rows * len(own_names))
-            # Text that is stored as a dictionary is read as one, so that its full size is known before it is expanded.
-            dictionaries = {
-                chunk.path_in_schema for chunk in chunks if chunk.total_uncompressed_size < 4 * chunk.num_values
-            }
-            # In nanoseconds, an INT96 placeholder such as 9999-12-31 would wrap round to a real date.
-            reader = pq.ParquetFile(
-                file, metadata=metadata, read_dictionary=dictionaries, coerce_int96_timestamp_unit="us"
-            )
-            cells = reader.read(sorted(set(own_names.values())))
+        metadata = pq.read_metadata(file)
+        header = metadata.schema.to_arrow_schema().names
+        own_names = {name: header[index] for name, index in locate(header, request).items()}
+        groups = list(range(metadata.num_row_groups))
+        skipping = request.skipping
+        if skipping and skipping.column in own_names:
+            read_one = _group_reader(file, metadata, request, {skipping.column: own_names[skipping.column]})
+            groups = [group for group in groups if skipping.needed(read_one([group])).any()]
+        return _group_reader(file, metadata, request, own_names)(groups)
     except (pa.ArrowException, OSError):
         raise SourceError(
             f"{request.name} is not a readable Parquet file: it is cut short or is another format. Export it again."
         ) from None
-    limits.check(request.name, size=sum(_full_size(chunk) for column in cells.columns for chunk in column.chunks))
-    columns = {name: _without_views(cells[own_name]) for name, own_name in own_names.items()}
+
+
+def _group_reader(
+    file: pa.NativeFile, metadata: pq.FileMetaData, request: Request, own_names: dict[str, str]
+) -> Callable[[list[int]], Table]:
+    """A function that reads some row groups. `own_names` gives the file's name for each wanted column."""
+    names = set(own_names.values())
+    header = tuple(metadata.schema.to_arrow_schema().names)
+    groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
+    starts = np.cumsum([1, *(group.num_rows for group in groups)])
+    positions = [index for index in range(metadata.num_columns) if metadata.schema.column(index).path in names]
+    chunks = [group.column(index) for group in groups for index in positions]
+    # Text that is stored as a dictionary is read as one, so that its full size is known before it is expanded.
+    dictionaries = {chunk.path_in_schema for chunk in chunks if chunk.total_uncompressed_size < 4 * chunk.num_values}
     int96 = {chunk.path_in_schema for chunk in chunks if chunk.physical_type == "INT96"}
-    for name, own_name in own_names.items():
-        if not request.every_column:
+    # In nanoseconds, an INT96 placeholder such as 9999-12-31 would wrap round to a real date.
+    reader = pq.ParquetFile(file, metadata=metadata, read_dictionary=dictionaries, coerce_int96_timestamp_unit="us")
+
+    def read(chosen: list[int]) -> Table:
+        rows = sum(groups[group].num_rows for group in chosen)
+        size = sum(groups[group].column(index).total_uncompressed_size for group in chosen for index in positions)
+        limits.check(request.name, size=size, rows=rows, cells=rows * len(own_names))
+        cells = reader.read_row_groups(chosen, sorted(names))
+        limits.check(request.name, size=sum(_full_size(chunk) for column in cells.columns for chunk in column.chunks))
+        columns = plain_columns(cells, own_names, request)
+        for name, own_name in own_names.items():
+            if own_name in int96 and request.source.timezone is None:  # it names no zone, and Spark writes it in UTC
+                columns[name] = columns[name].cast(pa.timestamp("us", "UTC"))
+        places = [numbered(int(starts[group]), groups[group].num_rows) for group in chosen]
+        return Table(request=request, header=header, columns=columns, places=np.concatenate([numbered(1, 0), *places]))
+
+    return read
+
+
+def plain_columns(cells: pa.Table, own_names: dict[str, str], request: Request) -> dict[str, pa.ChunkedArray]:
+    """Arrow's columns under the wanted names. Raises `SourceError` for one whose type has no agreed spelling."""
+    columns = {name: _without_views(cells[own_name]) for name, own_name in own_names.items()}
+    if not request.every_column:
+        for name, own_name in own_names.items():
             _refuse_other_types(own_name, columns[name].type, request)
-        if own_name in int96 and request.source.timezone is None:  # the type names no zone, and Spark writes it in UTC
-            columns[name] = columns[name].cast(pa.timestamp("us", "UTC"))
-    return Table(request=request, header=tuple(header), columns=columns, places=numbered(1, metadata.num_rows))
+    return columns
 
 
 def is_plain(kind: pa.DataType) -> bool:
@@ -71,14 +97,11 @@ def _is_binary(kind: pa.DataType) -> bool:
     return kind in (pa.binary(), pa.large_binary(), pa.binary_view()) or pa.types.is_fixed_size_binary(kind)
 
 
-def _chunks(metadata: pq.FileMetaData, names: set[str]) -> list[pq.ColumnChunkMetaData]:
-    groups = map(metadata.row_group, range(metadata.num_row_groups))
-    every = (group.column(index) for group in groups for index in range(group.num_columns))
-    return [chunk for chunk in every if chunk.path_in_schema in names]
-
-
 def _without_views(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """The column with string views as plain strings, since few of pyarrow's functions take views."""
+    if pa.types.is_dictionary(column.type) and pa.types.is_string_view(column.type.value_type):
+        chunks = [chunk.dictionary.cast(pa.large_string()).take(chunk.indices) for chunk in column.chunks]
+        return pa.chunked_array(chunks, pa.large_string())
     return column.cast(pa.large_string()) if pa.types.is_string_view(column.type) else column
 
 

@@ -1,0 +1,160 @@
+"""Reads a source that is made of parts, and joins them into one table.
+
+Each part is read as a file by itself would be. A scan of them all under one schema would read a column that some
+part lacks as blank, and lose its rows unseen.
+"""
+
+import io
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import PurePosixPath
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.dataset as ds
+
+from evalcore.errors import NotDelivered, SourceError
+from evalcore.sources import limits
+from evalcore.sources.cells.text import text_of, values_of
+from evalcore.sources.formats.any_file import is_parquet, read_text_or_sheet
+from evalcore.sources.formats.parquet_file import read_parquet
+from evalcore.sources.formats.places import Listing, Part, explained
+from evalcore.sources.table import PART_ROWS, UTC_SUFFIX, Request, Table, locate, numbered
+
+_KINDS = {".parquet": "Parquet", ".pq": "Parquet", ".xlsx": "xlsx", ".xlsm": "xlsx"}
+_KINDS |= dict.fromkeys((".csv", ".tsv", ".psv", ".txt", ".gz", ""), "text")
+_MOST_NOTES = 10
+
+
+def read_parts(listing: Listing, request: Request) -> list[Table]:
+    """A table for each part that is needed. A folder named `KEY=VALUE` gives its parts a column."""
+    _refuse_mixed_formats(listing, request)
+    keyed = [(part, _partition_keys(part)) for part in listing.parts]
+    needed = [(part, keys) for part, keys in keyed if _is_needed(part, keys, request)]
+    _refuse_too_much(listing, [part for part, _ in needed], request)
+    tables, rows = [], 0
+    pool = ThreadPoolExecutor(pa.io_thread_count())
+    try:
+        for table in pool.map(lambda pair: _with_keys(_read_part(listing, pair[0], request), pair[1]), needed):
+            tables.append(table)
+            rows += len(table)
+            limits.check(request.name, rows=rows, cells=rows * len(table.columns))
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return tables
+
+
+def joined(parts: list[Table], request: Request) -> Table:
+    """The parts' rows as one table. Raises `SourceError` if only some of them have a column."""
+    parts = [part for part in parts if len(part)] or parts[:1]
+    first = parts[0]
+    if len(parts) == 1:
+        return replace(first, request=request, columns=dict(first.columns), parts=(first.request.origin,))
+    for part in parts[1:]:
+        _refuse_other_columns(first, part)
+    notes = [note for part in parts for note in part.notes]
+    return Table(
+        request=request,
+        header=first.header,
+        columns={name: _one_column(parts, name) for name in first.columns},
+        places=np.concatenate([part.places + PART_ROWS * number for number, part in enumerate(parts)]),
+        unit=first.unit,
+        notes=tuple(notes[:_MOST_NOTES]),
+        modified=max((part.modified for part in parts if part.modified), default=None),
+        parts=tuple(part.request.origin for part in parts),
+    )
+
+
+def _refuse_mixed_formats(listing: Listing, request: Request) -> None:
+    """A folder may also hold notes, or the same rows in two formats, and neither may be read as more rows."""
+    examples: dict[str, str] = {}
+    for part in listing.parts:
+        suffix = PurePosixPath(part.name).suffix.lower()
+        examples.setdefault(_KINDS.get(suffix, suffix), part.name)
+    if len(examples) > 1:
+        one, other = list(examples.values())[:2]
+        raise SourceError(
+            f"{request.name} has files of several kinds, such as {one} and {other}. "
+            f"End {request.section}.path in a glob that picks the data, such as **/*.parquet."
+        )
+
+
+def _partition_keys(part: Part) -> dict[str, str | None]:
+    """The keys and values that a part's folders name. The values stay text, so that 007 is not 7."""
+    folder = part.path.rpartition("/")[0]
+    names = dict.fromkeys(segment.partition("=")[0] for segment in folder.split("/") if "=" in segment[1:])
+    if not names:
+        return {}
+    partitioning = ds.HivePartitioning(pa.schema([(name, pa.string()) for name in names]))
+    return dict(ds.get_partition_keys(partitioning.parse(part.path)))
+
+
+def _is_needed(part: Part, keys: dict[str, str | None], request: Request) -> bool:
+    """False if the part's folders show that none of its rows is asked for."""
+    if request.skipping is None or not keys:
+        return True
+    one_row = _with_keys(Table(replace(request, file_name=part.name), (), {}, numbered(1, 1)), keys)
+    return request.skipping.column not in one_row.columns or bool(request.skipping.needed(one_row)[0])
+
+
+def _refuse_too_much(listing: Listing, parts: list[Part], request: Request) -> None:
+    """Holds the parts together to the limits, as far as that can be done without reading a cell."""
+    if request.skipping and parts and is_parquet(parts[0].name):
+        return  # most row groups may be passed over
+    limits.check(request.name, size=sum(part.size for part in parts))
+    if len(parts) > 1 and is_parquet(parts[0].name):
+        with suppress(pa.ArrowException, OSError):  # the part at fault is named when it is read
+            paths = [part.path for part in parts]
+            dataset = ds.dataset(paths, schema=pa.schema([]), format="parquet", filesystem=listing.filesystem)
+            limits.check(request.name, rows=dataset.count_rows())
+
+
+def _read_part(listing: Listing, part: Part, request: Request) -> Table:
+    request = replace(request, file_name=part.name)
+    unfinished = f"{part.name} is empty or cut short. Wait for its writer, or export it again."
+    if not part.size:
+        raise NotDelivered(unfinished)
+    with explained(part.name), listing.filesystem.open_input_file(part.path) as file:
+        if not is_parquet(part.name):
+            return replace(read_text_or_sheet(io.BytesIO(file.read()), request), modified=part.modified)
+        try:
+            return replace(read_parquet(file, request), modified=part.modified)
+        except SourceError:
+            # A writer ends the file with these bytes. Reading them also tells a denied read from damage.
+            if file.read_at(4, max(0, file.size() - 4)) != b"PAR1":
+                raise NotDelivered(unfinished) from None
+            raise
+
+
+def _with_keys(table: Table, keys: dict[str, str | None]) -> Table:
+    """The table with a column for each wanted key that it does not have itself."""
+    header = (*table.header, *(key for key in keys if key not in table.header))
+    columns = dict(table.columns)
+    for name, index in locate(header[len(table.header) :], table.request).items():
+        if name not in columns:
+            value = pa.array([keys[header[len(table.header) + index]] or ""], pa.string())
+            column = pa.DictionaryArray.from_arrays(np.zeros(len(table), np.int32), value)
+            columns[name] = pa.chunked_array([column])
+    return replace(table, header=header, columns=columns)
+
+
+def _refuse_other_columns(first: Table, other: Table) -> None:
+    for having, lacking in ((first, other), (other, first)):
+        for name in having.columns:
+            in_utc = UTC_SUFFIX.search(having.own_name(name))
+            if name not in lacking.columns or (in_utc and not UTC_SUFFIX.search(lacking.own_name(name))):
+                raise SourceError(
+                    f"{having.request.name} has the column {having.own_name(name)!r}, and {lacking.request.name} "
+                    "does not. Export every part with the same columns."
+                )
+
+
+def _one_column(parts: list[Table], name: str) -> pa.ChunkedArray:
+    """A column of all the parts. Where their types differ it is text, which every reader of cells takes."""
+    columns = [part.columns[name] for part in parts]
+    if len({column.type for column in columns}) > 1:
+        columns = [values_of(part, name) for part in parts]
+    if len({column.type for column in columns}) > 1:
+        columns = [text_of(part, name).cast(pa.large_string()) for part in parts]
+    return pa.chunked_array([chunk for column in columns for chunk in column.chunks], columns[0].type)

@@ -1,0 +1,160 @@
+"""Proposes `[batches]` and `[schedule]` from a sample: one batch, a folder of them, or one table of them all."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import date
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from evalcore.config.schema import Config
+from evalcore.sources.cells.text import read_ids
+from evalcore.sources.cells.times import read_times
+from evalcore.sources.dated import distinct_days
+from evalcore.sources.formats.places import DATE, ISO_DATE, dates_in_names, folder_of_names, with_date
+from evalcore.sources.proposals.columns import ProposedColumns, claim_id, propose_columns
+from evalcore.sources.proposals.profiles import Keys, Profile, profile_of, read_sample, thinned, time_keys, under
+from evalcore.sources.table import Request, Table
+from evalcore.stats.arrays import Ints
+
+# Searched for in a name's lower-case words, the likeliest first.
+_BATCH_DATE = (
+    r"^(scor(e|ed|ing)|batch|snapshot|run|predict(ed|ion)|inference)( (date|day|on|at|time|timestamp|ts|dt))?$",
+    r"^(date|dt|ds|day|week|month|period|week start(ing)?|partition date)$",
+)
+_REPEATS = 0.05  # a larger share of repeated ids is no accident
+
+
+@dataclass(frozen=True)
+class ProposedBatches:
+    """Where the batches lie, and what the newest holds."""
+
+    path: str | None = None  # None for a query
+    columns: ProposedColumns = field(default_factory=ProposedColumns)
+    keys: Keys = field(default_factory=dict)  # how it is written, such as `date_format`
+    date_column: str | None = None
+    rival_date_columns: tuple[str, ...] = ()  # if several could be it
+    dates: tuple[date, ...] = ()  # empty if they cannot be told
+    ids_repeat: bool = False  # in what is taken for one batch
+    ids: pa.Array | None = None  # distinct, by which the label file's id column is found
+
+
+@dataclass(frozen=True)
+class _Dating:
+    """A column by which a table may be divided into batches."""
+
+    column: Profile
+    keys: Keys
+    days: tuple[date, ...]  # empty if its format is in doubt
+    newest: Table
+    divides: bool  # ids repeat in the table, and not within one of its dates
+
+
+def propose_batches(config: Config) -> ProposedBatches:
+    """What the source in `config.batches` seems to hold."""
+    source = config.batches
+    table = read_sample(config, Request(source, "batches", ("customer_id", "score")))
+    keys = {"escape": "backslash"} if table.request.source.escape == "backslash" else {}
+    datings = _datings(table, config)
+    dividing = [dating for dating in datings if dating.divides]
+    path = source.path
+    dates: tuple[date, ...] = ()
+    if source.path and not dividing:
+        path = _with_placeholder(config, source.path, table)
+        if DATE in path:
+            dates = tuple(dates_in_names(config, path, section="batches"))
+            if dates and len(table.parts) > 1:
+                newest = source.model_copy(update={"path": with_date(path, dates[-1]), **keys})
+                table = read_sample(config, Request(newest, "batches", ("customer_id", "score")))
+    candidates = dividing
+    if not dividing and not dates:  # a table that so far holds one batch
+        candidates = [dating for dating in datings if len(dating.days) == 1 and dating.column.named(_BATCH_DATE[0])]
+    for pattern in _BATCH_DATE:
+        candidates = [dating for dating in candidates if dating.column.named(pattern)] or candidates
+    if len({dating.days for dating in candidates}) == 1:
+        candidates = candidates[:1]  # they say the same
+
+    chosen = candidates[0] if len(candidates) == 1 else None
+    batch = candidates[0].newest if candidates else table
+    date_column = chosen.column.name if chosen else None
+    columns = propose_columns(batch, date_column=date_column)
+    return ProposedBatches(
+        path=path,
+        columns=columns,
+        keys=keys | (chosen.keys if chosen else {}),
+        date_column=date_column,
+        rival_date_columns=() if chosen else tuple(dating.column.name for dating in candidates),
+        dates=chosen.days if chosen else dates,
+        ids_repeat=bool(columns.customer_id and _repeats(batch, columns.customer_id)),
+        ids=pc.unique(read_ids(table, columns.customer_id)[0]) if columns.customer_id else None,
+    )
+
+
+def _datings(table: Table, config: Config) -> list[_Dating]:
+    """The date columns that have a value in every row and few distinct days."""
+    sample = thinned(table)
+    datings = []
+    for name in sample.columns:
+        column = profile_of(sample, name)
+        if column.filled < len(sample) or not (column.dated or any(map(column.named, _BATCH_DATE))):
+            continue
+        keys = time_keys(sample, column)
+        if keys is not None:
+            times, _ = read_times(under(sample, keys), name, config.zone)
+            if (times == times.astype("datetime64[D]")).all() and config.zone.utcoffset(times[0].item()):
+                keys = keys | {"timezone": "UTC"}  # dates that were written as midnights in UTC
+            days, codes = distinct_days(under(table, keys), name, config.zone)
+            if np.isnat(days).any():
+                continue
+            distinct, day_codes = np.unique(days, return_inverse=True)
+            groups, dates = day_codes[codes], tuple(distinct.tolist())
+        elif column.dated:
+            groups, dates = table.columns[name].combine_chunks().dictionary_encode().indices.to_numpy(), ()
+        else:
+            continue
+        sizes = np.bincount(groups)
+        if len(sizes) <= max(1, len(table) / 2):
+            newest = table.only(groups == len(sizes) - 1)
+            divides = len(sizes) > 1 and _divides(table, groups, largest=table.only(groups == sizes.argmax()))
+            datings.append(_Dating(column=column, keys=keys or {}, days=dates, newest=newest, divides=divides))
+    return datings
+
+
+def _divides(table: Table, groups: Ints, *, largest: Table) -> bool:
+    """Whether customers recur from one group of rows to another, and not within a group."""
+    sample = thinned(largest)
+    customer_id = claim_id({name: profile_of(sample, name) for name in sample.columns})
+    if customer_id is None or not _repeats(table, customer_id):
+        return False
+    pairs = pa.table({"id": read_ids(table, customer_id)[0], "group": groups}).group_by(["id", "group"]).aggregate([])
+    return len(pairs) >= (1 - _REPEATS) * len(table)
+
+
+def _repeats(table: Table, customer_id: str) -> bool:
+    ids, _ = read_ids(table, customer_id)
+    return bool(pc.count_distinct(ids).as_py() < (1 - _REPEATS) * len(table))
+
+
+def _with_placeholder(config: Config, path: str, table: Table) -> str:
+    """The path with `{date}` for the date in its last two names, or for the date by which its parts are named."""
+    address, mark, options = path.partition("?") if "://" in path else (path, "", "")
+    for text in reversed(ISO_DATE.findall("/".join(address.rstrip("/").split("/")[-2:]))):
+        with suppress(ValueError):
+            date.fromisoformat(text)
+            return address.replace(text, DATE) + mark + options
+    patterns = {_dated_start(str(name)) for name in table.parts}
+    if len(patterns) == 1 and DATE in min(patterns):
+        dated = folder_of_names(config, address) + min(patterns) + mark + options
+        if dates_in_names(config, dated, section="batches"):
+            return dated
+    return path
+
+
+def _dated_start(name: str) -> str:
+    """A part's name up to the first folder or file that has a date, with `{date}` for that."""
+    segments = name.split("/")
+    for index, segment in enumerate(segments):
+        if ISO_DATE.search(segment):
+            return "/".join([*segments[:index], ISO_DATE.sub(DATE, segment, count=1)])
+    return name

@@ -1,0 +1,73 @@
+import html
+import tempfile
+from datetime import date
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+import evalcore
+from evalcore.errors import SourceError, UsageError
+from tests.support.desk import worked_example
+
+MONDAY = date(2026, 1, 5)
+TERMS = {"threshold": 0.5, "cost": 10, "save_rate": 0.25, "value": 200}
+
+
+@pytest.fixture
+def scores():
+    return worked_example().drop(columns="churned").assign(day=MONDAY, plan=pd.Categorical(["a", "b"] * 500))
+
+
+@pytest.fixture
+def events():
+    gone = worked_example().query("churned")[["customer_id"]]
+    return gone.assign(occurred_at=pd.Timestamp(MONDAY) + pd.to_timedelta(np.arange(100) % 30, "D"))
+
+
+def run(scores, events, **changes):
+    arguments = {"date_column": "day", "complete_through": "2026-02-03", "pages": False, **TERMS, **changes}
+    return evalcore.backtest(scores, events, **arguments)
+
+
+@pytest.mark.parametrize(
+    "as_kind", [pd.DataFrame, lambda frame: frame.set_index("customer_id"), pl.from_pandas, pa.Table.from_pandas]
+)
+def test_any_frame_gives_the_worked_examples_figures(scores, events, as_kind):
+    result = run(as_kind(scores), as_kind(events), settings={"features": {"categorical": ["plan"]}})
+    values = result.metrics.set_index("metric")["value"]
+    assert (result.scored, result.problems, values["precision"], values["recall"]) == ((MONDAY,), (), 0.6, 0.6)
+    assert {"programme", "batch_date", "metric", "value", "low", "high"} <= set(result.metrics)
+
+
+def test_it_shows_its_pages_and_progress_and_leaves_nothing(scores, events, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    monkeypatch.setenv("CHURNWATCH_DATABASE_URL", f"sqlite:///{tmp_path}/real.db")
+    monkeypatch.setenv("CHURNWATCH_FILES_URL", str(tmp_path / "real"))
+    result = run(scores, events, pages=True)
+    assert list(tmp_path.iterdir()) == []
+    assert "Checking 1 of 1" in capsys.readouterr().err
+    assert html.escape(result.pages["index.html"]) in result._repr_html_()
+    assert (result.save(tmp_path / "out").parent / f"batch-{MONDAY}.html").is_file()
+
+
+def test_a_batch_that_has_not_matured_has_no_metrics(scores, events):
+    result = run(scores, events, complete_through=date(2026, 2, 2))
+    assert (result.batches, result.scored, len(result.metrics)) == ((MONDAY,), (), 0)
+
+
+def test_a_broken_batch_is_a_warning(scores, events):
+    with pytest.warns(UserWarning, match=f"{MONDAY} is broken"):
+        assert run(scores.assign(customer_id=[1, "a"] * 500), events).problems
+
+
+def test_mistakes_are_named(scores, events):
+    with pytest.raises(UsageError, match="`scores` is a LazyFrame"):
+        run(pl.from_pandas(scores).lazy(), events)
+    with pytest.raises(UsageError, match=r"arguments of backtest need correcting:\n.*save_rate"):
+        run(scores, events, save_rate=25)
+    with pytest.raises(SourceError, match="no column 'ended' in `events`"):
+        run(scores, events, occurred_at="ended")
