@@ -61,7 +61,7 @@ FORMS = (
     Form("override.html", "Override", options.Override, words=_WHY, choice="days", settled=("incident", "days")),
     Form(
         "approve.html",
-        "Approve the model",
+        "Approve a model",
         options.Approve,
         words=_WHY_IF_ANY,
         needs_words=False,
