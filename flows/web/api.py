@@ -41,7 +41,7 @@ class GateAnswer(BaseModel):
     customers: list[str] = Field(description="The ids to contact, best first. Empty while contact is closed.")
     rows: list[dict[str, Any]] = Field(description="For each of them, `customer_id` and the `contact.columns`.")
     withheld: int = Field(description="Listed customers who are past the cap or inside the cooldown as they are now.")
-    withdrawn: int = Field(description="Those who have left, opted out or gone to a sharing programme since the check.")
+    withdrawn: int = Field(description="Listed customers who have left or been excluded since the check.")
 
 
 class StatusAnswer(BaseModel, extra="allow"):

@@ -22,6 +22,7 @@ def test_the_demo_tells_its_story_and_ends_open_on_the_latest_sunday(tmp_path):
     story = [event["kind"] for event in events if event["kind"] in ("incident", "resume", "rollback")]
     assert story == ["incident", "resume", "incident", "rollback", "resume"]
     weeks = done.stderr.splitlines()
+    assert weeks[-1].split() == ["churnwatch", "console", "--config", str(config)]
     failure = next(number for number, line in enumerate(weeks) if "starts to decay" in line)
     assert any("paused" in line for line in weeks[failure + 1 : failure + 4])  # after at most three lists
     assert "The projection was" in (index.parent / "incident-2.html").read_text()

@@ -45,14 +45,9 @@ def running(tmp_path, no_pages):
 
 
 def assert_usable(page, name):
-    """With CHURNWATCH_TEST_SHOTS unset it leaves no picture."""
     assert page.evaluate(CUT_OFF) == []
     violations = Axe().run(page).response["violations"]
     assert [(violation["id"], violation["nodes"][0]["html"]) for violation in violations] == [], name
-    if os.environ.get("SHOTS"):
-        page.screenshot(
-            path=f"{os.environ['SHOTS']}/{name}.png", clip={"x": 0, "y": 0, "width": 390, "height": 900}, full_page=True
-        )
 
 
 def run_documented_sender(team, address):
