@@ -132,7 +132,8 @@ def _conflicts(config: Config) -> Iterator[str]:
     if batches.query and ":date" not in batches.query and not batches.date_column:
         remedy = "Add a condition such as `WHERE scored_on = :date`, or set batches.date_column."
         yield f"batches.query does not use :date. {remedy}"
-    for section, source in [("batches", batches), ("labels", config.labels), ("contact_log", config.contact_log)]:
+    sources = {"batches": batches, "labels": config.labels, "contact_log": config.contact_log}
+    for section, source in (*sources.items(), ("contact.exclude", config.contact.exclude)):
         if source and (form := source.date_format) and not _whole_date(form):
             remedy = 'give the year, month and day, as in "%d/%m/%Y", and %p beside any %I'
             yield f"{section}.date_format = {form!r}: {remedy}."

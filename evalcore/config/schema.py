@@ -193,10 +193,6 @@ class Config(Section):
         return self.timetable.in_zone(self.zone)
 
     @property
-    def precision_floor(self) -> float:
-        return self.economics.break_even if self.acceptance.precision is None else self.acceptance.precision
-
-    @property
     def policy(self) -> dict[str, Any]:
         """Every value that bears on a decision. Where files lie and how far the labels reach do not."""
         where = {"path", "query", "url_env"}
@@ -206,6 +202,7 @@ class Config(Section):
                 "name": True,
                 "state_dir": True,
                 "batches": where,
+                "contact": {"exclude": where},
                 "contact_log": where,
                 "labels": where | {"complete_through"},
                 "compare": {"dask_scheduler"},

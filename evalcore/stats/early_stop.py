@@ -25,7 +25,7 @@ Code = Literal[
     "clears_floor",  # ok
     "under_floor",  # breach; all the others are unknown
     "unproven",  # projected under the floor but not surely, or over it with too wide an interval
-    "maybe_season",  # surely under the floor, but the lift may be nearly as ever, and a low season could explain the gap
+    "maybe_season",  # surely under the floor, but the lift may be as ever, and a low season could explain the gap
     "no_reference",
     "no_early_signal",
     "no_list",

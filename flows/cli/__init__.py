@@ -14,7 +14,7 @@ import typer
 
 from evalcore.errors import ChurnwatchError
 
-from . import analyses, compare, decisions, effect, reading, sending, serving, starting, tokens, upkeep, weekly
+from . import analyses, compare, decisions, effect, reading, sending, serving, starting, tokens, upkeep, weekly, why
 from .common import ConfigOption, fail
 
 app = typer.Typer(
@@ -51,6 +51,7 @@ for command in (
     weekly.backfill,
     reading.status,
     reading.show,
+    why.why,
     reading.history,
     reading.report,
     decisions.pause,

@@ -9,6 +9,7 @@ import pytest
 from evalcore.flows.schedules import crons_of
 
 from evalcore.jobs.contact.gate import gate
+from evalcore.rules.schedule import Schedule
 from evalcore.store.database import open_store
 from tests.support.receivers import Webhook
 from tests.support.site import Site, waking_zone
@@ -35,7 +36,7 @@ def site(tmp_path_factory):
 
 def test_all_four_flows_are_deployed_in_the_configs_zone(site):
     zone = site.team.config.timezone
-    crons = crons_of(team.config.schedule)
+    crons = crons_of(Schedule(UTC))
     assert site.schedules() == {flow: [(cron, zone)] if cron else [] for flow, cron in crons.items()}
     assert {each["work_pool_name"] for each in site.deployments().values()} == {"churnwatch"}
 

@@ -55,7 +55,7 @@ def audit_contacts(
 def _permitted_on(
     day: date, history: CheckHistory, listings: Mapping[int, Listing], schedule: Schedule, contact: Contact
 ) -> Keys:
-    """The contact arm of the list, if the gate stood open at any time of that day."""
+    """The contact arm of the list less those withdrawn before, if the gate stood open at any time of that day."""
     release = next((release for release in reversed(history.releases) if release.batch_date <= day), None)
     start, end = schedule.instant(day), schedule.instant(day + DAY)
     if release:
@@ -64,7 +64,9 @@ def _permitted_on(
         changes = [release.at, *(entry.at for entry in history.journal)]
         changes += [override.until for override in history.entries(Override)]
         for moment in (start, *(at for at in changes if start < at < end)):
-            if not closed_on_record(history.as_of(moment), moment, schedule, contact):
-                listing = listings[release.check_id]
-                return as_keys([key for key, held in zip(listing.keys, listing.holdout, strict=True) if not held])
+            then = history.as_of(moment)
+            if not closed_on_record(then, moment, schedule, contact):
+                listing, withdrawn = listings[release.check_id], then.withdrawn(release.check_id)
+                places = [place for place, held in enumerate(listing.holdout) if not held and place not in withdrawn]
+                return as_keys([listing.keys[place] for place in places])
     return as_keys([])

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import date, datetime
 
 from evalcore.config.schema import Config
-from evalcore.rules.gate import closed_because
+from evalcore.rules.gate import closed_because, out_of_date
 from evalcore.rules.models.approvals import threshold_of
 from evalcore.rules.models.record import judged_batches, trusted_scorecards
 from evalcore.rules.records.facts import Command, Fact, fact, together
@@ -57,7 +57,8 @@ def situation_of(history: History, now: datetime, config: Config, alerts: tuple[
     elif reasons:
         since = _closed_since(history, batch_date, schedule)
         spent = batch_date in history.released or any(lost.batch_date >= batch_date for lost in history.lost_contacts)
-        command = Command("status" if spent else "check")  # no check makes a second list for one batch date
+        # No check makes a second list for one batch date, but one does apply new exclusions to the released list.
+        command = Command("check" if not spent or out_of_date(history, now, config) else "status")
     else:
         reopened = [entry.at for entry in (*history.entries(Resume), *overrides)]
         since, command = max([history.released[batch_date].at, *reopened]), Command("gate", ("--export", "list.csv"))

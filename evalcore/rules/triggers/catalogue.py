@@ -1,12 +1,22 @@
 """Every trigger, in the order in which they are told. To add one, declare it and list it here."""
 
 from evalcore.rules.records.journal import Alert
-from evalcore.rules.triggers import batches, early_stop, early_warning, economics, labels, operational, performance
+from evalcore.rules.triggers import (
+    batches,
+    early_stop,
+    early_warning,
+    economics,
+    exclusions,
+    labels,
+    operational,
+    performance,
+)
 from evalcore.rules.triggers.declaration import Present, Resuming
 
 TRIGGERS = (
     batches.BROKEN_BATCH,
     batches.BAD_LIST,
+    exclusions.EXCLUSIONS,
     batches.UNAPPROVED_MODEL,
     operational.MANUAL,
     operational.RESTORED,
