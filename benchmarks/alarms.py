@@ -16,6 +16,7 @@ from benchmarks.in_memory import Loop
 from benchmarks.scenarios import main
 from evalcore.config.file import parse_config
 from evalcore.rules.contact.effect import effect_of
+from evalcore.rules.contact.prices import current_economics
 from evalcore.rules.records.journal import AlertChange, Incident
 from evalcore.rules.schedule import WEEK
 from evalcore.rules.scorecards.pools import Pool
@@ -75,7 +76,10 @@ def run(scenario: Scenario, seed: int) -> Run:
     looks = [
         look
         for look in effect_of(
-            history, config.schedule.instant(start), config.economics, logged=config.contact_log is not None
+            history,
+            config.schedule.instant(start),
+            current_economics(history, config.economics),
+            logged=config.contact_log is not None,
         ).looks
         if look.difference.low is not None
     ]

@@ -214,7 +214,7 @@ def test_the_daily_run_leaves_sunday_to_the_check_and_alerts_on_monday(team, hoo
 
 def test_a_backfill_only_measures_even_when_it_fails(team, hook):
     first, last = team.deliver_past(3)
-    assert run(manual_backfill, team, team.at(), first, last).result().headline == "Sundays backfilled: 3"
+    assert run(manual_backfill, team, team.at(), first, last).result().headline == "Batches backfilled: 3"
     assert (hook.received, hook.pings) == ([], [])
     journal = team.history().journal
     assert run(manual_backfill, team, team.at(), first - WEEK, last).is_failed()

@@ -18,10 +18,15 @@ TRIGGER_DEFAULTS = {
     **dict.fromkeys(["recall", "roc_auc", "baseline", "calibration", "slices", "early_warning"], "review"),
 }
 # The policy keys that format 1 lacked, by section, with the values that a config of that time has now.
-_NEW_SOURCE_KEYS: Body = {"timezone": None, "where": {}}
+_NEW_SOURCE_KEYS: Body = {
+    **dict.fromkeys(["timezone", "time_unit", "success_file", "owner"]),
+    "where": {},
+    "escape": "quote",
+}
 _NEW_POLICY_KEYS: dict[str, Body] = {
-    "batches": _NEW_SOURCE_KEYS,
-    "contact": {"thresholds": None},
+    "batches": {**_NEW_SOURCE_KEYS, "date_column": None, "score_is": "probability"},
+    "contact": {"thresholds": None, "columns": [], "exclude": None, "exclude_leavers": True, "shares_with": []},
+    "compare": {"known_in_advance": []},
     "contact_log": _NEW_SOURCE_KEYS,
     "labels": {**_NEW_SOURCE_KEYS, "blind_days": 28, "ignore_case": False, "started_at": None},
     "schedule": {"every": "week", "on": None},
