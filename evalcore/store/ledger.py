@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import date, datetime
+from itertools import count
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
@@ -11,7 +12,7 @@ from evalcore.digest import digest
 from evalcore.errors import NoStore
 from evalcore.rules.records.checks import Check, Listing, Permit, Profile, Release
 from evalcore.rules.records.history import CheckHistory, GateHistory, History, Journal
-from evalcore.rules.records.journal import AlertChange, ContactAudit, Entry
+from evalcore.rules.records.journal import AlertChange, ContactAudit, Entry, Screening, Withdrawal
 from evalcore.rules.records.messages import Message
 from evalcore.rules.records.scorecards import Curves, EarlyScore, ErrorSample, FeedReading, Scorecard
 from evalcore.store import schema
@@ -23,6 +24,11 @@ T = TypeVar("T")
 M = TypeVar("M", Scorecard, EarlyScore)
 
 _ROUTINE = [NAME_OF[kind] for kind in (AlertChange, ContactAudit)]  # these bear on no permit
+_DAILY = [NAME_OF[kind] for kind in (Screening, Withdrawal)]  # of these, the gate needs only the newest
+_PAGE = 32
+_JOURNAL = sa.select(schema.journal, schema.journal_seals.c.digest).outerjoin(
+    schema.journal_seals, schema.journal_seals.c.id == schema.journal.c.id
+)
 # What a row of `customer_rows` holds, in place of a scorecard's revision.
 _LIST_IDS, _DETAILS, _BARS = 0, -1, -2
 
@@ -61,7 +67,7 @@ class Ledger:
     def for_gate(self, batch_date: date, *, releases_since: date) -> GateHistory:
         """What the gate needs, which does not grow with the weeks stored."""
         return GateHistory(
-            journal=self._journal(skipping=_ROUTINE),
+            journal=(*self._journal(skipping=_ROUTINE, apart=_DAILY), *self._newest_daily(batch_date)),
             checks=self._since(Check, schema.checks, batch_date),
             permits=self._since(Permit, schema.permits, releases_since),
             releases=self._since(Release, schema.releases, releases_since),
@@ -221,17 +227,38 @@ class Ledger:
         """Deletes the ids, the sender's columns and the error samples of batches before that date."""
         self._connection.execute(schema.customer_rows.delete().where(schema.customer_rows.c.batch_date < before))
 
-    def _journal(self, skipping: Sequence[str]) -> tuple[Entry, ...]:
+    def _journal(self, skipping: Sequence[str], apart: Sequence[str] = ()) -> tuple[Entry, ...]:
+        """Entries of the kinds in `skipping` are verified but not decoded. Those `apart` are only counted."""
         table, seals = schema.journal, schema.journal_seals
-        query = sa.select(table, seals.c.digest).outerjoin(seals, seals.c.id == table.c.id)
-        rows = self._connection.execute(query.order_by(table.c.id)).all()
-        sealed = self._connection.scalar(sa.select(sa.func.count()).select_from(seals)) or 0
-        complete = [row.id for row in rows] == list(range(1, sealed + 1))
-        intact = all(row.kind in JOURNAL and digest(row.kind, row.body) == row.digest for row in rows)
-        if not (complete and intact):
+        rows = self._sealed(_JOURNAL.where(table.c.kind.not_in(apart)).order_by(table.c.id))
+        sealed = sa.select(sa.func.count()).select_from(seals).scalar_subquery()
+        extent = sa.select(sa.func.count(table.c.id), sa.func.coalesce(sa.func.max(table.c.id), 0), sealed)
+        if len(set(self._connection.execute(extent).one())) > 1:
             raise damaged("the journal is not what was written")
-        wanted = (row for row in rows if row.kind not in skipping)
-        return tuple(_record(JOURNAL[row.kind], row.body) for row in wanted)
+        return tuple(_record(JOURNAL[row.kind], row.body) for row in rows if row.kind not in skipping)
+
+    def _newest_daily(self, batch_date: date) -> list[Entry]:
+        """The last screening, and the withdrawals from the lists of this date on. Those stand in date order."""
+        table = schema.journal
+        newest_first = _JOURNAL.order_by(table.c.id.desc())
+        last = self._sealed(newest_first.where(table.c.kind == NAME_OF[Screening]).limit(1))
+        entries: list[Entry] = [_record(Screening, row.body) for row in last]
+        withdrawals = newest_first.where(table.c.kind == NAME_OF[Withdrawal]).limit(_PAGE)
+        for page in count():
+            rows = self._sealed(withdrawals.offset(page * _PAGE))
+            decoded = [_record(Withdrawal, row.body) for row in rows]
+            wanted = [entry for entry in decoded if entry.batch_date >= batch_date]
+            entries += wanted
+            if len(wanted) < _PAGE:
+                break
+        return entries[::-1]
+
+    def _sealed(self, query: sa.Select[Any]) -> Sequence[sa.Row[Any]]:
+        """The journal's rows that `query` gives, each verified against its seal."""
+        rows = self._connection.execute(query).all()
+        if not all(row.kind in JOURNAL and digest(row.kind, row.body) == row.digest for row in rows):
+            raise damaged("the journal is not what was written")
+        return rows
 
     def _since(self, kind: type[T], table: sa.Table, first: date) -> tuple[T, ...]:
         return tuple(self._records(kind, table, table.c.batch_date >= first))

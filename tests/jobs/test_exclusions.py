@@ -12,6 +12,8 @@ from evalcore.jobs.monitor.backfill import backfill
 from evalcore.jobs.monitor.evaluate import evaluate
 from evalcore.reports.text.audit_log import audit_log
 from evalcore.rules.contact.holdout import assignments
+from evalcore.rules.records.exclusions import Bar
+from evalcore.rules.records.journal import Withdrawal
 from evalcore.rules.schedule import DAY
 from evalcore.store.frozen import batch_file, thaw_batch
 from tests.support.desk import Desk, sunday
@@ -204,6 +206,21 @@ def test_a_purchase_is_no_leaving_and_leavers_can_be_kept(desk, sections):
     leave(desk, [IDS[0]], sunday(0) - DAY)
     desk.set(**sections).check(0, ranked())
     assert desk.gate(0).customers[0] == IDS[0]
+
+
+def test_a_feed_in_which_most_have_left_asks_for_a_review(desk):
+    leave(desk, IDS[:200], sunday(0) - DAY)
+    assert codes(desk.check(0, ranked()), "review") == {"many_leavers"}
+
+
+def test_the_gate_knows_every_withdrawal_from_a_list_however_many_runs_made_them(desk, database):
+    desk.set(contact={"cap": 100, "cooldown_days": 0})
+    for week in (0, 1):
+        check = desk.check(week, ranked(week)).check
+        with desk.programme as programme, programme.store.write() as ledger:
+            places = range(70) if week else range(90, 100)
+            ledger.note(*(Withdrawal(desk.at(week), sunday(week), check.id, Bar.LEFT, (place,)) for place in places))
+    assert list(desk.gate(1).customers) == IDS[70:100]
 
 
 def test_a_check_says_when_it_could_not_look_for_leavers(desk):

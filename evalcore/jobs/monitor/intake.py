@@ -133,7 +133,7 @@ def _ready_for_sender(ledger: Ledger, subject: Subject, check: Check) -> None:
     if of_record.file_digest != check.file_digest:  # this delivery may well lack those who have left or opted out
         arms = assignments(history, subject.archive.listings)
         listed = screen(listed_customers(ledger, of_record), subject.screening.exclusions, arms, subject.config).batch
-        ledger.note(*withdrawals(listed, of_record, listing, ledger.journal(), now=subject.now))
+        ledger.note(*withdrawals(listed, of_record, listing, ledger.checks(), now=subject.now))
     note_screening(ledger, history, screening_at_check(subject)[0])
     trusted = check.id == of_record.id or check.clean
     if subject.delivery.details and subject.identified and trusted:

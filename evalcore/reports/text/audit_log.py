@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import pairwise
 
 from evalcore.reports.text.phrases.contact import BARS
 from evalcore.reports.text.sentences import counted, say
@@ -24,11 +25,12 @@ class Event:
 def audit_log(history: History) -> list[Event]:
     """Everything that was checked, scored and decided, oldest first."""
     policies = history.entries(journal.PolicyChange)
-    decisions = [entry for entry in history.journal if not isinstance(entry, journal.PolicyChange)]
+    decisions = [entry for entry in history.journal if not isinstance(entry, journal.PolicyChange | journal.Screening)]
     events = [*map(told, policies), *map(_checked, history.checks)]
     for card in history.scorecards.values():
         text = f"Scored {card.batch_date}, revision {card.revision}: {card.positives:,} churners."
         events.append(Event(card.at, "scorecard", text))
+    events += map(told, _changed(history.entries(journal.Screening)))
     events += map(told, decisions)
     events += [Event(permit.at, "permit", f"Issued the permit for {permit.batch_date}.") for permit in history.permits]
     events += [Event(grant.at, "release", f"Released the list of {grant.batch_date}.") for grant in history.releases]
@@ -91,6 +93,12 @@ def _policy(entry: journal.PolicyChange) -> str:
         return f"Policy {entry.digest[:8]} came into use."
     changes = [f"{change.key} from {_shown(change.old)} to {_shown(change.new)}" for change in entry.changes]
     return f"Policy {entry.digest[:8]} changed {'; '.join(changes)}."
+
+
+def _changed(screenings: list[journal.Screening]) -> list[journal.Screening]:
+    """The first, and each with other settings or faults than the one before. Counts alone change daily."""
+    later = [new for old, new in pairwise(screenings) if (old.terms, old.faults) != (new.terms, new.faults)]
+    return screenings[:1] + later
 
 
 def _screening(entry: journal.Screening) -> str:

@@ -22,6 +22,7 @@ RULE = "exclusions"
 _FEWEST = 3  # a smaller fall, or fewer look-alikes, can be chance
 _LIST_KEEPS = 0.8  # of its ids: an opt-out list hardly ever gets shorter
 _BATCH_KEEPS = 0.5  # of its share of excluded customers
+_MANY_LEFT = 0.25  # of a batch, which should hold active customers
 _ENOUGH_TO_MEET = 20  # of so many ids, some should be in the batch
 _ACCEPT = "If that is right, set contact.exclude.accept_on to today's date and check again."
 
@@ -89,6 +90,14 @@ LEAVERS_UNKNOWN = FindingKind(
     meaning="The label feed could not be read at the check",
     says="The label feed could not be read, so the list may hold customers who have left. `churnwatch evaluate` says "
     "why, and withdraws them once it can.",
+)
+MANY_LEAVERS = FindingKind(
+    code="many_leavers",
+    action="review",
+    meaning="By the label feed, over a quarter of the batch has already left",
+    says="By the label feed, {count:,} of the batch's {rows:,} customers have already left, so they are not listed. "
+    "If its rows are not all cancellations, set labels.where or labels.started_at. To contact those who have left, "
+    "set contact.exclude_leavers to false.",
 )
 SHARING = FindingKind(
     code="sharing",
@@ -227,6 +236,9 @@ def _exclusions(subject: Subject) -> Iterator[Finding]:
             yield OPT_OUT_IDS.found("none", origin=opt_outs.origin, count=len(opt_outs.ids))
     if screened.exclusions.no_labels:
         yield LEAVERS_UNKNOWN.found()
+    left = int(subject.batch.barred_by(Bar.LEFT).sum())
+    if left >= max(_FEWEST, _MANY_LEFT * len(subject.batch)):
+        yield MANY_LEAVERS.found(count=left, rows=len(subject.batch))
 
 
 def _sharing(subject: Subject) -> Iterator[Finding]:
@@ -265,7 +277,15 @@ def _contact_columns(subject: Subject) -> Iterator[Finding]:
 
 EXCLUSIONS = BatchCheck(
     _exclusions,
-    (EXCLUSIONS_UNREADABLE, EXCLUSIONS_FELL, OPT_OUTS_UNRECOGNISED, OPT_OUT_IDS, BLANK_EXCLUSIONS, LEAVERS_UNKNOWN),
+    (
+        EXCLUSIONS_UNREADABLE,
+        EXCLUSIONS_FELL,
+        OPT_OUTS_UNRECOGNISED,
+        OPT_OUT_IDS,
+        BLANK_EXCLUSIONS,
+        LEAVERS_UNKNOWN,
+        MANY_LEAVERS,
+    ),
     live_only=True,
 )
 PARTNERS = BatchCheck(_sharing, (SHARING,), live_only=True)

@@ -17,7 +17,7 @@ from evalcore.rules.labels.outcomes import BatchIndex
 from evalcore.rules.records.checks import Check, Listing
 from evalcore.rules.records.exclusions import Bar
 from evalcore.rules.records.facts import Fact
-from evalcore.rules.records.history import Journal
+from evalcore.rules.records.history import GateHistory
 from evalcore.rules.records.journal import Withdrawal
 from evalcore.rules.schedule import DAY
 from evalcore.stats.arrays import Bools, Keys
@@ -155,12 +155,15 @@ def watches_leavers(config: Config) -> bool:
 
 
 def withdrawals(
-    batch: Batch, check: Check, listing: Listing, history: Journal, *, now: datetime
+    batch: Batch, check: Check, listing: Listing, history: GateHistory, *, now: datetime
 ) -> Iterator[Withdrawal]:
     """The entries that take off `check`'s list whoever is barred in `batch`, and is not off it already.
 
     Holdouts are withdrawn like anybody else, and everybody keeps their arm. A withdrawal is never undone.
+    Under a clock that was set back, the list is not the newest and its gate is closed, so there is none.
     """
+    if any(other.batch_date > check.batch_date for other in history.live_checks):
+        return
     withdrawn = set(history.withdrawn(check.id))
     keys = np.array(listing.keys, np.uint64)
     for reason in Bar:
