@@ -14,6 +14,7 @@ from evalcore.config.contact import EXACT, ID_COLUMN
 from evalcore.config.schema import Config
 from evalcore.errors import ChurnwatchError, UsageError
 from evalcore.jobs.contact.gate import as_rows
+from evalcore.sources.formats.places import covers
 from evalcore.store.database import FILES_URL
 
 _FORMULA = re.compile(r"\s*[=@]|[\t\r\n]|\s*[+-](?![\d.]*$)")
@@ -87,7 +88,10 @@ def _uses(path: Path, config: Config) -> Iterator[str]:
         ("contact_log.path", config.contact_log.path if config.contact_log else None),
         ("contact.exclude.path", config.contact.exclude.path if config.contact.exclude else None),
     ]:
-        if pattern and any(_same(real, file) for file in _files(str(config.resolve(pattern)), real)):
+        if not pattern:
+            continue
+        linked = any(_same(real, file) for file in _files(str(config.resolve(pattern)), real))
+        if linked or covers(config, pattern, path):
             yield f"an input, named by {key}"
     for key, folder in [("state_dir", config.state_dir), (FILES_URL, os.environ.get(FILES_URL))]:
         if folder and any(_same(parent, config.resolve(folder.removeprefix("file://"))) for parent in real.parents):

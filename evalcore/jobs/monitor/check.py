@@ -33,7 +33,8 @@ def check(programme: Programme, now: datetime, batch_date: date | None = None) -
     """Checks the current batch, and permits or pauses contact. An earlier `batch_date` is only measured."""
     config = programme.config
     current = programme.schedule.current(now)
-    day = require_batch_date(batch_date or current, now, config)
+    on_record = programme.history().batches if batch_date else ()  # a date of an earlier schedule
+    day = require_batch_date(batch_date or current, now, config, on_record=on_record)
     require_own_files(day, now, config)
     live = day == current
     delivery = programme.steps("read-batch", lambda: programme.sources.batch(day), reads=True)
