@@ -87,8 +87,9 @@ def test_arms_far_off_their_ratio_are_reported(desk):
     desk.evaluate(5)
     history = desk.programme.history()
     skewed = {key: replace(card, arms=Arms(0.2, 195, 100, 5, 3)) for key, card in history.scorecards.items()}
-    assert effect_of(history, desk.at(5), desk.config.economics, logged=False).findings == ()
-    result = effect_of(replace(history, scorecards=skewed), desk.at(5), desk.config.economics, logged=False)
+    economics = Economics(**desk.config.economics.numbers)
+    assert effect_of(history, desk.at(5), economics, logged=False).findings == ()
+    result = effect_of(replace(history, scorecards=skewed), desk.at(5), economics, logged=False)
     assert [finding.code for finding in result.findings] == ["arm_ratio"]
 
 

@@ -82,7 +82,7 @@ def _labels(programme: Programme, history: History, cohorts: list[Cohort], now: 
     if not cohorts:
         return None
     try:
-        feed = open_feed(programme)
+        feed = open_feed(programme, now)
         return trusted_days(feed, history, since=cohorts[0].batch_date, now=now, config=programme.config)
     except SourceError:
         return None

@@ -6,7 +6,7 @@ from math import sqrt
 
 import numpy as np
 
-from evalcore.config.economics import Economics
+from evalcore.config.economics import EconomicsSection
 from evalcore.config.schema import Config
 from evalcore.rules.contact.cohorts import Cohort, Follower
 from evalcore.rules.contact.effect import churn_sentence
@@ -144,7 +144,7 @@ def _course(horizon: Horizon, window: int) -> Fact:
     return fact("effect.delays", left=left, early=early, window=window)
 
 
-def _assumptions(economics: Economics) -> Fact:
+def _assumptions(economics: EconomicsSection) -> Fact:
     def term(name: str) -> Fact:
         if name in economics.columns:
             return fact("effect.own_figure", column=economics.columns[name])

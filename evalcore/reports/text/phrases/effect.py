@@ -32,8 +32,8 @@ PHRASES = {
     "effect.no_list": "No list with a holdout has been released.",
     "effect.not_yet": "It needs labels through {through}, declared complete and read by `churnwatch evaluate`.",
     "effect.left_out.dropped": "The label feed no longer reaches back to {lists:count list}. Export further back.",
-    "effect.left_out.doubted": "Labels are in doubt on days that {lists:count list} would need. "
-    "`churnwatch evaluate` says why.",
+    "effect.left_out.doubted": "Labels are in doubt, or the feed is silent, on days that {lists:count list} would need. "
+    "Run `churnwatch evaluate`, and look at the feed.",
     "effect.left_out.changed": "The label feed no longer gives the scored labels of {lists:count list}. "
     "Run `churnwatch evaluate`.",
     "effect.left_out.no_ids": "The ids of {lists:count list} are pruned or lost, and labels.ignore_case needs them.",
