@@ -49,6 +49,15 @@ def test_a_shadow_column_with_holes_fails_in_those_weeks_alone(team):
     assert rival.folds[1].failure.code == "fold.blank_shadow_column"
 
 
+def test_batches_stored_without_a_column_of_todays_policy_give_no_gain_and_say_so(team):
+    with_history(team, 6, challengers(SHADOW), weak_champion)
+    team.edit("value = 200", 'value = { column = "ltv" }')
+    result = compared(team)
+    assert result.challengers["shadow"].metrics["gain"].mean.value is None
+    assert facts_in(result.notes)["compare.cannot_list"] == {"batch_dates": tuple(fold.test for fold in result.folds)}
+    assert "compare.cold_start" in facts_in(result.notes)
+
+
 def test_too_little_history_is_stored_with_what_it_takes(team):
     result = compared(with_history(team, 8))
     assert result.failure == fact("compare.short_history", days=35, for_one=6, folds=3, for_all=8, matured=4)

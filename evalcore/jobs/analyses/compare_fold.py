@@ -3,7 +3,7 @@
 import importlib
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,13 +14,14 @@ from evalcore.config.schema import Challenger, Compare, Config, Features
 from evalcore.errors import UsageError
 from evalcore.rules.batch import Batch, Outcomes
 from evalcore.rules.comparison import training
+from evalcore.rules.comparison.lists import list_columns
 from evalcore.rules.comparison.pipelines import BUILT_IN, CannotScore, Columns, Estimator, around, columns_of
 from evalcore.rules.comparison.results import Prediction
 from evalcore.rules.comparison.run import FoldPredictions, seeds_of
 from evalcore.rules.comparison.training import Examples, Fitted
+from evalcore.rules.contact.listing import policy_of
 from evalcore.rules.records.comparisons import Fold, LabelledBatch
 from evalcore.rules.records.facts import fact
-from evalcore.rules.scorecards.thresholds import terms_of
 from evalcore.stats.arrays import Floats
 from evalcore.store.database import open_store
 from evalcore.store.files import Files
@@ -91,7 +92,7 @@ def read_training_set(files: Files, batches: Sequence[LabelledBatch], features: 
     """Reads one batch at a time, so a long history of large batches takes no more memory than one of them."""
     quota = training.MOST_ROWS // len(batches)
     parts = [
-        training.examples_of(batch.batch_date, *_thaw(files, batch, features), quota=quota, features=features)
+        training.examples_of(batch.batch_date, *_thaw(files, batch, features.names), quota=quota, features=features)
         for batch in batches
     ]
     return TrainingSet(files, batches, training.pooled(parts))
@@ -99,21 +100,18 @@ def read_training_set(files: Files, batches: Sequence[LabelledBatch], features: 
 
 def train(challenger: Challenger, known: TrainingSet, config: Config, *, seed: int) -> tuple[Fitted, float | None]:
     """A calibrated challenger and its threshold. Raises `CannotScore` if it cannot be trained."""
-    features, terms = config.features, terms_of(config)
+    features = config.features
     columns = columns_of(challenger, features, known.examples.features)
     with _users_code():
         pipeline = _pipeline(challenger, columns, config.file.parent)
         fitted = training.fit(pipeline, columns, known.examples, seed=seed)
-    tops = []
+    set_aside = []
     for reference in known.batches[-training.THRESHOLD_BATCHES :]:
-        batch, outcomes = _thaw(known.files, reference, features)
+        batch, outcomes = _thaw(known.files, reference, {*features.names, *list_columns(config)})
         with _users_code():
-            top = training.calibration_top(
-                fitted, reference.batch_date, batch, outcomes, features=features, cap=terms.cap
-            )
-        tops.append(top)
+            set_aside.append((reference.batch_date, *training.calibration_batch(fitted, batch, outcomes, config)))
         del batch, outcomes  # before the next batch is read
-    return fitted, training.threshold_from(tops, terms)
+    return fitted, training.threshold_from(set_aside, policy_of(config, 0))
 
 
 def refit(
@@ -135,8 +133,8 @@ def one_thread() -> Iterator[None]:
         yield
 
 
-def _thaw(files: Files, reference: LabelledBatch, features: Features) -> tuple[Batch, Outcomes]:
-    batch = thaw_batch(files, reference.data_digest, features.names)
+def _thaw(files: Files, reference: LabelledBatch, columns: Collection[str]) -> tuple[Batch, Outcomes]:
+    batch = thaw_batch(files, reference.data_digest, columns)
     return batch, thaw_outcomes(files, reference.outcomes_digest)
 
 

@@ -6,7 +6,7 @@ from datetime import date
 
 import numpy as np
 
-from evalcore.config.economics import Economics
+from evalcore.config.economics import Economics, EconomicsSection
 from evalcore.config.schema import Config
 from evalcore.rules.batch import Batch, Outcomes
 from evalcore.rules.contact.listing import ListPolicy, build_list, in_cooldown, policy_of
@@ -43,11 +43,17 @@ class Played:
 
 
 def list_columns(config: Config) -> set[str]:
-    """The batch columns that building a list reads, beside the score."""
-    columns = set(config.economics.columns.values())
-    if config.contact.thresholds:
-        columns.add(config.contact.thresholds.column)
-    return columns
+    """The batch columns that building a list reads, beside the score and the exclusions."""
+    groups = [config.contact.thresholds.column] if config.contact.thresholds else []
+    return {*config.economics.columns.values(), *groups}
+
+
+def can_list(batch: Batch, config: Config) -> bool:
+    """Whether the batch was stored with the columns that the policy names today."""
+    groups = config.contact.thresholds
+    if groups and groups.column not in batch.categorical:
+        return False
+    return bool(stakes_of(batch, config.economics).known.any())
 
 
 def turn_of(scores: Floats, threshold: float | None, config: Config) -> Turn:
@@ -60,7 +66,7 @@ def turn_of(scores: Floats, threshold: float | None, config: Config) -> Turn:
 def baseline_turn(values: Floats, config: Config, means: Economics) -> Turn:
     """A baseline's turn. Its values are no probabilities, so it fills the cap in their order and by nothing else."""
     order = rank(values)
-    policy = replace(policy_of(config, 0), thresholds=None, economics=means)
+    policy = replace(policy_of(config, 0), thresholds=None, economics=EconomicsSection(**means.model_dump()))
     return Turn(1 - order.level / len(order.scores), policy)
 
 

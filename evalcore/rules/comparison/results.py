@@ -106,7 +106,7 @@ def scorecards(tests: Sequence[Tested], run: Run, lists: Sequence[Played], confi
         batch = replace(test.batch, scores=prediction.scores)
         listing = Listing(tuple(batch.keys[played.rows].tolist()), (False,) * len(played.rows))
         measured = Measurement(**{part.name: getattr(test.card, part.name) for part in fields(Measurement)})
-        check = replace(test.check, cap=config.contact.cap, holdout_share=config.contact.holdout_share)
+        check = replace(test.check, cap=config.contact.cap)
         card = scorecard.score(measured, check, batch, listing, test.outcomes, unassigned, played.cooling, config)[0]
         cards.append(card)
     return cards

@@ -165,6 +165,15 @@ def complete(
     notes += verdict.shorter_lists(challengers, champion.result, planned.primary_metric)
     if any(rival.leaks for rival in challengers.values()):
         notes.append(fact("compare.leaky_figures"))
+    unlistable = tuple(test.check.batch_date for test in evidence.tests if not lists.can_list(test.batch, config))
+    if unlistable:
+        notes.append(fact("compare.cannot_list", batch_dates=unlistable))
+    first = evidence.tests[0]
+    lead_in_from = min(
+        [first.check.batch_date, *(logged.check.batch_date for logged in first.lead_in), *evidence.released]
+    )
+    if (first.check.batch_date - lead_in_from).days + config.schedule.period_days < config.contact.cooldown_days:
+        notes.append(fact("compare.cold_start"))
     training_rows = [sum(history.batches[batch_date].rows for batch_date in fold.train) for fold in planned.folds]
     if any(trained) and max(training_rows) > MOST_ROWS:
         notes.append(fact("compare.sampled", rows=MOST_ROWS))
@@ -301,17 +310,15 @@ def _failing_together(runs: Sequence[Run]) -> list[Run]:
 
 def _figures(bench: _Bench, run: Run, played: Sequence[Played], metrics: Sequence[Metric]) -> Figures:
     # One model at a time bounds the memory. The sample fixes the draws, so all models are still paired.
+    config = bench.config
     scores: list[Floats | None] = []
     queues: list[Queue | None] = []
     for test, prediction, listed in zip(bench.tests, run, played, strict=True):
-        if prediction.scores is None:
-            scores.append(None)
-            queues.append(None)
-            continue
-        scores.append(prediction.scores[~test.outcomes.excluded])
-        queues.append(
-            lists.queue_of(test.batch, test.outcomes, listed.queue, customers=bench.customers, config=bench.config)
-        )
+        scores.append(None if prediction.scores is None else prediction.scores[~test.outcomes.excluded])
+        queue = None
+        if prediction.scores is not None and lists.can_list(test.batch, config):
+            queue = lists.queue_of(test.batch, test.outcomes, listed.queue, customers=bench.customers, config=config)
+        queues.append(queue)
     (of_scores,) = resample(bench.sample, [scores], [metric for metric in metrics if metric not in _OF_LISTS])
     resampled = {**of_scores, **resample_lists(bench.sample, queues, bench.planned.cap)}
     return {metric: resampled[metric] for metric in metrics}

@@ -12,17 +12,18 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
-from evalcore.config.schema import Features
-from evalcore.rules.batch import NOBODY, Batch, Outcomes
+from evalcore.config.schema import Config, Features
+from evalcore.rules.batch import Batch, Outcomes
 from evalcore.rules.comparison.pipelines import CannotScore, Columns, Estimator, frame_of, seeded
 from evalcore.rules.contact.holdout import draw
+from evalcore.rules.contact.listing import ListPolicy
 from evalcore.rules.records.facts import fact
-from evalcore.rules.scorecards.thresholds import Terms, Top, best_threshold, top_of
+from evalcore.rules.scorecards.advice import best_threshold
 from evalcore.stats.arrays import Bools, Floats, Ints, Keys
 
 MOST_ROWS = 250_000  # in a fold's training set; a larger one is sampled
 CALIBRATION_SHARE = 0.25
-THRESHOLD_BATCHES = 4  # the latest of the training set
+THRESHOLD_BATCHES = 10  # the latest of the training set, of which the first only fill the cooldown
 _FEWEST = 5  # churners, and others, on each side of the calibration split
 _ROWS_AT_ONCE = 100_000
 _ROWS_PROBED = 50  # the best-scored of a batch, to see which features put them there
@@ -129,21 +130,18 @@ def reliance(fitted: Fitted, batch: Batch, scores: Floats, features: Features) -
     return moves
 
 
-def calibration_top(
-    fitted: Fitted, batch_date: date, batch: Batch, outcomes: Outcomes, *, features: Features, cap: int
-) -> Top:
-    """The best-scored calibration customers of one training batch, contacted ones included: they take up places."""
+def calibration_batch(fitted: Fitted, batch: Batch, outcomes: Outcomes, config: Config) -> tuple[Batch, Outcomes]:
+    """One training batch's calibration customers, with the model's scores. Contacted ones stay: they take up places."""
     rows = np.flatnonzero(calibrates(batch.keys, fitted.seed))
     part = batch.take(rows)
-    scored = Batch(part.ids, part.keys, predict(fitted, part, features))
-    known = Outcomes(outcomes.churned[rows], outcomes.excluded[rows], outcomes.weights[rows])
-    return top_of(batch_date, scored, known, cooling=NOBODY, current=1.0, cap=cap)
+    terms = {name: values for name, values in part.numeric.items() if name in config.economics.columns.values()}
+    scored = replace(part, scores=predict(fitted, part, config.features), numeric=terms)
+    return scored, Outcomes(outcomes.churned[rows], outcomes.excluded[rows], outcomes.weights[rows])
 
 
-def threshold_from(tops: Sequence[Top], terms: Terms) -> float | None:
-    """What `churnwatch threshold` would advise, with the cap scaled to the calibration customers. None is nobody."""
-    cap = max(1, round(terms.cap * CALIBRATION_SHARE))
-    return best_threshold(tops, replace(terms, cap=cap))
+def threshold_from(batches: Sequence[tuple[date, Batch, Outcomes]], policy: ListPolicy) -> float | None:
+    """The threshold that gains most on calibration batches, with the cap scaled to their customers. None is nobody."""
+    return best_threshold(batches, replace(policy, cap=max(1, round(policy.cap * CALIBRATION_SHARE))))
 
 
 def _require_both_classes(churned: Bools, *sides: Ints) -> None:

@@ -123,6 +123,10 @@ NOT_COMPARED = {
 }
 
 NOTES = {
+    "compare.cannot_list": "Left out of precision and gain, as they were stored without a column that the contact "
+    "policy now names: {batch_dates}. Backfill them with it.",
+    "compare.cold_start": "Too few batches come before the first test batch to fill the cooldown. So the first lists "
+    "are those of a programme's start, and better than later ones will be.",
     "compare.leaky_figures": "The figures of a challenger that leaks are shown as evidence. They will not hold in use.",
     "compare.shorter_lists": "{name} lists {size:,.0f} customers where the champion lists {champion_size:,.0f}, and a "
     "shorter list is more precise as a rule. Look at the gain before you promote it.",
