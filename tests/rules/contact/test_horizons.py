@@ -7,7 +7,9 @@ import pytest
 from evalcore.reports.text.effect import of_effect
 from evalcore.reports.text.sentences import say
 from evalcore.rules.batch import customer_keys
+from evalcore.rules.records.exclusions import Bar
 from evalcore.rules.records.facts import fact
+from evalcore.rules.records.journal import Withdrawal
 from evalcore.rules.schedule import DAY
 from evalcore.stats.reasons import Reason
 from tests.support.bench import Bench, Crowd
@@ -113,6 +115,16 @@ def test_repeat_contacts_are_paid_for_and_can_turn_a_gain_into_a_loss():
     assert result.net_gain.value == pytest.approx(200 * result.difference.value - 125)
     assert result.assumed_net_gain.value == pytest.approx(100 * result.holdout_churn.value - 125)
     assert 200 * result.difference.low > 25 and result.pays == "loses"
+
+
+def test_a_withdrawn_customer_stays_in_their_arm_and_is_paid_for():
+    bench, contacted, _ = delayed()
+    opted_out = Withdrawal(bench.at(0, hour=8), sunday(0), bench.checked(0).id, Bar.OPTED_OUT, tuple(range(200)))
+    bench.history = bench.history.noting(opted_out)
+    assert len(bench.handout(0)) < len(contacted)
+    bench.evaluate(5)
+    (month,) = effect_on(bench).horizons
+    assert (month.contact_churn.denominator, month.cost) == (len(contacted), 10)
 
 
 def test_a_past_gain_does_not_stand_alone_while_the_newest_list_is_expected_to_lose():

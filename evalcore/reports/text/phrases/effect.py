@@ -32,7 +32,7 @@ PHRASES = {
     "effect.no_list": "No list with a holdout has been released.",
     "effect.not_yet": "It needs labels through {through}, declared complete and read by `churnwatch evaluate`.",
     "effect.left_out.dropped": "The label feed no longer reaches back to {lists:count list}. Export further back.",
-    "effect.left_out.doubted": "Labels are in doubt, or the feed is silent, on days that {lists:count list} would need. "
+    "effect.left_out.doubted": "Labels are in doubt or missing on days that {lists:count list} would need. "
     "Run `churnwatch evaluate`, and look at the feed.",
     "effect.left_out.changed": "The label feed no longer gives the scored labels of {lists:count list}. "
     "Run `churnwatch evaluate`.",
