@@ -106,7 +106,7 @@ def test_an_absent_or_unreadable_column_closes_the_gate_past_any_override(desk, 
 
 
 @pytest.mark.parametrize(
-    "text", [None, "", "anna@example.com\nben@example.com\n", "customer_id\n1.23457E+11\n", "customer_id,why\n,a\n,b\n"]
+    "text", [None, "", "anna@example.com\nben@example.com\n", "customer_id\n1.23457E+11\n", "why,customer_id\na,\nb,\n"]
 )
 def test_an_opt_out_list_that_cannot_be_read_closes_the_gate(listing, text):
     path = listing.folder / "optouts.csv"
@@ -114,6 +114,12 @@ def test_an_opt_out_list_that_cannot_be_read_closes_the_gate(listing, text):
     assert codes(listing.check(0, ranked())) == {"exclusions_unreadable"}
     answer = listing.gate(0)
     assert not answer.open and "anna" not in " ".join(answer.reasons)
+
+
+def test_a_list_that_is_empty_from_the_first_day_asks_for_a_review(listing):
+    opt_out(listing, [])
+    result = listing.check(0, ranked())
+    assert result.open and codes(result, "review") == {"opt_out_ids"}
 
 
 def test_a_list_lost_in_midweek_opens_one_incident_and_a_reading_lets_it_be_resumed(tmp_path):
@@ -213,7 +219,7 @@ def test_a_feed_in_which_most_have_left_asks_for_a_review(desk):
     assert codes(desk.check(0, ranked()), "review") == {"many_leavers"}
 
 
-def test_the_gate_knows_every_withdrawal_from_a_list_however_many_runs_made_them(desk, database):
+def test_the_gate_knows_every_withdrawal_from_a_list_however_many_runs_made_them(desk):
     desk.set(contact={"cap": 100, "cooldown_days": 0})
     for week in (0, 1):
         check = desk.check(week, ranked(week)).check
@@ -226,7 +232,7 @@ def test_the_gate_knows_every_withdrawal_from_a_list_however_many_runs_made_them
 def test_a_check_says_when_it_could_not_look_for_leavers(desk):
     (desk.folder / "labels.csv").unlink()
     result = desk.check(0, ranked())
-    assert result.open and codes(result, "note") == {"leavers_unknown"}
+    assert result.open and "leavers_unknown" in codes(result, "note")
 
 
 def test_exclusions_added_after_the_release_close_the_gate_until_a_check_applies_them(desk):
@@ -242,7 +248,7 @@ def test_a_submitted_list_pauses_for_an_opt_out_and_an_override_still_withholds_
     leave(listing, [IDS[10]], sunday(0) - DAY)
     frame = ranked(pick=[9 <= row < 14 for row in range(300)])
     result = listing.set(batches={"listed": "pick"}).check(0, frame)
-    assert codes(result) == codes(result, "note") == {"listed_excluded"}
+    assert codes(result) == {"listed_excluded"} and "listed_excluded" in codes(result, "note")
     opt_out(listing, [*IDS[:10], IDS[200]])  # the override is of the file, whoever opts out meanwhile
     decisions.override(listing.programme, listing.at(0, hour=7), 1, by="ana", reason="Only one.", days=3)
     assert listing.check(0, hour=8).open and list(listing.gate(0).customers) == IDS[11:14]

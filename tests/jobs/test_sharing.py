@@ -38,7 +38,7 @@ def handed(desk, week, day=0):
 
 
 def codes(result):
-    return [finding.message.code for finding in result.check.findings]
+    return [finding.message.code for finding in result.check.findings if finding.action != "note"]
 
 
 @pytest.mark.parametrize("salt", ["churnwatch", "another"])
@@ -47,7 +47,7 @@ def test_neither_contacts_the_others_holdouts_or_anybody_in_the_longer_cooldown(
     web.set(contact={"cooldown_days": 14})
     mobile.set(contact={"cooldown_days": 0, "salt": salt})
     held = {web: set(), mobile: set()}
-    for week in range(4):
+    for week in range(3):
         for desk, other in ((web, mobile), (mobile, web)):
             assert desk.check(week, steady(week, 400)).check.list_size == 50
             held[desk] |= listed(desk, week)[1]

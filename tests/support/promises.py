@@ -433,14 +433,15 @@ class Promises(RuleBasedStateMachine):
         self.feed_stalled = stalled
 
     @precondition(lambda self: self.sunday in self.known.opened)
-    @rule(emptied=st.booleans(), job=st.sampled_from([check, evaluate]))
+    @rule(emptied=st.booleans(), job=st.sampled_from(["check", "evaluate"]))
     def lose_the_opt_outs_for_a_while(self, emptied, job):
         """P2: no override opens the gate while it is not known who has opted out."""
         (self.folder / "optouts.csv").unlink()
         if emptied:
             self._write_opt_outs([])
-        self.known.labels_read = max(self.known.labels_read, self.through if job is evaluate else date.min)
-        self._run(job)
+        if job == "evaluate":
+            self.known.labels_read = max(self.known.labels_read, self.through)
+        self._run(evaluate if job == "evaluate" else check)
         self.override(days=2)
         self.resume()
         assert not gate(self.programme, self.now).open, "P2: open without the opt-outs"

@@ -69,12 +69,14 @@ OPT_OUTS_UNRECOGNISED = FindingKind(
 OPT_OUT_IDS = FindingKind(
     code="opt_out_ids",
     action="note",
-    meaning="Opt-outs matched only in another letter case, padding or prefix, or none matched at all",
+    meaning="Opt-outs matched only in another letter case, padding or prefix, or none matched at all. A "
+    "review, if the list is empty",
     says="{origin} names {count:,} customers with another letter case, prefix or number of leading zeros. They are "
     "excluded.",
     variants={
         "none": "None of the {count:,} ids in {origin} is in the batch. Unless the batch leaves them out already, "
-        "they are in another form, and exclude nobody."
+        "they are in another form, and exclude nobody.",
+        "empty": "{origin} holds no id, so it excludes nobody. Make sure that nobody has opted out.",
     },
 )
 BLANK_EXCLUSIONS = FindingKind(
@@ -232,6 +234,8 @@ def _exclusions(subject: Subject) -> Iterator[Finding]:
         yield from passed_over(opt_outs.notes)
         if matches.by_likeness:
             yield OPT_OUT_IDS.found(origin=opt_outs.origin, count=matches.by_likeness)
+        elif not len(opt_outs.ids):
+            yield OPT_OUT_IDS.found("empty", action="review", origin=opt_outs.origin)
         elif len(opt_outs.ids) >= _ENOUGH_TO_MEET and not matches.rows.any():
             yield OPT_OUT_IDS.found("none", origin=opt_outs.origin, count=len(opt_outs.ids))
     if screened.exclusions.no_labels:
