@@ -35,6 +35,8 @@ SENTENCES = {
     "unreadable.number_as_date": "It is a bare number, such as a spreadsheet's day count. "
     "Export it as in 2026-09-30 14:05.",
     "unreadable.unix_time": 'It is a bare number. If that is Unix time, set {section}.time_unit = "{unit}".',
+    "unreadable.rounded_time": "A spreadsheet has rounded it to a number like 1.76858E+09. Export it again, without "
+    "opening the file in a spreadsheet.",
     "unreadable.other_time_unit": "In the unit that {section}.time_unit declares, it is no time from 1971 to 2998. "
     'Set that to "s" for numbers of 10 digits, or "ms" for 13.',
     "unreadable.other_zone": "The clocks of {zone} did not go by {letters} at that time. Set {section}.timezone to the "

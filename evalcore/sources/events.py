@@ -26,6 +26,7 @@ from evalcore.stats.arrays import Bools
 # Times outside this range, such as 1900-01-01, 1970-01-01 and 9999-12-31, are placeholders for no time.
 _EARLIEST = np.datetime64("1971", "us")
 _LATEST = np.datetime64("2999", "us")
+_MANY_ROWS = 10  # with no time among this many rows, the column is at fault
 
 TableReader = Callable[..., Table]  # takes the arguments of `read_table`
 
@@ -111,6 +112,11 @@ def _typed(
         raise SourceError("\n".join(map(_worded, faults)))
     no_id = mask(pc.equal(ids, ""))
     no_time = np.isnat(at) & ~no_id
+    if starts is None and no_time.sum() >= _MANY_ROWS and np.isnat(at).all():
+        raise SourceError(
+            f"Column {time_column!r} of {table.request.name} is empty in all {len(table):,} rows. Have the export fill "
+            f"it in, or name the column that has the times in [{table.request.section}]."
+        )
     if starts is not None:
         no_time &= np.isnat(starts)  # a subscription with a start and no end is running
     table = table.noting(no_id, fact("rows.blank_in", column=source.customer_id))

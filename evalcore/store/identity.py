@@ -142,6 +142,8 @@ def agrees(recorded: Any, current: Any) -> bool:
 def data_place(config: Config) -> str:
     """A digest of where the config's batches really lie."""
     batches = config.batches
+    if batches.path is not None and "://" in batches.path:
+        return digest(batches.path, batches.where)
     if batches.path is not None:
         return digest(str(config.resolve(batches.path).resolve()), batches.where)
     # The login is left out: it is a secret, and it changes.

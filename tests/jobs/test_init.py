@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from evalcore.config.economics import Economics
 from evalcore.config.file import load_config, parse_config
 from evalcore.errors import SourceError, UsageError
 from evalcore.jobs.admin import init
@@ -32,7 +33,7 @@ def propose(tmp_path):
 
 def test_with_no_sample_the_config_is_valid_and_its_threshold_is_break_even(tmp_path):
     config = load_config(write_config(tmp_path / "new" / "churnwatch.toml", None).path)
-    assert config.contact.threshold == config.economics.break_even == 0.2
+    assert config.contact.threshold == Economics(**config.economics.numbers).break_even == 0.2
     assert "{date}" in config.batches.path
 
 
@@ -402,3 +403,10 @@ def test_a_score_that_is_no_probability_is_a_rank_and_a_deciles_direction_is_ask
     assert (written["batches"]["score"], written["batches"]["score_is"]) == (name if chosen else "", "rank")
     assert written["features"]["numeric"] == ["credit_score"]
     assert np.mean(values[-50:] >= written["contact"]["threshold"]) == 0.2
+
+
+@pytest.mark.parametrize(("letters", "must_edit"), [("EST", False), ("PST", True)])
+def test_label_times_of_another_zone_are_found_and_their_zone_is_asked_for(start, letters, must_edit):
+    proposal = start(table_of(THURSDAYS), f"msisdn,expires_at\nm1,2026-01-16 10:00:00 {letters}\n")
+    assert (proposal.labels["occurred_at"], proposal.must_edit) == ("expires_at", must_edit)
+    assert ("labels.timezone" in proposal.to_edit[0]) == must_edit

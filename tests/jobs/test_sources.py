@@ -15,10 +15,10 @@ def test_frames_in_memory_are_checked_handed_out_and_scored(desk):
     (desk.folder / "through.txt").unlink()
     frame, sources = worked_example(), FrameSources(desk.config)
     sources.frames[sunday(0)] = frame
-    sources.events, sources.through = cancellations(0, frame), sunday(5) - DAY
     with Programme(desk.config, sources=sources) as programme:
         assert check(programme, desk.at(0)).open
         assert set(gate(programme, desk.at(0, hour=12)).customers) == set(frame["customer_id"][:100])
+        sources.events, sources.through = cancellations(0, frame), sunday(5) - DAY
         assert evaluate(programme, desk.at(5)).labels.scored == (sunday(0),)
         (card,) = programme.history().scorecards.values()
     assert vars(card.confusion) == {"tp": 60, "fp": 40, "fn": 40, "tn": 860}

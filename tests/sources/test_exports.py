@@ -72,3 +72,13 @@ def test_backslashes_before_quotes_are_declared_and_never_misread(deliver, plan)
 
 def test_a_backslash_that_ends_a_value_is_text_by_default(deliver):
     assert deliver('customer_id,plan,score,spend\na,"C:\\",0.5,1\n').batch.categorical["plan"].labels == ("C:\\",)
+
+
+def test_a_unix_time_that_a_spreadsheet_rounded_is_refused(feed):
+    with pytest.raises(SourceError, match="has rounded it"):
+        feed(log("1.76858E+09"), time_unit="s")
+
+
+def test_a_time_column_that_is_empty_throughout_is_named_as_the_cause(feed):
+    with pytest.raises(SourceError, match=r"'occurred_at' of labels\.csv is empty in all 10 rows"):
+        feed(log(*["", "0"] * 5))

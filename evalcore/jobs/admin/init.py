@@ -130,6 +130,7 @@ def write_config(
     batches_keys = found.keys | ({"date_format": ""} if date_column and not found.dates else {})
     labels_keys = _labels_keys(log, labels_place, columns)
     unsettled = None in (columns.customer_id, columns.score, cadence) or not columns.consents.settled
+    unsettled |= bool(log and log.unreadable)
     proposal = Proposal(
         path=path,
         batches_path=found.path,

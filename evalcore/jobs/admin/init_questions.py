@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from evalcore.rules.unreadable import for_error
 from evalcore.sources.cadence import cadence_of, schedule_advice
 from evalcore.sources.formats.places import DATE
 from evalcore.sources.proposals.batches import ProposedBatches
@@ -105,6 +106,8 @@ def _about_labels(labels: ProposedLabels) -> Iterator[str]:
         yield f"labels.occurred_at is empty, and nothing runs until you name the time of the event. {choices}"
     if labels.format_in_doubt:
         yield f"labels.date_format {_DAY_OR_MONTH_FIRST}"
+    elif labels.unreadable:
+        yield f"labels.occurred_at: some times cannot be read yet. {for_error(labels.unreadable)}"
     if labels.churn_is is None:
         yield (
             'labels.churn_is is empty, and nothing runs until you set it: "event" if the rows are cancellations, '

@@ -19,7 +19,7 @@ from evalcore.sources.inputs import PastBatches
 __all__ = ["Feed", "open_batches", "open_feed", "read_batches"]
 
 
-def open_feed(programme: Programme, now: datetime | None = None) -> Feed:
+def open_feed(programme: Programme, now: datetime) -> Feed:
     """The label feed. Its declared day is read before its events, so they are at least as complete as it says."""
     sources, lag_days = programme.sources, programme.config.labels.complete_through.lag_days
 
@@ -36,7 +36,6 @@ def open_feed(programme: Programme, now: datetime | None = None) -> Feed:
     if lag_days is None:
         through, fingerprint = programme.steps("read-label-status", read_status, reads=True)
         return Feed(through, fingerprint, read_events)
-    now = now or datetime.now(UTC)
     fingerprint, written = programme.steps("read-label-status", read_stamps, reads=True)
     # An event dated after its file was written was only planned. As its day passes, a dead feed must not seem alive.
     newest = _newest_event(read_events(), min(now, written or now))

@@ -18,6 +18,7 @@ from evalcore.errors import UsageError
 from evalcore.rules.batch import Instants, Unreadable
 from evalcore.rules.records.facts import Fact, fact
 from evalcore.sources.cells.date_forms import abbreviations, declared_forms, literal_offset, offset_under
+from evalcore.sources.cells.numbers import read_numbers
 from evalcore.sources.cells.text import NO_VALUE, as_text, blanked, is_one_of, mask, trimmed, values_of
 from evalcore.sources.table import UTC_SUFFIX, Request, Table
 from evalcore.stats.arrays import Bools, Ints
@@ -27,7 +28,6 @@ _NEVER = np.datetime64("NaT", "us")
 # What databases and exports write for no time. Other spellings of all zeros are looked for among unreadable cells.
 _NO_TIME = (*NO_VALUE, "infinity", "-infinity", "false", "0", "0000-00-00", "0000-00-00 00:00:00")
 _ALL_ZEROS = r"^0[-0/.,:+ TZ]*( UTC)?$|^1900-01-00"
-_NUMBER = r"^-?\d+(\.\d+)?([eE]\+?\d+)?$"
 _PER_SECOND = {"s": 1, "ms": 1000}
 _YEAR_1971, _YEAR_2999, _YEAR_9999, _YEAR_10001 = 31_536_000, 32_472_144_000, 253_370_764_800, 253_433_923_200
 _YEAR_FIRST = (
@@ -53,7 +53,7 @@ def read_times(table: Table, name: str, zone: ZoneInfo) -> tuple[Instants, Unrea
     text = blanked(text, is_one_of(text, _NO_TIME))
     unix = None
     if table.request.source.time_unit:
-        text, unix, misfits = _unix_times(text, table.request)
+        text, unix, misfits = _unix_times(table, name, text)
         if misfits.any():
             cause = fact("unreadable.other_time_unit", section=table.request.section)
             return unix, table.unreadable(name, misfits, cause)
@@ -76,19 +76,15 @@ def read_times(table: Table, name: str, zone: ZoneInfo) -> tuple[Instants, Unrea
     return instants, None
 
 
-def _unix_times(text: pa.ChunkedArray, request: Request) -> tuple[pa.ChunkedArray, Instants, Bools]:
-    """The cells that are not numbers, the instants of those that are, and the numbers that fit no likely year.
+def _unix_times(table: Table, name: str, text: pa.ChunkedArray) -> tuple[pa.ChunkedArray, Instants, Bools]:
+    """The cells of `text` that are not numbers, the instants of those that are, and the numbers of no likely year.
 
     Numbers in the wrong unit fall in 1970 or thousands of years on, where they would pass for placeholders.
     """
-    try:
-        text[:100].cast(pa.float64())  # a cast that fails on every cell is slow to say so
-        numbers, others = text.cast(pa.float64()), pa.chunked_array([pa.nulls(len(text), text.type)])
-    except pa.ArrowInvalid:
-        pointed = pc.replace_substring(text, request.source.decimal, ".")
-        numeric = pc.match_substring_regex(pointed, _NUMBER)
-        numbers, others = blanked(pointed, pc.invert(numeric)).cast(pa.float64()), blanked(text, numeric)
-    seconds = numbers.to_numpy() / _PER_SECOND[request.source.time_unit or "s"]
+    numbers, _ = read_numbers(table, name)
+    numbers[mask(pc.match_substring(text, "E+"))] = np.nan  # a spreadsheet's 1.76858E+09 has lost the hour
+    others = blanked(text, pa.chunked_array([~np.isnan(numbers)]))
+    seconds = numbers / _PER_SECOND[table.request.source.time_unit or "s"]
     real = (seconds >= _YEAR_1971) & (seconds < _YEAR_2999)
     no_time = np.isnan(seconds) | (seconds <= 0) | ((seconds >= _YEAR_9999) & (seconds < _YEAR_10001))
     microseconds = np.rint(np.where(real, seconds, 0) * 10**6).astype(np.int64)
@@ -196,7 +192,7 @@ def _as_declared(text: pa.Array, form: str, section: str) -> Clock:
 def _year_first(text: pa.Array) -> Clock:
     """The cells that are real year-first dates or times, with NaT for the others."""
     if not pc.all(pc.string_is_ascii(text)).as_py():
-        text = pc.utf8_normalize(text, "NFKC")
+        text = pc.utf8_rtrim_whitespace(pc.utf8_normalize(text, "NFKC"))
     text = pc.replace_substring_regex(text, r"^((?:19|20)\d\d)(\d\d)(\d\d)$", r"\1-\2-\3")
     parts = pc.extract_regex(text, _YEAR_FIRST)
 
@@ -249,6 +245,8 @@ def _cause(first: str, request: Request, zone: ZoneInfo) -> Fact:
     letters = re.search(r":\d\d(?: ?[AP]M)? (?!UTC|GMT|[AP]M)([A-Z]{2,5})$", first)
     if letters and (re.match(r"\d{4}\D", first) or "%Z" in (date_format or "")):
         return fact("unreadable.other_zone", section=section, letters=letters[1], zone=zone.key)
+    if re.fullmatch(r"\d[.,]\d+E\+\d+", first):
+        return fact("unreadable.rounded_time")
     if re.fullmatch(r"\d{9,10}(\.\d+)?|\d{12,13}", first):
         return fact("unreadable.unix_time", section=section, unit="ms" if len(first.partition(".")[0]) > 10 else "s")
     if date_format:

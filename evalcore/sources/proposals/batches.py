@@ -99,7 +99,7 @@ def _datings(table: Table, config: Config) -> list[_Dating]:
         column = profile_of(sample, name)
         if column.filled < len(sample) or not (column.dated or any(map(column.named, _BATCH_DATE))):
             continue
-        keys = time_keys(sample, column)
+        keys = time_keys(sample, column, config.zone)
         if keys is not None:
             times, _ = read_times(under(sample, keys), name, config.zone)
             if (times == times.astype("datetime64[D]")).all() and config.zone.utcoffset(times[0].item()):

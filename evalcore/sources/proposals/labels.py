@@ -7,7 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from evalcore.config.schema import Config
+from evalcore.rules.records.facts import Fact
 from evalcore.sources.cells.text import read_ids
+from evalcore.sources.cells.times import read_times
 from evalcore.sources.proposals.columns import claim_id
 from evalcore.sources.proposals.profiles import Keys, Profile, profile_of, read_sample, thinned, time_keys, words_of
 from evalcore.sources.table import Request, Table
@@ -28,10 +30,16 @@ class ProposedLabels:
     shares_ids: bool = False  # with the sample of batches
     occurred_at: str | None = None
     times: tuple[str, ...] = ()  # the columns that could be `occurred_at`
-    format_in_doubt: bool = False
+    unreadable: Fact | None = None  # why `occurred_at` cannot be read with any one set of keys
     churn_is: str | None = None
     started_at: str | None = None
     keys: Keys = field(default_factory=dict)  # how it is written, such as `time_unit`
+
+    @property
+    def format_in_doubt(self) -> bool:
+        """Whether its dates could have the day or the month first."""
+        cause = self.unreadable.values["cause"] if self.unreadable else None
+        return isinstance(cause, Fact) and cause.code == "unreadable.ambiguous_date"
 
 
 def propose_labels(config: Config, batch_ids: pa.Array | None) -> ProposedLabels:
@@ -47,19 +55,22 @@ def propose_labels(config: Config, batch_ids: pa.Array | None) -> ProposedLabels
         customer_id = max(shared, key=shared.__getitem__)
     columns.pop(customer_id or "", None)
 
-    readings = {name: time_keys(sample, column) for name, column in columns.items() if _may_be_a_time(column)}
+    readings = {
+        name: time_keys(sample, column, config.zone) for name, column in columns.items() if _may_be_a_time(column)
+    }
     times = [columns[name] for name, keys in readings.items() if keys is not None or columns[name].dated]
     occurred_at = _event_time(times)
     churn_is = _meaning(table, customer_id, occurred_at)
     starts = [column.name for column in times if column.named(_START) and column is not occurred_at]
     time_reading = readings[occurred_at.name] if occurred_at else {}
+    fault = read_times(sample, occurred_at.name, config.zone)[1] if occurred_at and time_reading is None else None
     escape = {"escape": "backslash"} if table.request.source.escape == "backslash" else {}
     return ProposedLabels(
         customer_id=customer_id,
         shares_ids=bool(shared.get(customer_id or "")),
         occurred_at=occurred_at.name if occurred_at else None,
         times=tuple(column.name for column in times),
-        format_in_doubt=time_reading is None,
+        unreadable=fault.explanation if fault else None,
         churn_is=churn_is,
         started_at=starts[0] if len(starts) == 1 and occurred_at and churn_is == "event" else None,
         keys=escape | (time_reading or {}),

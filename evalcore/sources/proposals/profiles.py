@@ -20,6 +20,7 @@ from evalcore.sources.table import Request, Table
 from evalcore.stats.arrays import Floats
 
 _SAMPLE_ROWS = 20_000
+_LIKE_A_DATE = re.compile(r"\d\d?([-/. ])(\d\d?|[A-Za-z]{3,9})\1\d\d|\d{4}-\d\d-\d\d[ T]")
 
 Keys = dict[str, str]  # config keys of one source, with their values
 
@@ -98,11 +99,11 @@ def under(table: Table, keys: Keys) -> Table:
     return replace(table, request=replace(table.request, source=table.request.source.model_copy(update=keys)))
 
 
-def time_keys(table: Table, column: Profile) -> Keys | None:
+def time_keys(table: Table, column: Profile, zone: ZoneInfo) -> Keys | None:
     """The keys with which every cell of a column is a time. None if there are none, or several would do."""
     working = []
     for keys in _likely_time_keys(column):
-        times, fault = read_times(under(table, keys), column.name, ZoneInfo("UTC"))
+        times, fault = read_times(under(table, keys), column.name, zone)
         if fault is None and not np.isnat(times).all():
             if not keys:
                 return keys
@@ -150,9 +151,9 @@ def profile_of(table: Table, name: str) -> Profile:
 
 
 def _is_dated(table: Table, name: str, values: Categories) -> bool:
-    """Whether most of the filled cells are year-first dates, or most of the distinct values are other dates."""
+    """Whether most of the filled cells read as times, or most of the distinct values at least start like a date."""
     times, _ = read_times(table, name, ZoneInfo("UTC"))
     if np.count_nonzero(~np.isnat(times)) > np.count_nonzero(values.codes >= 0) / 2:
         return True
-    year_last = [label for label in values.labels if re.match(r"\d\d?([-/. ])(\d\d?|[A-Za-z]{3,9})\1\d\d", label)]
-    return len(year_last) > len(values.labels) / 2
+    like_dates = [label for label in values.labels if _LIKE_A_DATE.match(label)]
+    return len(like_dates) > len(values.labels) / 2
