@@ -18,6 +18,7 @@ from evalcore.reports.pages.rendering import render
 from evalcore.reports.text import outlook as wording
 from evalcore.reports.text.audit_log import Event, told
 from evalcore.reports.text.verdicts import Headline
+from evalcore.reports.text.words import clipped
 from evalcore.rules.incidents.outlook import stamp_of
 from evalcore.rules.incidents.status import Situation, situation_of
 from evalcore.rules.models.approvals import approved_version, ever_approved, rollback_target
@@ -199,7 +200,7 @@ def _view(
     hidden.append(("form_key", caller.session.form_key if caller.session else ""))
     return FormView(
         form=form,
-        title=f"{form.title} incident {incident.id}" if incident else form.title,
+        title=_title(form, values, incident),
         values=values,
         situation=situation_of(history, now, programme.config),
         incident=incident,
@@ -208,6 +209,17 @@ def _view(
         longest_override=decisions.LONGEST_OVERRIDE_DAYS,
         hidden=hidden,
     )
+
+
+def _title(form: Form, values: Values, incident: Incident | None) -> str:
+    """The heading and the button. It names what has been chosen."""
+    if incident:
+        return f"{form.title} incident {incident.id}"
+    if values.get("version"):
+        return f"Approve model {clipped(values['version'])}"
+    if values.get("to"):
+        return f"Roll back to {clipped(values['to'])}"
+    return form.title
 
 
 def _latest_decision(history: History) -> Event | None:

@@ -27,7 +27,7 @@ from evalcore.rules.records.comparisons import Comparison
 from evalcore.rules.records.effect import Effect
 from evalcore.rules.records.history import CheckHistory
 from evalcore.rules.records.journal import Incident
-from evalcore.rules.records.scorecards import EarlyScore, Scorecard
+from evalcore.rules.records.scorecards import EarlyScore, ErrorSample, Scorecard
 from evalcore.rules.triggers.catalogue import TRIGGERS, alerts_of
 from evalcore.rules.triggers.declaration import Present
 from evalcore.store.database import Store
@@ -84,6 +84,7 @@ class _BatchContent:
     profiles: _ProfileIds
     early: EarlyScore | None
     card: Scorecard | None
+    private: tuple[str, ...]  # columns whose values no error sample shows
 
 
 class Site:
@@ -178,6 +179,7 @@ class Site:
             profiles=_profile_ids(check, history),
             early=history.early_scores.get(check.id),
             card=history.scorecards.get(check.id),
+            private=config.contact.columns if self._masked else (),
         )
 
 
@@ -187,10 +189,16 @@ def _batch_view(store: Store, content: _BatchContent) -> BatchView:
     if card:
         with store.read() as ledger:
             errors = () if content.standing.pruned else ledger.error_samples(card)
+            errors = tuple(_without(content.private, sample) for sample in errors)
             revisions = ledger.revisions(card.check_id)[: card.revision] if card.revision > 1 else [card]
             matured = Matured(card, ledger.curves(card), errors=errors, revisions=tuple(revisions))
     profiles = _load_profiles(store, content.profiles)
     return batch_view(content.check, content.standing, profiles, early=content.early, matured=matured)
+
+
+def _without(columns: Collection[str], sample: ErrorSample) -> ErrorSample:
+    """A contact column may also be a feature, and is still the sender's alone."""
+    return replace(sample, features={name: value for name, value in sample.features.items() if name not in columns})
 
 
 def _profile_ids(check: Check, history: CheckHistory) -> _ProfileIds:

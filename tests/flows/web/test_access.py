@@ -1,5 +1,6 @@
 """Who gets in, and to what."""
 
+import re
 import shutil
 from datetime import timedelta
 
@@ -162,13 +163,14 @@ def test_an_unexpected_error_is_answered_and_logged_without_its_words(console, m
 
 
 def test_only_the_gate_gives_ids_even_where_stored_pages_show_them(desk, no_charts):
-    desk.set(reports={"mask_ids": False})
-    desk.backfill(weekly([0.5]))
+    desk.set(reports={"mask_ids": False}, features={"numeric": ["phone", "age"]}, contact={"columns": ["phone"]})
+    desk.backfill(weekly([0.5], phone=range(2000), age=range(2000)))
     ids = [sample.customer_id for sample in desk.show(0).errors if len(sample.customer_id) > 4]
     console = Console(desk)
     console.now = desk.at(6)
     page = console.client.get("/batch-2026-01-04.html", headers=bearer(console.token("ana", "operator")))
     assert ids and "•••" in page.text and not [customer for customer in ids if f">{customer}<" in page.text]
+    assert re.search(r"age \d", page.text) and not re.search(r"phone \d", page.text)
 
 
 def test_a_token_is_stored_as_a_digest_under_a_name_that_only_one_valid_token_has(database, console):
