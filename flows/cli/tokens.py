@@ -1,6 +1,7 @@
 """The commands for the console's tokens."""
 
 import sys
+from collections.abc import Callable
 from enum import StrEnum
 from typing import Annotated
 
@@ -87,4 +88,4 @@ def list_all(config: ConfigOption = None, as_json: JsonOption = False) -> None:
         print(f"{printable(token.name):{width}}  {token.role:8}  {token.state(now()):7}  {span}")
 
 
-COMMANDS = {"create": create, "revoke": revoke, "list": list_all}
+COMMANDS: dict[str, Callable[..., None]] = {"create": create, "revoke": revoke, "list": list_all}
