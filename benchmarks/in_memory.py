@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime
+from math import ceil
 
 import numpy as np
 
@@ -23,7 +24,7 @@ from evalcore.rules.records.scorecards import EarlyScore, Scorecard
 from evalcore.rules.schedule import DAY, is_mature
 from evalcore.simulation.subscribers import Subscribers
 
-_BATCHES_KEPT = 8
+_DAYS_KEPT = 70  # of batches, so that their labels have matured
 
 
 class _ScorerOfNewWindows(Scorer):
@@ -64,7 +65,7 @@ class _Shelf:
 
 
 class Loop:
-    """A programme on `base`. The evaluation runs on Sunday before the check, and on each day that a window matures."""
+    """A programme on `base`. The evaluation runs before each check, and on each day that a window matures."""
 
     def __init__(self, base: Subscribers, config: Config) -> None:
         self.base, self.config, self.history = base, config, History()
@@ -73,26 +74,28 @@ class Loop:
         self.listings: dict[int, Listing] = {}
         self._profiles: dict[int, Profile] = {}
         self._batches: dict[int, Batch] = {}
-        self._weeks: list[Events] = []
+        self._events: list[Events] = []
         self._waiting: list[tuple[Check, int]] = []  # windows that have not matured, with their days
 
     def week(self, batch: Batch | None = None, version: str | None = None) -> None:
-        """Lives through one week, on the base's own batch and version unless others are given."""
-        sunday, batch = self.base.batch_date, self.base.batch() if batch is None else batch
-        self._evaluate(sunday, always=True)
-        check = self._check(batch, version or self.base.version, self.config.schedule.instant(sunday, 6))
+        """Lives through one period, on the base's own batch and version unless others are given."""
+        batch_date, batch = self.base.batch_date, self.base.batch() if batch is None else batch
+        self._evaluate(batch_date, always=True)
+        check = self._check(batch, version or self.base.version, self.config.schedule.instant(batch_date, 6))
         listing = self.listings[check.id]
         keys = as_keys(listing.keys)
-        self.true_risks[sunday] = self.base.true_risk()[np.searchsorted(batch.keys, keys)]
-        if sunday in self.history.released:
+        self.true_risks[batch_date] = self.base.true_risk()[np.searchsorted(batch.keys, keys)]
+        if batch_date in self.history.released:
             self.base.contact(keys[~np.array(listing.holdout, bool)])
-        self._weeks.append(self.base.live_week()[1])
-        for day in range(1, 7):
-            self._evaluate(sunday + DAY * day)
+        period = (self.config.schedule.after(batch_date) - batch_date).days
+        for day in range(0, period, 7):
+            self._events.append(self.base.live_days(min(period - day, 7))[1])
+        for day in range(1, period):
+            self._evaluate(batch_date + DAY * day)
 
     def feed(self) -> Events:
         """Every cancellation so far. A subclass can break it."""
-        columns = ([getattr(week, name) for week in self._weeks] for name in ("keys", "at", "suspended"))
+        columns = ([getattr(events, name) for events in self._events] for name in ("keys", "at", "suspended"))
         return Events(*map(np.concatenate, columns))
 
     def _check(self, batch: Batch, version: str, now: datetime) -> Check:
@@ -114,7 +117,7 @@ class Loop:
         found = inspect(subject)
         check = replace(found.check, id=len(self.history.checks) + 1)
         self._profiles[check.id], self._batches[check.id], self.listings[check.id] = found.profile, batch, found.listing
-        self._batches.pop(check.id - _BATCHES_KEPT, None)
+        self._batches.pop(check.id - ceil(_DAYS_KEPT / self.config.schedule.period_days), None)
         self._waiting += [(check, self.config.labels.horizon_days), (check, self.config.labels.early_days)]
         self.history = replace(self.history, checks=(*self.history.checks, check))
         self.history = self.history.noting(*newly_formed(self.history, now))

@@ -74,7 +74,7 @@ class Subscribers:
         self.traits, self.batch_date = traits, batch_date
         self.fidelity = self.sharpness = 1.0
         self._zone, self._rng, self._joined = zone, np.random.default_rng(seed), 0
-        self._seed, self._week = seed, -_WARM_UP_WEEKS
+        self._seed, self._week, self._day_of_week = seed, -_WARM_UP_WEEKS, 0
         self._billing_rng, self._version_rng = self._stream(_BILLING_STREAM), self._stream(_VERSION_STREAM)
         size = traits.customers
         self._billing_day, self._from_campaign = np.zeros((2, size), np.intp)
@@ -157,29 +157,39 @@ class Subscribers:
             self._safe_days[persuaded] = sum(_HORIZON)
 
     def live_week(self) -> tuple[list[str], Events]:
-        """Moves on to the next Sunday. Returns who cancelled, and when."""
+        """Moves on by a week. Returns who cancelled, and when."""
+        return self.live_days(7)
+
+    def live_days(self, span: int) -> tuple[list[str], Events]:
+        """Moves on by `span` days, at most 7. Returns who cancelled, and when."""
         rng, size = self._rng, len(self._keys)
         days = self._days_to_cancel()
         if self.traits.save_delay_days:
-            days = self._put_off(days)
-        gone = np.flatnonzero(days < 7)
+            days = self._put_off(days, span)
+        gone = np.flatnonzero(days < span)
         gone = gone[np.argsort(days[gone])]
         start, end = (
-            as_instant(Schedule(self._zone).instant(day)) for day in (self.batch_date, self.batch_date + WEEK)
+            as_instant(Schedule(self._zone).instant(day)) for day in (self.batch_date, self.batch_date + DAY * span)
         )
-        at = (start + (end - start) * (days[gone] / 7)).astype("datetime64[s]").astype("datetime64[us]")
+        at = (start + (end - start) * (days[gone] / span)).astype("datetime64[s]").astype("datetime64[us]")
         cancelled = _ids(self._numbers[gone]).to_pylist(), Events(self._keys[gone], at, np.zeros(len(gone), bool))
+        kept = _PERSISTENCE ** (span / 7)
         for trait in (self._visible, self._hidden):
-            trait[:] = _PERSISTENCE * trait + sqrt(1 - _PERSISTENCE**2) * rng.standard_normal(size)
-        self._safe_days, self._tenure = np.maximum(self._safe_days - 7, 0), self._tenure + 7
+            trait[:] = kept * trait + sqrt(1 - kept**2) * rng.standard_normal(size)
+        self._safe_days, self._tenure = np.maximum(self._safe_days - span, 0), self._tenure + span
         self._admit(gone)
+        self.batch_date += DAY * span
+        weeks, self._day_of_week = divmod(self._day_of_week + span, 7)
+        if weeks:
+            self._end_week()
+        return cancelled
+
+    def _end_week(self) -> None:
         if 0 <= self._week - self.traits.campaign_week < _CAMPAIGN_WEEKS and self.traits.campaign_growth:
             self._recruit(round(self.traits.customers * self.traits.campaign_growth / _CAMPAIGN_WEEKS))
-        self.batch_date += WEEK
         self._week += 1
         if self._week == 0 or (self.traits.retrain_weeks and self._week % self.traits.retrain_weeks == 0):
             self._retrain()
-        return cancelled
 
     def _stream(self, *purpose: int) -> np.random.Generator:
         return np.random.default_rng([self._seed, *purpose])
@@ -220,7 +230,7 @@ class Subscribers:
         return level
 
     def _days_to_cancel(self) -> Floats:
-        """Days from this Sunday until each customer cancels. Seven or more means not this week."""
+        """Days from the batch date until each customer cancels. Seven or more means not this week."""
         hazard = _hazard(self.traits, self._mixed(self.fidelity), self.batch_date) * self._level(self._week)
         hazard[self._from_campaign == 1] *= _CAMPAIGN_HAZARD
         wait = self._rng.standard_exponential(len(hazard)) / hazard
@@ -233,15 +243,15 @@ class Subscribers:
         days[billed] = np.where(cancels, due + time_of_day, np.inf)
         return days
 
-    def _put_off(self, days: Floats) -> Floats:
+    def _put_off(self, days: Floats, span: int) -> Floats:
         """This week's days to cancel, with each cancellation of a persuaded customer moved to its later date.
 
         `_leaves_in` holds the days until that date, and is infinite for a customer who has none.
         """
-        delayed = (days < np.minimum(self._wavering_days, 7)) & np.isinf(self._leaves_in)
+        delayed = (days < np.minimum(self._wavering_days, span)) & np.isinf(self._leaves_in)
         self._leaves_in[delayed] = days[delayed] + self.traits.save_delay_days
         days = np.where(np.isinf(self._leaves_in), days, self._leaves_in)
-        self._wavering_days, self._leaves_in = np.maximum(self._wavering_days - 7, 0), self._leaves_in - 7
+        self._wavering_days, self._leaves_in = np.maximum(self._wavering_days - span, 0), self._leaves_in - span
         return days
 
     def _true_risk(self, rows: Ints) -> Floats:
