@@ -51,6 +51,7 @@ def test_a_better_challenger_wins_and_every_part_of_the_result_is_there(team):
     assert result.challengers["logistic"].delta["brier"].high < 0
     assert (result.challengers["blind"].list_size, result.challengers["blind"].metrics["gain"].mean.value) == (0, 0)
     assert result.challengers["shadow"].row_narrowing > 0.1
+    assert any(note.code == "compare.no_threshold" and note.values["name"] == "blind" for note in result.notes)
     assert list(result.baselines) == ["random", "by usage_drop"]
     assert result.baselines["random"].metrics["roc_auc"].mean.value == 0.5
     assert result.baselines["random"].delta["brier"].reason == Reason.NO_PROBABILITY
@@ -140,6 +141,22 @@ def test_each_fold_trains_35_days_back_on_an_expanding_or_rolling_window(team):
         assert fold.purged == tuple(fold.test - WEEK * n for n in (4, 3, 2, 1))
     team.add("train_weeks = 2")
     assert [fold.train for fold in compared(team).folds] == [fold.train[-2:] for fold in result.folds]
+
+
+def test_daily_batches_are_tested_a_week_apart_and_those_between_fill_the_cooldown(tmp_path):
+    team = Team(tmp_path, customers=300)
+    team.add('[schedule]\nevery = "day"\n' + challengers(SHADOW))
+    first, day = team.sunday, timedelta(days=1)
+    for offset in range(9):
+        frame = team.frame()
+        frame = frame.assign(shadow=frame["score"], score=frame["score"] * (1 - offset / 100))
+        (team.folder / "data").mkdir(exist_ok=True)
+        frame.to_csv(team.folder / f"data/scores_{first + offset * day}.csv", index=False)
+    for _ in range(6):
+        team.pass_week()
+    backfill(team.programme, team.at(hour=1), first, first + 8 * day)
+    folds = compared(team).folds
+    assert [(fold.test, len(fold.lead_in)) for fold in folds] == [(first + day, 1), (first + 8 * day, 6)]
 
 
 def test_scrambling_everything_recorded_after_an_origin_leaves_its_predictions_unchanged(tmp_path):

@@ -162,6 +162,7 @@ def complete(
     winner = verdict.winner_of(challengers, planned.primary_metric)
 
     notes = [*planned.notes, *verdict.caveats(planned.folds, len(challengers))]
+    notes += verdict.empty_lists(challengers)
     notes += verdict.shorter_lists(challengers, champion.result, planned.primary_metric)
     if any(rival.leaks for rival in challengers.values()):
         notes.append(fact("compare.leaky_figures"))

@@ -89,6 +89,14 @@ def withheld(rival: Rival, leaks: Sequence[Leak]) -> Rival:
     )
 
 
+def empty_lists(challengers: Mapping[str, Rival]) -> Iterator[Fact]:
+    """A note for each trained challenger that found no threshold in some fold, and so listed nobody there."""
+    for rival in challengers.values():
+        without = sum(fold.threshold is None and not fold.failure for fold in rival.folds)
+        if without:
+            yield fact("compare.no_threshold", name=rival.name, without=without, folds=len(rival.folds))
+
+
 def shorter_lists(challengers: Mapping[str, Rival], champion: ModelResult, metric: Metric) -> Iterator[Fact]:
     """A note for each challenger that wins on precision with shorter lists, which are more precise as a rule."""
     for rival in challengers.values():

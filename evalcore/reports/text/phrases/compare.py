@@ -123,6 +123,8 @@ NOT_COMPARED = {
 }
 
 NOTES = {
+    "compare.no_threshold": "In {without} of {folds:count fold}, {name} lists nobody and gains 0: its training batches "
+    "did not prove that any list pays.",
     "compare.cannot_list": "Left out of precision and gain, as they were stored without a column that the contact "
     "policy now names: {batch_dates}. Backfill them with it.",
     "compare.cold_start": "Too few batches come before the first test batch to fill the cooldown. So the first lists "
