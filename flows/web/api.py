@@ -94,8 +94,9 @@ router = APIRouter(dependencies=[Depends(_BEARER)], responses=_ANY)  # the depen
     response_description="Contact is open",
     responses={**_ONE_ROLE, 409: {"model": GateAnswer, "description": "Contact is closed"}},
 )
-def gate(request: Request, caller: Annotated[Caller, Depends(sender)]) -> Response:
+def gate(request: Request) -> Response:
     """Whom to contact. Send on 200 alone. Role: sender."""
+    caller = sender(request)  # as a dependency it would take a turn of its own in the pool of threads
     answer = read_gate(caller.programme, access_of(request).clock())
     return JSONResponse(gate_document(answer), 200 if answer.open else 409)
 

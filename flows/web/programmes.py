@@ -10,6 +10,7 @@ from evalcore.config.schema import Config
 from evalcore.errors import ChurnwatchError, NoStore, UsageError
 from evalcore.jobs.programme import Programme, Scheduler
 from evalcore.store.database import StoreReader
+from evalcore.store.transactions import explained
 
 log = logging.getLogger(__name__)
 
@@ -33,11 +34,12 @@ class Served:
         self._file = config.file
         self._scheduler = scheduler
         self._reader = StoreReader()
+        self._parsed: tuple[bytes, Config] | None = None  # the file as the gate last parsed it
         self._trouble: str | None = None
 
     def for_gate(self) -> Programme:
         """The programme as it is now, opened quickly for a token or the gate. It needs no closing."""
-        config = self._config(for_gate=True)
+        config = self._gate_config()
         return Programme(config, store=self._reader.open(config))
 
     @contextmanager
@@ -55,6 +57,18 @@ class Served:
     def close(self) -> None:
         """Closes the connections that it keeps."""
         self._reader.close()
+
+    def _gate_config(self) -> Config:
+        """The file is read each time, and parsed again unless it is the same byte for byte."""
+        parsed = self._parsed
+        with explained(f"read the config {self._file}"):
+            content = self._file.read_bytes()
+            if parsed and parsed[0] == content:
+                return parsed[1]
+            config = self._config(for_gate=True)
+            if self._file.read_bytes() == content:  # otherwise it was being edited
+                self._parsed = content, config
+        return config
 
     def _config(self, *, for_gate: bool) -> Config:
         try:
