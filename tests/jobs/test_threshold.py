@@ -1,20 +1,59 @@
 """The threshold advice, from a real store."""
 
+from pathlib import Path
+from statistics import fmean
+
+import numpy as np
 import pandas as pd
+import pytest
 
 from evalcore.jobs.analyses.compare import compare
-from evalcore.jobs.analyses.threshold import threshold
-from tests.support.desk import sunday
+from evalcore.jobs.analyses.threshold import threshold, what_if
+from evalcore.errors import ChurnwatchError, UsageError
+from evalcore.rules.records.analyses import ThresholdAdvice
+from tests.reports.pages import Page
+from tests.support.desk import sunday, weekly, worked_example
 from tests.support.facts import codes_in
 from tests.support.team import Team
 
 
-def test_the_recommended_threshold_fills_the_list_in_spite_of_the_cooldown(tmp_path, no_pages):
-    team = Team(tmp_path, customers=12_000)
-    team.run_weeks(10)
-    team.edit("threshold = 0.25", f"threshold = {threshold(team.programme, team.at(), batches=3).result.recommended}")
-    team.deliver()
-    assert team.check().check.list_size > 160
+def test_the_advice_promises_the_contacts_that_the_next_lists_make(tmp_path, no_pages):
+    team = Team(tmp_path, customers=5000)
+    team.edit("threshold = 0.25", "threshold = 0.65")
+    team.run_weeks(12)
+    advice = threshold(team.programme, team.at()).result
+    checks = team.history().batches
+    assert advice.recommended < 0.5
+    assert advice.current.size == fmean(checks[day].list_size for day in advice.batch_dates)
+    team.edit("threshold = 0.65", f"threshold = {advice.recommended}")
+    team.run_weeks(4)
+    made = fmean(check.contacts for check in list(team.history().batches.values())[-4:])
+    assert made == pytest.approx(advice.best.contacts, rel=0.2)
+
+
+def test_a_what_if_stores_nothing_and_refuses_an_impossible_figure(desk, no_pages):
+    desk.set(contact={"cooldown_days": 0, "holdout_share": 0}).backfill([worked_example()])
+    assert what_if(desk.programme, desk.at(6), {"cost": 20, "save_rate": 0.1}).recommended is None
+    assert what_if(desk.programme, desk.at(6), {"value": 70}).recommended == 0.9
+    with desk.programme.store.read() as ledger:
+        assert not ledger.analyses(ThresholdAdvice)
+    with pytest.raises(UsageError, match="--save-rate 25"):
+        what_if(desk.programme, desk.at(6), {"save_rate": 25})
+    assert threshold(desk.programme, desk.at(6)).result.best.gain.value == 2000
+
+
+def test_under_a_column_the_advice_and_its_pages_use_the_batches_that_hold_it(desk):
+    frames = [frame.assign(ltv=np.where(frame["churned"], 400, 100)) for frame in weekly([0.5] * 3)]
+    desk.set(contact={"cooldown_days": 0}).backfill(frames[:1])
+    desk.set(economics={"value": {"column": "ltv"}})
+    with pytest.raises(ChurnwatchError, match="stored with 'ltv'"):
+        threshold(desk.programme, desk.at(6))
+    desk.backfill(frames[1:], first=1)
+    reported = threshold(desk.programme, desk.at(8))
+    assert reported.result.batch_dates == (sunday(1), sunday(2))
+    assert reported.result.best.gain.value == pytest.approx(0.8 * (100 * 0.25 * 400 - 200 * 10))
+    assert "on average" in Page(Path(reported.report)).text
+    assert "ranked by their own expected gain" in Page(Path(reported.report).with_name(f"batch-{sunday(2)}.html")).text
 
 
 def test_a_model_that_is_retrained_every_week_gets_advice_and_a_comparison_from_all_its_versions(tmp_path, no_pages):

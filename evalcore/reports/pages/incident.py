@@ -166,11 +166,11 @@ def _weekly_money(incident: Incident, diagnosis: Diagnosis, present: Present) ->
     check, cost = clean[-1], incident.economics.cost
     holdouts = check.holdouts if check.live else round(check.list_size * present.config.contact.holdout_share)
     size = check.list_size - holdouts
-    stakes = [Stake("A week's spend", number(size * cost, "whole"), f"{counted(size, 'contact')} at {cost:g} each")]
+    stakes = [Stake("One list's spend", number(size * cost, "whole"), f"{counted(size, 'contact')} at {cost:.4g} each")]
     gain, source = _weekly_gain(incident, diagnosis, check=check, size=size)
     if gain.value is not None:
         detail = f"{interval(gain, 'whole')}, {source}"
-        stakes.append(Stake("A week's expected gain", number(gain.value, "whole"), detail))
+        stakes.append(Stake("One list's expected gain", number(gain.value, "whole"), detail))
     return stakes
 
 

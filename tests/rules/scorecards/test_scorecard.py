@@ -33,10 +33,10 @@ def test_the_worked_example(bench, cut, confusion, precision, recall, gain, dear
     assert figures.f1.value == pytest.approx(2 * confusion[0] / (2 * confusion[0] + confusion[1] + confusion[2]))
     ranking = (figures.roc_auc.value, figures.average_precision.value, figures.brier.value)
     assert ranking == pytest.approx((0.8456, 0.4865, 0.0698), abs=5e-5)
-    assert bench.config.economics.break_even == 0.2
+    assert bench.card(0).economics.break_even == 0.2
     bench.set(economics=DEAR).evaluate(5)
     assert bench.card(0).metrics.gain.value == pytest.approx(dear_gain)
-    assert bench.config.economics.break_even == 1
+    assert bench.card(0).economics.break_even == 1
 
 
 def test_no_churner_an_empty_list_and_a_slice_of_two_are_undefined_with_reasons(bench):
