@@ -1,5 +1,6 @@
 """What a contact costs, and what it is assumed to bring in."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any
 
 from pydantic import Field, TypeAdapter, ValidationError, WrapValidator
@@ -18,6 +19,7 @@ class Economics(Section):
     cost: Amount = Field(description="The cost of one contact.")
     save_rate: Share = Field(description="The assumed share of contacted churners who stay.")
     value: Amount = Field(description="The value of one saved customer.")
+    averaged: tuple[str, ...] = Field((), description="The terms that are such means.")
 
     @property
     def churner_worth(self) -> float:
@@ -36,17 +38,6 @@ class Economics(Section):
     def net_gain(self, churn_prevented: float) -> float:
         """The gain of one contact that lowers the chance of churn by this much, whatever `save_rate` assumes."""
         return churn_prevented * self.value - self.cost
-
-    @property
-    def columns(self) -> dict[str, str]:
-        """The batch column of each term that has one, by "cost", "save_rate" or "value"."""
-        given = {term: getattr(self, term) for term in TERMS}
-        return {term: source.column for term, source in given.items() if isinstance(source, Column)}
-
-    @property
-    def numbers(self) -> dict[str, float]:
-        """The terms that are the same for every customer."""
-        return {term: getattr(self, term) for term in TERMS if term not in self.columns}
 
 
 class Column(Section):
@@ -67,15 +58,31 @@ def _or_column(number: Any) -> WrapValidator:
     return WrapValidator(read)
 
 
-class EconomicsSection(Economics):
+class EconomicsSection(Section):
     """The config's `[economics]`. `rules.contact.prices` turns it into plain numbers."""
 
-    cost: Annotated[Amount | Column, _or_column(Amount)] = Field(  # type: ignore[assignment]
+    cost: Annotated[Amount | Column, _or_column(Amount)] = Field(
         description="The cost of one contact: a number, or a batch column."
     )
-    save_rate: Annotated[Share | Column, _or_column(Share)] = Field(  # type: ignore[assignment]
+    save_rate: Annotated[Share | Column, _or_column(Share)] = Field(
         description="The assumed share of contacted churners who stay: a number, or a batch column."
     )
-    value: Annotated[Amount | Column, _or_column(Amount)] = Field(  # type: ignore[assignment]
+    value: Annotated[Amount | Column, _or_column(Amount)] = Field(
         description="The value of one saved customer: a number, or a batch column."
     )
+
+    @property
+    def columns(self) -> dict[str, str]:
+        """The batch column of each term that has one, by "cost", "save_rate" or "value"."""
+        given = {term: getattr(self, term) for term in TERMS}
+        return {term: source.column for term, source in given.items() if isinstance(source, Column)}
+
+    @property
+    def numbers(self) -> dict[str, float]:
+        """The terms that are the same for every customer."""
+        return {term: getattr(self, term) for term in TERMS if term not in self.columns}
+
+    def with_figures(self, figures: Mapping[str, float]) -> Economics:
+        """Its numbers, and for each of its columns the figure of that term."""
+        from_columns = {term: figures[term] for term in self.columns}
+        return Economics.model_validate({**self.numbers, **from_columns, "averaged": tuple(self.columns)})

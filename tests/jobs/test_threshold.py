@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from evalcore.errors import ChurnwatchError, UsageError
 from evalcore.jobs.analyses.compare import compare
 from evalcore.jobs.analyses.threshold import threshold, what_if
-from evalcore.errors import ChurnwatchError, UsageError
 from evalcore.rules.records.analyses import ThresholdAdvice
 from tests.reports.pages import Page
 from tests.support.desk import sunday, weekly, worked_example

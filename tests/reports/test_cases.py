@@ -135,7 +135,7 @@ def test_a_measured_loss_is_not_shown_as_the_assumed_gain(tmp_path, no_pages):
     render(team)
     said = text_of(team, "incident-1.html")
     assert "The trigger: net gain of one contact" in said and "The cause looks like the costs" in said
-    assert "A week's expected gain −" in said
+    assert "One list's expected gain −" in said
 
 
 def test_costs_that_cannot_pay_are_named_as_the_cause(team):

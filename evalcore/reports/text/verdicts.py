@@ -216,9 +216,15 @@ def caveats(measured: Measurement) -> list[str]:
 
 def assumptions(economics: Economics) -> str:
     """The costs behind a money figure, as a clause to follow "It assumes that"."""
+
+    def figure(term: str, value: float, unit: str = "") -> str:
+        if term in economics.averaged:
+            return f"{number(float(f'{value:.3g}'), 'exact')}{unit} on average"
+        return f"{number(value, 'exact')}{unit}"
+
     return (
-        f"a contact costs {number(economics.cost, 'exact')}, {number(economics.save_rate * 100, 'exact')}% of "
-        f"contacted churners stay, and each who stays is worth {number(economics.value, 'exact')}"
+        f"a contact costs {figure('cost', economics.cost)}, {figure('save_rate', economics.save_rate * 100, '%')} of "
+        f"contacted churners stay, and each who stays is worth {figure('value', economics.value)}"
     )
 
 

@@ -8,7 +8,7 @@ from math import sqrt
 import numpy as np
 
 from evalcore.config.contact import GroupThresholds
-from evalcore.config.economics import Economics
+from evalcore.config.economics import EconomicsSection
 from evalcore.config.schema import Config
 from evalcore.rules.batch import NOBODY, Batch, among
 from evalcore.rules.contact.holdout import draw
@@ -27,7 +27,7 @@ class ListPolicy:
     cap: int
     cooldown_days: int
     holdout_share: float
-    economics: Economics
+    economics: EconomicsSection
 
     @property
     def contact_share(self) -> float:

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from evalcore.config.economics import TERMS, Economics
+from evalcore.config.economics import TERMS, Economics, EconomicsSection
 from evalcore.rules.batch import Batch
 from evalcore.stats.arrays import Bools, Floats, Ints
 from evalcore.stats.estimate import Z95, Estimate
@@ -48,7 +48,7 @@ def chance_of_churn(batch: Batch) -> Floats:
     return np.where(batch.valid_scores, batch.scores, np.nan)
 
 
-def stakes_of(batch: Batch, economics: Economics) -> Stakes:
+def stakes_of(batch: Batch, economics: EconomicsSection) -> Stakes:
     """Each row's terms. A number in the config is every row's, and takes no memory.
 
     A batch that was stored before a column became a term may still hold it as a feature.
@@ -97,14 +97,14 @@ def measured_gain(stakes: Stakes, churned: Bools, weights: Floats, *, contacts: 
     return rate(churned[known], at_stake, empty).through(lambda share: round(worth * share - cost, 9))
 
 
-def mean_terms(stakes: Stakes, chances: Floats, economics: Economics) -> Economics | None:
+def mean_terms(stakes: Stakes, chances: Floats, economics: EconomicsSection) -> Economics | None:
     """The three numbers that give these customers the same expected gain as their own figures do.
 
     Cost is paid for everybody, so its mean is plain. Only churners can be saved, so the save rate is weighted by the
     chance of churn, and the value by the chance of being saved. None if a column has no figure for any of them.
     """
     if not economics.columns:
-        return Economics(**economics.numbers)
+        return economics.with_figures({})
     usable = stakes.known & np.isfinite(chances)
     if not usable.any():
         return None
@@ -114,10 +114,10 @@ def mean_terms(stakes: Stakes, chances: Floats, economics: Economics) -> Economi
         "save_rate": min(1.0, _weighted_mean(stakes.save_rate, chances)),
         "value": _weighted_mean(stakes.value, chances * stakes.save_rate),
     }
-    return Economics(**(means | economics.numbers))
+    return economics.with_figures(means)
 
 
-def list_terms(batch: Batch, rows: Ints, economics: Economics) -> Economics | None:
+def list_terms(batch: Batch, rows: Ints, economics: EconomicsSection) -> Economics | None:
     """The mean terms of the list with these `rows`, whose `break_even` is its floor.
 
     An empty list takes those of the customers whom it could pay to contact, or of everybody if there are none. So its

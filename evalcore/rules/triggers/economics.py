@@ -60,7 +60,7 @@ def _economics(present: Present) -> Judgement:
             save_rate=economics.save_rate,
             value=economics.value,
         )
-        if present.config.economics.columns:
+        if economics.averaged:
             message = together([message, fact("economics.means")])
         return replace(measured, state="firing", message=message)
     precision = present.alert(PRECISION)

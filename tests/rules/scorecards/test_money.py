@@ -9,7 +9,7 @@ import pytest
 from evalcore.errors import UsageError
 from evalcore.rules.contact.listing import build_list, policy_of
 from evalcore.rules.contact.prices import precision_floor
-from evalcore.rules.gate import closed_because, obstacles
+from evalcore.rules.gate import closed_because
 from evalcore.stats.reasons import Reason
 from tests.support.desk import customers, sunday, weekly, worked_example
 from tests.support.frames import delivery_of
@@ -44,7 +44,10 @@ def test_a_scorecards_gain_and_its_rivals_count_the_contacts(bench):
     bench.evaluate(5)
     card = bench.card(0)
     assert card.contacts == check.contacts < 200
-    for precision, gain in [(card.metrics.precision, card.metrics.gain), *((b.precision, b.gain) for b in card.baselines[1:])]:
+    for precision, gain in [
+        (card.metrics.precision, card.metrics.gain),
+        *((b.precision, b.gain) for b in card.baselines[1:]),
+    ]:
         assert gain.value == pytest.approx(check.contacts * (50 * precision.value - 10))
 
 
