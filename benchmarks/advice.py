@@ -1,6 +1,6 @@
 """Whether the gain that `threshold` promises comes true, and whether following it ever loses.
 
-python -m benchmarks.advice [--programmes 50] [--first-seed 1000] [--each]
+python -m benchmarks.advice [--programmes 50] [--first-seed 3000] [--settle 0] [--each]
 
 Each programme draws its size, cap and threshold by its seed. Every other one has been contacting customers; the rest
 have only been backfilled. After the advice, the same base lives eight more weeks under the advised threshold and under
@@ -71,10 +71,12 @@ class Programme:
         earlier = {day: keys for day, keys in self.lists.items() if day not in plan.played}
         return advise(Trial(past, policy, earlier=earlier), Setting(version="v1"), self.config.schedule.instant(today))
 
-    def ahead(self, policy: ListPolicy | None) -> tuple[float, float]:
-        """The mean contacts and true gain of the next weeks, on a copy of the base."""
+    def ahead(self, policy: ListPolicy | None, settle: int) -> tuple[float, float]:
+        """The mean contacts and true gain of the weeks after `settle` uncounted ones, on a copy of the base."""
         future = Programme(deepcopy(self.base), self.config)
         future.lists = dict(self.lists)
+        for _ in range(settle):
+            future.week(policy)
         contacts, gains = zip(*(future.week(policy) for _ in range(WEEKS_AHEAD)), strict=True)
         return fmean(contacts), fmean(gains)
 
@@ -116,7 +118,7 @@ class Run:
         return self.advice.recommended != self.advice.current.threshold
 
 
-def run(seed: int) -> Run:
+def run(seed: int, settle: int) -> Run:
     """One programme: its past, the advice, and both futures."""
     rng = np.random.default_rng(seed)
     customers, cap, weeks = (int(rng.choice(choices)) for choices in (SIZES, CAPS, PAST_WEEKS))
@@ -129,11 +131,11 @@ def run(seed: int) -> Run:
     for _ in range(weeks):
         programme.week(old if contacted else None)
     advice = programme.advice(old)
-    contacts, kept = programme.ahead(old)
+    contacts, kept = programme.ahead(old, settle)
     followed = kept
     if advice.recommended != old.threshold:
         new = None if advice.recommended is None else replace(old, threshold=advice.recommended)
-        contacts, followed = programme.ahead(new)
+        contacts, followed = programme.ahead(new, settle)
     return Run(customers, contacted, advice, contacts=contacts, followed=followed, kept=kept)
 
 
@@ -156,10 +158,11 @@ def report(title: str, runs: list[Run]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--programmes", type=int, default=50)
-    parser.add_argument("--first-seed", type=int, default=1000)
+    parser.add_argument("--first-seed", type=int, default=3000)
+    parser.add_argument("--settle", type=int, default=0, help="weeks to let pass before the eight are counted")
     parser.add_argument("--each", action="store_true", help="print every programme")
     options = parser.parse_args()
-    runs = [run(seed) for seed in range(options.first_seed, options.first_seed + options.programmes)]
+    runs = [run(seed, options.settle) for seed in range(options.first_seed, options.first_seed + options.programmes)]
     for one in runs if options.each else ():
         advice = one.advice
         print(

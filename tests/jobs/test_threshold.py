@@ -1,6 +1,5 @@
 """The threshold advice, from a real store."""
 
-from pathlib import Path
 from statistics import fmean
 
 import numpy as np
@@ -10,8 +9,9 @@ import pytest
 from evalcore.errors import ChurnwatchError, UsageError
 from evalcore.jobs.analyses.compare import compare
 from evalcore.jobs.analyses.threshold import threshold, what_if
+from evalcore.jobs.publish.report import render_pages
 from evalcore.rules.records.analyses import ThresholdAdvice
-from tests.reports.pages import Page
+from tests.reports.pages import assert_sound, folder_of, text_of
 from tests.support.desk import sunday, weekly, worked_example
 from tests.support.facts import codes_in
 from tests.support.team import Team
@@ -52,8 +52,10 @@ def test_under_a_column_the_advice_and_its_pages_use_the_batches_that_hold_it(de
     reported = threshold(desk.programme, desk.at(8))
     assert reported.result.batch_dates == (sunday(1), sunday(2))
     assert reported.result.best.gain.value == pytest.approx(0.8 * (100 * 0.25 * 400 - 200 * 10))
-    assert "on average" in Page(Path(reported.report)).text
-    assert "ranked by their own expected gain" in Page(Path(reported.report).with_name(f"batch-{sunday(2)}.html")).text
+    render_pages(desk.programme, desk.at(8))
+    assert_sound(folder_of(desk))
+    assert "worth 250 on average" in text_of(desk, "threshold.html")
+    assert "breaks even at precision 0.16" in text_of(desk, f"batch-{sunday(2)}.html")
 
 
 def test_a_model_that_is_retrained_every_week_gets_advice_and_a_comparison_from_all_its_versions(tmp_path, no_pages):

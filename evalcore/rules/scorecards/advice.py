@@ -14,6 +14,7 @@ from evalcore.rules.records.facts import Fact, fact, together
 from evalcore.rules.scorecards.trial import Trial, plan_trial
 
 _NEIGHBOURS = (0.5, 0.75, 0.9, 1.1, 1.25, 1.5)  # list sizes, relative to the best
+_WORTH_A_CHANGE = 0.05  # of the current threshold's gain
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,17 +86,21 @@ def _pays(candidate: Candidate) -> bool:
     return (candidate.gain.low or 0) > 0
 
 
-def _clearly_better(candidate: Candidate) -> bool:
-    return candidate.advantage is not None and (candidate.advantage.low or 0) > 0
+def _clearly_better(candidate: Candidate, current: Candidate) -> bool:
+    """Whether it surely gains more, and by enough to be worth a change."""
+    ahead = candidate.advantage
+    if ahead is None or ahead.value is None or ahead.low is None:
+        return False
+    return ahead.low > 0 and ahead.value >= _WORTH_A_CHANGE * abs(_gain(current))
 
 
 def _choose(current: Candidate, nobody: Candidate, rivals: Sequence[Candidate]) -> Candidate:
     """Of those clearly better than `current`, the one with most gain. A list must be proven to pay to beat nobody."""
-    better = [rival for rival in rivals if _clearly_better(rival)]
+    better = [rival for rival in rivals if _clearly_better(rival, current)]
     paying = [rival for rival in better if _pays(rival)]
     if paying:
         return max(paying, key=_gain)
-    if _clearly_better(nobody) or not current.size:
+    if _clearly_better(nobody, current) or not current.size:
         return nobody
     return max(better, key=_gain, default=current)
 
@@ -128,7 +133,7 @@ def _summary(best: Candidate, current: Candidate, leader: Candidate, batches: in
     else:
         yield fact("threshold.keep", threshold=threshold, evidence=evidence, contacts=contacts, gain=gain)
         if leader is not best and leader.threshold is not None:
-            yield fact("threshold.within_chance", threshold=leader.threshold, more=_gain(leader) - gain)
+            yield fact("threshold.not_clearly", threshold=leader.threshold, more=_gain(leader) - gain)
     if threshold is not None and gain is not None and not _pays(best):
         yield fact("threshold.may_not_pay")
 

@@ -85,7 +85,14 @@ def test_a_threshold_that_only_reads_higher_by_chance_is_not_advised(bench):
     bench.set(contact={**PLAIN, "threshold": 0.2, "cap": 1000})  # break-even, and so truly the best
     advices = [advice_of(bench, [calibrated(customers(seed), seed)]) for seed in range(12)]
     assert {advice.recommended for advice in advices} == {0.2}
-    assert any("threshold.within_chance" in codes_in(advice.summary) for advice in advices)
+    assert any("threshold.not_clearly" in codes_in(advice.summary) for advice in advices)
+
+
+def test_a_sure_but_tiny_lead_is_not_worth_a_change(bench):
+    rows = np.arange(2000)
+    frame = customers(0).assign(score=np.select([rows < 1000, rows < 1100], [0.9, 0.3], 0.1), churned=rows < 1000)
+    advice = advice_of(bench.set(contact={**PLAIN, "cap": 2000}), [frame])
+    assert advice.curve[0].advantage.low > 0 and advice.recommended == 0.25
 
 
 def test_a_change_comes_in_few_digits_and_with_its_lead(bench):

@@ -6,7 +6,8 @@ PHRASES = {
     "threshold.ahead": "That is {value:,.0f} more ({low:,.0f} to {high:,.0f}) than at the current {current}.",
     "threshold.keep": "Keep the threshold at {threshold}: on {evidence}, it makes about {contacts:,.0f} contacts a "
     "batch, for an expected gain of {gain:z,.0f}, and no other is clearly better.",
-    "threshold.within_chance": "At {threshold} the gain reads {more:,.0f} higher, which chance can explain.",
+    "threshold.not_clearly": "At {threshold} the gain reads {more:,.0f} higher, which is too unsure or too little to "
+    "act on.",
     "threshold.may_not_pay": "It is not proven to gain more than contacting nobody.",
     "threshold.unknown": "Keep the threshold at {threshold} for now: on {evidence}, nobody on its lists was left "
     "uncontacted, so its gain cannot be told.",
