@@ -1,4 +1,4 @@
-import html
+import shutil
 import tempfile
 from datetime import date
 
@@ -7,6 +7,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from playwright.sync_api import expect, sync_playwright
 
 import evalcore
 from evalcore.errors import SourceError, UsageError
@@ -50,8 +51,22 @@ def test_it_shows_its_pages_and_progress_and_leaves_nothing(scores, events, tmp_
     result = run(scores, events, pages=True)
     assert list(tmp_path.iterdir()) == []
     assert "Checking 1 of 1" in capsys.readouterr().err
-    assert html.escape(result.pages["index.html"]) in result._repr_html_()
     assert (result.save(tmp_path / "out").parent / f"batch-{MONDAY}.html").is_file()
+
+
+def test_a_notebook_shows_the_figures_and_follows_links_between_the_pages(scores, events, lacking):
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser") or lacking("chromium is not on PATH")
+    cell = run(scores, events, pages=True)._repr_html_()
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-background-networking"])
+        page = browser.new_context(offline=True).new_page()
+        page.set_content(cell)
+        frame = page.frame_locator("iframe")
+        expect(frame.get_by_role("row", name=str(MONDAY))).to_contain_text("0.60")
+        frame.get_by_role("link", name=str(MONDAY)).click()
+        expect(frame.locator("h1")).not_to_have_text("1 of 1 batch scored")
+        frame.get_by_role("link", name="Index", exact=True).click()
+        expect(frame.locator("h1")).to_have_text("1 of 1 batch scored")
 
 
 def test_a_batch_that_has_not_matured_has_no_metrics(scores, events):

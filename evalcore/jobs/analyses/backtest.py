@@ -16,14 +16,16 @@ from evalcore.config.schema import Config
 from evalcore.errors import UsageError
 from evalcore.jobs.monitor.backfill import Backfill, backfill
 from evalcore.jobs.programme import Programme
-from evalcore.jobs.publish.report import render_pages
+from evalcore.jobs.publish.report_pages import Site
 from evalcore.jobs.steps import silently
 from evalcore.reports.pages import names
-from evalcore.reports.pages.notebook import notebook_view
+from evalcore.reports.pages.index import IndexView
+from evalcore.reports.pages.notebook import backtest_view, notebook_view
+from evalcore.reports.pages.rendering import Frame, render
 from evalcore.reports.text.sentences import say
 from evalcore.sources.cadence import cadence_of
 from evalcore.sources.frames import FrameSources, as_frame
-from evalcore.store.database import Store, scratch_store
+from evalcore.store.database import scratch_store
 from evalcore.store.views import METRIC_COLUMNS, metric_rows
 
 
@@ -123,14 +125,13 @@ def backtest(
     with scratch_store() as store:
         programme = Programme(config, sources=FrameSources(config, *frames), store=store)
         done = backfill(programme, now, progress=_counting if progress else silently, pages=False)
-        if pages:
-            render_pages(programme, now)
+        problems = tuple(_problems(done))
         result = Backtest(
             metrics=pd.DataFrame(metric_rows(store, programme.name), columns=list(METRIC_COLUMNS)),
             batches=done.checked,
             scored=done.labels.scored,
-            problems=tuple(_problems(done)),
-            pages=_pages_of(store),
+            problems=problems,
+            pages=_pages_of(programme, now, problems) if pages else {},
         )
     for problem in result.problems:
         warnings.warn(problem, stacklevel=2)
@@ -163,10 +164,12 @@ def _problems(done: Backfill) -> Iterator[str]:
             yield say(finding.message)
 
 
-def _pages_of(store: Store) -> dict[str, str]:
+def _pages_of(programme: Programme, now: datetime, problems: tuple[str, ...]) -> dict[str, str]:
+    site, frame = Site(programme, now), Frame(programme.schedule.zone, overrides=())
     pages = {}
-    for path in store.files.names(names.FOLDER):
-        if path.endswith(".html"):
-            with store.files.reading(path) as page:
-                pages[path.rpartition("/")[2]] = bytes(page.read()).decode()
+    for page in site.pages(drilldowns=()):
+        template, view = page.template, page.view_of(page.content())
+        if isinstance(view, IndexView):
+            template, view = "backtest.html", backtest_view(view, site.history, problems)
+        pages[page.name] = render(template, view, frame, now=now)
     return pages

@@ -1,12 +1,17 @@
-"""All of a programme's pages as one frame in a notebook's cell."""
+"""A backtest's first page, and all of its pages as one frame in a notebook's cell."""
 
 import base64
 import gzip
 import html
 import json
 from collections.abc import Mapping
+from dataclasses import dataclass
 
+from evalcore.reports.pages.index import IndexView
 from evalcore.reports.pages.names import INDEX
+from evalcore.rules.records.checks import Check
+from evalcore.rules.records.history import History
+from evalcore.rules.records.scorecards import Scorecard
 
 # The pages link to each other by file name, and a cell has no files. So they travel packed, and a link swaps one in.
 _FOLLOW_LINKS = """<script>
@@ -25,6 +30,21 @@ document.addEventListener("click", async event => {
   document.getElementById(anchor)?.scrollIntoView();
 });
 </script>"""
+
+
+@dataclass(frozen=True)
+class BacktestView:
+    """What stands in for the index, since a backtest has no gate to tell of."""
+
+    index: IndexView  # for its charts
+    batches: tuple[tuple[Check, Scorecard | None], ...]  # newest first
+    problems: tuple[str, ...]
+
+
+def backtest_view(index: IndexView, history: History, problems: tuple[str, ...]) -> BacktestView:
+    """The first page of a backtest with this history."""
+    batches = [(check, history.scorecards.get(check.id)) for check in history.batches.values()]
+    return BacktestView(index, tuple(reversed(batches)), problems)
 
 
 def notebook_view(pages: Mapping[str, str]) -> str:
