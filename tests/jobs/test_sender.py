@@ -4,6 +4,7 @@ import subprocess
 import sys
 from datetime import UTC, datetime
 
+import evalcore
 from evalcore.jobs.monitor.check import check
 from evalcore.jobs.monitor.evaluate import evaluate
 from evalcore.rules.batch import customer_keys
@@ -75,6 +76,10 @@ def test_a_sender_reaches_no_opt_out_no_leaver_and_nobody_of_the_other_programme
     opt_outs.write_text(f"{opt_outs.read_text()}\n{opted_out}")
     evaluate(web.programme, now)
     assert send(web)[0] == set(others)
+    rows = sorted(evalcore.contact_rows(web.config.file), key=lambda row: row["customer_id"])
+    assert rows == [
+        {"customer_id": customer, "email": f"{customer}@example.com", "name": "=1+1"} for customer in others
+    ]
 
     opt_outs.unlink()
     evaluate(web.programme, now)
