@@ -66,7 +66,7 @@ def test_the_measuring_commands_print_the_stored_figures(team, capsys):
     config, now = team.config, team.at()
     terminal.backfill(backfill(Programme(config), now, first, last))
     out = printed(capsys)
-    assert "Backfilled 6 Sundays." in out and "Scored 2 batches (2026-01-04 and 2026-01-11)." in out
+    assert "Backfilled 6 batches." in out and "Scored 2 batches (2026-01-04 and 2026-01-11)." in out
 
     shown = show(Programme(config), now, first)
     terminal.show(shown, config)
