@@ -83,7 +83,7 @@ def test_the_measuring_commands_print_the_stored_figures(team, capsys):
     terminal.evaluation(team.evaluate(), config.zone)
     assert "Nothing new has matured." in printed(capsys)
     advice = threshold(Programme(config), now)
-    analyses_terminal.threshold(advice)
+    analyses_terminal.threshold(advice.result, advice.report)
     assert f"threshold = {advice.result.recommended}" in printed(capsys)
     effect_terminal.effect(effect(Programme(config), now))
     assert printed(capsys).startswith("Too early to tell")
