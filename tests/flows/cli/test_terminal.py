@@ -84,7 +84,7 @@ def test_the_measuring_commands_print_the_stored_figures(team, capsys):
     assert "Nothing new has matured." in printed(capsys)
     advice = threshold(Programme(config), now)
     analyses_terminal.threshold(advice.result, advice.report)
-    assert f"threshold = {advice.result.recommended}" in printed(capsys)
+    assert f"Keep the threshold at {advice.result.recommended}" in printed(capsys)
     effect_terminal.effect(effect(Programme(config), now))
     assert printed(capsys).startswith("Too early to tell")
     analyses_terminal.replay(replay(Programme(config), now, first, last))
