@@ -17,7 +17,7 @@ def to_adopt(advice: ThresholdAdvice) -> str:
 def policy(advice: ThresholdAdvice) -> str:
     """What each threshold was played with."""
     if advice.cooldown_days is None or advice.holdout_share is None:
-        return f"These figures count the cap of {advice.cap:,}, but neither the cooldown nor the holdout."
+        return "These figures overstate the lists and count holdouts as contacts. Run `churnwatch threshold` again."
     played = (
         f"Each threshold is played through the batches with the cap of {advice.cap:,}, a cooldown of "
         f"{advice.cooldown_days:,} days and the exclusions. Contacts and gain leave out the "
