@@ -16,7 +16,7 @@ from zoneinfo import ZoneInfo
 
 from tzlocal import get_localzone_name
 
-from evalcore.config.economics import Economics
+from evalcore.config.economics import TERMS, Economics
 from evalcore.config.file import config_path, parse_config
 from evalcore.config.schema import Config
 from evalcore.config.timetable import Timetable
@@ -186,7 +186,7 @@ def _bare_config(path: Path, zone: str, **tables: Any) -> Config:
         "timezone": zone,
         "labels": {"path": "labels.csv"},
         "contact": {"threshold": _ECONOMICS.break_even},
-        "economics": _ECONOMICS.model_dump(),
+        "economics": _ECONOMICS.model_dump(include=set(TERMS)),
         **tables,
         "batches": {"date_column": "date"} | tables.get("batches", {"path": _DATED_PATH}),
     }
