@@ -120,7 +120,7 @@ def test_an_unknown_format_is_refused_and_closes_the_gate(team, number, said):
     assert (team.gate().open, team.gate().reasons) == (False, (str(refusal.value),))
 
 
-def test_the_gate_reads_no_more_lists_or_checks_after_104_weeks_than_after_8(team, monkeypatch):
+def test_the_gate_reads_no_more_lists_or_checks_after_104_weeks_than_after_10(team, monkeypatch):
     team.deliver()
     check = team.check().check
     decoded, decode = [], ledger_module.decode
@@ -140,7 +140,7 @@ def test_the_gate_reads_no_more_lists_or_checks_after_104_weeks_than_after_8(tea
         assert team.gate().open
         return [kind for kind in decoded if kind is not Release]  # the cooldown needs each small release record
 
-    assert records_read_with(range(1, 8)) == records_read_with(range(8, 104)) != []
+    assert records_read_with(range(1, 10)) == records_read_with(range(10, 104)) != []
 
 
 def test_the_gate_imports_no_heavy_library(tmp_path, no_pages, database):

@@ -18,7 +18,8 @@ def _read_again(_incident: Incident, present: Present) -> Evidence:
     """An evaluation reads no batch, so only a check can show that a column is mended, and build the list anew."""
     last = present.history.latest(Screening)
     faults = list(last.faults) if last else []
-    faults += [finding.message for finding in present.history.live_checks[-1].pauses if finding.rule == EXCLUSIONS.code]
+    for check in present.history.live_checks[-1:]:
+        faults += [finding.message for finding in check.pauses if finding.rule == EXCLUSIONS.code]
     if faults:
         return Evidence(False, fact("exclusions.still", why=faults[0]))
     return Evidence(True, fact("exclusions.sound"))
