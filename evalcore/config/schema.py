@@ -27,7 +27,7 @@ from evalcore.config.values import (
     expand_home,
 )
 from evalcore.digest import digest
-from evalcore.rules.schedule import Schedule
+from evalcore.rules.schedule import Schedule, Weekday
 
 
 class Features(Section):
@@ -129,6 +129,14 @@ class Notify(Section):
         "CHURNWATCH_HEARTBEAT_URL", description="The variable with a URL to call after a run."
     )
     reminder_hours: Count = Field(24, description="Hours between reminders while an incident holds contact.")
+    summary_on: Weekday | None = Field(
+        None, description="The weekday on which the summary is sent by itself. Default: never."
+    )
+    summary_urls_env: Variable = Field(
+        "CHURNWATCH_SUMMARY_URLS",
+        description="The variable with the summary's Apprise URLs. If it is empty, those of `urls_env` serve. "
+        "Paging services get none.",
+    )
     pause_deployments: tuple[Name, ...] = Field(
         (), description="Prefect `flow/deployment` names to pause with contact."
     )

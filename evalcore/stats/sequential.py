@@ -92,6 +92,13 @@ def risk_difference(strata: Sequence[Stratum], family: int = 1) -> Estimate:
     return Estimate(value, max(-1.0, value - half), min(1.0, value + half), denominator=customers)
 
 
+def upper_bound(difference: Estimate, family: int) -> float:
+    """The upper end that a defined `risk_difference` would have as one of `family` intervals."""
+    assert difference.value is not None and difference.high is not None and difference.denominator is not None
+    widening = multiplier(difference.denominator, family) / multiplier(difference.denominator)
+    return difference.value + widening * (difference.high - difference.value)
+
+
 def gap_between(first: Sequence[Stratum], second: Sequence[Stratum], family: int = 1) -> Estimate:
     """The risk difference of one set of customers, minus that of another set with no customer in common."""
     if not first or not second:

@@ -21,7 +21,7 @@ FEATURE_DRIFT = FindingKind(
     rule="drift",
     meaning="A feature's PSI is over its limit",
     says=_MOVED,
-    variants={"calendar": "{column} has moved from last week: PSI {psi:.2f}, over its limit of {limit:.2f}."},
+    variants={"calendar": "{column} has moved from the last batch: PSI {psi:.2f}, over its limit of {limit:.2f}."},
 )
 NOT_COMPARED = FindingKind(
     code="not_compared",

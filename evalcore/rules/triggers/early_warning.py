@@ -1,4 +1,4 @@
-"""The early warning: a batch's first days against the reference weeks' first days."""
+"""The early warning: a batch's first days against the reference batches' first days."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -112,7 +112,7 @@ def _judge(week: EarlyScore, reference: _Reference) -> Reading:
 EARLY_WARNING = Trigger(
     code="early_warning",
     title="Early warning from the first days",
-    meaning="ROC-AUC over a batch's first days is surely under that of the reference weeks' first days.",
+    meaning="ROC-AUC over a batch's first days is surely under that of the reference batches' first days.",
     advice="Ask what changed in the model or its inputs, and get a rollback ready.",
     guide="This is not the 30-day figure, but a pause may follow.",
     judge=_early_warning,
@@ -120,10 +120,10 @@ EARLY_WARNING = Trigger(
     sentences={
         "early": "{figures} This is not the full-window figure.",
         "early.roc_auc": "In the first {days} days of the {batch_date} batch, ROC-AUC is {value:.2f} against "
-        "{usual:.2f} in the reference weeks' first days.",
+        "{usual:.2f} in the reference batches' first days.",
         "early.after_contact": "{figures} Contact with no holdout could explain that.",
         "early.unknown": "In the first {days} days of the {batch_date} batch, {reason}.",
         "early.too_few": "there are too few churners to tell",
-        "early.waiting": "Needs the first days of the reference weeks and of a later batch.",
+        "early.waiting": "Needs the first days of the reference batches and of a later batch.",
     },
 )

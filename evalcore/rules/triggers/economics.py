@@ -15,8 +15,10 @@ from evalcore.rules.triggers.declaration import Evidence, Judgement, Present, Re
 from evalcore.rules.triggers.performance import PRECISION, precision_against
 from evalcore.rules.triggers.pooled import PRECISION_RULES, judge_pools, meets
 from evalcore.rules.triggers.state import from_readings
+from evalcore.stats.sequential import upper_bound
 
 _NEW_OFFER = 1.1  # a column's mean save rate moves from list to list, so it must rise by this factor to be a new offer
+_LOSS_FAMILY = 5  # it pauses contact, so its bound is at 99.5% and not at the 97.5% of the interval shown
 
 
 def _against_break_even(pool: Pool, present: Present) -> Reading:
@@ -122,7 +124,8 @@ def _net_loss(present: Present) -> Judgement:
         net = look.difference.through(economics.net_gain)
         if net.high is not None:
             text = fact("net_loss", value=net.value, low=net.low, high=net.high)
-            readings.append(Reading(look.batch_date, "breach" if net.high < 0 else "ok", text, net, 0))
+            proven = economics.net_gain(upper_bound(look.difference, _LOSS_FAMILY)) < 0
+            readings.append(Reading(look.batch_date, "breach" if proven else "ok", text, net, 0))
     return from_readings(readings, present.effect.summary, clear_after=1)
 
 

@@ -100,7 +100,8 @@ PRECISION = Trigger(
         "precision": "Precision",
         "precision.too_few": "Precision reads {value:.2f} and {of} is {limit:.2f}, "
         "but {rows} listed customers are too few.",
-        "precision.rests_on": "That rests on {rows:,} listed customers; at best it is {upper:.2f}.",
+        "precision.rests_on": "That rests on the {rows:,} listed customers who carry weight. "
+        "It is judged by its 99.5% upper bound, {upper:.2f}.",
         "precision.low_season": "But churn outside the list is at {level:.0%} of its usual level, "
         "which would explain it.",
         "precision.cannot_pay": "No precision could pay at these costs.",

@@ -30,6 +30,7 @@ _NEW_POLICY_KEYS: dict[str, Body] = {
     "contact_log": _NEW_SOURCE_KEYS,
     "labels": {**_NEW_SOURCE_KEYS, "blind_days": 28, "ignore_case": False, "started_at": None},
     "schedule": {"every": "week", "on": None},
+    "notify": {"summary_on": None, "summary_urls_env": "CHURNWATCH_SUMMARY_URLS"},
     "models": {"approval": "person"},
 }
 
