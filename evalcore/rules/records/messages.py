@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
+from evalcore.rules.records.answers import Answers
 from evalcore.rules.records.facts import Command, Fact
 
 Level = Literal["failure", "warning", "success"]  # the gravest first
@@ -25,14 +26,26 @@ class Item:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Standing:
+    """How contact stood when a message was made."""
+
+    state: str  # "open", "paused", "closed", or "awaiting" a batch that is not yet due
+    why: Fact
+    advice: Fact | None  # None where there is nothing to do
+    command: Command
+
+
+@dataclass(frozen=True, kw_only=True)
 class Message:
-    """All that one commit has to tell."""
+    """All that one commit has to tell, or else a summary."""
 
     at: datetime
     contact_open: bool
     owner: str
-    items: tuple[Item, ...]  # at least one, the gravest first
+    items: tuple[Item, ...]  # the gravest first; at least one, except in a summary
+    summary: Answers | None = None
     id: int = 0  # given by the ledger
+    standing: Standing | None = None  # None in a summary, and in a message of format 1
 
     @property
     def level(self) -> Level:
@@ -61,5 +74,5 @@ class WordedMessage:
     at: datetime
     title: str
     body: str
-    level: Level
+    level: Level | Literal["info"]  # a summary is "info"
     notices: tuple[Notice, ...] = ()
