@@ -109,4 +109,5 @@ def test_a_decay_is_warned_about_a_week_later_and_success_is_not():
     assert crowd.news == [] and crowd.alerts(10)["precision"] == "ok"
     crowd.base.sharpness = 0.62
     crowd.run_weeks(1)
-    assert [(change.rule, change.firing) for change in crowd.news] == [("early_warning", True)]
+    assert crowd.alerts(11)["early_warning"] == "firing"
+    assert {entry.rule for entry in crowd.news} == {"early_warning", "early_stop"}
