@@ -53,8 +53,8 @@ class Scenario:
 
 
 FALLS = [
-    Scenario("falls to 0.3", LARGE, 0.5, AT_SIX_TENTHS, sharpness=0.67),
-    Scenario("falls to 0.4", LARGE, 0.5, AT_SIX_TENTHS, sharpness=0.8),
+    Scenario("falls to 0.3", LARGE, 0.5, AT_SIX_TENTHS, sharpness=0.69),
+    Scenario("falls to 0.4", LARGE, 0.5, AT_SIX_TENTHS, sharpness=0.83),
     Scenario("useless", LARGE, None, AT_SIX_TENTHS, fidelity=0),
     *(Scenario("sound", base, None, HARDER, sound=True) for base in (LARGE, MIDDLE, SMALL)),
 ]
