@@ -12,6 +12,7 @@ from evalcore.config.values import (
     Days,
     Location,
     Name,
+    Number,
     Share,
 )
 from evalcore.digest import digest
@@ -22,7 +23,7 @@ EXACT = "_json"  # ends the name of an exported column that holds another's cell
 
 class GroupThresholds(Section):
     column: Name = Field(description="The categorical feature that names a customer's group.")
-    values: dict[Name, Share] = Field(min_length=1, description="The threshold of each group that has its own.")
+    values: dict[Name, Number] = Field(min_length=1, description="The threshold of each group that has its own.")
 
 
 class Exclude(Source):
@@ -61,7 +62,7 @@ class Exclude(Source):
 
 class Contact(Section):
     cap: Count = Field(200, description="The most customers on a list, holdouts included.")
-    threshold: Share = Field(description="The lowest score that may be listed.")
+    threshold: Number = Field(description="The lowest score that may be listed.")
     thresholds: GroupThresholds | None = None
     cooldown_days: Days = Field(28, description="Days before a customer on a released list may be listed again.")
     holdout_share: Share = Field(0.2, lt=1, description="The share of customers who are listed but never contacted.")

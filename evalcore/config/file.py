@@ -14,6 +14,7 @@ from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails
 
 from evalcore.config.schema import Config
+from evalcore.config.scores import threshold_mistake
 from evalcore.config.section import Section
 from evalcore.config.values import BACKSLASHES, CREDENTIALS, expand_home
 from evalcore.errors import UsageError
@@ -42,7 +43,7 @@ def parse_config(values: dict[str, Any], path: Path, *, for_gate: bool = False) 
     """The config with these values, as if read from `path`. Raises `UsageError` with every mistake in it."""
     try:
         config = Config.model_validate(values)
-        mistakes = list(_conflicts(config))
+        mistakes = [*_conflicts(config), *_score_conflicts(config)]
         if config.triggers and not for_gate:
             mistakes += _trigger_mistakes(config.triggers)
     except ValidationError as error:
@@ -125,6 +126,28 @@ def _unknown_key(key: str, known: Collection[str]) -> str:
 def _whole_date(form: str) -> bool:
     parts = ["[Yy]", "[mbBj]", "[dj]", *(["p"] if "%I" in form else [])]
     return all(re.search(f"%{part}", form) for part in parts)
+
+
+def _score_conflicts(config: Config) -> Iterator[str]:
+    """The settings that the kind of score rules out."""
+    kind, contact = config.batches.score_is, config.contact
+    thresholds = {"contact.threshold": contact.threshold}
+    if contact.thresholds:
+        thresholds |= {f"contact.thresholds.values.{group}": own for group, own in contact.thresholds.values.items()}
+    for key, threshold in thresholds.items():
+        remedy = threshold_mistake(threshold, kind)
+        if remedy:
+            yield f"{key} = {threshold:g}: {remedy}"
+    if kind == "probability":
+        return
+    because = 'needs a probability, but batches.score_is = "rank"'
+    for term, column in config.economics.columns.items():
+        yield (
+            f"economics.{term} names the column {column!r}. Each customer's expected gain {because}. "
+            "Give one number for all customers, or export probabilities."
+        )
+    if config.compare.primary_metric == "brier":
+        yield f"compare.primary_metric = 'brier' {because}. Use another, such as 'average_precision'."
 
 
 def _conflicts(config: Config) -> Iterator[str]:

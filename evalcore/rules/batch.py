@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from evalcore.config.scores import SCORE_RANGES, ScoreKind
 from evalcore.digest import digest
 from evalcore.rules.records.exclusions import Bar
 from evalcore.rules.records.facts import Fact
@@ -62,6 +63,7 @@ class Batch:
     barred_for: NDArray[np.uint8] | None = None  # why: each row's `Bar` flags
     # Each row's own cost, save_rate or value, where the config names a column. NaN is a blank or invalid cell.
     terms: Mapping[str, Floats] = field(default_factory=dict)
+    score_is: ScoreKind = "probability"  # of `scores` and `shadows`, as the config said when the batch was read
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -89,6 +91,7 @@ class Batch:
             barred=None if self.barred is None else self.barred[rows],
             barred_for=None if self.barred_for is None else self.barred_for[rows],
             terms={name: values[rows] for name, values in self.terms.items()},
+            score_is=self.score_is,
         )
 
     def barring(self, rows: Bools, reason: Bar) -> Self:
@@ -114,8 +117,28 @@ class Batch:
 
     @property
     def valid_scores(self) -> Bools:
-        """Which rows have a score from 0 to 1."""
-        return (self.scores >= 0) & (self.scores <= 1)
+        """Which rows have a score: a probability from 0 to 1, or a rank that is finite."""
+        lowest, highest = SCORE_RANGES[self.score_is]
+        return (self.scores >= lowest) & (self.scores <= highest)
+
+    @property
+    def filled_scores(self) -> Floats:
+        """The scores, with each invalid one ranked last."""
+        valid = self.valid_scores
+        last = 0.0
+        if self.score_is == "rank" and valid.any():
+            last = float(np.nextafter(self.scores[valid].min(), -np.inf))
+        return np.where(valid, self.scores, last)
+
+    @property
+    def chances(self) -> Floats | None:
+        """Each row's probability of churn, or NaN where its score is invalid. None if the scores are ranks.
+
+        Whatever reads a score as a probability takes it from here.
+        """
+        if self.score_is == "rank":
+            return None
+        return np.where(self.valid_scores, self.scores, np.nan)
 
     def digest(self) -> str:
         """A digest of the content, which is the same whichever file format it came in."""
@@ -131,6 +154,8 @@ class Batch:
                 parts += [name, flags.data]
         for name, values in sorted(self.terms.items()):
             parts += ["term", name, values.data]
+        if self.score_is != "probability":
+            parts += ["score_is", self.score_is]
         with ThreadPoolExecutor(pa.cpu_count()) as pool:
             return digest(*pool.map(digest, parts))
 

@@ -161,6 +161,7 @@ def _read_columns(table: Table, config: Config) -> _Columns:
         shadows=_values(shadows),
         listed=_only(listed),
         terms=_terms(_values(terms), config.economics.columns, len(table)),
+        score_is=source.score_is,
     )
     times = _only(as_of)
     if times is not None:

@@ -28,6 +28,8 @@ class Reason(StrEnum):
     NO_EARLIER_BATCH = "there is no earlier clean batch"
     FEW_SHARED_CUSTOMERS = "too few customers are in both batches"
     EMPTY_LIST = "the list is empty"
+    RANKS = "the scores are ranks, not probabilities"
+    CERTAIN_SCORES = "every listed score is exactly 0 or 1, and no model is that sure"
     NO_LISTED_HOLDOUT = "no listed customer is a holdout"
     NO_POOLED_WEIGHT = "no listed customer carries weight"
     NO_CHURNER = "there is no churner"

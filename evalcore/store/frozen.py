@@ -15,6 +15,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from evalcore.config.scores import ScoreKind
 from evalcore.digest import digest as digest_of
 from evalcore.errors import StoreError
 from evalcore.rules.batch import Batch, Categories, Outcomes
@@ -25,6 +26,7 @@ HEAD_ROWS = 65_536  # one row group: in key order, a random sample that is the s
 _NUMERIC, _CATEGORY, _SHADOW = "numeric:", "category:", "shadow:"
 _TERM = "term."  # no colon, since terms are read whichever features are asked for
 _FLAGS = ("listed", "barred", "barred_for")
+_SCORE_COLUMNS: dict[ScoreKind, str] = {"probability": "score", "rank": "rank"}  # the name tells the kind
 _SEAL = b"churnwatch"
 
 
@@ -57,7 +59,7 @@ def freeze_batch(files: Files, batch: Batch, digest: str) -> None:
     """A whole file is left alone, and a damaged one is written again."""
     if is_whole(thaw_batch, files, digest):
         return
-    columns = {"customer_id": batch.ids, "key": batch.keys, "score": batch.scores}
+    columns = {"customer_id": batch.ids, "key": batch.keys, _SCORE_COLUMNS[batch.score_is]: batch.scores}
     columns |= {_NUMERIC + name: values for name, values in batch.numeric.items()}
     columns |= {_SHADOW + name: values for name, values in batch.shadows.items()}
     for name, column in batch.categorical.items():
@@ -73,10 +75,12 @@ def thaw_batch(files: Files, digest: str, columns: Collection[str] | None = None
     with _opened(files, batch_file(digest)) as parquet:
         names = [n for n in parquet.schema_arrow.names if columns is None or ":" not in n or _bare(n) in columns]
         table = _rows(parquet, names, head=head)
+        score_is = next(kind for kind, column in _SCORE_COLUMNS.items() if column in names)
         return Batch(
             ids=table["customer_id"].combine_chunks(),
             keys=table["key"].to_numpy(),
-            scores=table["score"].to_numpy(),
+            scores=table[_SCORE_COLUMNS[score_is]].to_numpy(),
+            score_is=score_is,
             numeric={_bare(n): table[n].to_numpy() for n in names if n.startswith(_NUMERIC)},
             categorical={_bare(n): _categories(table[n]) for n in names if n.startswith(_CATEGORY)},
             shadows={_bare(n): table[n].to_numpy() for n in names if n.startswith(_SHADOW)},

@@ -14,12 +14,11 @@ from evalcore.config.schema import Challenger, Compare, Config, Features
 from evalcore.errors import UsageError
 from evalcore.rules.batch import Batch, Outcomes
 from evalcore.rules.comparison import training
-from evalcore.rules.comparison.lists import list_columns
+from evalcore.rules.comparison.lists import challenger_policy, list_columns
 from evalcore.rules.comparison.pipelines import BUILT_IN, CannotScore, Columns, Estimator, around, columns_of
 from evalcore.rules.comparison.results import Prediction
 from evalcore.rules.comparison.run import FoldPredictions, seeds_of
 from evalcore.rules.comparison.training import Examples, Fitted
-from evalcore.rules.contact.listing import policy_of
 from evalcore.rules.records.comparisons import Fold, LabelledBatch
 from evalcore.rules.records.facts import fact
 from evalcore.stats.arrays import Floats
@@ -111,7 +110,7 @@ def train(challenger: Challenger, known: TrainingSet, config: Config, *, seed: i
         with _users_code():
             set_aside.append((reference.batch_date, *training.calibration_batch(fitted, batch, outcomes, config)))
         del batch, outcomes  # before the next batch is read
-    return fitted, training.threshold_from(set_aside, policy_of(config, 0))
+    return fitted, training.threshold_from(set_aside, challenger_policy(config, 0))
 
 
 def refit(

@@ -56,7 +56,7 @@ def pair(batch: Batch, batch_date: date, earlier: Check, sample: Batch) -> Pairi
     """`sample` is the first rows of the earlier batch. In key order, those are a random sample of it."""
     now, before = batch.keys[:SAMPLE_ROWS], sample.keys[:SAMPLE_ROWS]
     rows, shared = positions(before, now)
-    scored = (batch.scores[: len(now)][shared] >= 0) & (sample.scores[rows] >= 0)
+    scored = np.isfinite(batch.scores[: len(now)][shared]) & np.isfinite(sample.scores[rows])
     return Pairing(
         earlier=earlier,
         now=batch.take(np.flatnonzero(shared)[scored]),

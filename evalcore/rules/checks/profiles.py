@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from evalcore.config.schema import Features
+from evalcore.config.scores import SCORE_RANGES
 from evalcore.rules.batch import Categories, Delivery
 from evalcore.rules.records.checks import ColumnProfile, Profile
 from evalcore.stats.arrays import Floats
@@ -22,7 +23,8 @@ def profile(delivery: Delivery, score_column: str, features: Features) -> Profil
 
     batch, unreadable = delivery.batch, {cells.column: cells.count for cells in delivery.unreadable}
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        score = pool.submit(_numbers, score_column, batch.scores, unreadable.get(score_column, 0), 0, 1)
+        lowest, highest = SCORE_RANGES[batch.score_is]
+        score = pool.submit(_numbers, score_column, batch.scores, unreadable.get(score_column, 0), lowest, highest)
         columns = [
             pool.submit(_numbers, name, values, unreadable.get(name, 0), *features.ranges.get(name, _ANY))
             for name, values in batch.numeric.items()

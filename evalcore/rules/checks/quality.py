@@ -9,6 +9,7 @@ from statistics import median
 import numpy as np
 
 from evalcore.config.schema import Quality
+from evalcore.config.scores import USE_RANK
 from evalcore.rules.checks.profiles import history_of, percentile, usual_blank_share
 from evalcore.rules.checks.subject import BatchCheck, Subject
 from evalcore.rules.contact.holdout import as_instant
@@ -144,7 +145,8 @@ INVALID_VALUES = FindingKind(
     variants={
         "range": "{column} is infinite or outside {low:g} to {high:g} in {count:,} of {rows:,} rows. "
         "Correct its source.",
-        "score": "{column} is infinite or outside 0 to 1 in {count:,} of {rows:,} rows. Write probabilities.",
+        "score": "{column} is infinite or outside 0 to 1 in {count:,} of {rows:,} rows. Write probabilities. "
+        + USE_RANK,
     },
 )
 CONSTANT_COLUMN = FindingKind(
@@ -168,8 +170,7 @@ def _values(subject: Subject) -> Iterator[Finding]:
     profile, config = subject.profile, subject.config
     unreadable = {cells.column: cells.count for cells in subject.delivery.unreadable}
     if profile.score.name not in subject.delivery.absent:
-        usual_scores = [batch.score for batch in subject.usual]
-        yield from _score_faults(profile.score, unreadable.get(profile.score.name, 0), usual_scores)
+        yield from _score_faults(subject, unreadable.get(profile.score.name, 0))
     for column in profile.features:
         before = history_of(column.name, subject.usual)
         outside = column.invalid - unreadable.get(column.name, 0)
@@ -212,15 +213,35 @@ def _terms(subject: Subject) -> Iterator[Finding]:
             yield INVALID_TERMS.found(variant, column=column, action=action, term=term, count=count, rows=len(batch))
 
 
-def _score_faults(score: ColumnProfile, unreadable: int, before: Sequence[ColumnProfile]) -> Iterator[Finding]:
+def _score_faults(subject: Subject, unreadable: int) -> Iterator[Finding]:
+    score, ranks = subject.profile.score, subject.batch.score_is == "rank"
     if score.blank:
         yield MISSING_VALUES.found("score", column=score.name, count=score.blank, rows=score.rows)
     if score.invalid > unreadable:
-        yield INVALID_VALUES.found("score", column=score.name, count=score.invalid - unreadable, rows=score.rows)
+        variant = None if ranks else "score"
+        yield INVALID_VALUES.found(variant, column=score.name, count=score.invalid - unreadable, rows=score.rows)
     if score.valid > 1:
-        usual = median([_spread(column) for column in before if column.valid] or [0])
-        if score.knots[-1] - score.knots[0] < 1e-6 or (score.valid >= 30 and _spread(score) < usual / 5):
+        spread = _middle_span if ranks else _spread
+        usual = median([spread(column) for column in _scores_on_its_scale(subject) if column.valid] or [0])
+        constant = len(score.knots) == 1 if ranks else score.knots[-1] - score.knots[0] < 1e-6
+        if constant or (score.valid >= 30 and spread(score) < usual / 5):
             yield COLLAPSED_SCORES.found(column=score.name, median=percentile(score, 0.5))
+
+
+def _scores_on_its_scale(subject: Subject) -> list[ColumnProfile]:
+    """The usual batches' scores. All probabilities share a scale, but ranks only within one model version."""
+    kind, precedents = subject.batch.score_is, subject.precedents
+    if kind == "rank":
+        checks = precedents.score_reference or precedents.recent
+        own = [check for check in checks if (check.score_is, check.version) == (kind, subject.version)]
+        return [profile.score for profile in subject.archive.profiles(own)]
+    usual = zip(precedents.usual, subject.usual, strict=True)
+    return [profile.score for check, profile in usual if check.score_is == kind]
+
+
+def _middle_span(score: ColumnProfile) -> float:
+    """The spread of ranks, whose tails may be of any length."""
+    return percentile(score, 0.95) - percentile(score, 0.05)
 
 
 def _invalid_feature(column: ColumnProfile, count: int, valid: tuple[float, float] | None, quality: Quality) -> Finding:
@@ -265,13 +286,37 @@ SCORE_IS_CONFIDENCE = FindingKind(
 )
 
 
-def _confidence(subject: Subject) -> Iterator[Finding]:
-    """A batch of high risks alone looks the same, so a person confirms the column by pinning such a batch once."""
+SCORE_IS_RANK = FindingKind(
+    code="score_is_rank",
+    action="pause",
+    meaning="Probabilities come in five or ten even steps with about as many rows each, as deciles divided by ten do",
+    says="{column} has {groups} evenly spaced values with about as many customers each, so it is a rank and no "
+    'probability. If higher is riskier, set batches.score_is = "rank". Otherwise export the probability of churn.',
+)
+
+
+def _probabilities(subject: Subject) -> Iterator[Finding]:
+    """Numbers from 0 to 1 that are not the probability of churn.
+
+    A batch of high risks alone looks like a confidence, so a person confirms the column by pinning such a batch once.
+    """
     score = subject.profile.score
+    if subject.batch.score_is != "probability":
+        return
+    if _in_even_groups(score):
+        yield SCORE_IS_RANK.found(column=score.name, groups=len(score.knots))
     if _never_under_half(score):
         pinned = subject.archive.profiles(pinned_checks(subject.history))
         if not any(_never_under_half(profile.score) for profile in pinned):
             yield SCORE_IS_CONFIDENCE.found(column=score.name)
+
+
+def _in_even_groups(score: ColumnProfile) -> bool:
+    if len(score.knots) not in (5, 10):
+        return False
+    sizes, steps = np.subtract(score.upto, score.under), np.diff(score.knots)
+    alike = sizes.sum() == score.valid and sizes.min() >= 5 and sizes.max() <= 2 * sizes.min()
+    return bool(alike and np.allclose(steps, steps[0], atol=1e-3) and steps.sum() > 0.79)
 
 
 def _never_under_half(score: ColumnProfile) -> bool:
@@ -317,5 +362,5 @@ IDENTITY = BatchCheck(_identity, (EMPTY_BATCH, BLANK_IDS, DUPLICATE_IDS))
 COLUMNS = BatchCheck(_columns, (ABSENT_COLUMN, BAD_TYPE, MIXED_VERSIONS, FEATURES_AFTER_CUTOFF, FILE_LAYOUT))
 VALUES = BatchCheck(_values, (MISSING_VALUES, INVALID_VALUES, CONSTANT_COLUMN, COLLAPSED_SCORES))
 TERMS = BatchCheck(_terms, (INVALID_TERMS,))
-CONFIDENCE = BatchCheck(_confidence, (SCORE_IS_CONFIDENCE,))
+CONFIDENCE = BatchCheck(_probabilities, (SCORE_IS_CONFIDENCE, SCORE_IS_RANK))
 ROWS = BatchCheck(_row_count, (ROW_COUNT,))

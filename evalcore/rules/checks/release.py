@@ -1,7 +1,9 @@
 """The checks of a batch's fitness for release: its submitted list, its model and its timing."""
 
+import shlex
 from collections.abc import Iterator
 
+from evalcore.rules.checks.scale import moved_scale
 from evalcore.rules.checks.subject import BatchCheck, Subject
 from evalcore.rules.findings import FindingKind
 from evalcore.rules.models.approvals import approved_version, ever_approved
@@ -71,7 +73,13 @@ UNAPPROVED_MODEL = FindingKind(
     rule="unapproved_model",
     meaning="Another version than the approved one scored it",
     says="The batch was scored by model {version!r}, and the approved one is {approved!r}.",
-    variants={"first": "The batch was scored by model {version!r}, and those before it by {approved!r}."},
+    variants={
+        "first": "The batch was scored by model {version!r}, and those before it by {approved!r}.",
+        "scale": "The batch was scored by model {version!r}, whose scale is not that of {approved!r}: {share:.1%} of "
+        "customers reach the threshold of {threshold:g}, against {usual:.1%} before. To keep that share, run "
+        "`churnwatch approve {argument} --by NAME --threshold {matching!r}`. Percentiles keep their scale from "
+        "version to version, so consider exporting those.",
+    },
     overridable=False,
 )
 
@@ -84,7 +92,20 @@ def _approval(subject: Subject) -> Iterator[Finding]:
     known = ever_approved(subject.history)
     last = subject.history.latest(Approval)
     rolled_back = last is not None and last.kind == "rollback"
-    if subject.config.models.approval == "person" or subject.version in known or rolled_back:
+    moved = moved_scale(subject, approved) if approved and subject.version not in known else None
+    if moved:  # automatic approval would put the config's threshold on a scale that it was not chosen for
+        yield UNAPPROVED_MODEL.found(
+            "scale",
+            column=column,
+            version=subject.version,
+            approved=approved,
+            share=moved.share,
+            threshold=subject.threshold,
+            usual=moved.usual,
+            argument=shlex.quote(subject.version),
+            matching=moved.matching,
+        )
+    elif subject.config.models.approval == "person" or subject.version in known or rolled_back:
         yield UNAPPROVED_MODEL.found(
             None if known else "first", column=column, version=subject.version, approved=approved
         )

@@ -9,10 +9,12 @@ from evalcore.rules.checks.catalogue import CHECKS
 from evalcore.rules.checks.subject import Subject
 from evalcore.rules.contact.listing import expected_precision
 from evalcore.rules.contact.prices import ranked_by, with_means
-from evalcore.rules.contact.stakes import chance_of_churn, expected_gain, list_terms, stakes_of
+from evalcore.rules.contact.stakes import expected_gain, list_terms, stakes_of
 from evalcore.rules.findings import FindingKind
 from evalcore.rules.records.checks import Action, Check, Finding, Listing, Profile
 from evalcore.rules.records.history import CheckHistory
+from evalcore.stats.estimate import Estimate
+from evalcore.stats.reasons import Reason
 
 BATCH_STANDS = FindingKind(
     code="batch_stands",
@@ -41,9 +43,7 @@ def inspect(subject: Subject) -> Inspection:
     """Finds every fault at once, and builds the batch's list whatever they are."""
     batch, config, selection, listing = subject.batch, subject.config, subject.selection, subject.listing
     score_drift, *feature_drift = subject.drifts
-    chances = chance_of_churn(batch)
-    listed_chances = chances[selection.rows]
-    contacted = selection.rows[~np.array(listing.holdout, bool)]
+    precision, gain = _expectations(subject)
     economics = list_terms(batch, selection.rows, config.economics)
     check = Check(
         batch_date=subject.batch_date,
@@ -64,8 +64,8 @@ def inspect(subject: Subject) -> Inspection:
         cooling=selection.cooling,
         list_size=len(listing.keys),
         holdouts=sum(listing.holdout),
-        expected_precision=expected_precision(listed_chances[np.isfinite(listed_chances)]),
-        expected_gain=expected_gain(stakes_of(batch, config.economics).take(contacted), chances[contacted]),
+        expected_precision=precision,
+        expected_gain=gain,
         findings=_findings(subject),
         score_drift=score_drift,
         feature_drift=tuple(feature_drift),
@@ -79,6 +79,7 @@ def inspect(subject: Subject) -> Inspection:
         thresholds=config.contact.thresholds,
         ranked_by=ranked_by(config.economics),
         economics=economics,
+        score_is=batch.score_is,
     )
     return Inspection(check, subject.profile, listing, tuple(batch.ids.take(selection.rows).to_pylist()))
 
@@ -91,6 +92,20 @@ def repeats(check: Check, history: CheckHistory) -> Check | None:
     last = same_date[-1]
     policy = check.policy_digest if check.live else last.policy_digest
     return last if replace(check, id=last.id, at=last.at, policy_digest=policy) == last else None
+
+
+def _expectations(subject: Subject) -> tuple[Estimate, Estimate]:
+    """The list's precision and the gain of its contacts, if the scores are calibrated."""
+    batch, rows = subject.batch, subject.selection.rows
+    chances = batch.chances
+    if chances is None:
+        return Estimate(reason=Reason.RANKS), Estimate(reason=Reason.RANKS)
+    listed = chances[rows][np.isfinite(chances[rows])]
+    if len(listed) and np.isin(listed, (0, 1)).all():  # their interval would have no width
+        return Estimate(reason=Reason.CERTAIN_SCORES), Estimate(reason=Reason.CERTAIN_SCORES)
+    contacted = rows[~np.array(subject.listing.holdout, bool)]
+    stakes = stakes_of(batch, subject.config.economics).take(contacted)
+    return expected_precision(listed), expected_gain(stakes, chances[contacted])
 
 
 def _findings(subject: Subject) -> tuple[Finding, ...]:

@@ -51,16 +51,24 @@ def list_columns(config: Config) -> set[str]:
 def can_list(batch: Batch, config: Config) -> bool:
     """Whether the batch was stored with the columns that the policy names today."""
     groups = config.contact.thresholds
+    if config.economics.columns and batch.score_is == "rank":  # stored before the scores became probabilities
+        return False
     if groups and groups.column not in batch.categorical:
         return False
     return bool(stakes_of(batch, config.economics).known.any())
 
 
-def turn_of(scores: Floats, threshold: float | None, config: Config) -> Turn:
+def challenger_policy(config: Config, threshold: float) -> ListPolicy:
+    """The config's policy for a challenger. Groups' thresholds on the scale of the champion's ranks cannot apply."""
+    policy = policy_of(config, threshold)
+    return replace(policy, thresholds=None) if config.batches.score_is == "rank" else policy
+
+
+def turn_of(scores: Floats, threshold: float | None, config: Config, *, is_champion: bool = True) -> Turn:
     """A model's turn under the config's policy. A threshold of None lists nobody."""
     if threshold is None:
         return Turn(scores, replace(policy_of(config, np.inf), thresholds=None))
-    return Turn(scores, policy_of(config, threshold))
+    return Turn(scores, policy_of(config, threshold) if is_champion else challenger_policy(config, threshold))
 
 
 def baseline_turn(values: Floats, config: Config, means: Economics) -> Turn:
@@ -80,6 +88,8 @@ def played(
     lists, results = dict(released), []
     for logged, own_turn in zip(batches, turns, strict=True):
         turn = own_turn or turn_of(logged.batch.scores, logged.check.threshold, config)
+        if logged.batch.score_is != config.batches.score_is:  # groups' thresholds are on today's scale
+            turn = replace(turn, policy=replace(turn.policy, thresholds=None))
         batch_date, cap = logged.check.batch_date, turn.policy.cap
         batch = replace(logged.batch, scores=turn.scores, listed=None)
         cooling = in_cooldown(lists, batch_date, turn.policy.cooldown_days)

@@ -39,6 +39,7 @@ _JUDGES: dict[LimitRule, PoolJudge] = {
     "calibration": performance.judge_calibration,
     "slices": performance.judge_slices,
 }
+_OF_PROBABILITIES = ("calibration", "slices")
 
 
 @dataclass(frozen=True)
@@ -122,6 +123,8 @@ def acceptance(cards: Sequence[Scorecard], present: Present) -> tuple[Limit, ...
     limits = []
     for rule, judge in _JUDGES.items():
         if rule == "slices" and not present.config.scorecard.slices:
+            continue
+        if rule in _OF_PROBABILITIES and cards[-1].metrics.brier.reason == Reason.RANKS:
             continue
         reading = judge(Pool(cards), present)
         value = reading.estimate.value if reading.estimate else None

@@ -10,6 +10,7 @@ from evalcore.config.economics import Economics
 from evalcore.config.schema import Challenger, Compare, Config
 from evalcore.digest import digest
 from evalcore.rules.batch import Batch
+from evalcore.rules.checks.scale import threshold_for
 from evalcore.rules.comparison import lists, results, verdict
 from evalcore.rules.comparison.folds import Split
 from evalcore.rules.comparison.leaks import LeakFinder
@@ -29,7 +30,7 @@ from evalcore.rules.records.comparisons import (
 )
 from evalcore.rules.records.facts import Fact, fact
 from evalcore.rules.records.history import History
-from evalcore.rules.scorecards.scorecard import baseline_values, usable_scores
+from evalcore.rules.scorecards.scorecard import baseline_values
 from evalcore.rules.triggers.declaration import Present
 from evalcore.stats.arrays import Floats, Keys
 from evalcore.stats.bootstrap.lists import Queue, resample_lists
@@ -74,6 +75,12 @@ class _Bench:
     @property
     def config(self) -> Config:
         return self.present.config
+
+    def why_no_brier(self, kind: ModelKind) -> Reason | None:
+        """Why a model of this kind has no Brier score to set against the champion's. None if it has one."""
+        if any(test.batch.score_is == "rank" for test in self.tests):
+            return Reason.RANKS
+        return Reason.NO_PROBABILITY if kind in _BASELINES else None
 
 
 @dataclass(frozen=True)
@@ -153,7 +160,7 @@ def complete(
     customers = np.unique(np.concatenate([test.batch.keys for test in evidence.tests]))
     sample = _sample(planned, evidence.tests, customers)
     bench = _Bench(planned=planned, evidence=evidence, customers=customers, sample=sample, present=present)
-    logged = [Prediction(usable_scores(test.batch), test.check.threshold) for test in evidence.tests]
+    logged = [Prediction(test.batch.filled_scores, test.check.threshold) for test in evidence.tests]
     champion = _measure(bench, [logged], name=planned.version, kind="champion", description=fact("model.champion"))
     challengers = {
         challenger.name: _challenger(bench, challenger, trained, champion) for challenger in config.compare.entries
@@ -169,6 +176,8 @@ def complete(
     unlistable = tuple(test.check.batch_date for test in evidence.tests if not lists.can_list(test.batch, config))
     if unlistable:
         notes.append(fact("compare.cannot_list", batch_dates=unlistable))
+    if config.batches.score_is == "rank" and config.contact.thresholds:
+        notes.append(fact("compare.group_ranks"))
     first = evidence.tests[0]
     lead_in_from = min(
         [first.check.batch_date, *(logged.check.batch_date for logged in first.lead_in), *evidence.released]
@@ -218,7 +227,10 @@ def _challenger(
 
 
 def _shadow(test: Tested, column: str) -> Prediction:
-    """A logged column, held to the champion's threshold for that batch."""
+    """A logged column, held to the champion's threshold for that batch.
+
+    A rank has a scale of its own, so it gets the threshold that as many customers reach.
+    """
     scores = test.batch.shadows.get(column)
     if scores is None:
         return Prediction(failure=fact("fold.no_shadow_column", column=column))
@@ -226,7 +238,10 @@ def _shadow(test: Tested, column: str) -> Prediction:
     if (~shadow.valid_scores & ~test.outcomes.excluded).mean() > _MOST_BLANK:
         return Prediction(failure=fact("fold.blank_shadow_column", column=column, most=_MOST_BLANK))
     lead_in = [logged.batch.shadows.get(column) for logged in test.lead_in]
-    return Prediction(usable_scores(shadow), test.check.threshold, lead_in=lead_in)
+    threshold = test.check.threshold
+    if shadow.score_is == "rank":
+        threshold = threshold_for(shadow, int((test.batch.valid_scores & (test.batch.scores >= threshold)).sum()))
+    return Prediction(shadow.filled_scores, threshold, lead_in=lead_in)
 
 
 def _baselines(bench: _Bench) -> Iterator[_Measured]:
@@ -258,8 +273,9 @@ def _measure(bench: _Bench, runs: Sequence[Run], *, name: str, kind: ModelKind, 
     """One model's own figures. `runs` holds one run for each seed."""
     runs = _failing_together(runs)
     is_baseline = kind in _BASELINES
-    metrics = [metric for metric in METRICS if not (is_baseline and metric == "brier")]
-    played = [_lists(bench, run, is_baseline=is_baseline) for run in runs]
+    no_brier = bench.why_no_brier(kind)
+    metrics = [metric for metric in METRICS if not (no_brier and metric == "brier")]
+    played = [_lists(bench, run, kind=kind) for run in runs]
     seeds = [_figures(bench, run, own_lists, metrics) for run, own_lists in zip(runs, played, strict=True)]
     figures = {metric: Resampled.mean([seed[metric] for seed in seeds]) for metric in metrics}
     means = {}
@@ -275,20 +291,20 @@ def _measure(bench: _Bench, runs: Sequence[Run], *, name: str, kind: ModelKind, 
         slices=results.slice_bias(cards),
         acceptance=results.acceptance(cards, bench.present),
     )
-    if is_baseline and means:
-        result = _with_undefined_brier(result)
+    if no_brier and means:
+        result = _with_undefined_brier(result, no_brier)
     return _Measured(result=result, run=runs[0], seeds=seeds, figures=figures)
 
 
-def _lists(bench: _Bench, run: Run, *, is_baseline: bool) -> list[Played]:
+def _lists(bench: _Bench, run: Run, *, kind: ModelKind) -> list[Played]:
     """A model's list in each test batch. Its lists for the lead-in batches are made too, for their cooldown."""
 
     def turn(scores: Floats | None, threshold: float | None) -> Turn | None:
         if scores is None or np.isnan(scores).all():
             return None
-        if is_baseline:
+        if kind in _BASELINES:
             return lists.baseline_turn(scores, bench.config, bench.planned.economics)
-        return lists.turn_of(scores, threshold, bench.config)
+        return lists.turn_of(scores, threshold, bench.config, is_champion=kind == "champion")
 
     batches: list[Logged] = []
     turns: list[Turn | None] = []
@@ -325,12 +341,12 @@ def _figures(bench: _Bench, run: Run, played: Sequence[Played], metrics: Sequenc
     return {metric: resampled[metric] for metric in metrics}
 
 
-def _with_undefined_brier(baseline: ModelResult) -> ModelResult:
-    undefined = Estimate(reason=Reason.NO_PROBABILITY)
+def _with_undefined_brier(model: ModelResult, reason: Reason) -> ModelResult:
+    undefined = Estimate(reason=reason)
     folds = [
-        fold if fold.failure else replace(fold, metrics=fold.metrics | {"brier": undefined}) for fold in baseline.folds
+        fold if fold.failure else replace(fold, metrics=fold.metrics | {"brier": undefined}) for fold in model.folds
     ]
-    return replace(baseline, folds=tuple(folds), metrics=baseline.metrics | {"brier": OverFolds(undefined, None, 0)})
+    return replace(model, folds=tuple(folds), metrics=model.metrics | {"brier": OverFolds(undefined, None, 0)})
 
 
 def _rival(bench: _Bench, rival: _Measured, champion: _Measured) -> Rival:
@@ -340,7 +356,7 @@ def _rival(bench: _Bench, rival: _Measured, champion: _Measured) -> Rival:
     def differences(figures: Figures) -> dict[Metric, Difference]:
         if not result.metrics:
             return dict.fromkeys(METRICS, Difference(reason=Reason.NO_FOLD))
-        delta = dict.fromkeys(METRICS, Difference(reason=Reason.NO_PROBABILITY))  # stays for a baseline's Brier
+        delta = dict.fromkeys(METRICS, Difference(reason=bench.why_no_brier(result.kind)))  # stays for such a Brier
         for metric, figure in figures.items():
             delta[metric] = (figure - champion.figures[metric]).difference()
         if 0 in (result.list_size, champion.result.list_size):

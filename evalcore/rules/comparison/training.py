@@ -135,7 +135,7 @@ def calibration_batch(fitted: Fitted, batch: Batch, outcomes: Outcomes, config: 
     rows = np.flatnonzero(calibrates(batch.keys, fitted.seed))
     part = batch.take(rows)
     terms = {name: values for name, values in part.numeric.items() if name in config.economics.columns.values()}
-    scored = replace(part, scores=predict(fitted, part, config.features), numeric=terms)
+    scored = replace(part, scores=predict(fitted, part, config.features), numeric=terms, score_is="probability")
     return scored, Outcomes(outcomes.churned[rows], outcomes.excluded[rows], outcomes.weights[rows])
 
 

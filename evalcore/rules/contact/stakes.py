@@ -1,7 +1,4 @@
-"""What contacting each customer costs and could bring in.
-
-`chance_of_churn` is the one place where lists and money figures read a score as a probability.
-"""
+"""What contacting each customer costs and could bring in."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -44,8 +41,9 @@ class Stakes:
 
 
 def chance_of_churn(batch: Batch) -> Floats:
-    """Each row's probability of churn by its score, or NaN where the score is invalid."""
-    return np.where(batch.valid_scores, batch.scores, np.nan)
+    """Each row's probability of churn by its score, or NaN where that is invalid or a rank."""
+    chances = batch.chances
+    return np.full(len(batch), np.nan) if chances is None else chances
 
 
 def stakes_of(batch: Batch, economics: EconomicsSection) -> Stakes:

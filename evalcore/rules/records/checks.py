@@ -6,6 +6,7 @@ from typing import Literal
 
 from evalcore.config.contact import GroupThresholds
 from evalcore.config.economics import Economics
+from evalcore.config.scores import ScoreKind
 from evalcore.rules.records.facts import Fact
 from evalcore.stats.estimate import Estimate
 
@@ -124,6 +125,7 @@ class Check:
     ranked_by: dict[str, float | str] = field(default_factory=dict, hash=False)  # each term, if any is a column
     economics: Economics | None = None  # with each column's mean over the list
     delivered_digest: str = ""  # of the batch as delivered, if exclusions from elsewhere were frozen with it
+    score_is: ScoreKind = "probability"
     id: int = 0  # given by the ledger
 
     @property

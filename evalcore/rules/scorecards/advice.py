@@ -25,6 +25,7 @@ class Setting:
     warm: bool = True  # every counted batch met a full cooldown
     after_contact: bool = False  # in some batches, people were contacted with no holdout
     submitted: bool = False  # the user's pipeline makes the list
+    several_scales: bool = False  # the batches hold the ranks of several model versions
     floor: float | None = None  # the configured floor on precision
 
 
@@ -141,6 +142,8 @@ def _summary(best: Candidate, current: Candidate, leader: Candidate, batches: in
 def _caveats(best: Candidate, thresholds: Sequence[Candidate], setting: Setting) -> Iterator[Fact]:
     if setting.after_contact:
         yield fact("threshold.after_contact")
+    if setting.several_scales:
+        yield fact("threshold.several_scales")
     if best.threshold is None:
         return
     precision, floor = best.precision.value, setting.floor

@@ -1,6 +1,6 @@
 """The figures of one matured batch."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from math import isnan
 from typing import Literal
@@ -68,7 +68,7 @@ def score(
     config: Config,
 ) -> tuple[Scorecard, Curves, tuple[ErrorSample, ...]]:
     """A batch's scorecard, its curves and its error samples. `cooling` were in the cooldown when its list was built."""
-    churned, weights, scores = outcomes.churned, outcomes.weights, usable_scores(batch)
+    churned, weights, scores = outcomes.churned, outcomes.weights, batch.filled_scores
     list_keys = as_keys(listing.keys)
     listed = among(batch.keys, list_keys) & ~outcomes.excluded
     held_out = among(batch.keys, list_keys[np.array(listing.holdout, bool)])
@@ -83,6 +83,11 @@ def score(
     precision = rate(churned[listed], weights[listed], Reason.NO_LISTED_HOLDOUT if size else Reason.EMPTY_LIST)
     churn_rate = rate(churned, weights, Reason.NO_WEIGHT)
     overlap = rate((listed & churned)[either], weights[either], Reason.NO_CHURNER_OR_LIST)
+    chances = None if batch.chances is None else scores
+
+    def of_chances(figure: Callable[[Floats, Bools, Floats], Estimate]) -> Estimate:
+        return Estimate(reason=Reason.RANKS) if chances is None else figure(chances, churned, weights)
+
     metrics = Metrics(
         precision=precision,
         recall=rate(listed[churned], weights[churned], Reason.NO_CHURNER),
@@ -90,9 +95,9 @@ def score(
         f1=overlap.through(lambda jaccard: 2 * jaccard / (1 + jaccard)),
         roc_auc=classification.roc_auc(ranked),
         average_precision=classification.average_precision(ranked),
-        brier=classification.brier(scores, churned, weights),
-        brier_skill=classification.brier_skill(scores, churned, weights),
-        observed_expected=classification.observed_expected(scores, churned, weights),
+        brier=of_chances(classification.brier),
+        brier_skill=of_chances(classification.brier_skill),
+        observed_expected=of_chances(classification.observed_expected),
         churn_rate=churn_rate,
         gain=the_list.gain(outcomes),
     )
@@ -103,19 +108,20 @@ def score(
         weighted_confusion=confusion(listed, churned, weights),
         metrics=metrics,
         baselines=tuple(_baselines(check, batch, outcomes, listed=the_list, free=free, config=config)),
-        slices=slices(batch, scores, outcomes, listed=the_list, settings=config.scorecard),
+        slices=slices(batch, chances, outcomes, listed=the_list, settings=config.scorecard),
         list_outcomes=_list_outcomes(batch.keys, the_list, outcomes, config.economics.columns),
         arms=_arms(check, batch, outcomes, assigned),
         contacts=int(the_list.contacted.sum()),
     )
     listable = free & merits_of(batch, policy_of(config, check.threshold)).pays
     steps = _steps(order, ranked.weights, outcomes, listable=listable, listed=the_list, check=check)
-    return card, Curves(reliability(scores, outcomes), steps), _errors(check, batch, listed, outcomes)
+    bins = () if chances is None else reliability(chances, outcomes)
+    return card, Curves(bins, steps), _errors(check, batch, listed, outcomes)
 
 
 def score_early(measured: Measurement, batch: Batch, outcomes: Outcomes, listing: Listing) -> EarlyScore:
     """The figures of a batch's first days."""
-    churned, weights, scores = outcomes.churned, outcomes.weights, usable_scores(batch)
+    churned, weights, scores = outcomes.churned, outcomes.weights, batch.filled_scores
     summary = summary_of(batch, listing, outcomes, measured.days)
     return EarlyScore(
         **vars(replace(measured, summary=summary)),
@@ -128,11 +134,6 @@ def summary_of(batch: Batch, listing: Listing, outcomes: Outcomes, days: int) ->
     kept = ~outcomes.excluded
     listed = among(batch.keys, np.array(listing.keys, np.uint64))
     return summarise(batch.scores[kept], outcomes.churned[kept], outcomes.weights[kept], listed=listed[kept], days=days)
-
-
-def usable_scores(batch: Batch) -> Floats:
-    """The scores, with 0 for each invalid one. Such rows carry no weight."""
-    return np.where(batch.valid_scores, batch.scores, 0)
 
 
 def baseline_values(batch: Batch, column: str, config: Config) -> Floats:

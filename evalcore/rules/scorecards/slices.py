@@ -48,9 +48,12 @@ def confusion(listed: Bools, churned: Bools, weights: Floats | Bools) -> Confusi
 
 
 def slices(
-    batch: Batch, scores: Floats, outcomes: Outcomes, *, listed: Listed, settings: Scorecard
+    batch: Batch, scores: Floats | None, outcomes: Outcomes, *, listed: Listed, settings: Scorecard
 ) -> tuple[Group, ...]:
-    """`scores` may be any model's, for the rows of `batch`. A slice that the batch was not frozen for is left out."""
+    """`scores` are any model's probabilities for the rows of `batch`. With None, no churn is predicted.
+
+    A slice that the batch was not frozen for is left out.
+    """
     groups: list[Group] = []
     for name in settings.slices:
         cuts = sorted(settings.cuts.get(name, ()))
@@ -92,7 +95,7 @@ def by_cuts(values: Floats, cuts: Sequence[float]) -> tuple[list[str], Ints]:
 
 
 def _groups(
-    column: str, labels: list[str], group: Ints, *, scores: Floats, outcomes: Outcomes
+    column: str, labels: list[str], group: Ints, *, scores: Floats | None, outcomes: Outcomes
 ) -> Iterator[tuple[Group, Ints]]:
     """Each group that has a row, with its rows."""
     group = np.where(outcomes.excluded, -1, group).astype(np.int16)
@@ -109,7 +112,7 @@ def _groups(
             label=label,
             rows=len(rows),
             churners=int(churned.sum()),
-            predicted=predicted_rate(scores[rows], weights),
+            predicted=None if scores is None else predicted_rate(scores[rows], weights),
             observed=observed,
         )
         yield figures, rows

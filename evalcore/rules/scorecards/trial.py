@@ -117,7 +117,7 @@ class Trial:
 
         Where few distinct scores can be listed, each is tried. Otherwise round numbers are, spaced by list size.
         """
-        scores = self._listed_scores(self.lists(0.0))
+        scores = self._listed_scores(self.lists(-np.inf))
         if not len(scores):
             return []
         thresholds = np.unique(scores).tolist()
@@ -128,7 +128,7 @@ class Trial:
                 if len(thresholds) >= _MOST_THRESHOLDS / 4:
                     break
         if self.policy.thresholds:
-            thresholds.append(1.0)  # only the groups with their own
+            thresholds.append(self._top_threshold())  # only the groups with their own
         tried: list[Lists] = []
         for threshold in reversed(thresholds):
             lists = self.lists(threshold)
@@ -198,6 +198,13 @@ class Trial:
         """The newest batch, and the rows of its list."""
         return self._batches[self.counted[-1]], self._counted_selections(lists)[-1].rows
 
+    def _top_threshold(self) -> float:
+        """A general threshold that next to nobody reaches."""
+        if all(batch.score_is == "probability" for batch in self._batches.values()):
+            return 1.0
+        highest = float(np.concatenate([batch.scores for batch in self._batches.values()]).max())
+        return highest + max(1.0, abs(highest))
+
     def _counted_selections(self, lists: Lists) -> list[Selection]:
         by_date = dict(zip(self._batches, lists.selections, strict=True))
         return [by_date[day] for day in self.counted]
@@ -226,7 +233,7 @@ class Trial:
     def _in_fewest_digits(self, lists: Lists) -> Lists:
         """The same lists under the threshold with the fewest digits; of several, the highest."""
         scores = self._listed_scores(lists)
-        lowest = float(scores.min()) if len(scores) else 1.0
+        lowest = float(scores.min()) if len(scores) else self._top_threshold()
         for digits in range(1, 18):
             threshold = _rounded_down(lowest, digits)
             if threshold >= (lists.threshold or 0):  # it keeps all who were listed, and adds nobody
@@ -242,7 +249,7 @@ def _within_reach(batch: Batch, policy: ListPolicy, *, depth: int) -> Ints:
     A row is out of reach if `depth` others rank before it and pass every threshold that it does: they fill the
     cooldown and the cap.
     """
-    merits = merits_of(batch, replace(policy, threshold=0.0))
+    merits = merits_of(batch, replace(policy, threshold=-np.inf))
     rows = np.flatnonzero(merits.qualifies if batch.barred is None else merits.qualifies & ~batch.barred)
     general = np.isnan(own_thresholds(batch, policy.thresholds)[rows])
     rows = rows[np.argsort(np.where(general, -batch.scores[rows], -np.inf))]

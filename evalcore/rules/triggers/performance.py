@@ -208,7 +208,8 @@ BASELINE = Trigger(
 def judge_calibration(pool: Pool, present: Present) -> Reading:
     """Pooled observed / expected against its allowed range, widened for the season, and Brier skill against zero."""
     factor = present.config.acceptance.calibration
-    estimate = mean_of_overlapping([card.metrics.observed_expected for card in pool.cards], Reason.NO_EXPECTED_CHURN)
+    ratios = [card.metrics.observed_expected for card in pool.cards]
+    estimate = mean_of_overlapping(ratios, ratios[-1].reason or Reason.NO_EXPECTED_CHURN)
     skill = mean_of_overlapping([card.metrics.brier_skill for card in pool.cards], "")
     if estimate.value is None or estimate.low is None or estimate.high is None:
         return Reading(pool.batch_date, "unknown", fact("calibration.unknown", reason=estimate.reason), estimate)
@@ -221,12 +222,18 @@ def judge_calibration(pool: Pool, present: Present) -> Reading:
     return Reading(pool.batch_date, _verdict(pool, breach), text, estimate, limit, marginal)
 
 
+def _calibration(present: Present) -> Judgement | None:
+    if present.config.batches.score_is == "rank":
+        return None
+    return judge_pools(present, judge_calibration, rules=["calibration"])
+
+
 CALIBRATION = Trigger(
     code="calibration",
     title="The scores are miscalibrated",
     meaning="The scores no longer read as probabilities, so the threshold and the expected gain mislead.",
     advice="Run `churnwatch threshold`, and have the model recalibrated.",
-    judge=lambda present: judge_pools(present, judge_calibration, rules=["calibration"]),
+    judge=_calibration,
     settings=("review", "off"),
     sentences={
         "calibration": "Observed churn is {ratio:.2f} times what the scores expect "
@@ -242,7 +249,7 @@ def judge_slices(pool: Pool, present: Present) -> Reading:
     weeks: dict[tuple[str, str], list[Group]] = defaultdict(list)
     for card in pool.cards:
         for group in card.slices:
-            if group.observed.value is not None:
+            if group.observed.value is not None and group.predicted is not None:
                 weeks[group.column, group.label].append(group)
     if not weeks:
         return Reading(pool.batch_date, "unknown", fact("slices.too_small"))
@@ -269,7 +276,9 @@ def _slice_gap(groups: Sequence[Group]) -> tuple[float, float, float]:
 
 
 def _slices(present: Present) -> Judgement | None:
-    return judge_pools(present, judge_slices, rules=["slices"]) if present.config.scorecard.slices else None
+    if not present.config.scorecard.slices or present.config.batches.score_is == "rank":
+        return None
+    return judge_pools(present, judge_slices, rules=["slices"])
 
 
 SLICES = Trigger(

@@ -123,6 +123,8 @@ NOT_COMPARED = {
 }
 
 NOTES = {
+    "compare.group_ranks": "contact.thresholds are on the scale of the champion's ranks, so each challenger lists by "
+    "one threshold. Set them anew before you put a challenger to use.",
     "compare.no_threshold": "In {without} of {folds:count fold}, {name} lists nobody and gains 0: its training batches "
     "did not prove that any list pays.",
     "compare.cannot_list": "Left out of precision and gain, as they were stored without a column that the contact "
