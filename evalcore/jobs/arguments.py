@@ -10,6 +10,8 @@ from evalcore.errors import UsageError
 MOST_YEARS = 30
 # What the pages, messages and docs print where a person must fill something in.
 _PLACEHOLDER = re.compile(r"NAME|TEXT|REASON|VERSION|FILE|\$USER|<[A-Za-z _-]+>|[.…\s]+")
+_TOKEN = re.compile(r"cw_[A-Za-z0-9_-]{43}")  # as `create_token` makes them
+_NOT_UNICODE = re.compile(r"[\ud800-\udfff]")  # half an emoji in JSON, or an argument's bytes in another encoding
 
 
 def require_batch_date(day: date, now: datetime, config: Config, *, on_record: Container[date] = ()) -> date:
@@ -51,8 +53,17 @@ def require_range(
 
 
 def require_words(**options: str) -> None:
-    """Refuses an option that is blank or still a placeholder. Each keyword is the option's name on the command line."""
+    """Refuses an option that is blank, still a placeholder, or unfit to be stored.
+
+    Each keyword is the option's name on the command line.
+    """
     for name, text in options.items():
+        if _TOKEN.search(text):
+            raise UsageError(
+                f"--{name} holds a token. It goes into the audit trail, which others read, so take it out."
+            )
+        if _NOT_UNICODE.search(text):
+            raise UsageError(f"--{name} holds a broken character. Send it as UTF-8, with no character cut in half.")
         if not text.strip():
             raise UsageError(f"--{name} is blank. It goes into the audit trail, so fill it in.")
         if _PLACEHOLDER.fullmatch(text.strip().strip("\"'“”")):

@@ -1,6 +1,7 @@
 """Makes, revokes and recognises the tokens that open a programme's console."""
 
 import hashlib
+import logging
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +11,8 @@ from evalcore.errors import NoStore, UsageError
 from evalcore.jobs.arguments import require_words
 from evalcore.jobs.programme import Programme
 from evalcore.store.tokens import Role, Token, Tokens
+
+log = logging.getLogger(__name__)
 
 LONGEST_DAYS = 3650
 _LONGEST_NAME = 64
@@ -46,6 +49,25 @@ def revoke_token(programme: Programme, now: datetime, name: str) -> Token:
     if not named:  # the name is not quoted, since somebody may have given the secret instead
         raise UsageError("No token has that name. `churnwatch token list` gives the names.")
     return named[-1]
+
+
+def revoke_restored_tokens(programme: Programme, now: datetime) -> None:
+    """Ends every token that a backup has brought back, since it cannot tell which were revoked after it was taken.
+
+    While the restore's incident is open that has been done, and the tokens made since then stay.
+    """
+    if any(incident.fault == "restore" for incident in programme.history().open_incidents):
+        return
+    with _changing(programme) as tokens:
+        names = [token.name for token in tokens.all() if token.state(now) == "valid"]
+        for name in names:
+            tokens.revoke(name, now)
+    if names:
+        log.warning(
+            "The backup cannot tell which tokens were revoked after it, so these are all revoked now: %s. "
+            "Make new ones with `churnwatch token create`.",
+            ", ".join(names),
+        )
 
 
 def list_tokens(programme: Programme) -> list[Token]:

@@ -1,5 +1,6 @@
 """A decision says what it will do, does that, and does it once."""
 
+import json
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
@@ -155,3 +156,19 @@ def test_a_pause_names_who_made_it_everywhere_and_its_message_links_to_the_conso
     for text in (message, desk.gate(0).reasons[0], browser.get("/").text, browser.get(link).text):
         assert "李娜 paused contact by hand" in text
     assert "<b>Wrong</b>" not in browser.get(link).text
+
+
+def test_a_pasted_token_or_half_a_character_never_reaches_the_audit_trail(console):
+    secret = console.token("bot", "operator")
+    headers, before = bearer(secret) | {"Content-Type": "application/json"}, console.desk.programme.history()
+    for path, body in [
+        ("pause", {"reason": f"Sent with {secret}."}),
+        ("pause", {"reason": "Cut short \ud83d"}),
+        ("approve", {"version": secret}),
+        ("approve", {"version": "v2", "reason": secret}),
+    ]:
+        answer = console.client.post(f"/api/{path}", headers=headers, content=json.dumps(body))
+        assert answer.status_code == 422 and secret not in answer.text
+    with pytest.raises(UsageError, match="holds a token"):
+        console.token(secret, "viewer")
+    assert console.desk.programme.history() == before
