@@ -67,14 +67,13 @@ class Access:
         self._failures = MovingWindowRateLimiter(MemoryStorage())
 
     def program(self, request: Request) -> Caller:
-        """The caller whose token is in the Authorization header. Others' failures never hold up a valid token."""
+        """The caller whose token is in the Authorization header."""
         secret = bearer_of(request)
         if not secret:
             raise unauthorised("Send a token, as `Authorization: Bearer TOKEN`.")
         caller = self._holder(digest_of(secret))
         if caller is None:
-            if not self._failures.hit(FAILED_BEARERS, _address(request)):
-                raise _too_many(FAILED_BEARERS)
+            self._count_failure(request, FAILED_BEARERS)
             raise unauthorised(_NOT_VALID)
         return caller
 
@@ -86,8 +85,10 @@ class Access:
                 raise HTTPException(403, "That token is for another programme.")
             return caller
         session = self.session(request)
-        if session is None or key not in session.digests:
+        if session is None:
             raise unauthorised("")
+        if key not in session.digests:
+            raise unauthorised("You are signed in to another programme. This address needs a token of its own.")
         signed_in = self._admitted(self.programmes[key], session.digests[key], session)
         if signed_in is None:
             raise unauthorised("Your token has been revoked, or has expired.")
@@ -95,13 +96,11 @@ class Access:
 
     def sign_in(self, request: Request, secret: str) -> str:
         """The name of a new session, which has this token beside those of the browser's last session."""
-        address, digest = _address(request), digest_of(secret.strip())
-        if not self._failures.test(FAILED_SIGN_INS, address):
-            raise _too_many(FAILED_SIGN_INS)
+        digest = digest_of(secret.strip())
         caller = self._holder(digest)
         if caller is None:
-            self._failures.hit(FAILED_SIGN_INS, address)
-            log.warning("A sign-in from %r failed.", address)
+            self._count_failure(request, FAILED_SIGN_INS)
+            log.warning("A sign-in from %r failed.", _address(request))
             raise unauthorised(_NOT_VALID)
         earlier = self.sign_out(request)
         digests = {**(earlier.digests if earlier else {}), caller.served.key: digest}
@@ -119,6 +118,12 @@ class Access:
         """The session that the request's cookie names, unless it has ended."""
         with self._sessions_lock:
             return self._sessions.get(request.cookies.get(cookie_name(request), ""))
+
+    def _count_failure(self, request: Request, limit: RateLimitItem) -> None:
+        """Answers 429 past the limit. A valid token is never held up, since a proxy or an office shares one address."""
+        if not self._failures.hit(limit, _address(request)):
+            why = "That token is wrong too, and too many have come from this address. Try again in a minute."
+            raise HTTPException(429, why, headers={"Retry-After": str(limit.get_expiry())})
 
     def _holder(self, digest: str) -> Caller | None:
         """Asks every programme. One that cannot be read matters only if no other knows the token."""
@@ -184,11 +189,6 @@ def require_own_form(request: Request, session: Session | None, form_key: str) -
 def unauthorised(why: str) -> HTTPException:
     """The answer to a caller with no valid token."""
     return HTTPException(401, why, headers={"WWW-Authenticate": "Bearer"})
-
-
-def _too_many(limit: RateLimitItem) -> HTTPException:
-    why = "Too many wrong tokens have come from this address. Try again in a minute."
-    return HTTPException(429, why, headers={"Retry-After": str(limit.get_expiry())})
 
 
 def _address(request: Request) -> str:

@@ -6,7 +6,6 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.responses import JSONResponse, PlainTextResponse
 from fastapi.security import HTTPBearer
-from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from pydantic import BaseModel, Field
 
 from evalcore.jobs.contact import decisions
@@ -24,6 +23,7 @@ from .access import Caller, access_of
 from .turns import Turn
 
 GATE = "/api/gate"
+_PROMETHEUS_TEXT = "text/plain; version=0.0.4"
 
 
 class Refusal(BaseModel):
@@ -119,7 +119,7 @@ def metrics(request: Request, caller: Anyone, _turn: Turn) -> Response:
         history = programme.history()
         situation = situation_of(history, access_of(request).clock(), programme.config)
         text = prometheus_text(history, situation, unheard_messages(programme), name=programme.name)
-    return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
+    return Response(text, media_type=_PROMETHEUS_TEXT)
 
 
 @router.post("/api/pause", response_model=StatusAnswer, responses=_DECISION)

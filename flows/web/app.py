@@ -9,6 +9,7 @@ from importlib.metadata import version
 from cachetools import LRUCache
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
+from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
@@ -48,12 +49,14 @@ def make_app(
         openapi_url=None,  # it is served behind a token, and FastAPI's own pages would load scripts from elsewhere
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
         lifespan=lifespan,
+        redirect_slashes=False,  # `curl --fail` takes a redirect for success, so /api/gate/ would pass a closed gate
     )
     app.state.access = Access(programmes, clock)
     app.state.turns = asyncio.Lock()
     app.state.charts = LRUCache(_PAGES_WITH_CHARTS_KEPT)  # used only during a turn
 
     app.get("/healthz", summary="Whether the console is running")(_health)
+    app.head("/healthz", include_in_schema=False)(_health)  # as uptime monitors ask
     app.include_router(api.router)
     app.include_router(sign_in.router, include_in_schema=False)
     prefixes = ["/{programme}"]
@@ -64,6 +67,7 @@ def make_app(
     for prefix in prefixes:
         app.include_router(forms.router, prefix=prefix, include_in_schema=False)
         app.include_router(pages.router, prefix=prefix, include_in_schema=False)
+    app.get("/{programme}", include_in_schema=False)(pages.to_index)  # last, since it matches any one name
 
     for kind in (HTTPException, RequestValidationError, ChurnwatchError):
         app.add_exception_handler(kind, refusals.answer)
@@ -113,4 +117,5 @@ class _Guard:
         try:
             await self._app(scope, receive, send_with_headers)
         except Exception as error:  # no route streams, so nothing has been sent yet
-            await refusals.answer(Request(scope), error)(scope, receive, send_with_headers)
+            response = await run_in_threadpool(refusals.answer, Request(scope), error)
+            await response(scope, receive, send_with_headers)

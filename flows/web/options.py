@@ -46,6 +46,7 @@ class Resume(OfIncident):
 
     cause: str = Field(description="What went wrong.")
     fix: str = Field(description="What was done about it.")
+    yes: bool = Field(False, description="Ignored: only a terminal asks.")
 
     def plan(self, config: Config, now: datetime, by: str) -> Plan:
         return decisions.plan_resume(config, now, self.incident, by=by, cause=self.cause, fix=self.fix)

@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated
+from urllib.parse import quote
 from zoneinfo import ZoneInfo
 
 from fastapi import APIRouter, Depends, HTTPException, Request
-from fastapi.responses import HTMLResponse
+from fastapi.responses import HTMLResponse, RedirectResponse
 
 from evalcore.errors import ChurnwatchError
 from evalcore.jobs.programme import Programme
@@ -50,6 +51,13 @@ def visitor(request: Request) -> Caller:
 
 
 Visitor = Annotated[Caller, Depends(visitor)]
+
+
+async def to_index(request: Request, programme: str) -> RedirectResponse:
+    """Adds the slash that a programme's address needs, since its pages link to each other by name alone."""
+    if programme not in access_of(request).programmes:
+        raise HTTPException(404, "There is no such page.")
+    return RedirectResponse(f"/{quote(programme)}/")
 
 
 @router.get("/")

@@ -58,10 +58,12 @@ def _is_for_program(path: str) -> bool:
 
 
 def _as_refusal(request: Request, error: Exception) -> HTTPException:
+    if isinstance(error, AnyHTTPException) and error.status_code == 400:  # FastAPI could not decode the body
+        return _of_bad_body(request, "The body is not JSON in UTF-8.")
     if isinstance(error, AnyHTTPException):
         return HTTPException(error.status_code, error.detail, error.headers)
     if isinstance(error, RequestValidationError):
-        return _of_bad_body(request, error)
+        return _of_bad_body(request, mistakes(list(error.errors())))
     if isinstance(error, UsageError):
         return HTTPException(422, str(error))
     if isinstance(error, Refused):
@@ -72,7 +74,7 @@ def _as_refusal(request: Request, error: Exception) -> HTTPException:
     return HTTPException(500, f"The console failed with {quotable(error)}. Try the matching command.")
 
 
-def _of_bad_body(request: Request, error: RequestValidationError) -> HTTPException:
+def _of_bad_body(request: Request, mistake: str) -> HTTPException:
     if not _is_for_program(request.url.path):
         return HTTPException(422, "That form could not be read.")
     try:
@@ -80,4 +82,4 @@ def _of_bad_body(request: Request, error: RequestValidationError) -> HTTPExcepti
     except HTTPException as refusal:
         return refusal
     remedy = "Send the command's options as a JSON object, with `Content-Type: application/json`."
-    return HTTPException(422, f"{mistakes(list(error.errors()))} {remedy}")
+    return HTTPException(422, f"{mistake} {remedy}")

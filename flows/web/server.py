@@ -1,5 +1,6 @@
 """Runs a console on uvicorn: as a process's whole work, or in a thread beside other work."""
 
+import re
 import signal
 import socket
 import sys
@@ -15,7 +16,8 @@ from evalcore.errors import ChurnwatchError, UsageError
 from .app import make_app
 from .programmes import Connect, Served
 
-_EVERY_ADDRESS = ("0.0.0.0", "::")
+_LOOPBACK_OF = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}  # these mean every address, and are no name to ask for
+_HOST_NAME = re.compile(r"[\w.-]+|\[[0-9A-Fa-f:.]+\]", re.ASCII)
 _WIND_DOWN_SECONDS = 10
 
 
@@ -43,11 +45,16 @@ class Console:
         allowed_hosts: Sequence[str] = (),
         scheduler: Connect | None = None,
     ) -> None:
-        if not host or any(set(name) & set("*/") for name in allowed_hosts):
-            raise UsageError("Give --host an address, and --allow-host one whole name such as churn.example.com.")
-        in_url = f"[{host}]" if ":" in host else host
-        hosts = list(allowed_hosts) if host in _EVERY_ADDRESS else [in_url, *allowed_hosts]
-        app = make_app([Served(config, scheduler) for config in configs], hosts=hosts)
+        if not host:
+            raise UsageError("Give the console an address to listen on, such as 127.0.0.1.")
+        for name in allowed_hosts:
+            if not _HOST_NAME.fullmatch(name):
+                raise UsageError(
+                    f"--allow-host {name}: give one whole name with no scheme or port, such as churn.example.com. "
+                    "An IPv6 address goes in square brackets."
+                )
+        in_url = _LOOPBACK_OF.get(host, f"[{host}]" if ":" in host else host)
+        app = make_app([Served(config, scheduler) for config in configs], hosts=[in_url, *allowed_hosts])
         self._socket = _listen(host, port)
         self.address = f"http://{in_url}:{self._socket.getsockname()[1]}/"
         settings = uvicorn.Config(

@@ -6,6 +6,7 @@ from datetime import timedelta
 
 import pytest
 from evalcore.flows.web.access import FAILED_BEARERS, FAILED_SIGN_INS, SESSION_LENGTH
+from evalcore.flows.web.server import Console as Server
 
 from evalcore.errors import UsageError
 from evalcore.jobs.admin.tokens import list_tokens, revoke_token
@@ -24,7 +25,7 @@ FOR_PROGRAMS = [
     ("GET", "/openapi.json", None, ROLES),
     ("POST", "/api/pause", {"reason": "A wrong offer"}, {"operator"}),
     ("POST", "/api/override", {"incident": 1, "reason": "Nearly mended"}, {"operator"}),
-    ("POST", "/api/resume", {"incident": 1, "cause": "A typo", "fix": "Mended"}, {"operator"}),
+    ("POST", "/api/resume", {"incident": 1, "cause": "A typo", "fix": "Mended", "yes": True}, {"operator"}),
     ("POST", "/api/approve", {"version": "v2"}, {"operator"}),
     ("POST", "/api/rollback", {}, {"operator"}),
 ]
@@ -128,7 +129,7 @@ def test_signing_in_leads_only_to_this_console(console):
         assert answer.headers["location"] == (asked if "incident" in asked else "/")
 
 
-def test_wrong_tokens_are_limited_but_lock_out_no_sender_and_no_session(console, caplog):
+def test_wrong_tokens_are_limited_but_lock_out_nobody_with_a_valid_one(console, caplog):
     token = console.token("dialler", "sender")
     signed_in, client = console.browser(token), console.client
     forms = [client.post("/sign-in", data={"token": "cw_wrong"}) for _ in range(FAILED_SIGN_INS.amount + 1)]
@@ -136,6 +137,7 @@ def test_wrong_tokens_are_limited_but_lock_out_no_sender_and_no_session(console,
     for answers in (forms, headers):
         assert ({answer.status_code for answer in answers[:-1]}, answers[-1].status_code) == ({401}, 429)
     assert client.get("/api/gate", headers=bearer(token)).status_code == signed_in.get("/").status_code == 200
+    assert console.browser(token).get("/").status_code == 200
     assert "cw_wrong" not in caplog.text + forms[0].text
 
 
@@ -146,9 +148,12 @@ def test_an_unknown_host_and_a_large_body_are_refused_and_no_answer_may_be_kept_
         console.client.post("/api/pause", headers=ana, json={"reason": "x" * 70_000}),
         console.client.post("/sign-in", data={"token": "x" * 70_000}),
         console.client.post("/api/pause", headers={"Content-Type": "application/json"}, content="{"),
+        console.client.post("/api/pause", headers={"Content-Type": "application/json"}, content=b'"\xe9"'),
+        console.client.post("/api/pause", headers=ana | {"Content-Type": "application/json"}, content=b'"\xe9"'),
         console.client.get("/", headers=ana),
+        console.client.head("/healthz", headers={"Host": "[::1]:8420"}),
     ]
-    assert [answer.status_code for answer in answers] == [400, 413, 413, 401, 200]
+    assert [answer.status_code for answer in answers] == [400, 413, 413, 401, 401, 422, 200, 200]
     for answer in answers:
         assert answer.headers["cache-control"] == "no-store"
         policy = answer.headers["content-security-policy"]
@@ -208,6 +213,7 @@ def test_a_token_opens_only_its_own_programme_and_the_overview_shows_only_those(
         assert client.get("/移动/index.html", headers=bearer(retail)).status_code == 403
         one, both = console.browser(retail), console.browser(retail, mobile)
         assert [browser.get("/移动/index.html").status_code for browser in (one, both)] == [401, 200]
+        assert both.get("/移动", follow_redirects=True).url.path == "/移动/"
         assert ["移动" in browser.get("/").text for browser in (client, one, both)] == [False, False, True]
         desks[1].config.file.write_text("broken")
         assert [client.get("/api/gate", headers=bearer(token)).status_code for token in (retail, mobile)] == [200, 503]
@@ -222,3 +228,9 @@ def test_a_token_that_a_copied_store_also_has_opens_neither(console, tmp_path_fa
     claim_store(copy.config, "churnwatch")
     console.desk.set()
     assert Console(console.desk, copy).client.get("/api/gate", headers=bearer(token)).status_code == 401
+
+
+@pytest.mark.parametrize("name", ["churn.example.com:8443", "https://churn.example.com", "*.example.com", "::1", ""])
+def test_an_allowed_host_that_no_request_could_match_is_refused_at_the_start(name):
+    with pytest.raises(UsageError, match="--allow-host"):
+        Server([], host="127.0.0.1", port=0, allowed_hosts=[name])

@@ -72,3 +72,8 @@ def test_it_is_503_while_the_database_is_down_and_recovers_by_itself(database, s
         server.start()
     assert ask()[0] == 200
     assert caplog.text.count("cannot be read") == 1 and server.url("postgres") not in caplog.text
+
+
+def test_a_mistyped_address_fails_and_is_no_redirect_which_curl_would_take_for_success(console, ask):
+    for path in ("/api/gate/", "/api/gate//", "/gate", "/api", "/churnwatch/api/gate"):
+        assert console.client.get(path, headers=bearer(ask.token)).status_code == 404, path
