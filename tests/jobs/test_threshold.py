@@ -94,3 +94,20 @@ def test_the_life_policies_end_in_contacting_nobody(desk, shared_data):
     assert 0.0015 < desk.show(0).scorecard.metrics.churn_rate.value < 0.0096
     assert len(advice.warm_up + advice.batch_dates) == 8 and advice.recommended is None
     assert codes_in(advice.summary) & {"threshold.no_gain", "threshold.unproven"}
+
+
+def test_the_advice_allows_for_an_opt_out_list_that_has_no_times(desk, no_pages):
+    frames = [frame.assign(customer_id=[f"c{row}" for row in range(2000)]) for frame in weekly([0.5] * 2)]
+    (desk.folder / "optouts.csv").write_text("customer_id\n" + "".join(f"c{row}\n" for row in range(0, 200, 2)))
+    desk.set(contact={"cooldown_days": 0, "exclude": {"path": "optouts.csv"}}).backfill(frames)
+    advice = threshold(desk.programme, desk.at(6)).result
+    assert advice.current.size == pytest.approx(desk.check(6, frames[0]).check.list_size, rel=0.15)
+    assert "threshold.stand_ins" in codes_in(advice.summary)
+
+
+def test_opt_outs_that_came_with_leaving_take_no_churners_off_past_lists(desk, no_pages):
+    frames = list(weekly([0.5] * 3))
+    leavers = frames[0]["customer_id"][frames[0]["churned"]]
+    (desk.folder / "optouts.csv").write_text("\n".join(["customer_id", *leavers]))
+    desk.set(contact={"cooldown_days": 0, "exclude": {"path": "optouts.csv"}}).backfill(frames)
+    assert threshold(desk.programme, desk.at(8)).result.current.precision.value == pytest.approx(0.5)

@@ -24,6 +24,8 @@ PHRASES = {
     "no threshold meets the floor.",
     "threshold.cold": "There are too few batches to fill the cooldown, so later lists will gain less. Backfill older "
     "batches, and ask again.",
+    "threshold.stand_ins": "Some of these batches do not record who was excluded then, so customers were left out at "
+    "random, as often as they are excluded in the newest batch.",
     "threshold.submitted": "Your pipeline submits the list. These figures hold if it lists as churnwatch would: best "
     "first, outside the cooldown, and cut at the cap.",
 }
