@@ -106,3 +106,29 @@ def test_a_programme_that_does_not_share_in_turn_is_named_and_given_way_to(pair)
 def test_a_programme_cannot_share_with_itself(pair):
     web = pair[0].set(contact={"shares_with": ["churnwatch.toml"]})
     assert codes(web.check(0, steady(0, 400))) == ["exclusions_unreadable"]
+
+
+def test_a_list_made_while_the_partner_was_unreadable_takes_nobody_from_that_partner(pair):
+    web, mobile = pair
+    web.check(0, steady(0, 400))
+    before = handed(web, 0)
+    config, moved = web.folder / "churnwatch.toml", web.folder / "moved.toml"
+    config.rename(moved)
+    assert not mobile.check(0, steady(0, 400)).open
+    moved.rename(config)
+    evaluate(web.programme, web.at(0, 1))
+    assert handed(web, 0, 1) == before
+    mobile.check(0, day=2)
+    decisions.resume(mobile.programme, mobile.at(0, 2, 9), 1, by="ana", cause="A move.", fix="Moved it back.")
+    assert handed(mobile, 0, 2) and not handed(mobile, 0, 2) & listed(web, 0)[0]
+
+
+def test_a_submitted_list_that_overlaps_the_partners_takes_nobody_from_it(pair):
+    web, mobile = pair
+    frame = steady(0, 400)
+    web.check(0, frame)
+    before = handed(web, 0)
+    mobile.set(batches={"listed": "listed"})
+    assert not mobile.check(0, frame.assign(listed=frame["score"].rank(ascending=False) <= 30)).open
+    evaluate(web.programme, web.at(0, 1))
+    assert handed(web, 0, 1) == before

@@ -11,6 +11,7 @@ from evalcore.rules.contact.holdout import Assignments, assignments
 from evalcore.rules.contact.listing import as_keys
 from evalcore.rules.records.checks import Check, Listing
 from evalcore.rules.records.history import CheckHistory
+from evalcore.rules.records.journal import Withdrawal
 from evalcore.stats.arrays import Keys
 
 
@@ -37,20 +38,20 @@ def partner_of(
     """The programme of config `other`, whose `listings` hold every released list and its current one.
 
     The longer of the two cooldowns holds. Its current list counts even while it is paused, since a person can release
-    that without another check.
+    that without another check. One with a fault that no override sets aside can never go out, and does not count.
     """
     days = max(own.contact.cooldown_days, other.contact.cooldown_days)
     batch_date = own.schedule.current(now)
     taken: set[int] = set()
     for release in history.releases:
         if (batch_date - handed_out_on(release, history, other.schedule)).days < days:
-            taken.update(listings[release.check_id].keys)
+            taken.update(_claimed(history, listings, release.check_id))
     for lost in history.lost_contacts:
         if (batch_date - other.schedule.day_of(lost.at)).days < days:
             taken.update(lost.keys)
     current = current_list(history, other.schedule.current(now))
-    if current:
-        taken.update(listings[current.id].keys)
+    if current and all(finding.overridable for finding in current.pauses):
+        taken.update(_claimed(history, listings, current.id))
     arms = assignments(history, listings)
     return Partner(
         name=other.programme_name,
@@ -59,6 +60,17 @@ def partner_of(
         taken=as_keys(taken),
         holdouts=arms.keys[arms.weights > 0],
     )
+
+
+def _claimed(history: CheckHistory, listings: Mapping[int, Listing], check_id: int) -> set[int]:
+    """The customers of a check's list, less those who were withdrawn before it could go out."""
+    release = next((release for release in history.releases if release.check_id == check_id), None)
+    keys = listings[check_id].keys
+    claimed = set(keys)
+    for withdrawal in history.entries(Withdrawal):
+        if withdrawal.check_id == check_id and (release is None or withdrawal.at <= release.at):
+            claimed.difference_update(keys[place] for place in withdrawal.places)
+    return claimed
 
 
 def holdouts_to_bar(partner: Partner, own_arms: Assignments, contact: Contact) -> Keys:
