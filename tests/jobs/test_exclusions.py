@@ -1,5 +1,6 @@
 """Nobody is handed out who is excluded or has left, and exclusions that cannot be trusted close the gate."""
 
+import shutil
 import sqlite3
 from contextlib import closing
 
@@ -8,6 +9,7 @@ import pytest
 
 from evalcore.errors import Refused, UsageError
 from evalcore.jobs.contact import decisions
+from evalcore.jobs.contact.restored import restored
 from evalcore.jobs.monitor.backfill import backfill
 from evalcore.jobs.monitor.evaluate import evaluate
 from evalcore.reports.text.audit_log import audit_log
@@ -151,6 +153,64 @@ def test_a_column_that_turns_to_no_throughout_closes_the_gate(desk):
     assert codes(desk.check(1, ranked(1, dnc="no"))) == {"exclusions_fell"}
 
 
+def test_opt_outs_who_drop_out_of_the_next_batch_are_no_fall(listing):
+    listing.check(0, ranked())
+    opt_out(listing, IDS[:30])
+    evaluated(listing, 3)
+    assert listing.check(1, ranked(1)[28:]).open
+
+
+def test_flagged_customers_who_drop_out_of_the_next_batch_are_no_fall(desk):
+    flags = ["yes"] * 8 + ["no"] * 292
+    desk.set(contact={"exclude": {"column": "dnc"}}).check(0, ranked(dnc=flags))
+    assert desk.check(1, ranked(1, dnc=flags)[6:]).open
+
+
+@pytest.mark.parametrize(("before", "after", "pauses"), [(7, 2, set()), (30, 2, {"exclusions_fell"})])
+def test_among_new_customers_only_a_fall_beyond_chance_pauses(desk, before, after, pauses):
+    desk.set(contact={"exclude": {"column": "dnc"}})
+    for week, count in enumerate([before, after]):
+        frame = ranked(week, dnc=["yes"] * count + ["no"] * (300 - count))
+        result = desk.check(week, frame.assign(customer_id=[f"{week + 1}{customer}" for customer in IDS]))
+    assert codes(result) == pauses
+
+
+def test_a_few_opt_outs_that_stop_matching_because_the_batch_is_renamed_pause(listing):
+    opt_out(listing, IDS[:4])
+    for week in range(2):
+        listing.check(week, ranked(week))
+    renamed = ranked(2).assign(customer_id=[f"7{customer}" for customer in IDS])
+    assert "exclusions_fell" in codes(listing.check(2, renamed))
+
+
+def test_a_list_that_stops_matching_between_two_batches_pauses_though_it_only_matched_in_midweek(listing):
+    opt_out(listing, [])
+    listing.check(0, ranked())
+    opt_out(listing, IDS[:10])
+    evaluated(listing, 3)
+    opt_out(listing, [f"hash{letter}" for letter in "abcdefghij"])
+    assert codes(listing.check(1, ranked(1))) == {"exclusions_fell"}
+
+
+def test_a_restore_does_not_bring_back_those_who_were_withdrawn_since_the_backup(listing):
+    listing.check(0, ranked())
+    state, backup = listing.folder / "state", listing.folder / "backup"
+    shutil.copytree(state, backup)
+    opt_out(listing, IDS[:12])
+    leave(listing, IDS[12:13], sunday(0))
+    evaluated(listing, 1)
+    shutil.rmtree(state)
+    backup.rename(state)
+    restored(listing.programme, listing.at(0, 2), by="ana", waiver="No list went out since.")
+    assert resume(listing, 2).open and list(listing.gate(0, 2).customers) == IDS[13:30]
+
+
+def test_an_opt_out_beside_a_remark_or_another_id_still_excludes(listing):
+    opt_out(listing, ["0000 (2nd time)", "0001;0003", "0004 # phoned on 12 May"])
+    listing.check(0, ranked())
+    assert listing.gate(0).customers[:2] == ("0002", "0005")
+
+
 def test_opt_outs_under_another_prefix_close_the_gate_from_the_first_day(listing):
     opt_out(listing, [f"CRM-{customer}" for customer in IDS[:10]])
     frame = ranked().assign(customer_id=[f"C{customer}" for customer in IDS])
@@ -233,6 +293,16 @@ def test_a_check_says_when_it_could_not_look_for_leavers(desk):
     (desk.folder / "labels.csv").unlink()
     result = desk.check(0, ranked())
     assert result.open and "leavers_unknown" in codes(result, "note")
+
+
+def test_without_the_feed_those_known_to_have_left_stay_off_and_a_person_is_told(desk):
+    leave(desk, IDS[:2], sunday(0) - DAY)
+    desk.set(contact={"cooldown_days": 0}).check(0, ranked())
+    leave(desk, IDS[2:3], sunday(0) + DAY)
+    evaluated(desk, 2)
+    (desk.folder / "labels.csv").unlink()
+    assert "leavers_unknown" in codes(desk.check(1, ranked(1)), "review")
+    assert not set(desk.gate(1).customers) & set(IDS[:3])
 
 
 def test_exclusions_added_after_the_release_close_the_gate_until_a_check_applies_them(desk):

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from evalcore.jobs.arguments import require_words
 from evalcore.jobs.contact.decisions import record
+from evalcore.jobs.monitor.screening import screen_again
 from evalcore.jobs.programme import Programme
 from evalcore.rules.batch import Events, customer_keys
 from evalcore.rules.incidents.decide import new_incident
@@ -36,6 +37,7 @@ def restored(
     """Opens the incident `restored`, unless it is open, and records the contacts that the ledger does not know.
 
     They come from exported `lists`, or from the configured contact log. A `waiver` is the reason to do without.
+    The backup also lacks the later withdrawals from its current list, so the exclusions are read again.
     """
     config, schedule = programme.config, programme.schedule
     require_words(by=by)
@@ -57,6 +59,7 @@ def restored(
             entries.append(Recovery(now, by, tuple(_lost(contacts, history, schedule)), waiver or ""))
         return entries
 
+    screen_again(programme, now)
     return record(programme, now, decide)
 
 

@@ -3,6 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import date, datetime
+from functools import partial
 from itertools import compress
 
 from evalcore.config.schema import Config
@@ -10,7 +11,7 @@ from evalcore.config.sources import Batches
 from evalcore.errors import UsageError
 from evalcore.jobs.commit import note_policy
 from evalcore.jobs.monitor.archive import stored_batch
-from evalcore.jobs.monitor.screening import exclusions_then, listed_customers, note_screening
+from evalcore.jobs.monitor.screening import exclusions_then, listed_customers, note_screening, readable_batch
 from evalcore.jobs.programme import Programme
 from evalcore.rules.batch import Batch, Delivery, positions
 from evalcore.rules.checks.exclusions import screening_at_check
@@ -85,6 +86,7 @@ def take_in(
         listings=ledger.released_listings() | ledger.listings(rehearsed),
         profiles=lambda checks: [ledger.profiles([check.id])[check.id] for check in checks],
         head=head,
+        whole=partial(readable_batch, programme.store.files),
     )
     exclusions = exclusions or exclusions_then(programme, batch_date)
     screened = screen(delivery.batch, exclusions, assignments(history, archive.listings), config)

@@ -1,7 +1,7 @@
 """Reads who must not be contacted, for a check or an evaluation, and takes them off the current list."""
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from datetime import date, datetime
 
@@ -13,17 +13,21 @@ from evalcore.config.schema import Config
 from evalcore.errors import ChurnwatchError, SourceError, StoreError, UsageError
 from evalcore.jobs.monitor.archive import stored_batch
 from evalcore.jobs.programme import Programme
-from evalcore.rules.batch import Batch, Events, customer_keys
+from evalcore.rules.batch import NOBODY, Batch, Events, customer_keys
 from evalcore.rules.checks.exclusions import screening_of
 from evalcore.rules.contact.exclusions import Exclusions, as_at, leavers, screen, watches_leavers, withdrawals
 from evalcore.rules.contact.holdout import assignments
+from evalcore.rules.contact.listing import as_keys
 from evalcore.rules.contact.sharing import Partner, current_list, partner_of
 from evalcore.rules.records.checks import Check
+from evalcore.rules.records.exclusions import Bar
 from evalcore.rules.records.facts import Fact, fact
 from evalcore.rules.records.history import Journal
-from evalcore.rules.records.journal import Screening
+from evalcore.rules.records.journal import Screening, Withdrawal
+from evalcore.stats.arrays import Keys
 from evalcore.store.database import Store, open_store
 from evalcore.store.engines import damaged
+from evalcore.store.files import Files
 from evalcore.store.ledger import Ledger
 
 _SHARING_LOCK = "sharing"
@@ -44,8 +48,35 @@ def read_exclusions(programme: Programme, now: datetime, read_labels: Callable[[
             gone = leavers(read_labels(), config.schedule.current(now), now, config)
             exclusions = replace(exclusions, leavers=gone)
         except (SourceError, UsageError):
-            exclusions = replace(exclusions, no_labels=True)
+            exclusions = replace(exclusions, no_labels=True, known_leavers=_known_leavers(programme))
     return exclusions
+
+
+def _known_leavers(programme: Programme) -> Keys:
+    """Those whom the label feed kept out of the newest batch, or withdrew from its list."""
+    with programme.store.read() as ledger:
+        history = ledger.checks()
+        checks = [check for check in history.batches.values() if check.live and check.scoreable]
+        if not checks:
+            return NOBODY
+        newest = checks[-1]
+        listed = ledger.listings([newest.id])[newest.id].keys
+    gone: set[int] = set()
+    for withdrawal in history.entries(Withdrawal):
+        if withdrawal.check_id == newest.id and withdrawal.reason == Bar.LEFT:
+            gone.update(listed[place] for place in withdrawal.places)
+    batch = readable_batch(programme.store.files, newest)
+    if batch is not None:
+        gone.update(batch.keys[batch.barred_by(Bar.LEFT)].tolist())
+    return as_keys(gone)
+
+
+def readable_batch(files: Files, check: Check) -> Batch | None:
+    """The check's frozen batch without features, or None if it cannot be read. The scoring reports such a file."""
+    try:
+        return stored_batch(files, check, ())
+    except StoreError:
+        return None
 
 
 @contextmanager
@@ -108,17 +139,23 @@ def screen_current_list(programme: Programme, ledger: Ledger, exclusions: Exclus
     check = current_list(history, config.schedule.current(now))
     if check is None:
         return
-    batch = None
-    if exclusions.opt_outs is not None:
-        with suppress(StoreError):  # the scoring reports a damaged file, and the list alone is enough to withdraw from
-            batch = stored_batch(programme.store.files, check, ())
-    whole = batch is not None
+    batch = None if exclusions.opt_outs is None else readable_batch(programme.store.files, check)
+    whole = batch is not None  # only the count of matches needs it: the list alone is enough to withdraw from
     customers = listed_customers(ledger, check) if batch is None else batch
     screened = screen(customers, exclusions, assignments(history, ledger.released_listings()), config)
     listing = ledger.listings([check.id])[check.id]
     ledger.note(*withdrawals(screened.batch, check, listing, history, now=now))
     screening, _ = screening_of(screened, history, now, config, whole=whole, columns=False)
     note_screening(ledger, history, screening)
+
+
+def screen_again(programme: Programme, now: datetime) -> None:
+    """Reads every exclusion, and applies it to the current list, if there is one, in a transaction of its own."""
+    if not has_current_list(programme, now):
+        return
+    exclusions = read_exclusions(programme, now, programme.sources.labels)
+    with with_partners(programme, exclusions, now) as shared, programme.store.write() as ledger:
+        screen_current_list(programme, ledger, shared, now)
 
 
 def note_screening(ledger: Ledger, history: Journal, screening: Screening) -> None:

@@ -3,14 +3,16 @@
 They are about releasing a list, so none marks the batch as broken, and a backfill leaves them out.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from datetime import datetime
+from functools import cache
+from math import sqrt
 
 from evalcore.config.schema import Config
-from evalcore.rules.batch import among
+from evalcore.rules.batch import Batch, among
 from evalcore.rules.checks.subject import BatchCheck, Subject
-from evalcore.rules.contact.exclusions import Screened, doubtful_blanks
+from evalcore.rules.contact.exclusions import Screened, doubtful_blanks, match
 from evalcore.rules.findings import FindingKind, passed_over
 from evalcore.rules.records.checks import Finding
 from evalcore.rules.records.exclusions import Bar
@@ -22,6 +24,8 @@ RULE = "exclusions"
 _FEWEST = 3  # a smaller fall, or fewer look-alikes, can be chance
 _LIST_KEEPS = 0.8  # of its ids: an opt-out list hardly ever gets shorter
 _BATCH_KEEPS = 0.5  # of its share of excluded customers
+_CHANCE = 3  # standard deviations, by which the count among new customers may vary
+_STEADY = 0.5  # the overlap of two batches, from which they are of one base
 _MANY_LEFT = 0.25  # of a batch, which should hold active customers
 _ENOUGH_TO_MEET = 20  # of so many ids, some should be in the batch
 _ACCEPT = "If that is right, set contact.exclude.accept_on to today's date and check again."
@@ -71,8 +75,8 @@ OPT_OUT_IDS = FindingKind(
     action="note",
     meaning="Opt-outs matched only in another letter case, padding or prefix, or none matched at all. A "
     "review, if the list is empty",
-    says="{origin} names {count:,} customers with another letter case, prefix or number of leading zeros. They are "
-    "excluded.",
+    says="{origin} names {count:,} customers with another letter case, prefix or number of leading zeros, or "
+    "beside other words. They are excluded.",
     variants={
         "none": "None of the {count:,} ids in {origin} is in the batch. Unless the batch leaves them out already, "
         "they are in another form, and exclude nobody.",
@@ -89,9 +93,9 @@ BLANK_EXCLUSIONS = FindingKind(
 LEAVERS_UNKNOWN = FindingKind(
     code="leavers_unknown",
     action="note",
-    meaning="The label feed could not be read at the check",
-    says="The label feed could not be read, so the list may hold customers who have left. `churnwatch evaluate` says "
-    "why, and withdraws them once it can.",
+    meaning="The label feed could not be read at the check. A review, if an earlier check could read it",
+    says="The label feed could not be read, so the list may hold customers who have lately left. `churnwatch evaluate` "
+    "says why, and withdraws them once it can.",
 )
 MANY_LEAVERS = FindingKind(
     code="many_leavers",
@@ -137,12 +141,20 @@ CONTACT_COLUMN = FindingKind(
 
 
 def screening_of(
-    screened: Screened, history: Journal, now: datetime, config: Config, *, whole: bool, columns: bool
+    screened: Screened,
+    history: Journal,
+    now: datetime,
+    config: Config,
+    *,
+    whole: bool,
+    columns: bool,
+    earlier_batch: Callable[[], Batch | None] = lambda: None,
 ) -> tuple[Screening, list[Finding]]:
     """What is recorded of one reading of the exclusions, and the findings about it that pause contact.
 
     The counts of a `whole` batch are held against those of the last sound reading. With `columns`, its exclusion
-    columns have just been read.
+    columns have just been read. `earlier_batch` reads the last sound batch, which shows whether a count fell only
+    because the batch has other customers.
     """
     exclusions, batch, matches = screened.exclusions, screened.batch, screened.matches
     rule, opt_outs = config.contact.exclude, exclusions.opt_outs
@@ -159,12 +171,13 @@ def screening_of(
         if named is not None and before and (not named or _fell(named, before, _LIST_KEEPS)):
             findings.append(EXCLUSIONS_FELL.found(origin=origin, count=named, before=before))
         elif matched is not None:
-            before = _scaled([(earlier.matched, earlier.rows) for earlier in sound], len(batch))
-            if _fell(matched, before, _BATCH_KEEPS):
+            counts = [(earlier.matched, earlier.rows) for earlier in sound]
+            before = _scaled(counts, len(batch))
+            if _fell(matched, before, _BATCH_KEEPS) and not _list_holds(screened, earlier_batch(), counts):
                 findings.append(EXCLUSIONS_FELL.found("matches", origin=origin, count=matched, before=before))
         if flagged is not None:
             before = _scaled([(earlier.flagged, earlier.rows) for earlier in sound], len(batch))
-            if _fell(flagged, before, _BATCH_KEEPS):
+            if _fell(flagged, before, _BATCH_KEEPS) and not _turnover_explains(batch, earlier_batch(), Bar.COLUMN):
                 findings.append(EXCLUSIONS_FELL.found("column", count=flagged, before=before))
     if opt_outs and matches and matches.other_prefix >= max(_FEWEST, matches.rows.sum()):
         findings.append(OPT_OUTS_UNRECOGNISED.found(origin=opt_outs.origin, count=matches.other_prefix))
@@ -185,7 +198,13 @@ def screening_at_check(subject: Subject) -> tuple[Screening, list[Finding]]:
     """`screening_of` for a delivery, whose exclusion columns may be at fault too."""
     faults = list(_column_faults(subject))
     screening, findings = screening_of(
-        subject.screening, subject.history, subject.now, subject.config, whole=subject.identified, columns=not faults
+        subject.screening,
+        subject.history,
+        subject.now,
+        subject.config,
+        whole=subject.identified,
+        columns=not faults,
+        earlier_batch=cache(lambda: _last_sound_batch(subject)),
     )
     findings = [*faults, *findings]
     messages = tuple(finding.message for finding in findings)
@@ -195,6 +214,45 @@ def screening_at_check(subject: Subject) -> tuple[Screening, list[Finding]]:
 
 def _fell(count: int, before: int, keeps: float) -> bool:
     return count < keeps * before and before - count >= _FEWEST
+
+
+def _last_sound_batch(subject: Subject) -> Batch | None:
+    """None also where a steady base has suddenly other ids: those are the same customers, renamed."""
+    checks = [check for check in subject.history.live_checks if check.scoreable]
+    sound = [check for check in checks if all(finding.rule != RULE for finding in check.pauses)]
+    if not sound:
+        return None
+    overlap = subject.roster.overlap_a_period if subject.roster else None
+    if overlap is not None and overlap < _STEADY <= (sound[-1].overlap or 0):
+        return None
+    return subject.archive.whole(sound[-1])
+
+
+def _turnover_explains(batch: Batch, earlier: Batch | None, reason: Bar) -> bool:
+    """Whether the batch excludes about as many as it should, given which of the `earlier` customers are still in it.
+
+    Those who were excluded should still be. New customers should be as often as the earlier ones, within chance.
+    """
+    if earlier is None:
+        return False
+    was_barred = earlier.barred_by(reason)
+    stayers = int(among(batch.keys, earlier.keys[was_barred]).sum())
+    is_barred, is_new = batch.barred_by(reason), ~among(batch.keys, earlier.keys)
+    if _fell(int(is_barred[~is_new].sum()), stayers, _BATCH_KEEPS):
+        return False
+    count, expected = int(is_barred[is_new].sum()), float(was_barred.mean() * is_new.sum())
+    return count >= _BATCH_KEEPS * expected or expected - count < _CHANCE * sqrt(expected + count)
+
+
+def _list_holds(screened: Screened, earlier: Batch | None, counts: list[tuple[int | None, int]]) -> bool:
+    """Whether the opt-out list names as many of the `earlier` batch as it did, and turnover explains the rest."""
+    opt_outs = screened.exclusions.opt_outs
+    if earlier is None or opt_outs is None:
+        return False
+    still_named = int(match(earlier, opt_outs.ids).rows.sum())
+    if _fell(still_named, _scaled(counts, len(earlier)), _BATCH_KEEPS):
+        return False
+    return _turnover_explains(screened.batch, earlier, Bar.OPTED_OUT)
 
 
 def _scaled(counts: list[tuple[int | None, int]], rows: int) -> int:
@@ -239,7 +297,9 @@ def _exclusions(subject: Subject) -> Iterator[Finding]:
         elif len(opt_outs.ids) >= _ENOUGH_TO_MEET and not matches.rows.any():
             yield OPT_OUT_IDS.found("none", origin=opt_outs.origin, count=len(opt_outs.ids))
     if screened.exclusions.no_labels:
-        yield LEAVERS_UNKNOWN.found()
+        checks = subject.history.live_checks
+        ever_read = any(all(found.code != LEAVERS_UNKNOWN.code for found in check.findings) for check in checks)
+        yield LEAVERS_UNKNOWN.found(action="review" if ever_read else "note")
     left = int(subject.batch.barred_by(Bar.LEFT).sum())
     if left >= max(_FEWEST, _MANY_LEFT * len(subject.batch)):
         yield MANY_LEAVERS.found(count=left, rows=len(subject.batch))

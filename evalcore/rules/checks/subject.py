@@ -29,6 +29,7 @@ class Archive:
     listings: Mapping[int, Listing]  # of every release and every rehearsed list, by check id
     profiles: Callable[[Sequence[Check]], Sequence[Profile]]
     head: Callable[[Check], Batch | None]  # a batch's first rows, unless they are pruned or lost
+    whole: Callable[[Check], Batch | None] = lambda _check: None  # all its rows, without features, if they can be read
 
 
 @dataclass(frozen=True, kw_only=True)

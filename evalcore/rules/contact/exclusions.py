@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 _SAMPLE = 20_000  # ids that show whether a batch's ids are told apart by their numbers
+_SEPARATORS = r"[\s,;|<>()#]+"  # between an id and a remark or another id, in a cell that a person typed
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +38,7 @@ class Exclusions:
     partners: tuple[Partner, ...] = ()
     failures: tuple[Fact, ...] = ()  # the opt-out list or a partner's store could not be read
     no_labels: bool = False  # the label feed could not be read, so leavers are unknown
+    known_leavers: Keys | None = None  # in that case those whom earlier runs found, keyed as in the batch
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,8 @@ def screen(batch: Batch, exclusions: Exclusions, own_arms: Assignments, config: 
         batch = batch.barring(matches.rows, Bar.OPTED_OUT)
     if exclusions.leavers is not None and len(exclusions.leavers):
         batch = batch.barring(BatchIndex(batch, config).among(exclusions.leavers), Bar.LEFT)
+    if exclusions.known_leavers is not None:
+        batch = batch.barring(among(batch.keys, exclusions.known_leavers), Bar.LEFT)
     for partner in exclusions.partners:
         batch = batch.barring(among(batch.keys, partner.taken), Bar.SHARED_COOLDOWN)
         holdouts = holdouts_to_bar(partner, own_arms, config.contact)
@@ -101,6 +105,7 @@ def match(batch: Batch, named: "pa.Array") -> Matches:
 
     Labels are never joined by likeness. Here it is the safe side: the cost of a wrong match is one contact less.
     Ids resemble each other if they differ only in letter case, in leading zeros, or in a prefix that one of them lacks.
+    A cell with several words also names each customer whose id is one of them.
     """
     import pyarrow as pa
     import pyarrow.compute as pc
@@ -113,18 +118,23 @@ def match(batch: Batch, named: "pa.Array") -> Matches:
     strangers = named.filter(~is_among(named, batch.ids.filter(exact)))
     if not len(strangers) or not len(batch):
         return Matches(exact)
-    if not ids.numbered(pc.unique(batch.ids[:_SAMPLE])):
-        alike = is_among(ids.loose_forms(batch.ids, by_number=False), ids.loose_forms(strangers, by_number=False))
-        return Matches(exact | alike, by_likeness=int((alike & ~exact).sum()))
-
-    numbers, their_numbers = (ids.loose_forms(side, by_number=True) for side in (batch.ids, strangers))
-    rows = np.flatnonzero(is_among(numbers, their_numbers) & ~exact)
-    candidates = batch.ids.take(rows)
-    is_bare = np.array(pc.utf8_is_digit(candidates), bool)
-    named_bare = is_among(numbers.take(rows), their_numbers.filter(pc.utf8_is_digit(strangers)))
-    alike = is_bare | named_bare | is_among(_unpadded(candidates), _unpadded(strangers))
-    exact[rows[alike]] = True
-    return Matches(exact, by_likeness=int(alike.sum()), other_prefix=int((~alike).sum()))
+    matched, other_prefix = exact.copy(), 0
+    typed = strangers.filter(pc.match_substring_regex(strangers, _SEPARATORS))
+    if len(typed):
+        words = pc.list_flatten(pc.split_pattern_regex(pc.utf8_lower(typed), _SEPARATORS))
+        matched |= is_among(pc.utf8_lower(batch.ids), words)
+    if ids.numbered(pc.unique(batch.ids[:_SAMPLE])):
+        numbers, their_numbers = (ids.loose_forms(side, by_number=True) for side in (batch.ids, strangers))
+        rows = np.flatnonzero(is_among(numbers, their_numbers) & ~matched)
+        candidates = batch.ids.take(rows)
+        is_bare = np.array(pc.utf8_is_digit(candidates), bool)
+        named_bare = is_among(numbers.take(rows), their_numbers.filter(pc.utf8_is_digit(strangers)))
+        alike = is_bare | named_bare | is_among(_unpadded(candidates), _unpadded(strangers))
+        matched[rows[alike]] = True
+        other_prefix = int((~alike).sum())
+    else:
+        matched |= is_among(ids.loose_forms(batch.ids, by_number=False), ids.loose_forms(strangers, by_number=False))
+    return Matches(matched, by_likeness=int((matched & ~exact).sum()), other_prefix=other_prefix)
 
 
 def as_at(opt_outs: OptOuts, cutoff: datetime) -> OptOuts:
