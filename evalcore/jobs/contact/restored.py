@@ -8,6 +8,7 @@ from dataclasses import replace
 from datetime import UTC, date, datetime
 from pathlib import Path
 
+from evalcore.jobs.admin.tokens import revoke_restored_tokens
 from evalcore.jobs.arguments import require_words
 from evalcore.jobs.contact.decisions import record
 from evalcore.jobs.monitor.screening import screen_again
@@ -38,6 +39,7 @@ def restored(
 
     They come from exported `lists`, or from the configured contact log. A `waiver` is the reason to do without.
     The backup also lacks the later withdrawals from its current list, so the exclusions are read again.
+    It revokes the console's tokens when it opens the incident.
     """
     config, schedule = programme.config, programme.schedule
     require_words(by=by)
@@ -59,6 +61,7 @@ def restored(
             entries.append(Recovery(now, by, tuple(_lost(contacts, history, schedule)), waiver or ""))
         return entries
 
+    revoke_restored_tokens(programme, now)
     screen_again(programme, now)
     return record(programme, now, decide)
 
