@@ -62,7 +62,8 @@ def _advice(programme: Programme, now: datetime, economics: EconomicsSection, ba
     version = current_version(history)
     policy = replace(policy_of(config, threshold_of(history, version, config.contact.threshold)), economics=economics)
     checks = [check for check in champion_batches(history) if check.batch_date >= history.pruned_before]
-    checks = [check for check in checks if check.scoreable]
+    # A threshold for one kind of score says nothing about the other.
+    checks = [check for check in checks if check.scoreable and check.score_is == config.batches.score_is]
     released = {release.batch_date: as_keys(listings[release.check_id].keys) for release in history.releases}
 
     stand_ins = _stand_ins(programme, checks)
@@ -89,11 +90,13 @@ def _advice(programme: Programme, now: datetime, economics: EconomicsSection, ba
             lacking = True
             checks = [check for check in checks if check.batch_date != unplayable.batch_date]
 
+    versions = {check.version for check in checks if check.batch_date in plan.played}
     setting = Setting(
         version=version,
         warm=plan.warm,
         after_contact=any(card.basis == "after_contact" for card in counted.values()),
         submitted=config.batches.listed is not None,
+        several_scales=config.batches.score_is == "rank" and len(versions) > 1,
         floor=config.acceptance.precision,
     )
     advice = advise(trial, setting, now)

@@ -22,6 +22,8 @@ PHRASES = {
     "the best threshold that meets the floor is {safe}.",
     "threshold.none_meets_floor": "But its precision of {precision:.2f} is under your floor, and would pause contact: "
     "no threshold meets the floor.",
+    "threshold.several_scales": "These batches hold the ranks of several model versions, so one threshold fits them "
+    "only if the versions share a scale, as percentiles do.",
     "threshold.cold": "There are too few batches to fill the cooldown, so later lists will gain less. Backfill older "
     "batches, and ask again.",
     "threshold.stand_ins": "Some of these batches do not record who was excluded then, so customers were left out at "
