@@ -8,7 +8,7 @@ from evalcore.errors import UsageError
     ("change", "words"),
     [
         ({"contact": {"treshold": 0.3}}, "contact.treshold is not a known key. Did you mean `threshold`?"),
-        ({"contact": {"threshold": 25}}, "contact.threshold = 25: it should be less than or equal to 1"),
+        ({"contact": {"threshold": 25}}, "contact.threshold = 25: give a score from 0 to 1."),
         ({"contact": {"cap": "200"}}, "contact.cap = '200': it should be a valid integer"),
         ({"contact": {"cap": True}}, "contact.cap = True"),
         ({"timezone": "Beijing"}, "timezone = 'Beijing': use an IANA zone name"),

@@ -28,6 +28,7 @@ def delivery_of(frame, config):
         numeric=numbers(features.numeric),
         categorical={name: categories(name) for name in features.categorical if name in frame},
         listed=frame[batches.listed].to_numpy(bool) if batches.listed else None,
+        score_is=batches.score_is,
     )
     as_of = batches.features_as_of
     return Delivery(

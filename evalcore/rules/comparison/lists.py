@@ -74,7 +74,8 @@ def turn_of(scores: Floats, threshold: float | None, config: Config, *, is_champ
 def baseline_turn(values: Floats, config: Config, means: Economics) -> Turn:
     """A baseline's turn. Its values are no probabilities, so it fills the cap in their order and by nothing else."""
     order = rank(values)
-    policy = replace(policy_of(config, 0), thresholds=None, economics=EconomicsSection(**means.model_dump()))
+    economics = EconomicsSection(cost=means.cost, save_rate=means.save_rate, value=means.value)
+    policy = replace(policy_of(config, 0), thresholds=None, economics=economics)
     return Turn(1 - order.level / len(order.scores), policy)
 
 
