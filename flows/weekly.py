@@ -11,7 +11,9 @@ from evalcore.jobs.programme import Programme
 from evalcore.jobs.publish.after_commit import tell
 from evalcore.jobs.publish.failures import record_recovery
 from evalcore.reports.text.sentences import say
+from evalcore.reports.text.verdicts import of_gate, raised
 from evalcore.rules.incidents.status import Situation
+from evalcore.rules.triggers.catalogue import BY_CODE
 
 from . import context
 from .runs import Summary, monitored, on_schedule, supervise
@@ -99,10 +101,13 @@ def _evaluate(programme: Programme, now: datetime) -> Summary:
 
 
 def _standing(situation: Situation, lines: tuple[str, ...], report: str) -> Summary:
-    incidents = [f"Incident {opened.incident.id} is open: {opened.incident.rule}" for opened in situation.incidents]
-    alerts = [f"Alert firing: {alert.rule}" for alert in situation.alerts if alert.state == "firing"]
-    headline = "Contact is open" if situation.open else "Contact is CLOSED"
-    return Summary(headline, (*lines, *incidents, *alerts, f"Next command: {say(situation.next_command)}"), report)
+    """It names rules by their titles alone, since their sentences may quote the data."""
+    told = [
+        f"Incident {opened.incident.id} is open: {BY_CODE[opened.incident.rule].title}"
+        for opened in situation.incidents
+    ]
+    told += [f"Needs a look: {BY_CODE[alert.rule].title}" for alert in raised(situation)]
+    return Summary(of_gate(situation).text, (*lines, *told, f"Next command: {say(situation.next_command)}"), report)
 
 
 def _caught_up(missed: CaughtUp) -> list[str]:

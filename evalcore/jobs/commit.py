@@ -1,16 +1,18 @@
 """The end of every live transaction: what follows from it, and its message, commit with it or not at all."""
 
+from collections.abc import Sequence
 from datetime import datetime, timedelta
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from evalcore.config.schema import Config, Notify
 from evalcore.jobs.programme import Programme
 from evalcore.reports.pages.names import FOLDER
-from evalcore.reports.text.messages import Composer, is_news
+from evalcore.reports.text.messages import GATE_KEY, Composer, incident_key, is_news
 from evalcore.rules.incidents.decide import policy_change, settle
 from evalcore.rules.incidents.status import Situation, situation_of
-from evalcore.rules.records.history import Journal
+from evalcore.rules.records.history import History, Journal
 from evalcore.rules.records.journal import Entry, Incident, Override
+from evalcore.rules.records.messages import Level
 from evalcore.store.ledger import Ledger
 
 J = TypeVar("J", bound=Journal)
@@ -37,9 +39,10 @@ def conclude(programme: Programme, ledger: Ledger, now: datetime, *decisions: En
         ledger.add_grant(grant)
     situation = situation_of(settled.history, now, config, settled.alerts)
     news = [entry for entry in (*decisions, *settled.entries) if is_news(entry)]
-    reminders = _reminders(ledger, settled.history, now, settings=config.notify, has_news=bool(news))
-    if news or reminders:
-        ledger.enqueue(Composer(settled.history, situation).message(news, reminders))
+    reminders = _reminders(ledger, settled.history, now, settings=config.notify, news=news)
+    of_gate = _is_gate_news(ledger, settled.history, situation, config)
+    if news or reminders or of_gate:
+        ledger.enqueue(Composer(settled.history, situation).message(news, reminders, of_gate=of_gate))
     return situation
 
 
@@ -51,16 +54,47 @@ def page_address(programme: Programme, page: str) -> str:
     return programme.store.files.location(f"{FOLDER}/{page}")
 
 
-def _reminders(ledger: Ledger, history: Journal, now: datetime, *, settings: Notify, has_news: bool) -> list[Incident]:
-    """The incidents to tell of again: all that block after a long silence, and any whose override has just run out."""
-    blocking = history.blocking(now)
+def _reminders(
+    ledger: Ledger, history: Journal, now: datetime, *, settings: Notify, news: Sequence[Entry]
+) -> list[Incident]:
+    """The incidents that hold contact and are not in the `news`, once any of them is due to be told again.
+
+    Each is due by when it was last told itself, so other messages never put its reminder off.
+    """
+    in_news = {entry.id for entry in news if isinstance(entry, Incident)}
+    in_news |= {entry.incident for entry in news if isinstance(entry, Override)}
+    blocking = [incident for incident in history.blocking(now) if incident.id not in in_news]
     if not blocking:
         return []
-    last = ledger.last_message()
-    if last is None:
-        return [] if has_news else blocking
-    if not has_news and now - last.at >= _PUNCTUALITY * timedelta(hours=settings.reminder_hours):
-        return blocking
-    override_ends = {override.incident: override.until for override in history.entries(Override)}
-    overridden = [incident for incident in blocking if incident.id in override_ends]
-    return [incident for incident in overridden if override_ends[incident.id] > last.at]
+    last_told = _last_told(ledger)
+    for incident in blocking:
+        told = last_told.get(incident_key(incident.id))
+        if told is None or told.level != "failure":  # the last word was of an override, which has since run out
+            return blocking
+        if now - told.at >= _PUNCTUALITY * timedelta(hours=settings.reminder_hours):
+            return blocking
+    return []
+
+
+def _is_gate_news(ledger: Ledger, history: History, situation: Situation, config: Config) -> bool:
+    """Whether a released list has been closed with no incident to tell of it, or contact is open again after that."""
+    if situation.open:
+        last = ledger.last_message()
+        if last is None or last.contact_open:
+            return False
+        told = _last_told(ledger).get(GATE_KEY)
+        return told is not None and told.level != "success"
+    if situation.state == "closed" and situation.batch in history.released:
+        told = _last_told(ledger).get(GATE_KEY)
+        return told is None or told.level == "success" or told.at < config.schedule.instant(situation.batch)
+    return False
+
+
+class _Told(NamedTuple):
+    at: datetime
+    level: Level
+
+
+def _last_told(ledger: Ledger) -> dict[str, _Told]:
+    """The last word on each matter, by its key."""
+    return {item.key: _Told(message.at, item.level) for message in ledger.messages() for item in message.items}

@@ -69,5 +69,6 @@ def gate(
                 f"from running a formula. The column {printable(column)}_json has them exactly, as does a .json export."
             )
     else:
-        print("Contact is CLOSED.", *map(printable, answer.reasons), sep="\n  ")
+        print(f"Contact is {'paused' if answer.paused else 'closed'}.", *map(printable, answer.reasons), sep="\n  ")
+        print("Next:   churnwatch status")
     exit_by_gate(answer.open)

@@ -11,6 +11,8 @@ from evalcore.reports.text.sentences import counted, say
 from evalcore.reports.text.verdicts import Headline, Mood
 from evalcore.reports.text.words import clipped, estimated, interval, listed, moment, number
 from evalcore.rules.contact.prices import floor_of
+from evalcore.rules.incidents.advice import STATUS
+from evalcore.rules.incidents.states import FINDING_STATES
 from evalcore.rules.triggers.catalogue import BY_CODE
 
 from .terminal_screen import Screen
@@ -123,11 +125,7 @@ def history(events: Sequence[Event], zone: ZoneInfo) -> None:
 def _gate(screen: Screen, situation: Situation, zone: ZoneInfo) -> None:
     headline = verdicts.of_gate(situation)
     screen.headline(Headline(headline.mood, f"{headline.text}."))
-    if all(opened.override for opened in situation.incidents):  # a blocking incident gives its own reason, below
-        for reason in situation.reasons:
-            screen.labelled("Why", reason)
-    if situation.open:
-        screen.labelled("Why", f"The batch of {situation.batch} has its permit.")
+    screen.labelled("Why", situation.why)
     until = f", until {moment(situation.until, zone)}" if situation.until else ""
     screen.labelled("Since", f"{moment(situation.since, zone)}{until} ({zone.key})")
     screen.labelled("Owner", situation.owner)
@@ -135,12 +133,12 @@ def _gate(screen: Screen, situation: Situation, zone: ZoneInfo) -> None:
     screen.labelled("Record", situation.record)
     for opened in situation.incidents:
         incident, evidence = opened.incident, opened.evidence
-        screen.heading(f"Incident {incident.id} ({incident.rule}): {BY_CODE[incident.rule].title}")
+        screen.heading(f"Incident {incident.id}: {BY_CODE[incident.rule].title}")
         if opened.override:
             screen.item("  Override:   ", verdicts.of_override(opened.override, zone), "warn")
         screen.item("  Why:        ", incident.account)
         screen.item("  To resume:  ", f"{opened.needs} {'MET' if evidence.met else 'NOT MET'}: {say(evidence.found)}")
-        screen.item("  What to do: ", verdicts.what_to_do(opened))
+        screen.item("  What to do: ", opened.advice)
         if opened.next_command != situation.next_command:
             screen.item("  Command:    ", opened.next_command, whole=True)
 
@@ -150,15 +148,21 @@ def _alerts(screen: Screen, situation: Situation, told: Collection[str] = ()) ->
     if raised:
         screen.heading("Needs a look")
     for alert in raised:
-        screen.item(f"  {alert.state:<8}", f"{alert.rule}: {say(alert.message)} {verdicts.about(alert)}", "warn")
-    unknown = [alert.rule for alert in situation.alerts if alert.state == "unknown"]
+        step = situation.review_steps[alert.rule]
+        screen.item("  ", f"{BY_CODE[alert.rule].title}. {say(alert.message)}")
+        screen.item("    What to do: ", step.advice if alert.state == "firing" else verdicts.about(alert))
+        if step.command not in (STATUS, situation.next_command):
+            screen.item("    Command:    ", step.command, whole=True)
+    unknown = [BY_CODE[alert.rule].title for alert in situation.alerts if alert.state == "unknown"]
     if unknown and not told:
         screen.heading()
-        screen.say(f"Not yet known, which is not the same as ok: {listed(unknown, len(unknown))}.")
+        screen.say("Unknown so far, and so not ruled out: " + "; ".join(unknown) + ".")
 
 
 def _next_command(screen: Screen, situation: Situation) -> None:
     screen.heading()
+    if situation.state == "closed":  # an incident has given its own advice
+        screen.labelled("To do", situation.advice)
     screen.item("Next:   ", situation.next_command, style="bold", whole=True)
 
 
@@ -175,7 +179,7 @@ def list_findings(screen: Screen, findings: Sequence[Finding]) -> None:
     if findings:
         screen.heading("Findings")
     for finding in findings:
-        screen.item(f"  {finding.action:<8}", finding.message, _MOOD_OF_ACTION[finding.action])
+        screen.item(f"  {FINDING_STATES[finding.action]:<14}", finding.message, _MOOD_OF_ACTION[finding.action])
 
 
 def _scored(screen: Screen, labels: Scored) -> None:

@@ -67,7 +67,7 @@ def test_a_pause_is_a_successful_run(team, hook):
     team.deliver(fault="blank_column")
     state = run(sunday_check, team, team.at())
     assert state.is_completed()
-    assert state.result().headline == "Contact is CLOSED"
+    assert state.result().headline == "Contact is paused"
     assert hook.titles == ["churnwatch: Contact paused, incident 1: The batch is broken"]
 
 
@@ -206,7 +206,7 @@ def test_an_old_file_under_a_fixed_name_is_not_released_as_this_weeks(team):
 def test_the_daily_run_leaves_sunday_to_the_check_and_alerts_on_monday(team, hook):
     team.run_weeks(1)
     team.deliver()
-    assert run(daily_evaluation, team, team.at(0, 5)).result().headline == "Contact is CLOSED"
+    assert run(daily_evaluation, team, team.at(0, 5)).result().headline == "Contact is closed until today's check"
     (team.folder / "data" / f"scores_{team.sunday}.csv").unlink()
     assert run(daily_evaluation, team, team.at(1, 5)).is_completed()
     assert hook.titles == ["churnwatch: Review: A Sunday was missed"]

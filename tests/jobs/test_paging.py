@@ -179,7 +179,7 @@ def test_a_pause_queued_as_verbatim_text_stops_the_heartbeat_and_is_its_incident
     )
     with monkeypatch.context() as patch:
         patch.setattr(
-            Composer, "message", lambda *_: Message(at=team.at(), contact_open=False, owner="a", items=(item,))
+            Composer, "message", lambda *_, **__: Message(at=team.at(), contact_open=False, owner="a", items=(item,))
         )
         break_batch(team)
     assert services.pings == 0

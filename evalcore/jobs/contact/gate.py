@@ -28,6 +28,7 @@ class Gate:
     withheld: int = 0  # listed for contact, but past the cap or inside the cooldown as they are now
     withdrawn: int = 0  # listed for contact, but they have left or been excluded since
     details: Mapping[str, tuple[str, ...]] = field(default_factory=dict, repr=False)  # `contact.columns`, by name
+    paused: bool = False  # it is an incident that holds contact
 
     @property
     def rows(self) -> list[dict[str, str]]:
@@ -105,7 +106,8 @@ def read_gate(programme: Programme, now: datetime) -> Gate:
             raise damaged("a released list is missing")
         answer = handout(history, listings, now, config)
         if release is None or answer.reasons:
-            return Gate(open=False, batch=batch_date, reasons=tuple(map(say, answer.reasons)))
+            paused = bool(history.blocking(now))
+            return Gate(open=False, batch=batch_date, reasons=tuple(map(say, answer.reasons)), paused=paused)
         ids = ledger.list_ids(release.check_id)
         stored = ledger.details(release.check_id) if config.contact.columns else {}
     if ids is None or len(ids) != len(listings[release.check_id].keys):

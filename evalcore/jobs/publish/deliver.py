@@ -1,6 +1,7 @@
 """Sends the outbox, at least once to every target, and calls the heartbeat."""
 
 import logging
+import os
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
@@ -77,7 +78,10 @@ def heartbeat(programme: Programme, *, now: datetime) -> None:
         blocking = journal.blocking(now)
         unheard = ledger.unheard() if blocking else []
     if any(_is_untold(incident, unheard) for incident in blocking):
-        log.warning("A pause has reached nobody, so no heartbeat is sent. Check %s.", settings.urls_env)
+        if os.environ.get(settings.heartbeat_env, "").strip():
+            log.warning("A pause has reached nobody, so no heartbeat is sent. Check %s.", settings.urls_env)
+        elif not notify.targets(settings):
+            log.warning("Nobody was told of this pause. To be paged, set %s.", settings.urls_env)
         return
     reason = None
     if not notify.ping(settings):

@@ -12,8 +12,9 @@ from evalcore.reports.text.audit_log import Event, audit_log, told
 from evalcore.reports.text.sentences import counted
 from evalcore.reports.text.verdicts import BASES, Headline
 from evalcore.reports.text.words import interval, number
+from evalcore.rules.incidents.advice import file_of, resume_command
 from evalcore.rules.incidents.diagnosis import Cause, Diagnosis, Likelihood
-from evalcore.rules.incidents.status import OpenIncident, Situation, resume_command
+from evalcore.rules.incidents.status import OpenIncident, Situation
 from evalcore.rules.records.checks import Check
 from evalcore.rules.records.facts import Command, Fact
 from evalcore.rules.records.history import History
@@ -71,6 +72,7 @@ class IncidentView:
     opened: OpenIncident | None
     resume: Resume | None
     resume_command: Command
+    source: Fact | None  # the file that was at fault, and its owner
     cause: str  # empty where no cause is weighed, as for a pause by hand
     hindsight: Fact | None  # what has come to light since
     caveats: tuple[str, ...]
@@ -112,6 +114,7 @@ def incident_view(
         opened=still_open.get(incident.id),
         resume=resume,
         resume_command=resume_command(incident),
+        source=file_of(incident.batch_date, present.config) if incident.findings else None,
         cause=_cause(diagnosis),
         hindsight=trigger.hindsight(incident, present) if trigger.hindsight else None,
         caveats=tuple(caveats),

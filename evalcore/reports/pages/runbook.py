@@ -3,9 +3,11 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from evalcore.rules.incidents.advice import first_command
+from evalcore.rules.records.facts import Command
 from evalcore.rules.triggers.declaration import Trigger
 
-_ACTIONS = {"pause": "pauses contact", "review": "asks for a review", "off": "is off"}
+_ACTIONS = {"pause": "Pauses contact", "review": "Needs a look", "off": "Switched off"}
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,7 @@ class RunbookEntry:
     action: str  # what it does under this programme's config
     meaning: str
     advice: str
+    command: Command  # to start with
     guide: str  # Markdown
     needs: str | None  # to be resumed; None if it cannot pause
     not_overridable: str | None
@@ -31,6 +34,7 @@ def runbook_view(triggers: Sequence[Trigger], settings: Mapping[str, str]) -> tu
             action=_ACTIONS[settings.get(trigger.code, trigger.settings[0])],
             meaning=trigger.meaning,
             advice=trigger.advice,
+            command=first_command(trigger.code),
             guide=trigger.guide,
             needs=trigger.resuming.needs if trigger.resuming else None,
             not_overridable=trigger.resuming.not_overridable if trigger.resuming else None,

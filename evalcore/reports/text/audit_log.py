@@ -1,5 +1,6 @@
 """The ledger told as a list of events, one sentence each."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import pairwise
@@ -9,6 +10,7 @@ from evalcore.reports.text.sentences import counted, say
 from evalcore.rules.records import journal
 from evalcore.rules.records.checks import Check
 from evalcore.rules.records.history import History
+from evalcore.rules.triggers.catalogue import BY_CODE
 
 _APPROVALS = {"adopt": "Adopted", "approve": "Approved", "rollback": "Rolled back to"}
 
@@ -20,6 +22,7 @@ class Event:
     text: str
     by: str | None = None
     incident: int | None = None
+    rule: str | None = None  # the code of the trigger that it is about
 
 
 def audit_log(history: History) -> list[Event]:
@@ -31,7 +34,7 @@ def audit_log(history: History) -> list[Event]:
         text = f"Scored {card.batch_date}, revision {card.revision}: {card.positives:,} churners."
         events.append(Event(card.at, "scorecard", text))
     events += map(told, _changed(history.entries(journal.Screening)))
-    events += map(told, decisions)
+    events += _in_turn(decisions)
     events += [Event(permit.at, "permit", f"Issued the permit for {permit.batch_date}.") for permit in history.permits]
     events += [Event(grant.at, "release", f"Released the list of {grant.batch_date}.") for grant in history.releases]
     return sorted(events, key=lambda event: event.at)  # stable, so one commit's events keep the order above
@@ -44,13 +47,15 @@ def told(entry: journal.Entry) -> Event:
         case journal.PolicyChange():
             return Event(at, "policy", _policy(entry))
         case journal.Incident():
-            text = f"Opened incident {entry.id} ({entry.rule}): {say(entry.summary)}"
-            return Event(at, "incident", text, entry.by, entry.id)
+            text = f"Opened incident {entry.id}. {BY_CODE[entry.rule].title}: {say(entry.summary)}"
+            return Event(at, "incident", text, entry.by, entry.id, rule=entry.rule)
         case journal.Resume():
             text = f"Closed incident {entry.incident}. {say(entry.account)}"
             return Event(at, "resume", text, entry.by, entry.incident)
         case journal.Override():
             text = f"Overrode incident {entry.incident} for {entry.days:g} days: {entry.reason}"
+            if not entry.days:
+                text = f"Ended the override of incident {entry.incident}: {entry.reason}"
             return Event(at, "override", text, entry.by, entry.incident)
         case journal.Approval():
             text = f"{_APPROVALS[entry.kind]} model {entry.version!r} at threshold {entry.threshold:g}. {entry.note}"
@@ -65,8 +70,7 @@ def told(entry: journal.Entry) -> Event:
             text = f"Pinned the ROC-AUC band of {entry.version!r} around {entry.mean:.3f}, {source}."
             return Event(at, "band", text, entry.by)
         case journal.AlertChange():
-            change = "began firing" if entry.firing else "cleared"
-            return Event(at, "alert", f"{entry.rule} {change}: {say(entry.message)}")
+            return _alert(entry, "Needs a look" if entry.firing else "Cleared")
         case journal.ContactAudit():
             amiss = f"{entry.holdouts_contacted:,} of holdouts and {entry.without_permit:,} without a permit"
             return Event(at, "contacts", f"The contact log has {entry.contacts:,} contacts: {amiss}.")
@@ -86,6 +90,26 @@ def told(entry: journal.Entry) -> Event:
             return Event(at, "deployments", text)
     assert isinstance(entry, journal.Pruning)
     return Event(at, "prune", f"Dropped the customer rows of {entry.batches} batches before {entry.before}.", entry.by)
+
+
+def _in_turn(entries: list[journal.Entry]) -> Iterator[Event]:
+    """Each entry as an event. A warning that is given again says so."""
+    standing: set[str] = set()
+    for entry in entries:
+        if not isinstance(entry, journal.AlertChange):
+            yield told(entry)
+        elif not entry.firing:
+            standing.discard(entry.rule)
+            yield told(entry)
+        elif entry.rule in standing:
+            yield _alert(entry, "Still needs a look")
+        else:
+            standing.add(entry.rule)
+            yield told(entry)
+
+
+def _alert(entry: journal.AlertChange, change: str) -> Event:
+    return Event(entry.at, "alert", f"{change}: {BY_CODE[entry.rule].title}. {say(entry.message)}", rule=entry.rule)
 
 
 def _policy(entry: journal.PolicyChange) -> str:
@@ -113,8 +137,7 @@ def _screening(entry: journal.Screening) -> str:
 
 
 def _checked(check: Check) -> Event:
-    faults = ", ".join(sorted({finding.code for finding in check.pauses}))
-    outcome = f"failed ({faults})" if faults else "passed"
+    outcome = f"failed with {counted(len(check.pauses), 'fault')}" if check.pauses else "passed"
     verb = "Checked" if check.live else "Backfilled"
     text = f"{verb} {check.batch_date}: {outcome}; {check.rows:,} rows, {check.list_size:,} listed."
     return Event(check.at, "check", text)

@@ -12,12 +12,15 @@ from evalcore.digest import digest
 from evalcore.reports.pages.names import INDEX, incident_page
 from evalcore.reports.templating import environment
 from evalcore.reports.text.sentences import say
-from evalcore.rules.incidents.status import Situation
-from evalcore.rules.records.facts import Fact, fact
+from evalcore.rules.incidents.advice import STATUS, NextStep
+from evalcore.rules.incidents.status import OpenIncident, Situation
+from evalcore.rules.records.facts import Fact, fact, together
 from evalcore.rules.records.history import Journal
 from evalcore.rules.records.journal import AlertChange, Entry, Incident, Override, Resume, RunFailure
-from evalcore.rules.records.messages import Item, Level, Message, Notice, WordedMessage
+from evalcore.rules.records.messages import Item, Level, Message, Notice, Standing, WordedMessage
 from evalcore.rules.triggers.catalogue import BY_CODE
+
+GATE_KEY = "contact-closed"  # of the items about contact that has closed with no incident
 
 _PRODUCT = "churnwatch"
 _RUN_FAILED = "run_failed"  # this alert sums up all flows. Messages tell of each flow, from its RunFailure
@@ -48,14 +51,27 @@ class Composer:
     history: Journal
     situation: Situation
 
-    def message(self, news: Sequence[Entry], reminders: Sequence[Incident] = ()) -> Message:
-        """Tells of `news`, and that the incidents in `reminders` still pause contact."""
+    def message(self, news: Sequence[Entry], reminders: Sequence[Incident] = (), *, of_gate: bool = False) -> Message:
+        """Tells of `news`, and that the incidents in `reminders` pause contact.
+
+        With `of_gate` it also tells that contact has closed with no incident, or is open after that.
+        """
         items = [self._item(entry) for entry in news]
-        for incident in reminders:
-            items.append(self._pause(incident, fact("message.still_paused", incident=incident.id)))
+        items += [self._reminder(incident) for incident in reminders]
+        if of_gate:
+            items.append(self._gate())
         items.sort(key=lambda item: get_args(Level).index(item.level))
         situation = self.situation
-        return Message(at=situation.at, contact_open=situation.open, owner=situation.owner, items=tuple(items))
+        idle = situation.open or situation.awaiting
+        standing = Standing(
+            state="awaiting" if situation.awaiting else situation.state,
+            why=situation.why,
+            advice=None if idle else situation.advice,
+            command=STATUS if idle else situation.next_command,
+        )
+        return Message(
+            at=situation.at, contact_open=situation.open, owner=situation.owner, items=tuple(items), standing=standing
+        )
 
     def open_matters(self) -> Message | None:
         """Tells of every open incident, review and failed run. None if there is none."""
@@ -86,22 +102,23 @@ class Composer:
                 page=incident_page(entry.incident),
             )
         if isinstance(entry, Override):
-            return Item(
-                key=incident_key(entry.incident),
-                level="warning",
-                headline=fact("message.overridden", incident=entry.incident),
-                happened=fact("message.overridden_by", by=entry.by, days=entry.days, reason=entry.reason),
-                page=incident_page(entry.incident),
-                advice=fact("message.fix_in_time"),
-            )
+            return self._override(entry)
         if isinstance(entry, RunFailure):
-            happened = fact("message.run_works", flow=entry.flow) if entry.recovered else entry.account
-            return _review(f"run-{entry.flow}", _RUN_FAILED, happened, firing=not entry.recovered)
+            key = f"run-{entry.flow}"
+            if entry.recovered:
+                return _cleared(key, _RUN_FAILED, fact("message.run_works", flow=entry.flow))
+            return _review(key, _RUN_FAILED, entry.account, step=self.situation.flow_steps.get(entry.flow))
         assert isinstance(entry, AlertChange)
-        return _review(_review_key(entry.rule), entry.rule, entry.message, firing=entry.firing)
+        key = _review_key(entry.rule)
+        if not entry.firing:
+            return _cleared(key, entry.rule, entry.message)
+        return _review(key, entry.rule, entry.message, step=self.situation.review_steps.get(entry.rule))
+
+    def _opened(self, incident_id: int) -> OpenIncident:
+        return next(opened for opened in self.situation.incidents if opened.incident.id == incident_id)
 
     def _pause(self, incident: Incident, headline: Fact) -> Item:
-        commands = {opened.incident.id: opened.next_command for opened in self.situation.incidents}
+        opened = self._opened(incident.id)
         return Item(
             key=incident_key(incident.id),
             level="failure",
@@ -109,7 +126,43 @@ class Composer:
             happened=incident.account,
             page=incident_page(incident.id),
             rule=incident.rule,
-            command=commands[incident.id],
+            advice=opened.advice,
+            command=opened.next_command,
+        )
+
+    def _reminder(self, incident: Incident) -> Item:
+        if any(override.incident == incident.id for override in self.history.entries(Override)):
+            return self._pause(incident, fact("message.override_ended", incident=incident.id))
+        return self._pause(incident, fact("message.still_paused", incident=incident.id))
+
+    def _override(self, override: Override) -> Item:
+        opened = self._opened(override.incident)
+        if not override.days:
+            ended = fact("message.ended_by", by=override.by, reason=override.reason, account=opened.incident.account)
+            return replace(self._reminder(opened.incident), happened=ended)
+        return Item(
+            key=incident_key(override.incident),
+            level="warning",
+            headline=fact("message.overridden", incident=override.incident),
+            happened=fact("message.overridden_by", by=override.by, days=override.days, reason=override.reason),
+            page=incident_page(override.incident),
+            advice=together([opened.advice, fact("message.fix_in_time")]),
+            command=opened.next_command,
+        )
+
+    def _gate(self) -> Item:
+        situation = self.situation
+        if situation.open:
+            headline = fact("message.gate_open")
+            return Item(key=GATE_KEY, level="success", headline=headline, happened=situation.why, page=INDEX)
+        return Item(
+            key=GATE_KEY,
+            level="warning",
+            headline=fact("message.gate_closed"),
+            happened=situation.why,
+            page=INDEX,
+            advice=situation.advice,
+            command=situation.next_command,
         )
 
 
@@ -117,9 +170,21 @@ def _review_key(rule: str) -> str:
     return f"review-{rule}"
 
 
-def _review(key: str, rule: str, happened: Fact, *, firing: bool) -> Item:
-    if firing:
-        return Item(key=key, level="warning", headline=fact("message.review"), happened=happened, page=INDEX, rule=rule)
+def _review(key: str, rule: str, happened: Fact, *, step: NextStep | None) -> Item:
+    """There is no `step` for a review whose rule has had no verdict since."""
+    return Item(
+        key=key,
+        level="warning",
+        headline=fact("message.review"),
+        happened=happened,
+        page=INDEX,
+        rule=rule,
+        advice=step.advice if step else None,
+        command=step.command if step else STATUS,
+    )
+
+
+def _cleared(key: str, rule: str, happened: Fact) -> Item:
     return Item(key=key, level="success", headline=fact("message.cleared"), happened=happened, page=INDEX, rule=rule)
 
 
@@ -150,7 +215,14 @@ class Wording:
         )
 
     def _body(self, message: Message, items: Sequence[Item]) -> str:
-        return _template().render(message=message, items=items, programme=self.name, locate=self.locate)
+        return _template().render(
+            opening=_opening(message),
+            message=message,
+            items=items,
+            closing=_closing_step(message.standing, items),
+            programme=self.name,
+            locate=self.locate,
+        )
 
     def _alert_key(self, key: str) -> str:
         """An incident's alert is told apart by when it opened, as a restored ledger can use its number again.
@@ -166,7 +238,7 @@ def unrecorded_failure(programme_name: str, failure: RunFailure, key: str) -> Wo
     """The page about a failed run that the ledger cannot record. `key` names its alert on a pager."""
     title = _title(programme_name, f"The {failure.flow} run failed")
     body = (
-        f"Programme: {programme_name}.\n"
+        f"Whether contact is open is not known here. Programme: {programme_name}.\n"
         f"What happened: {say(failure.account)}\n"
         f"What to do: {BY_CODE[_RUN_FAILED].advice}\n"
         "Next command: churnwatch status\n"
@@ -201,8 +273,25 @@ def _headline(item: Item) -> str:
 
 
 def _advice(item: Item) -> str:
+    """Empty for a matter that is over."""
+    if item.level == "success":
+        return ""
     if item.advice:
         return say(item.advice)
-    if item.rule and item.level != "success":
-        return BY_CODE[item.rule].advice
-    return "Nothing."
+    return BY_CODE[item.rule].advice if item.rule else ""
+
+
+def _opening(message: Message) -> str:
+    if message.standing is None:
+        return "Contact is open." if message.contact_open else "Contact is closed."
+    if message.standing.state == "awaiting":
+        return "Contact opens once today's batch passes its check."
+    return f"Contact is {message.standing.state}."
+
+
+def _closing_step(standing: Standing | None, items: Sequence[Item]) -> Standing | None:
+    """The step for contact as a whole, unless an item gives it, or nothing holds contact and an item has its own."""
+    commands = [item.command for item in items if item.command]
+    if standing is None or standing.command in commands or (commands and standing.advice is None):
+        return None
+    return standing

@@ -8,7 +8,6 @@ from statistics import median
 from evalcore.rules import ids
 from evalcore.rules.batch import Batch, positions
 from evalcore.rules.checks.pairing import Roster
-from evalcore.rules.checks.quality import PIN
 from evalcore.rules.checks.subject import BatchCheck, Subject
 from evalcore.rules.contact.cooldown import cooldown_of
 from evalcore.rules.contact.listing import as_keys
@@ -27,7 +26,7 @@ _QUICK_ROWS = 20_000  # so many strangers are always searched for twins; more, o
 _SLIP = 0.01
 _REMEDY = (
     "The cooldown and the holdout cannot recognise them. Export the ids as before. If the change is meant, "
-    f"pin this Sunday with {PIN}: contact then waits until the cooldown has passed."
+    "pin this batch as the reference: contact then waits until the cooldown has passed."
 )
 
 IDS_CHANGED = FindingKind(
@@ -47,7 +46,7 @@ PREVIOUS_BATCH_LOST = FindingKind(
     action="pause",
     meaning="No recent trusted batch can be read. A review, if an older one stands in",
     says="The batch of {lost} and those before it are lost or pruned, so changed ids and reversed or mis-joined "
-    f"scores would go unnoticed. Restore it, or look this batch over and pin it with {PIN}.",
+    "scores would go unnoticed. Restore it, or look this batch over and pin it as the reference.",
     variants={"stand_in": "The batch of {lost} is lost, so this one was compared with that of {earlier}."},
     overridable=False,
 )

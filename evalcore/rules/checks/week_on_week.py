@@ -1,6 +1,5 @@
 """The checks of the same customers' scores against an earlier batch: faults that leave every histogram intact."""
 
-import shlex
 from collections.abc import Iterator, Sequence
 from datetime import date
 from statistics import median
@@ -100,8 +99,7 @@ DIFFERENT_RANKING = FindingKind(
     action="pause",
     meaning="A new version's first scores have little to do with the same customers' last trusted ones",
     says=f"{_CORRELATE}, from model {{before!r}}, against a usual {{usual:.2f}}. Look for scores joined to the wrong "
-    "customers. If the new model truly ranks them so differently, accept it with "
-    "`churnwatch approve {version} --by NAME --reference {batch_date}`.",
+    "customers. If the new model truly ranks them so differently, pin this batch as the reference.",
     chart="continuity",
 )
 UNSTEADY_SCORES = FindingKind(
@@ -143,8 +141,6 @@ def _ranking(subject: Subject) -> Iterator[Finding]:
             earlier=day,
             before=earlier.version,
             usual=level,
-            version=shlex.quote(subject.version),
-            batch_date=subject.batch_date,
         )
     elif _collapsed(found, usual, periods):
         yield MISJOINED_SCORES.found(column=column, correlation=correlation, earlier=day, usual=usual)

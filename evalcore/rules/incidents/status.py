@@ -1,21 +1,34 @@
 """The programme as it stands: the one answer behind `status`, the index page and every message."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
+from typing import Literal
 
 from evalcore.config.schema import Config
-from evalcore.rules.gate import closed_because, out_of_date
+from evalcore.rules.gate import closed_because
+from evalcore.rules.incidents.advice import (
+    CHECK,
+    STATUS,
+    NextStep,
+    file_of,
+    step_for_flow,
+    step_for_incident,
+    step_for_review,
+)
 from evalcore.rules.models.approvals import threshold_of
 from evalcore.rules.models.record import judged_batches, trusted_scorecards
 from evalcore.rules.records.facts import Command, Fact, fact, together
 from evalcore.rules.records.history import History
 from evalcore.rules.records.journal import Alert, Approval, Incident, Override, Resume
 from evalcore.rules.schedule import Schedule
-from evalcore.rules.triggers.catalogue import alerts_of, resuming_of
+from evalcore.rules.triggers.catalogue import BY_CODE, alerts_of, resuming_of
 from evalcore.rules.triggers.declaration import Evidence, Present
 from evalcore.rules.triggers.performance import judge_precision
 from evalcore.rules.triggers.projection import projections
 from evalcore.rules.weeks import by_week
+
+_FIRST_CHECK_DONE = 7  # the local hour by which the first scheduled check of a batch date has run
 
 
 @dataclass(frozen=True)
@@ -25,6 +38,7 @@ class OpenIncident:
     evidence: Evidence
     next_command: Command
     override: Override | None
+    advice: Fact  # what to do now, which goes with the command
 
 
 @dataclass(frozen=True)
@@ -42,60 +56,122 @@ class Situation:
     next_command: Command
     incidents: tuple[OpenIncident, ...]
     alerts: tuple[Alert, ...]
+    why: Fact  # the reason for the state, whichever that is
+    advice: Fact  # what to do now, which goes with the command
+    awaiting: bool  # closed only until the check of a batch that is not late
+    valid_until: datetime  # when time alone may make all this untrue
+    review_steps: Mapping[str, NextStep]  # for each alert that is pending or firing, by its rule
+    flow_steps: Mapping[str, NextStep]  # for each flow whose latest run failed
+
+    @property
+    def state(self) -> Literal["open", "paused", "closed"]:
+        """Paused while an incident holds contact, and closed while there is no list to send."""
+        if self.open:
+            return "open"
+        return "paused" if any(not opened.override for opened in self.incidents) else "closed"
 
 
 def situation_of(history: History, now: datetime, config: Config, alerts: tuple[Alert, ...] = ()) -> Situation:
     """Whether contact is open, why not, and what to do next. Pass `alerts` where they have just been worked out."""
     present, schedule = Present(history, now, config), config.schedule
     batch_date, reasons = schedule.current(now), closed_because(history, now, config)
+    alerts = alerts or tuple(alerts_of(present))
     overrides = history.overrides(now)
     incidents = [standing_of(incident, present) for incident in history.open_incidents]
     blocking = [opened for opened in incidents if not opened.override]
-    until = None
+    valid_until = min([schedule.instant(schedule.after(batch_date)), *(override.until for override in overrides)])
+    awaiting = False
     if blocking:
-        since, command = blocking[0].incident.at, blocking[0].next_command
+        since, step = blocking[0].incident.at, NextStep(blocking[0].advice, blocking[0].next_command)
+        why = together(_holds_contact(opened.incident) for opened in blocking)
     elif reasons:
-        since = _closed_since(history, batch_date, schedule)
-        spent = batch_date in history.released or any(lost.batch_date >= batch_date for lost in history.lost_contacts)
-        # No check makes a second list for one batch date, but one does apply new exclusions to the released list.
-        command = Command("check" if not spent or out_of_date(history, now, config) else "status")
+        since, why = _closed_since(history, batch_date, schedule), together(reasons)
+        step = _step_while_closed(reasons, present)
+        due = schedule.instant(batch_date, max(config.batches.due_hour, _FIRST_CHECK_DONE))
+        awaiting = now < due and _only_unchecked(reasons, history)
+        if awaiting:
+            why, valid_until = fact("state.awaiting", batch_date=batch_date), min(valid_until, due)
+            step = NextStep(fact("advice.awaiting"), CHECK)
     else:
         reopened = [entry.at for entry in (*history.entries(Resume), *overrides)]
-        since, command = max([history.released[batch_date].at, *reopened]), Command("gate", ("--export", "list.csv"))
+        since = max([history.released[batch_date].at, *reopened])
         expires = max(permit.expires_at for permit in history.permits if permit.batch_date == batch_date)
-        next_batch = schedule.instant(schedule.after(batch_date))  # sooner, if the schedule has changed since
-        until = min([expires, next_batch, *(override.until for override in overrides)])
+        valid_until = min(valid_until, expires)  # the two differ if the schedule has changed since
+        why = _why_open(batch_date, overrides, until=valid_until.astimezone(config.zone))
+        step = NextStep(fact("advice.open"), Command("gate", ("--export", "list.csv")))
+    raised = [alert.rule for alert in alerts if alert.state in ("pending", "firing")]
     return Situation(
         at=now,
         open=not reasons,
         batch=batch_date,
         reasons=tuple(reasons),
         since=min(since, now),
-        until=until,
+        until=None if reasons else valid_until,
         owner=config.owner,
         version=present.version,
         threshold=threshold_of(history, present.version, config.contact.threshold),
         record=_record(present),
-        next_command=command,
+        next_command=step.command,
         incidents=tuple(incidents),
-        alerts=alerts or tuple(alerts_of(present)),
+        alerts=alerts,
+        why=why,
+        advice=step.advice,
+        awaiting=awaiting,
+        valid_until=valid_until,
+        review_steps={rule: step_for_review(rule, present) for rule in raised},
+        flow_steps={flow: step_for_flow(flow, present) for flow in history.failing_flows},
     )
 
 
 def standing_of(incident: Incident, present: Present) -> OpenIncident:
-    """An open incident with what resuming it needs, how much of that is met, and the command that moves it on."""
+    """An open incident with what resuming it needs, how much of that is met, and the step that moves it on."""
     resuming = resuming_of(incident.rule)
     evidence = resuming.evidence(incident, present)
-    command = resume_command(incident)
-    if not evidence.met and resuming.until_met:
-        command = resuming.until_met(incident, present)
+    step = step_for_incident(incident, evidence, present)
     overrides = {override.incident: override for override in present.history.overrides(present.now)}
-    return OpenIncident(incident, resuming.needs, evidence, command, overrides.get(incident.id))
+    return OpenIncident(
+        incident=incident,
+        needs=resuming.needs,
+        evidence=evidence,
+        next_command=step.command,
+        override=overrides.get(incident.id),
+        advice=step.advice,
+    )
 
 
-def resume_command(incident: Incident) -> Command:
-    """The command that closes an incident."""
-    return Command("resume", (str(incident.id),), asks=("by", "cause", "fix"))
+def _holds_contact(incident: Incident) -> Fact:
+    return fact("state.paused", incident=incident.id, title=BY_CODE[incident.rule].title)
+
+
+def _why_open(batch_date: date, overrides: Sequence[Override], *, until: datetime) -> Fact:
+    end = f"{until:%a %Y-%m-%d %H:%M}"
+    if overrides:
+        return fact("state.overridden", incidents=tuple(override.incident for override in overrides), until=end)
+    return fact("state.open", batch_date=batch_date, until=end)
+
+
+def _only_unchecked(reasons: Sequence[Fact], history: History) -> bool:
+    """Whether the check is all that is lacking, and no failed run gives cause to doubt that it will come."""
+    return [reason.code for reason in reasons] == ["gate.unchecked"] and "sunday-check" not in history.failing_flows
+
+
+def _step_while_closed(reasons: Sequence[Fact], present: Present) -> NextStep:
+    """With no incident in the way. A check is offered only where it can open contact."""
+    history, schedule = present.history, present.config.schedule
+    batch_date, codes = schedule.current(present.now), {reason.code for reason in reasons}
+    if "gate.newer_batch" in codes:
+        return NextStep(fact("advice.clock"), STATUS)
+    if "gate.cannot_pay" in codes:
+        return NextStep(fact("advice.costs"), STATUS)
+    spent = batch_date in history.released or "gate.sent_before_restore" in codes
+    if spent and "gate.not_screened" not in codes:  # a check makes no second list, but does apply new exclusions
+        return NextStep(fact("advice.next_batch", next_batch=schedule.after(batch_date)), STATUS)
+    if "gate.unchecked" in codes:
+        return NextStep(fact("advice.deliver", file=file_of(batch_date, present.config)), CHECK)
+    check = history.batches[batch_date]
+    if not spent and history.latest(Approval) and check.version != present.version:
+        return NextStep(fact("advice.rescore", version=present.version), CHECK)
+    return NextStep(fact("advice.check"), CHECK)
 
 
 def _record(present: Present) -> Fact:

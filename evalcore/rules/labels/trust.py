@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from evalcore.rules.labels.detector import LABELS_DOUBTED, Detector
-from evalcore.rules.labels.doubts import LABEL_DETECTORS, JoinedWindow
+from evalcore.rules.labels.doubts import ID_CASE, ID_FORM, LABEL_DETECTORS, NO_MATCH, JoinedWindow
 from evalcore.rules.labels.feed_health import CLAIM_DETECTORS, WINDOW_DETECTORS, Window
 from evalcore.rules.records.checks import Finding
 from evalcore.rules.records.facts import Fact, fact, together
@@ -54,9 +54,10 @@ def finding(suspicion: Fact) -> Finding:
     The suspicion of one of `LABEL_DETECTORS` must have the `batch_date` among its values.
     """
     detector = DETECTORS[suspicion.code]
+    acceptable = detector.overrulable and not _matches_nobody(suspicion)
     if detector in LABEL_DETECTORS:
         suspicion = fact("trust.kept", batch_date=suspicion.values["batch_date"], reason=suspicion)
-    if detector.overrulable:
+    if acceptable:
         suspicion = together([suspicion, fact("trust.accept")])
     return detector.finding.found(suspicion=suspicion)
 
@@ -70,4 +71,13 @@ def doubted(measurements: Sequence[Measurement]) -> list[Finding]:
     said = fact("trust.doubted", batch_date=first.batch_date, reason=first.doubt)
     if len(doubts) > 1:
         said = fact("trust.several_doubted", batches=len(doubts), batch_date=first.batch_date, reason=first.doubt)
-    return [LABELS_DOUBTED.found(suspicion=together([said, fact("trust.accept")]))]
+    if not any(measured.doubt and _matches_nobody(measured.doubt) for measured in doubts):
+        said = together([said, fact("trust.accept")])
+    return [LABELS_DOUBTED.found(suspicion=said)]
+
+
+def _matches_nobody(suspicion: Fact) -> bool:
+    """Whether no id of the feed is one of the batch's. Accepting that would judge the model on no labels at all."""
+    if suspicion.code in (ID_CASE.code, ID_FORM.code):
+        return bool(suspicion.values["share"] == 1)
+    return suspicion.code == NO_MATCH.code

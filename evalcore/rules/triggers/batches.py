@@ -36,10 +36,9 @@ BROKEN_BATCH = Trigger(
     meaning="The file has a fault that makes its scores or its ids untrustworthy. The incident's page lists them all.",
     advice="Have the scoring job's owner fix the file, check it again, then resume.",
     guide="""
-If the change is lasting and meant, such as half the customers moving to another system, make this batch the reference
-with `churnwatch approve VERSION --by NAME --reference DATE`, then check again. Batches that name no version have the
-version `unversioned`. The pin vouches only for the file that was last checked: any other file for that date is
-compared with it.
+If the change is lasting and meant, such as half the customers moving to another system, pin this batch as the
+reference, then check again. Where a pin would help, `churnwatch status` gives the whole command. The pin vouches only
+for the file that was last checked: any other file for that date is compared with it.
 
 The same pin accepts a new model that truly ranks the customers differently from the last.
 
@@ -78,10 +77,12 @@ UNAPPROVED_MODEL = Trigger(
     meaning="The batch names a model version that nobody approved.",
     advice="Approve it if the change was meant; otherwise restore the approved model.",
     guide="""
-`churnwatch approve VERSION --by NAME --threshold T` closes the incident; then run `check`. Otherwise have the approved
-model score the batch again, then `check` and `resume`. Only one version is approved at a time, and approving another
-closes the gate on the current list. With `models.approval = "automatic"`, a person is needed only for a version that
-was in use before, and for the first new one after a rollback.
+`churnwatch status` gives the `approve` command, which closes the incident; then run `check`. Add `--threshold` if the
+new model needs its own. Otherwise have the approved model score the batch again, then `check` and `resume`.
+
+Only one version is approved at a time, and approving another closes the gate on the current list. With
+`models.approval = "automatic"`, a person is needed only for a version that was in use before, and for the first new
+one after a rollback.
 """,
     settings=("pause",),
     resuming=Resuming(
@@ -89,7 +90,7 @@ was in use before, and for the first new one after a rollback.
         needs=_NEEDS_A_CHECK,
         evidence=_passing_check,
         until_met=_approve_or_restore,
-        not_overridable="An unapproved model cannot be overridden. Approve it with `churnwatch approve`.",
+        not_overridable="An unapproved model cannot be overridden. Approve it, or restore the approved one.",
     ),
 )
 

@@ -53,10 +53,10 @@ def _label_feed(present: Present) -> Judgement:
 LABEL_FEED = Trigger(
     code="label_feed",
     title="The label feed looks wrong",
-    meaning="The label feed is suspect, so the weeks that it affects judge no model.",
+    meaning="The label feed is suspect, so the batches that it affects judge no model.",
     advice="Have the feed's owner repair it, then run `churnwatch evaluate`.",
     guide="The message names the [suspicion](labels.md), and the config key that answers it if there is one. If the "
-    "feed is right after all, run `churnwatch evaluate --accept-labels`.",
+    "feed is right after all, run `churnwatch evaluate --accept-labels`, but never while its ids match nobody.",
     judge=_label_feed,
     sentences={"label_feed.sound": "The label feed looks sound."},
 )
@@ -124,8 +124,7 @@ BLIND: Trigger = Trigger(
     meaning="Labels have been overdue or in doubt for `labels.blind_days`. A warning comes on the first day, "
     "and again each week.",
     advice="Have the label feed repaired, run `churnwatch evaluate`, then resume if it has paused.",
-    guide="`labels_overdue` or `label_feed` says what is wrong. If a suspect feed is right after all, run "
-    "`churnwatch evaluate --accept-labels`.",
+    guide="`churnwatch evaluate` says what is wrong with the feed, and whether it can be accepted as it is.",
     judge=_blind,
     settings=("pause", "review"),
     resuming=Resuming(

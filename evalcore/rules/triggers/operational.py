@@ -12,7 +12,7 @@ _VIOLATION_DAYS = 28  # how long a breach of the contact log keeps its alert fir
 MANUAL = Trigger(
     code="manual",
     title="Paused by hand",
-    meaning="Somebody ran `churnwatch pause`.",
+    meaning="A person paused contact. The message and the incident's page give their name and their reason.",
     advice="Ask who paused it, and resume when their reason is gone.",
     settings=("pause",),
     resuming=Resuming(
@@ -38,8 +38,8 @@ def _recovered(incident: Incident, present: Present) -> Evidence:
 RESTORED = Trigger(
     code="restored",
     title="The store was restored from a backup",
-    meaning="Somebody ran `churnwatch restored`, so lists may have gone out that the ledger does not know.",
-    advice="Give `churnwatch restored` the lists that went out since the backup, then resume.",
+    meaning="A person reported a restore, so lists may have gone out that the ledger does not know.",
+    advice="Hand in each list that went out since the backup with `--list`, or use `--contact-log`. Then resume.",
     guide="See [After a restore](storage.md#after-a-restore).",
     settings=("pause",),
     resuming=Resuming(
@@ -47,7 +47,7 @@ RESTORED = Trigger(
         needs="The contacts made since the backup, from the contact log or the exported lists, or a person's waiver.",
         evidence=_recovered,
         until_met=lambda _incident, _present: Command("restored", asks=("by", "list")),
-        not_overridable="A restore cannot be overridden. Give `churnwatch restored` the lost lists, or --waive.",
+        not_overridable="A restore cannot be overridden. Hand in the lost lists, or waive them with `--waive`.",
     ),
     sentences={
         "restored": "The ledger knows nothing later than its backup, "

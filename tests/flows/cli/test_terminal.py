@@ -28,13 +28,14 @@ def test_status_opens_with_the_state_and_ends_with_the_next_command(team, capsys
     team.check()
     terminal.status(team.status(), team.config.zone)
     lines = printed(capsys).splitlines()
-    assert lines[:3] == [
+    assert lines[:4] == [
         "Contact is paused.",
+        "Why:    Incident 1 is open: The batch is broken.",
         "Since:  Sun 2026-01-11 06:00 (Asia/Shanghai)",
         "Owner:  retention-oncall",
     ]
-    assert lines[3:5] == ["Model:  v1, threshold 0.25", f"Record: {say(team.status().record)}"]
-    assert "Incident 1 (broken_batch): The batch is broken" in lines
+    assert lines[4:6] == ["Model:  v1, threshold 0.25", f"Record: {say(team.status().record)}"]
+    assert "Incident 1: The batch is broken" in lines
     assert any("NOT MET: No check has passed since it opened." in line for line in lines)
     assert lines[-1] == "Next:   churnwatch check"
 
@@ -102,7 +103,7 @@ def test_users_text_stays_text_on_a_terminal(team, capsys, monkeypatch):
     terminal.history(history(team.programme), team.config.zone)
     out = re.sub(r"\x1b\[[\d;]*m", "", printed(capsys))
     assert "\x1b" not in out
-    assert out.endswith("Opened incident 1 (manual): [red]x :smile: \\x1b[2J Contact is open (by [/b])\n")
+    assert out.endswith("Opened incident 1. Paused by hand: [red]x :smile: \\x1b[2J Contact is open (by [/b])\n")
     assert 'Next:   churnwatch resume 1 --by NAME --cause "..." --fix "..."\n' in out
 
 

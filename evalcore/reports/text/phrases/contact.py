@@ -10,7 +10,7 @@ BARS = {
     Bar.SHARED_HOLDOUT: "held out by a programme in contact.shares_with",
 }
 PHRASES = {
-    "gate.incident": "Incident {incident} ({rule}) is open: {summary}",
+    "gate.incident": "Incident {incident} is open: {summary}",
     "paused_by": "{by} paused contact by hand: {reason}",
     "gate.newer_batch": "The current batch is that of {batch_date}, yet {newest} has been checked. "
     "Look at the clock and `timezone`.",
