@@ -81,7 +81,7 @@ def _evaluate(programme: Programme, now: datetime) -> Summary:
     missed = catch_up(programme, now)
     now = context.now()
     batch_date = programme.schedule.current(now)
-    checked = any(check.batch_date == batch_date for check in programme.history().live_checks)
+    checked = any(check.batch_date >= batch_date for check in programme.history().live_checks)
     if not checked and programme.schedule.day_of(now) > batch_date:  # the day itself is left to `sunday_check`
         try:
             check_this_week(programme, now)

@@ -9,6 +9,7 @@ from dataclasses import replace
 from datetime import date, datetime, timedelta
 
 from evalcore.config.schema import Config
+from evalcore.config.scores import threshold_mistake
 from evalcore.errors import Refused, UsageError
 from evalcore.jobs.arguments import require_words
 from evalcore.jobs.commit import conclude
@@ -167,8 +168,9 @@ def plan_approval(
     version = spelling(version)  # as in the batches, where 2.0 is 2
     require_words(by=by, version=version)
     _require_note(note)
-    if threshold is not None and not 0 <= threshold <= 1:
-        raise UsageError(f"--threshold {threshold:g}: give a score from 0 to 1.")
+    remedy = None if threshold is None else threshold_mistake(threshold, config.batches.score_is)
+    if remedy:
+        raise UsageError(f"--threshold {threshold:g}: {remedy}")
 
     def decide(history: History) -> list[Entry]:
         if config.batches.model_version is None and version not in (UNVERSIONED, approved_version(history)):

@@ -105,8 +105,8 @@ DIFFERENT_RANKING = FindingKind(
 UNSTEADY_SCORES = FindingKind(
     code="unsteady_scores",
     action="review",
-    meaning="Since a pin, the ranking changes far more from week to week than it did before",
-    says=f"{_CORRELATE}, against {{usual:.2f}} in earlier weeks. They may be joined to the wrong customers.",
+    meaning="Since a pin, the ranking changes far more from batch to batch than it did before",
+    says=f"{_CORRELATE}, against {{usual:.2f}} in earlier batches. They may be joined to the wrong customers.",
 )
 _WRONG_RANKING = (REVERSED_SCORES.code, MISJOINED_SCORES.code, DIFFERENT_RANKING.code)
 

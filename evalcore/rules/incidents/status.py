@@ -161,6 +161,9 @@ def _step_while_closed(reasons: Sequence[Fact], present: Present) -> NextStep:
     batch_date, codes = schedule.current(present.now), {reason.code for reason in reasons}
     if "gate.newer_batch" in codes:
         return NextStep(fact("advice.clock"), STATUS)
+    for reason in reasons:
+        if reason.code == "gate.schedule_changed":
+            return NextStep(fact("advice.new_schedule", next_batch=reason.values["next_batch"]), STATUS)
     if "gate.cannot_pay" in codes:
         return NextStep(fact("advice.costs"), STATUS)
     spent = batch_date in history.released or "gate.sent_before_restore" in codes

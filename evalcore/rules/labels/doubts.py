@@ -94,7 +94,7 @@ class JoinedWindow:
         events = self.window.events
         rows, matched = self.index.rows_of(events.keys[~events.suspended])
         days_in = (events.at[~events.suspended][matched] - self.window.start) / _DAY
-        return feed_rate.count_events(np.nan_to_num(self.batch.scores), rows, days_in, self.window.days)
+        return feed_rate.count_events(self.batch.filled_scores, rows, days_in, self.window.days)
 
 
 def later_check(window: Window, history: History) -> Check | None:
@@ -184,12 +184,16 @@ ID_FORM = Detector(
 )
 
 
+_MOST_ROWS = 0.7
+
+
 def _every_row(joined: JoinedWindow) -> Values | None:
-    if not joined.events_are_churn or joined.matched < ENOUGH:
+    chances = joined.batch.chances
+    if chances is None or not joined.events_are_churn or joined.matched < ENOUGH:
         return None
     share = joined.matched / joined.rows
-    scored = float(joined.batch.scores[~joined.outcomes.excluded].mean())
-    if share < max(0.7, scored + 0.25):
+    scored = float(chances[~joined.outcomes.excluded].mean())
+    if share < max(_MOST_ROWS, scored + 0.25):
         return None
     return {"share": share, "scored": scored}
 
@@ -199,6 +203,23 @@ EVERY_ROW = Detector(
     "{share:.0%} of the batch churned where the scores expect {scored:.0%}, so if the label feed also holds renewals "
     "or other rows, keep only the cancellations with labels.where",
     _every_row,
+    lasting=True,
+)
+
+
+def _most_rows(joined: JoinedWindow) -> Values | None:
+    """As `_every_row`, for ranks, which expect no rate of churn."""
+    if joined.batch.score_is != "rank" or not joined.events_are_churn or joined.matched < ENOUGH:
+        return None
+    share = joined.matched / joined.rows
+    return {"share": share} if share >= _MOST_ROWS else None
+
+
+MOST_ROWS = Detector(
+    "labels.most_rows",
+    "{share:.0%} of the batch churned, so if the label feed also holds renewals or other rows, keep only the "
+    "cancellations with labels.where",
+    _most_rows,
     lasting=True,
 )
 
@@ -278,12 +299,19 @@ UTC_TIMES = Detector(
 )
 
 
+_ASSUMED_EVENTS = 0.05  # the share of customers with an event, until the scores or trusted windows tell
+
+
 def _no_match(joined: JoinedWindow) -> Values | None:
     window = joined.window
     if joined.matched or window.days != joined.config.labels.horizon_days:
         return None
-    scored = float(joined.batch.scores[~joined.outcomes.excluded].sum())
-    expected = scored if joined.events_are_churn else joined.rows - scored
+    chances = joined.batch.chances
+    if chances is None:
+        expected = joined.usually_matched or _ASSUMED_EVENTS * joined.rows
+    else:
+        scored = float(chances[~joined.outcomes.excluded].sum())
+        expected = scored if joined.events_are_churn else joined.rows - scored
     if expected >= ENOUGH and (len(window.events.at) or window.usual_silence < window.days):
         return {}
     return None
@@ -410,6 +438,7 @@ LABEL_DETECTORS = (
     ID_CASE,
     ID_FORM,
     EVERY_ROW,
+    MOST_ROWS,
     STILL_CUSTOMERS,
     NO_MATCH,
     LATE_START,

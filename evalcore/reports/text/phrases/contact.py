@@ -14,6 +14,8 @@ PHRASES = {
     "paused_by": "{by} paused contact by hand: {reason}",
     "gate.newer_batch": "The current batch is that of {batch_date}, yet {newest} has been checked. "
     "Look at the clock and `timezone`.",
+    "gate.schedule_changed": "The schedule has changed since the batch of {newest}. "
+    "Contact can open again with that of {next_batch}.",
     "gate.sent_before_restore": "The current list went out before the restore, so there is no second one.",
     "gate.unchecked": "The batch of {batch_date} has not been checked, so there is no permit.",
     "gate.no_permit": "The batch of {batch_date} has no permit: it needs a passing check.",

@@ -14,6 +14,7 @@ ADVICE = {
     "advice.check": "Check the batch again. Contact opens if it passes.",
     "advice.rescore": "Have model {version!r} score the batch, and check it again.",
     "advice.next_batch": "Wait for the batch of {next_batch}. This list has gone out, and no check makes a second one.",
+    "advice.new_schedule": "Wait for the batch of {next_batch}, the first of the new schedule.",
     "advice.clock": "Correct this machine's clock, or `timezone` in the config.",
     "advice.costs": "Correct the cost, the save rate or the value in [economics].",
     "advice.manual": "Ask {by}, who paused it. Resume only once their reason is gone.",
