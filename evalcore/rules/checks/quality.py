@@ -17,8 +17,8 @@ from evalcore.rules.findings import FILE_LAYOUT, FindingKind, passed_over
 from evalcore.rules.models.reference import pinned_checks
 from evalcore.rules.records.checks import Action, ColumnProfile, Finding
 
-PIN = "`churnwatch approve VERSION --by NAME --reference DATE`"
-NEW_NORMAL = f"If this is the new normal, pin this batch as the reference with {PIN}."
+# A finding outlives the moment at which a pin is right, so the command is in the open incident's advice.
+NEW_NORMAL = "If this is the new normal, pin this batch as the reference."
 
 _NOISE = 3  # standard errors that a change must clear, beside its limit
 _LEAST_STEP = 0.1  # a smaller change in rows never asks for a review
@@ -281,8 +281,7 @@ SCORE_IS_CONFIDENCE = FindingKind(
     action="pause",
     meaning="No score is under 0.5, as with the confidence in the predicted class",
     says="{column} is never under 0.5, like the confidence in the predicted class, which ranks the safest "
-    "customers first. Export the probability of churn. If this column is that, confirm it by pinning this "
-    f"batch with {PIN}.",
+    "customers first. Export the probability of churn. If this column is that, confirm it by pinning this batch.",
 )
 
 
