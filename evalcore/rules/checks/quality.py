@@ -220,7 +220,7 @@ def _score_faults(subject: Subject, unreadable: int) -> Iterator[Finding]:
     if score.invalid > unreadable:
         variant = None if ranks else "score"
         yield INVALID_VALUES.found(variant, column=score.name, count=score.invalid - unreadable, rows=score.rows)
-    if score.valid > 1:
+    if score.valid > max(1, score.invalid):  # of deciles read as probabilities, only the lowest is valid
         spread = _middle_span if ranks else _spread
         usual = median([spread(column) for column in _scores_on_its_scale(subject) if column.valid] or [0])
         constant = len(score.knots) == 1 if ranks else score.knots[-1] - score.knots[0] < 1e-6
