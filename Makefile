@@ -21,7 +21,8 @@ LOWEST_TESTS = tests/test_notify.py tests/sources/test_layouts.py tests/stats/te
 	tests/flows/test_cli.py::test_the_other_commands_print_one_object \
 	tests/flows/test_cli.py::test_a_mistake_gets_a_remedy_and_no_traceback \
 	tests/store/test_ledger.py::test_text_and_instants_come_back_as_they_went_in \
-	tests/jobs/test_export_model.py::test_the_winner_loads_without_churnwatch_and_scores_a_raw_file \
+	tests/jobs/test_export_model.py::test_the_winner_loads_as_documented_and_scores_a_raw_file \
+	tests/flows/web/test_access.py::test_each_route_admits_its_roles_and_no_wrong_revoked_or_expired_token \
 	tests/jobs/test_deliver.py::test_metrics_follow_the_programme \
 	tests/jobs/test_report.py::test_a_drill_down_is_made_once_and_only_for_a_batch_that_drifted \
 	tests/flows/test_weekly.py::test_a_pause_is_a_successful_run

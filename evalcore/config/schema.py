@@ -33,7 +33,9 @@ from evalcore.rules.schedule import Schedule, Weekday
 class Features(Section):
     numeric: tuple[Name, ...] = Field((), description="Number columns to check and train on.")
     categorical: tuple[Name, ...] = Field((), description="Category columns to check and train on.")
-    calendar: tuple[Name, ...] = Field((), description="Numeric columns to compare with last week, not the reference.")
+    calendar: tuple[Name, ...] = Field(
+        (), description="Numeric columns to compare with the batch before, not the reference."
+    )
     ranges: dict[str, tuple[Number, Number]] = Field({}, description="Valid `[low, high]` by numeric column.")
 
     @property
@@ -49,7 +51,7 @@ class Models(Section):
 
 class Acceptance(Section):
     precision: Share | None = Field(None, description="The floor on list precision. Default: break-even.")
-    recall: Share | None = Field(None, description="The floor on recall. Default: half the reference weeks' recall.")
+    recall: Share | None = Field(None, description="The floor on recall. Default: half the reference batches' recall.")
     roc_auc_margin: Share = Field(0.04, description="The least half-width of the ROC-AUC reference band.")
     calibration: Number = Field(1.3, gt=1, description="Observed / expected may be off by this factor either way.")
     slice_gap: Share = Field(0.05, description="The least gap between predicted and observed that matters in a slice.")
@@ -100,7 +102,9 @@ class Compare(Section):
         ("logistic", "boosting"), min_length=1, description="Model names, or tables with the keys below."
     )
     folds: Count = Field(6, description="Test batches in a comparison.")
-    train_weeks: Count | None = Field(None, description="A rolling window of this many batches. Default: expanding.")
+    train_weeks: Count | None = Field(
+        None, description="Train on this many batches, a week or more apart. Default: all."
+    )
     primary_metric: Literal["average_precision", "roc_auc", "brier", "precision", "gain"] = Field(
         "average_precision", description="The metric that decides the verdict."
     )

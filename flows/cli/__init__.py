@@ -18,7 +18,7 @@ from . import analyses, compare, decisions, effect, reading, sending, serving, s
 from .common import ConfigOption, fail
 
 app = typer.Typer(
-    help="Checks weekly churn scores, measures them when labels mature, and pauses contact when something is wrong.",
+    help="Checks churn scores, measures them when labels mature, and pauses contact when something is wrong.",
     epilog="Exit codes: 0 done or contact open, 1 could not finish, 2 wrong usage or config, 3 contact closed.",
     no_args_is_help=True,
     add_completion=False,
