@@ -68,7 +68,12 @@ def _approve_or_restore(incident: Incident, present: Present) -> Command:
     """Approving a version that was rolled back is never the advice."""
     if incident.version in withdrawn_versions(present.history):
         return Command("check")
-    return Command("approve", (incident.version or "",), asks=("by",))
+    arguments: tuple[str, ...] = (incident.version or "",)
+    checks = [check for check in present.history.live_checks if check.version == incident.version]
+    for finding in checks[-1].findings if checks else ():
+        if finding.message.code == "unapproved_model.scale":  # its ranks need a threshold of their own
+            arguments += ("--threshold", repr(finding.message.values["matching"]))
+    return Command("approve", arguments, asks=("by",))
 
 
 UNAPPROVED_MODEL = Trigger(
