@@ -84,7 +84,11 @@ def test_no_heartbeat_is_spoken_of_where_none_is_set(desk, caplog):
 
 @pytest.mark.parametrize(
     ("renamed", "offered"),
-    [(lambda n, name: f"other{n}x", False), (lambda n, name: f"id_{name}", False), (lambda n, name: f"id_{name}" if n % 2 else name, True)],
+    [
+        (lambda n, name: f"other{n}x", False),
+        (lambda n, name: f"id_{name}", False),
+        (lambda n, name: f"id_{name}" if n % 2 else name, True),
+    ],
     ids=["other ids", "all in another form", "half in another form"],
 )
 def test_accepting_the_labels_is_offered_only_if_some_id_matches(desk, renamed, offered):

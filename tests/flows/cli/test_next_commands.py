@@ -288,7 +288,9 @@ def mended_under_an_override(person):
     person.at(0, hour=7).run("churnwatch override 1 --by NAME --reason Fine")
     desk.check(0, batch(0), hour=8)
     (opened,) = person.at(0).situation.incidents
-    assert opened.advice.code == "advice.resume_later" and say(opened.next_command) in text_in(person.page("incident-1.html"))
+    assert opened.advice.code == "advice.resume_later" and say(opened.next_command) in text_in(
+        person.page("incident-1.html")
+    )
     person.run(say(opened.next_command))
     waits_for_the_next_batch(person, 1)
 
@@ -305,7 +307,9 @@ def test_the_next_command_works(state, request):
 
 @pytest.mark.parametrize(("features", "command"), [(["x"], "compare"), ([], "threshold")])
 def test_with_no_model_to_return_to_an_analysis_is_offered_that_can_run(person, features, command):
-    desk = person.desk.set(features={"numeric": features}, compare={"challengers": ["logistic"], "folds": 1, "resamples": 100})
+    desk = person.desk.set(
+        features={"numeric": features}, compare={"challengers": ["logistic"], "folds": 1, "resamples": 100}
+    )
     desk.set(acceptance={"precision": 0.5}).backfill(weekly([0.3] * 7, x=batch(0, 2000, x=normal())["x"]))
     person.at(11).run("churnwatch evaluate")
     person.follow(command)
@@ -329,7 +333,9 @@ def test_every_command_in_the_runbook_and_in_a_sentence_works(after_failure):
     entries = re.findall(r"<li id=.*?</div></li>", runbook, re.DOTALL)
     assert len(entries) == len(TRIGGERS) and all("<pre>" in entry for entry in entries)
     assert not INTERNAL_NAME.findall(text_in(runbook))
-    lines = {text_in(quoted) for quoted in re.findall(r"<(?:pre|code)>churnwatch .*?</(?:pre|code)>", runbook, re.DOTALL)}
+    lines = {
+        text_in(quoted) for quoted in re.findall(r"<(?:pre|code)>churnwatch .*?</(?:pre|code)>", runbook, re.DOTALL)
+    }
     for template in (finding_sentences() | trigger_sentences() | contact.PHRASES | rules.PHRASES).values():
         lines.update(commands_in(template))
     assert len(lines) > 8
