@@ -220,28 +220,30 @@ def _find(config: Config, candidates: list[_Candidate]) -> Store | None:
                 candidate = _candidate(store, connection)
         if not candidate.owners:
             continue
-        standing = _standing(config, candidate)
+        owner = candidate.owners[-1]
+        asker = identity.owner_for(config, owner.store_id, owner.subfolder)
+        standing = _standing(config, asker, candidate)
         if standing is Standing.STRANGER:
             continue
         require_readable(candidate.format)
         if candidate.format != schema.REVISION:
             with store.writing() as connection:
                 migrate(connection)
-        return _opened(config, store, candidate.owners[-1], standing)
+        return _opened(config, store, standing, owner=owner, asker=asker)
     return None
 
 
-def _standing(config: Config, candidate: _Candidate) -> Standing:
+def _standing(config: Config, asker: Owner, candidate: _Candidate) -> Standing:
     def read_policies() -> list[identity.Policy]:
         require_readable(candidate.format)
         with candidate.store.read() as ledger:
             return [change.policy for change in ledger.journal().entries(PolicyChange)]
 
     in_state_dir = _in_state_dir(candidate.store, candidate.owners[-1])
-    return identity.standing_of(config, candidate.owners, in_state_dir=in_state_dir, read_policies=read_policies)
+    return identity.standing_of(config, asker, candidate.owners, in_state_dir=in_state_dir, read_policies=read_policies)
 
 
-def _opened(config: Config, store: Store, owner: Owner, standing: Standing) -> Store:
+def _opened(config: Config, store: Store, standing: Standing, *, owner: Owner, asker: Owner) -> Store:
     if standing is Standing.SENDER:
         reason = (
             f"{config.file} is a copy of the config of programme {owner.name!r}, and may only read its store. Use "
@@ -258,10 +260,9 @@ def _opened(config: Config, store: Store, owner: Owner, standing: Standing) -> S
         return replace(store, owner=owner, what_if_because=reason)
     if standing is Standing.WORKER:
         return replace(store, owner=owner)
-    current = identity.owner_for(config, owner.store_id, owner.subfolder)
-    newly_named = current.named and not owner.named
-    moved_or_edited = not owner.named and replace(current, host=owner.host) != owner
-    store = replace(store, owner=current, owner_changed=moved_or_edited)
+    newly_named = asker.named and not owner.named
+    moved_or_edited = not owner.named and replace(asker, host=owner.host) != owner
+    store = replace(store, owner=asker, owner_changed=moved_or_edited)
     if newly_named:
         # Recorded at once, so that copies can use the name. A role that cannot write leaves it to the next run.
         with suppress(StoreError), store.write():

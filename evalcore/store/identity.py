@@ -85,15 +85,19 @@ def record_owner(connection: sa.Connection, owner: Owner) -> None:
 
 
 def standing_of(
-    config: Config, owners: Sequence[Owner], *, in_state_dir: bool, read_policies: Callable[[], Sequence[Policy]]
+    config: Config,
+    asker: Owner,
+    owners: Sequence[Owner],
+    *,
+    in_state_dir: bool,
+    read_policies: Callable[[], Sequence[Policy]],
 ) -> Standing:
-    """What this config is to the store that has had these owners.
+    """What this config is to the store that has had these owners. `asker` is its `owner_for` that store.
 
     `in_state_dir` says that the store's ledger or files lie in this config's state_dir. `read_policies` gives the
     policies that the programme has run under, and is called only when nothing else settles the matter.
     """
     owner = owners[-1]
-    asker = owner_for(config, owner.store_id, owner.subfolder)
     if owner.named and asker.named:
         if asker.name == owner.name:
             return Standing.OWNER
