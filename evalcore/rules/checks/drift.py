@@ -6,7 +6,7 @@ from evalcore.config.schema import Drift
 from evalcore.rules.checks.profiles import history_of
 from evalcore.rules.checks.subject import BatchCheck, Subject
 from evalcore.rules.findings import FindingKind
-from evalcore.rules.records.checks import ColumnProfile, Finding
+from evalcore.rules.records.checks import Action, ColumnProfile, Finding
 from evalcore.rules.records.facts import left_out
 
 _NAMES_SHOWN = 5
@@ -36,7 +36,10 @@ NEW_CATEGORY = FindingKind(
     rule="drift",
     meaning="A category that the usual batches lack. A note, if it is rare",
     says="{column} has new values in {count:,} of {rows:,} rows: {labels!r}. {more}",
-    variants={"at_least": "{column} has new values in at least {count:,} of {rows:,} rows: {labels!r}. {more}"},
+    variants={
+        "at_least": "{column} has new values in at least {count:,} of {rows:,} rows: {labels!r}. {more}",
+        "private": "{column} has new values in at least {count:,} of {rows:,} rows. Only the sender may see them.",
+    },
 )
 
 
@@ -58,7 +61,8 @@ def _new_categories(subject: Subject) -> Iterator[Finding]:
         usual = [week for week in history_of(column.name, subject.usual) if week.labels]
         new = _new_labels(column, usual) if usual else {}
         if new:
-            yield _new_category(column, new, subject.config.drift)
+            private = column.name in subject.config.contact.columns
+            yield _new_category(column, new, subject.config.drift, private=private)
 
 
 def _new_labels(column: ColumnProfile, usual: Sequence[ColumnProfile]) -> dict[str, int]:
@@ -69,13 +73,16 @@ def _new_labels(column: ColumnProfile, usual: Sequence[ColumnProfile]) -> dict[s
     return {label: count for label, count in counts if label not in known and count / column.rows > unseen_up_to}
 
 
-def _new_category(column: ColumnProfile, new: dict[str, int], limits: Drift) -> Finding:
+def _new_category(column: ColumnProfile, new: dict[str, int], limits: Drift, *, private: bool) -> Finding:
     count = sum(new.values())
     matters = count > limits.new_category_share * column.rows and column.rows >= limits.min_rows
+    action: Action = "review" if matters else "note"
+    if private:
+        return NEW_CATEGORY.found("private", column=column.name, action=action, count=count, rows=column.rows)
     return NEW_CATEGORY.found(
         "at_least" if sum(column.counts) < column.valid else None,
         column=column.name,
-        action="review" if matters else "note",
+        action=action,
         count=count,
         rows=column.rows,
         labels=tuple(label[:40] for label in list(new)[:_NAMES_SHOWN]),

@@ -11,6 +11,8 @@ from evalcore.flows.web.server import Console as Server
 from evalcore.errors import UsageError
 from evalcore.jobs.admin.tokens import list_tokens, revoke_token
 from evalcore.jobs.contact import decisions
+from evalcore.jobs.contact.restored import restored
+from evalcore.reports.text.sentences import say
 from evalcore.store.database import claim_store, create_store
 from tests.support.console import Console, bearer, hidden_fields
 from tests.support.desk import Desk, steady, weekly
@@ -197,6 +199,20 @@ def test_a_token_is_stored_as_a_digest_under_a_name_that_only_one_valid_token_ha
     assert first[3:] not in stored + str(refusal.value) and second[3:] not in stored
 
 
+def test_a_restore_brings_back_no_revoked_token_and_its_later_steps_keep_the_new_ones(console, caplog):
+    desk, token = console.desk, console.token("gone", "operator")
+    browser, ledger = console.browser(token), desk.folder / "state/ledger.sqlite"
+    backup = ledger.read_bytes()
+    revoke(console, "gone")
+    ledger.write_bytes(backup)
+    restored(desk.programme, console.now, by="bo")
+    assert console.client.get("/api/status", headers=bearer(token)).status_code == browser.get("/").status_code == 401
+    assert "revoked now: gone" in caplog.text
+    new = console.token("ana", "operator")
+    restored(desk.programme, console.now, by="bo", waiver="Nothing was sent")
+    assert console.client.get("/api/status", headers=bearer(new)).status_code == 200
+
+
 def test_a_token_opens_only_its_own_programme_and_the_overview_shows_only_those(
     tmp_path, no_pages, no_charts, database
 ):
@@ -234,3 +250,12 @@ def test_a_token_that_a_copied_store_also_has_opens_neither(console, tmp_path_fa
 def test_an_allowed_host_that_no_request_could_match_is_refused_at_the_start(name):
     with pytest.raises(UsageError, match="--allow-host"):
         Server([], host="127.0.0.1", port=0, allowed_hosts=[name])
+
+
+def test_a_contact_column_that_is_also_a_feature_is_quoted_in_no_finding(desk, no_charts):
+    desk.set(features={"categorical": ["email"]}, contact={"columns": ["email"]})
+    for week in range(2):
+        desk.check(week, steady(week, rows=250).assign(email=[f"{week}.{n}@mail.test" for n in range(250)]))
+    check = desk.programme.history().checks[-1]
+    (finding,) = (finding for finding in check.findings if finding.code == "new_category")
+    assert "250 of 250" in say(finding.message) and "@mail.test" not in repr(check)
