@@ -9,6 +9,7 @@ from evalcore.rules.batch import Batch
 from evalcore.rules.checks.profiles import count_upto
 from evalcore.rules.checks.subject import Subject
 from evalcore.rules.models.record import judged_batches
+from evalcore.rules.scorecards.trial import rounded_down
 
 _FACTOR = 2  # by which the share of customers at or above the threshold may change with the version
 _NOISE = 3  # standard errors that the change must clear as well
@@ -43,8 +44,14 @@ def moved_scale(subject: Subject, approved: str) -> MovedScale | None:
 
 
 def threshold_for(batch: Batch, customers: int) -> float:
-    """The highest threshold that so many of the batch's customers reach. The batch has a valid score."""
+    """The threshold with the fewest digits that the batch's best `customers` reach, and only they and their ties.
+
+    The batch must have a valid score.
+    """
     scores = np.sort(batch.scores[batch.valid_scores])
     if not customers:
         return float(np.nextafter(scores[-1], np.inf))
-    return float(scores[-min(customers, len(scores))])
+    lowest = float(scores[-min(customers, len(scores))])
+    next_below = scores[scores < lowest].max(initial=-np.inf)
+    roundings = (rounded_down(lowest, digits) for digits in range(1, 18))
+    return next(threshold for threshold in roundings if threshold > next_below)

@@ -124,7 +124,7 @@ class Trial:
         if len(thresholds) > _MOST_THRESHOLDS:
             spaced = np.quantile(scores, np.arange(_MOST_THRESHOLDS) / _MOST_THRESHOLDS, method="lower").tolist()
             for digits in range(2, 18):
-                thresholds = sorted({_rounded_down(score, digits) for score in spaced})
+                thresholds = sorted({rounded_down(score, digits) for score in spaced})
                 if len(thresholds) >= _MOST_THRESHOLDS / 4:
                     break
         if self.policy.thresholds:
@@ -235,7 +235,7 @@ class Trial:
         scores = self._listed_scores(lists)
         lowest = float(scores.min()) if len(scores) else self._top_threshold()
         for digits in range(1, 18):
-            threshold = _rounded_down(lowest, digits)
+            threshold = rounded_down(lowest, digits)
             if threshold >= (lists.threshold or 0):  # it keeps all who were listed, and adds nobody
                 return replace(lists, threshold=threshold)
             if self.lists(threshold).same_as(lists):
@@ -261,7 +261,7 @@ def _within_reach(batch: Batch, policy: ListPolicy, *, depth: int) -> Ints:
     return np.sort(kept)
 
 
-def _rounded_down(score: float, digits: int) -> float:
+def rounded_down(score: float, digits: int) -> float:
     """To that many significant digits."""
     return float(Context(prec=digits, rounding=ROUND_FLOOR).plus(Decimal(repr(score))))
 
