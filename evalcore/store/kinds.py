@@ -14,6 +14,7 @@ JOURNAL: dict[str, type[journal.Entry]] = {
     "deployment_hold/1": journal.DeploymentHold,
     "incident/1": journal.Incident,
     "override/1": journal.Override,
+    "payoff/1": journal.Payoff,
     "policy_change/1": journal.PolicyChange,
     "pruning/1": journal.Pruning,
     "recovery/1": journal.Recovery,

@@ -160,6 +160,14 @@ class ContactAudit(Entry):
 
 
 @dataclass(frozen=True)
+class Payoff(Entry):
+    """Whether contact pays once its customers are followed past the label window, as an evaluation found it."""
+
+    loses: bool
+    account: Fact
+
+
+@dataclass(frozen=True)
 class Screening(Entry):
     """How a check or an evaluation found the exclusions. A count is None where it was not taken."""
 
