@@ -8,6 +8,7 @@ from evalcore.reports.text import thresholds, verdicts
 from evalcore.reports.text.sentences import say
 from evalcore.reports.text.verdicts import Headline
 from evalcore.reports.text.words import counts, estimated, number
+from evalcore.rules.triggers.catalogue import BY_CODE
 
 from .terminal_screen import Screen
 
@@ -45,5 +46,5 @@ def replay(reported: Reported[Replay]) -> None:
     screen = Screen()
     screen.headline(Headline("plain", say(reported.result.summary)))
     for event in reported.result.events:
-        screen.item(f"  {event.day}  {event.kind:<9}", f"{event.rule}: {say(event.message)}")
+        screen.item(f"  {event.day}  {event.kind:<9}", f"{BY_CODE[event.rule].title}. {say(event.message)}")
     screen.report(reported.report)

@@ -49,6 +49,7 @@ def of_shown(shown: Shown) -> Document:
         "mature": card is not None,
         "labels_due": shown.labels_due,
         "first_days": shown.early,
+        "later_check": _of_check(shown.later) if shown.later else None,
         "report": shown.report,
     }
     if card is None or shown.curves is None:

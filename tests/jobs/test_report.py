@@ -128,7 +128,7 @@ def test_report_rebuilds_deleted_and_damaged_pages_from_the_store_alone(team):
     with_drift(team)
     assert report(team.programme, team.at()) == str(folder_of(team) / "index.html")
     folder = folder_of(team)
-    (drilldown,) = folder.glob("drift-*")
+    (drilldown,) = folder.glob("evidently-*")
     before = {name: (folder / name).read_text() for name in (FIRST, "batch-2026-01-11.html", "batch-2026-02-15.html")}
     shutil.rmtree(team.folder / "data")
     (folder / FIRST).write_text(before[FIRST].replace("currentColor", "white"))
@@ -146,8 +146,8 @@ def test_report_rebuilds_deleted_and_damaged_pages_from_the_store_alone(team):
 
 def test_a_drill_down_is_made_once_and_only_for_a_batch_that_drifted(team):
     with_drift(team)
-    assert render(team, work=render_drilldowns) == {"drift-2026-02-15-7.html", "batch-2026-02-15.html"}
-    assert "in Evidently" in text_of(team, "batch-2026-02-15.html")
+    assert render(team, work=render_drilldowns) == {"evidently-2026-02-15-7.html", "drift-2026-02-15-7.html"}
+    assert "in Evidently" in text_of(team, "drift-2026-02-15-7.html")
     assert render(team, work=render_drilldowns) == set()
 
 
@@ -155,7 +155,7 @@ def test_a_run_drills_into_the_three_newest_drifted_batches_and_report_into_all(
     desk.set(features={"numeric": ["x"]}).backfill([customers(week, x=normal(week >= 4)) for week in range(8)])
 
     def drilled():
-        return sorted(path.name[6:16] for path in (desk.folder / "state/reports").glob("drift-*"))
+        return sorted(path.name[10:20] for path in (desk.folder / "state/reports").glob("evidently-*"))
 
     render_drilldowns(desk.programme, desk.at(12))
     assert drilled() == [str(sunday(week)) for week in (5, 6, 7)]
@@ -168,7 +168,7 @@ def test_a_failed_drill_down_leaves_the_other_pages_whole_and_unlinked(team, mon
     monkeypatch.setitem(sys.modules, "evidently", None)
     report(team.programme, team.at())
     assert "The drill-down of 2026-02-15 could not be made" in caplog.text
-    assert "Evidently" not in text_of(team, "batch-2026-02-15.html")
+    assert "Evidently" not in text_of(team, "drift-2026-02-15-7.html")
     assert_sound(folder_of(team))
     assert team.gate().open
 
@@ -192,7 +192,8 @@ def test_pruning_keeps_the_scorecard_and_drops_the_samples_and_the_drill_down(te
     render(team, work=render_drilldowns)
     assert "•••" not in text_of(team, FIRST)
     assert "Confusion matrix" in text_of(team, FIRST) and "have been pruned" in text_of(team, FIRST)
-    assert not list(folder_of(team).glob("drift-*"))
+    assert not list(folder_of(team).glob("evidently-*"))
+    assert "It has moved up" in text_of(team, "drift-2026-02-15-7.html")
 
 
 def test_an_override_leaves_every_page_when_it_expires(team):

@@ -40,7 +40,7 @@ def text_of(team, name):
 
 
 def own_pages(folder):
-    return [path for path in sorted(folder.glob("*.html")) if not path.name.startswith("drift-")]
+    return [path for path in sorted(folder.glob("*.html")) if not path.name.startswith("evidently-")]
 
 
 def assert_sound(folder):
@@ -52,6 +52,7 @@ def assert_sound(folder):
         assert not re.findall(r"\b(?:nan|NaN|None(?! has)|inf|null)\b", page.text), name
         for link in page.links:
             target, _, anchor = link.partition("#")
+            target = target or name
             assert (folder / target).is_file(), (name, link)
             assert not anchor or anchor in pages[target].ids, (name, link)
 

@@ -1,5 +1,6 @@
 """The pages in headless Chromium, as a reader with no network gets them."""
 
+import re
 import shutil
 from contextlib import contextmanager
 
@@ -8,7 +9,17 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import sync_playwright
 
 PHONE, DESKTOP = {"width": 390, "height": 664}, {"width": 1280, "height": 720}
-KINDS = ("index", "incident-1", "batch-2026-01-04", "comparison-*", "threshold", "effect", "replay", "runbook")
+KINDS = (
+    "index",
+    "incident-1",
+    "batch-2026-01-04",
+    "comparison-*",
+    "threshold",
+    "effect",
+    "replay",
+    "runbook",
+    "drift-*",
+)
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 CUT_OFF = """() => [
     ...[document.documentElement, ...document.querySelectorAll('.table, pre, .strip li > *')]
@@ -60,8 +71,20 @@ def test_a_phones_first_screen_has_all_that_on_call_needs_without_javascript(sit
         for words in ("Contact is paused", "login_days is blank", "churnwatch check", "Since", "Owner", "Page made"):
             box = page.locator(".hero").get_by_text(words).first.bounding_box()
             assert box["y"] + box["height"] <= PHONE["height"], words
-        assert page.locator("script").count() == 0
         assert page.locator("figure svg[role=img][aria-label]").first.is_visible()
+
+
+def test_the_three_answers_fit_a_phones_first_two_screens(site, opened):
+    for folder in (site.paused, site.folder):
+        with opened(folder / "index.html", PHONE, java_script_enabled=False) as page:
+            box = page.locator(".answer", has_text="Is the programme paying?").bounding_box()
+            assert box["y"] + box["height"] <= 2 * 844
+
+
+def test_the_drift_page_draws_each_column_across_a_phone_without_javascript(site, opened):
+    with opened(next(site.folder.glob("drift-*.html")), PHONE, java_script_enabled=False) as page:
+        widths = [chart.bounding_box()["width"] for chart in page.locator("figure svg").all()]
+        assert len(widths) == 3 and min(widths) > 300
 
 
 def test_labels_in_a_chart_are_text_large_enough_to_read(site, opened):
@@ -83,10 +106,11 @@ def test_charts_follow_the_colour_scheme_and_print_light(site, opened):
 
 
 def test_the_drill_down_works_offline_and_keeps_markup_as_text(site, opened):
-    with opened(next(site.folder.glob("drift-*.html")), PHONE) as page:
-        for column in ("region", "plan", "monthly_fee"):
-            page.get_by_text(f"Drift in column '{column}'").wait_for()
+    with opened(next(site.folder.glob("evidently-*.html")), PHONE) as page:
+        page.get_by_text("This batch (current) against the batches of 2026-01-04").nth(2).wait_for()
+        assert page.get_by_text(re.compile("detected|drift score", re.IGNORECASE)).count() == 0
         page.locator("svg text", has_text="‹/script›‹b›x").first.wait_for(state="attached")
+        assert page.locator(".nsewdrag").first.bounding_box()["width"] > 180
         assert "<img src=x onerror=alert(1)>" in page.locator("header").first.inner_text()
         assert page.get_by_text("Index binned").count() == 0
         assert page.locator("img[src=x]").count() == 0

@@ -102,7 +102,7 @@ def test_no_churner_an_empty_list_and_a_slice_of_two_are_undefined_with_their_re
     [
         ({"model_version": "v2"}, "Score distribution", "the model"),
         ({"listed": "yes"}, "List size", "the data"),
-        ({"score": lambda frame: 1 - frame["score"]}, "Scores against the week before", "the data"),
+        ({"score": lambda frame: 1 - frame["score"]}, "Scores against the batch before", "the data"),
     ],
 )
 def test_an_incident_opens_with_the_chart_of_its_trigger(team, change, chart, cause):

@@ -26,6 +26,13 @@ def test_the_index_and_the_incident_give_the_state_in_the_configs_zone(site):
         assert "Page made Sun 2026-03-29 07:00 Asia/Shanghai time" in said
 
 
+def test_the_index_gives_one_precision_and_no_rules_code(site):
+    said = text(site.folder, "index.html")
+    assert len(re.findall(r"[Pp]recision[^.]* is \d\.\d\d", said.partition("Every batch")[0])) == 1
+    for name in ("index.html", "replay.html", "drift-*.html"):
+        assert [code for code in BY_CODE if "_" in code and code in text(site.folder, name)] == []
+
+
 def test_no_other_page_claims_to_know_todays_state(site):
     for path in own_pages(site.folder):
         claims = bool(re.search("Contact is (open|paused|closed)", Page(path).text))
@@ -83,10 +90,10 @@ def test_a_waiting_batch_marks_its_estimate_and_its_early_figure(site):
 
 def test_columns_stand_in_order_of_concern(site):
     table = text(site.paused, "batch-2026-03-29.html").partition("Columns, by concern")[2]
-    assert re.findall(r"(\w+) (Fault|Moved|Steady)", table)[0] == ("login_days", "Fault")
+    assert re.findall(r"(\w+) (Failing|Needs a look|Fine)", table)[0] == ("login_days", "Failing")
     table = text(site.folder, "batch-2026-03-29.html").partition("Columns, by concern")[2]
-    concerns = [concern for _, concern in re.findall(r"(\w+) (Fault|Moved|Steady)", table)]
-    assert concerns == ["Moved"] * 3 + ["Steady"] * 6
+    concerns = [concern for _, concern in re.findall(r"(\w+) (Failing|Needs a look|Fine)", table)]
+    assert concerns == ["Needs a look"] * 3 + ["Fine"] * 6
 
 
 def test_no_page_holds_a_customer_id(site):

@@ -5,12 +5,15 @@ import logging
 from datetime import datetime
 from functools import partial
 
+from evalcore.config.schema import Drift
 from evalcore.errors import ChurnwatchError, quotable
 from evalcore.jobs.commit import page_address
 from evalcore.jobs.programme import Programme
-from evalcore.jobs.publish.report_pages import Page, Site
+from evalcore.jobs.publish.report_pages import Page, Site, drifted_checks, load_profiles
 from evalcore.reports.pages import drilldown, names
+from evalcore.reports.pages.drift import moved_columns, movement_of
 from evalcore.reports.pages.rendering import Drawings, Frame, fingerprint, render, same_content
+from evalcore.rules.checks.grounds import grounds_of
 from evalcore.rules.records.checks import Check
 from evalcore.rules.records.history import CheckHistory
 from evalcore.rules.records.journal import PolicyChange
@@ -43,11 +46,13 @@ def render_pages(programme: Programme, now: datetime, *, afresh: bool = False) -
         folder = _Folder(programme.store.files)
         renewal = _Renewal(folder, frame, now, afresh=afresh)
 
-        drilldowns = {name: check for name, check in _drifted(site.history).items() if name in folder.names}
+        explorable = _explorable(site.history, programme.config.drift)
+        drilldowns = {name: check for name, check in explorable.items() if name in folder.names}
         if afresh:
             drilldowns = {name: check for name, check in drilldowns.items() if drilldown.is_whole(folder.read(name))}
         renewals = [partial(renewal.head_drilldown, name, check) for name, check in drilldowns.items()]
-        renewals += [partial(renewal.renew, page) for page in site.pages(drilldowns)]
+        pages = {page.name: page for page in site.pages(drilldowns)}
+        renewals += [partial(renewal.renew, page) for page in pages.values()]
         failures = []
         for renew in renewals:
             try:
@@ -57,7 +62,7 @@ def render_pages(programme: Programme, now: datetime, *, afresh: bool = False) -
 
         renewal.finish()
         for name in sorted(folder.names):
-            if names.is_drilldown(name) and name not in drilldowns:
+            if names.is_of_a_check(name) and name not in drilldowns and name not in pages:
                 folder.delete(name)
         if failures:
             raise failures[0]
@@ -87,11 +92,11 @@ def render_drilldowns(programme: Programme, now: datetime, newest: int | None = 
             history = ledger.checks()
         frame = Frame(programme.schedule.zone, tuple(history.overrides(now)))
         folder = _Folder(files)
-        wanted = list(reversed(_drifted(history).items()))[:newest]
+        wanted = list(reversed(_explorable(history, programme.config.drift).items()))[:newest]
         missing = {name: check for name, check in wanted if name not in folder.names}
         for name, check in missing.items():
             try:
-                folder.write(name, drilldown.headed(check, frame, _evidently_page(files, check, history), now))
+                folder.write(name, drilldown.headed(check, frame, _evidently_page(programme, check, history), now))
             except Exception as error:
                 failures.append(f"The drill-down of {check.batch_date} could not be made: {quotable(error)}")
     if len(failures) < len(missing):
@@ -100,22 +105,33 @@ def render_drilldowns(programme: Programme, now: datetime, newest: int | None = 
         raise ChurnwatchError(failures[0])
 
 
-def _evidently_page(files: Files, check: Check, history: CheckHistory) -> str:
-    columns = drilldown.moved_columns(check)
-    days = (check.batch_date, *drilldown.compared_with(check, history))
-    current, *earlier = [thaw_batch(files, history.batches[day].data_digest, columns, head=True) for day in days]
-    return drilldown.evidently_page(check, current, earlier)
-
-
-def _drifted(history: CheckHistory) -> dict[str, Check]:
-    """The batches that should have a drill-down, by its name."""
-    return {
-        names.drilldown_page(check.batch_date, check.id): check
-        for check in history.batches.values()
-        if check.batch_date >= history.pruned_before
-        and drilldown.moved_columns(check)
-        and drilldown.compared_with(check, history)
+def _evidently_page(programme: Programme, check: Check, history: CheckHistory) -> str:
+    """Each column is shown against those of its own check's batches that still have their rows."""
+    grounds = grounds_of(check, history, programme.config.drift)
+    profiles = load_profiles(programme.store, grounds)
+    against: dict[str, list[Check]] = {}
+    for drift in moved_columns(check):
+        left_out = movement_of(drift, check, profiles).left_out
+        kept = drilldown.with_rows(drift, check, grounds, history)
+        if kept and len(against) < drilldown.COLUMNS:
+            against[drift.column] = [other for other in kept if other.batch_date not in left_out] or kept
+    digests = {check.data_digest, *(other.data_digest for others in against.values() for other in others)}
+    batches = {digest: thaw_batch(programme.store.files, digest, list(against), head=True) for digest in digests}
+    earlier = {
+        column: {other.batch_date: batches[other.data_digest] for other in others} for column, others in against.items()
     }
+    return drilldown.evidently_page(check, batches[check.data_digest], earlier)
+
+
+def _explorable(history: CheckHistory, limits: Drift) -> dict[str, Check]:
+    """The checks that should have a drill-down, by its name."""
+    checks = {}
+    for check in drifted_checks(history):
+        if check.batch_date >= history.pruned_before:
+            grounds = grounds_of(check, history, limits)
+            if any(drilldown.with_rows(drift, check, grounds, history) for drift in moved_columns(check)):
+                checks[names.drilldown_page(check.batch_date, check.id)] = check
+    return checks
 
 
 class _Folder:

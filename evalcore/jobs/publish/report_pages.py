@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import date, datetime
 from functools import cached_property, partial
 from typing import Any
 
@@ -10,18 +10,22 @@ from evalcore.jobs.programme import Programme
 from evalcore.reports.charts.batch_charts import Profiles
 from evalcore.reports.pages import analyses, names
 from evalcore.reports.pages.analysis_view import AnalysisView
-from evalcore.reports.pages.batch import BatchView, Matured, Standing, batch_view
+from evalcore.reports.pages.batch import BatchView, Matured, Standing, batch_view, later_check
 from evalcore.reports.pages.comparison import comparison_view
+from evalcore.reports.pages.drift import DriftView, drift_view, moved_columns
 from evalcore.reports.pages.effect import effect_view
 from evalcore.reports.pages.incident import IncidentView, incident_view
 from evalcore.reports.pages.index import AnalysisLink, IndexView, index_view
 from evalcore.reports.pages.runbook import runbook_view
+from evalcore.rules.checks.grounds import Grounds, grounds_of, later_checks
 from evalcore.rules.contact.cooldown import cooldown_of
 from evalcore.rules.contact.prices import floor_of
 from evalcore.rules.gate import Handout, handout
+from evalcore.rules.incidents.answers import answers_of
 from evalcore.rules.incidents.diagnosis import diagnose
 from evalcore.rules.incidents.status import Situation, situation_of
 from evalcore.rules.records.analyses import Replay, ThresholdAdvice
+from evalcore.rules.records.answers import Answers
 from evalcore.rules.records.checks import Check
 from evalcore.rules.records.comparisons import Comparison
 from evalcore.rules.records.effect import Effect
@@ -57,7 +61,7 @@ def _as_it_is(view: object) -> object:
 class Page:
     """One page. Its content is built on every run, and the page is rendered when that differs from the last.
 
-    The content is the view itself, except for a batch. There `view_of` builds the view from the content alone.
+    The content is the view itself, except for a batch and its drift, where `view_of` builds the view from it alone.
     """
 
     name: str
@@ -67,12 +71,13 @@ class Page:
 
 
 @dataclass(frozen=True)
-class _ProfileIds:
-    """The checks whose columns a batch's charts and tables show."""
+class _DriftContent:
+    """All that a drift page's view is built from."""
 
-    own: int
-    reference: tuple[int, ...]
-    previous: int | None
+    check: Check
+    grounds: Grounds
+    again: bool
+    drilldown: str | None
 
 
 @dataclass(frozen=True)
@@ -81,7 +86,8 @@ class _BatchContent:
 
     check: Check
     standing: Standing
-    profiles: _ProfileIds
+    grounds: Grounds
+    later: tuple[Check, Grounds] | None
     early: EarlyScore | None
     card: Scorecard | None
     private: tuple[str, ...]  # columns whose values no error sample shows
@@ -106,8 +112,13 @@ class Site:
         """Every page but the drill-downs, of which `drilldowns` names those that exist. The index is last."""
         yield Page(names.RUNBOOK, "runbook.html", partial(runbook_view, TRIGGERS, self._config.triggers))
         for check in self.history.batches.values():
-            content = partial(self._batch_content, check, drilldowns)
+            content = partial(self._batch_content, check)
             yield Page(names.batch_page(check.batch_date), "batch.html", content, partial(_batch_view, self._store))
+        for check in drifted_checks(self.history):
+            drift = partial(self._drift_content, check, drilldowns)
+            yield Page(
+                names.drift_page(check.batch_date, check.id), "drift.html", drift, partial(_drift_view, self._store)
+            )
         for result in self._results:
             name = _ANALYSES[type(result)].name
             yield Page(name, name, partial(self._analysis, result))
@@ -120,6 +131,19 @@ class Site:
         for incident in self._incidents:
             yield Page(names.incident_page(incident.id), "incident.html", partial(self._incident, incident))
         yield Page(names.INDEX, "index.html", self._index)
+
+    @cached_property
+    def answers(self) -> Answers:
+        """The three answers of the index and of the summary."""
+        followed = next((result for result in self._results if isinstance(result, Effect)), None)
+        return answers_of(self._present, self._situation, handout=self._handout(), followed=followed)
+
+    @cached_property
+    def _later(self) -> dict[date, Check]:
+        return later_checks(self.history)
+
+    def _grounds(self, check: Check) -> Grounds:
+        return grounds_of(check, self.history, self._config.drift)
 
     @cached_property
     def _situation(self) -> Situation:
@@ -135,7 +159,7 @@ class Site:
         for number, comparison in reversed(self._comparisons.items()):
             name = names.comparison_page(number)
             links.append(AnalysisLink(name, f"Comparison {number}", at=comparison.at, summary=comparison.summary))
-        return index_view(self._present, self._situation, handout=self._handout(), analyses=links)
+        return index_view(self._present, self._situation, answers=self.answers, analyses=links)
 
     def _handout(self) -> Handout:
         """Whom the gate would hand out now."""
@@ -158,16 +182,19 @@ class Site:
         diagnosis = diagnose(incident, self.history, self._config)
         profiles = None
         if diagnosis.check:
-            profiles = _load_profiles(self._store, _profile_ids(diagnosis.check, self.history))
+            profiles = load_profiles(self._store, self._grounds(diagnosis.check))
         return incident_view(incident, self._present, self._situation, diagnosis=diagnosis, profiles=profiles)
 
-    def _batch_content(self, check: Check, drilldowns: Collection[str]) -> _BatchContent:
-        history, config = self.history, self._config
+    def _drift_content(self, check: Check, drilldowns: Collection[str]) -> _DriftContent:
         drilldown = names.drilldown_page(check.batch_date, check.id)
+        again = check.id != self.history.batches[check.batch_date].id
+        return _DriftContent(check, self._grounds(check), again, drilldown if drilldown in drilldowns else None)
+
+    def _batch_content(self, check: Check) -> _BatchContent:
+        history, config, later = self.history, self._config, self._later.get(check.batch_date)
         standing = Standing(
             released=check.batch_date in history.released,
             pruned=check.batch_date < history.pruned_before,
-            drilldown=drilldown if drilldown in drilldowns else None,
             incidents=tuple(incident.id for incident in self._incidents if incident.batch_date == check.batch_date),
             floor=floor_of(check, config),
             horizon_days=config.labels.horizon_days,
@@ -176,7 +203,8 @@ class Site:
         return _BatchContent(
             check=check,
             standing=standing,
-            profiles=_profile_ids(check, history),
+            grounds=self._grounds(check),
+            later=(later, self._grounds(later)) if later else None,
             early=history.early_scores.get(check.id),
             card=history.scorecards.get(check.id),
             private=config.contact.columns if self._masked else (),
@@ -192,8 +220,16 @@ def _batch_view(store: Store, content: _BatchContent) -> BatchView:
             errors = tuple(_without(content.private, sample) for sample in errors)
             revisions = ledger.revisions(card.check_id)[: card.revision] if card.revision > 1 else [card]
             matured = Matured(card, ledger.curves(card), errors=errors, revisions=tuple(revisions))
-    profiles = _load_profiles(store, content.profiles)
-    return batch_view(content.check, content.standing, profiles, early=content.early, matured=matured)
+    profiles, later = load_profiles(store, content.grounds), None
+    if content.later:
+        check, grounds = content.later
+        later = later_check(check, load_profiles(store, grounds))
+    return batch_view(content.check, content.standing, profiles, early=content.early, matured=matured, later=later)
+
+
+def _drift_view(store: Store, content: _DriftContent) -> DriftView:
+    profiles = load_profiles(store, content.grounds)
+    return drift_view(content.check, profiles, again=content.again, drilldown=content.drilldown)
 
 
 def _without(columns: Collection[str], sample: ErrorSample) -> ErrorSample:
@@ -201,17 +237,21 @@ def _without(columns: Collection[str], sample: ErrorSample) -> ErrorSample:
     return replace(sample, features={name: value for name, value in sample.features.items() if name not in columns})
 
 
-def _profile_ids(check: Check, history: CheckHistory) -> _ProfileIds:
-    reference = tuple(history.batches[day].id for day in check.reference)
-    previous = history.batches[check.compared_with].id if check.compared_with else None
-    return _ProfileIds(check.id, reference, previous)
+def drifted_checks(history: CheckHistory) -> list[Check]:
+    """The checks that have a drift page, oldest first: of those of record, and of the newest of each date."""
+    checks = [*history.batches.values(), *later_checks(history).values()]
+    return sorted(filter(moved_columns, checks), key=lambda check: (check.batch_date, check.id))
 
 
-def _load_profiles(store: Store, ids: _ProfileIds) -> Profiles:
-    wanted = [ids.own, *ids.reference]
-    if ids.previous is not None:
-        wanted.append(ids.previous)
+def load_profiles(store: Store, grounds: Grounds) -> Profiles:
+    """The columns of a check, and of those that it was held against."""
+    others = [*grounds.reference.values(), *grounds.score_reference.values(), *grounds.previous.values()]
     with store.read() as ledger:
-        profiles = ledger.profiles(wanted)
-    reference = tuple(profiles[check_id] for check_id in ids.reference)
-    return Profiles(profiles[ids.own], reference, None if ids.previous is None else profiles[ids.previous])
+        profiles = ledger.profiles({grounds.own, *others})
+    return Profiles(
+        own=profiles[grounds.own],
+        reference={day: profiles[check_id] for day, check_id in grounds.reference.items()},
+        score_reference={day: profiles[check_id] for day, check_id in grounds.score_reference.items()},
+        previous=next((profiles[check_id] for check_id in grounds.previous.values()), None),
+        limits=grounds.limits,
+    )

@@ -8,6 +8,7 @@ from evalcore.jobs.arguments import require_batch_date
 from evalcore.jobs.commit import page_address
 from evalcore.jobs.programme import Programme
 from evalcore.reports.pages.names import batch_page
+from evalcore.rules.checks.grounds import later_checks
 from evalcore.rules.records.checks import Check
 from evalcore.rules.records.scorecards import Curves, EarlyScore, ErrorSample, Scorecard
 from evalcore.rules.schedule import DAY
@@ -26,6 +27,7 @@ class Shown:
     revisions: tuple[Scorecard, ...]
     early: EarlyScore | None
     report: str
+    later: Check | None = None  # the newest check, if the date was checked again after its release
 
 
 def show(programme: Programme, now: datetime, batch_date: date) -> Shown:
@@ -55,4 +57,5 @@ def show(programme: Programme, now: datetime, batch_date: date) -> Shown:
             revisions=tuple(ledger.revisions(check.id)),
             early=history.early_scores.get(check.id),
             report=page_address(programme, batch_page(batch_date)),
+            later=later_checks(history).get(batch_date),
         )

@@ -1,12 +1,14 @@
 """The charts of one batch."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import date
 from itertools import groupby
 from math import ceil, inf
 
 import numpy as np
 
+from evalcore.config.schema import Drift
 from evalcore.reports.charts.chart import Axis, Chart, boxes, dots, level, line, steps, uprights, whiskers
 from evalcore.reports.text.words import clipped, estimated, number
 from evalcore.rules.checks.profiles import count_upto, percentile
@@ -24,8 +26,10 @@ class Profiles:
     """A batch's columns, and those that it was held against."""
 
     own: Profile
-    reference: tuple[Profile, ...]
+    reference: Mapping[date, Profile]  # the features'
+    score_reference: Mapping[date, Profile]
     previous: Profile | None
+    limits: Drift
 
 
 def distribution(check: Check, profiles: Profiles) -> Chart | None:
@@ -33,17 +37,19 @@ def distribution(check: Check, profiles: Profiles) -> Chart | None:
     own = profiles.own.score
     if not own.valid:
         return None
-    reference = [profile.score for profile in profiles.reference if profile.score.valid]
+    batches = profiles.score_reference or profiles.reference
+    reference = [profile.score for profile in batches.values() if profile.score.valid]
     previous = [profiles.previous.score] if profiles.previous and profiles.previous.score.valid else []
-    top = max(check.threshold * 1.1, *(percentile(scores, 0.99) for scores in (own, *reference, *previous)))
-    edges = np.linspace(0, min(1.0, max(0.1, ceil(top * 10) / 10)), _BINS + 1)
+    bins = _rank_bins if check.score_is == "rank" else _probability_bins
+    edges, name = bins(check.threshold, [own, *reference, *previous])
+    width = edges[1] - edges[0]
 
     def outline(columns: Sequence[ColumnProfile]) -> list[tuple[float, float]]:
         shares = _shares(columns, edges) if columns else []
         return list(zip(edges.tolist(), [*shares, *shares[-1:]], strict=False))
 
-    gap = edges[1] / 20
-    bars = [(x + gap, 0.0, x + edges[1] - gap, share) for x, share in outline([own])[:-1]]
+    gap = width / 20
+    bars = [(x + gap, 0.0, x + width - gap, share) for x, share in outline([own])[:-1]]
     says = f"The median score is {percentile(own, 0.5):.3f}"
     if reference:
         usual = np.median([percentile(scores, 0.5) for scores in reference])
@@ -52,11 +58,36 @@ def distribution(check: Check, profiles: Profiles) -> Chart | None:
     marks = (
         boxes(bars, "main", "This batch"),
         steps(outline(reference), "ink", "Reference"),
-        steps(outline(previous), "third", f"Last clean week, {check.compared_with}", "dashed"),
+        steps(outline(previous), "third", f"Last clean batch, {check.compared_with}", "dashed"),
         uprights([check.threshold], "second", f"Threshold {check.threshold:g}"),
     )
-    x = Axis("Score" if edges[-1] == 1 else "Score (the last bar holds all higher ones)", limits=(0, float(edges[-1])))
+    x = Axis(name, limits=(float(edges[0]), float(edges[-1])))
     return Chart("Score distribution", says, x, Axis("Share of customers", "percent", include=(0,)), marks)
+
+
+def _probability_bins(threshold: float, columns: Sequence[ColumnProfile]) -> tuple[Floats, str]:
+    """The histogram's edges, and the name of its axis."""
+    top = max(threshold * 1.1, *(percentile(scores, 0.99) for scores in columns))
+    edges = np.linspace(0, min(1.0, max(0.1, ceil(top * 10) / 10)), _BINS + 1)
+    return edges, "Score" if edges[-1] == 1 else "Score (the last bar holds all higher ones)"
+
+
+def _rank_bins(threshold: float, columns: Sequence[ColumnProfile]) -> tuple[Floats, str]:
+    """The same for ranks. Values in even steps, such as deciles or points, get as many steps in every bar."""
+    low = min(threshold, *(percentile(scores, 0.01) for scores in columns))
+    high = max(threshold, *(percentile(scores, 0.99) for scores in columns))
+    knots = np.unique(np.concatenate([scores.knots for scores in columns]))
+    gaps = np.diff(knots)
+    step = float(gaps.min()) if len(gaps) else max(1.0, abs(low))
+    if step * 1000 > high - low and np.allclose(gaps / step, np.round(gaps / step), rtol=0, atol=1e-3):
+        start = knots[0] + step * (np.floor((low - knots[0]) / step + 1e-3) - 0.5)
+        width = step * ceil((high - start) / step / _BINS)
+        edges = start + width * np.arange(ceil((high - start) / width) + 1)
+    else:
+        margin = (high - low or step) / 50
+        edges = np.linspace(low - margin, high + margin, _BINS + 1)
+    beyond = knots[0] < edges[0] or knots[-1] > edges[-1]
+    return edges, "Score (the end bars hold all beyond them)" if beyond else "Score"
 
 
 def _shares(columns: Sequence[ColumnProfile], edges: Floats) -> list[float]:

@@ -11,6 +11,8 @@ Point = tuple[float, float]  # an infinite coordinate is the edge of the plot
 Kind = Literal["line", "dashed", "dotted", "whisker", "dots", "crosses", "solid", "wash"]
 Tone = Literal["main", "second", "third", "fourth", "ink", "muted", "bad", "good", "warn"]
 
+MOST_DOTS = 110  # on a phone, more than these run together
+
 
 @dataclass(frozen=True)
 class Mark:
@@ -118,6 +120,11 @@ def whiskers(
 
 
 def series(estimates: Sequence[tuple[float, Estimate]], label: str, tone: Tone = "main") -> tuple[Mark, ...]:
-    """Estimates in order, each with its interval."""
+    """Estimates in order, each with its interval. Very many become a line in a band."""
     values = [(x, estimate.value) for x, estimate in estimates]
+    if len(estimates) > MOST_DOTS:
+        lows = line([(x, estimate.low) for x, estimate in estimates]).shapes
+        highs = line([(x, estimate.high) for x, estimate in estimates]).shapes
+        band = tuple((*low, *reversed(high)) for low, high in zip(lows, highs, strict=True))
+        return Mark("wash", band, tone, "95% interval"), line(values, tone, label)
     return whiskers(estimates, tone, "95% interval"), line(values, tone, label), dots(values, tone)

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
-from itertools import pairwise
+from itertools import groupby, pairwise
 from math import inf
 
 from evalcore.config.schema import Acceptance
-from evalcore.reports.charts.chart import Axis, Chart, Flag, Mark, boxes, dots, level, line, series, uprights
+from evalcore.reports.charts.chart import MOST_DOTS, Axis, Chart, Flag, Mark, boxes, dots, level, line, series, uprights
 from evalcore.reports.text.sentences import say
 from evalcore.reports.text.words import clipped, estimated, number
 from evalcore.rules.records.checks import Check, ColumnDrift
@@ -59,9 +59,9 @@ class Weeks:
         return [(check.batch_date.toordinal(), value_of(check)) for check in self.checks]
 
     def values(self, value_of: Callable[[Check], float | None], label: str) -> tuple[Mark, Mark]:
-        """One value of each check, as a line with dots."""
+        """One value of each check, as a line, with dots where they have room."""
         points = self.points(value_of)
-        return line(points, label=label), dots(points)
+        return line(points, label=label), dots(points if len(points) <= MOST_DOTS else ())
 
     def measured(self, estimate_of: Callable[[Scorecard], Estimate], label: str) -> tuple[Mark, ...]:
         """One figure of each scorecard. Broken batches and doubted labels judge no model, and stand off the line."""
@@ -92,7 +92,10 @@ def weeks_of(history: History, schedule: Schedule, *, most: int) -> Weeks:
 def list_size(weeks: Weeks) -> Chart:
     """Each list's size against the cap that it was checked under."""
     last = weeks.checks[-1]
-    caps = [(edge, check.cap) for check in weeks.checks for edge in weeks.span(check.batch_date)]
+    caps = []
+    for cap, under_it in groupby(weeks.checks, lambda check: check.cap):
+        days = [check.batch_date for check in under_it]
+        caps += [(weeks.span(days[0])[0], cap), (weeks.span(days[-1])[1], cap)]
     says = f"The list of {last.batch_date} holds {last.list_size:,}, against a cap of {last.cap:,}."
     marks = weeks.values(lambda check: check.list_size, "Listed")
     return weeks.chart("List size", says, _COUNT, line(caps, "ink", "Cap", "dashed"), *marks)
@@ -168,17 +171,17 @@ def continuity(weeks: Weeks) -> Chart:
     """How the same customers' scores correlate from one batch to the next."""
     last = weeks.checks[-1]
     says = (
-        f"The same customers' rank correlation with the last clean week is {estimated(last.rank_correlation)}. "
+        f"The same customers' rank correlation with the last clean batch is {estimated(last.rank_correlation)}. "
         "Near 0 is a bad join, under 0 reversed scores, and 1 a copy."
     )
     marks = weeks.values(lambda check: check.rank_correlation.value, "Rank correlation")
-    return weeks.chart("Scores against the week before", says, Axis(include=(0, 1)), *marks)
+    return weeks.chart("Scores against the batch before", says, Axis(include=(0, 1)), *marks)
 
 
 def precision(weeks: Weeks, floor: float) -> Chart:
     """Each matured list's precision against the floor."""
     last = weeks.cards[-1]
-    says = f"{estimated(last.metrics.precision).capitalize()} for {_named(last)}, against a floor of {floor:.2f}."
+    says = f"Each list alone, up to that of {_named(last)}, against a floor of {floor:.2f}. One list decides nothing."
     marks = weeks.measured(lambda card: card.metrics.precision, f"{last.days}-day precision")
     return weeks.chart("Precision", says, _FROM_ZERO, level(floor, "ink", "Floor"), *marks)
 

@@ -1,5 +1,6 @@
 """The pages of `threshold` and `replay`."""
 
+from itertools import pairwise
 from math import inf
 
 from evalcore.reports.charts.chart import Axis, Chart, Mark, Tone, boxes, dots, level, line, series, uprights
@@ -55,6 +56,12 @@ def replay_view(replay: Replay) -> AnalysisView[Replay]:
     elif all(week.precision is None for week in replay.weeks):
         headline = Headline("plain", "No batch of this replay has matured")
         outcome = "The checks paused nothing, and there are no labels yet to judge the lists by."
+    elif not replay.judged:
+        headline = Headline("plain", "No pause, but the lists could not be judged")
+        outcome = "Nothing would have paused, but precision had no verdict."
+    elif any(week.precision is None and week.outcome != "missed" for week in replay.weeks):
+        headline = Headline("plain", "No pause so far, but some batches have not matured")
+        outcome = "Nothing would have paused on the labels that are in."
     else:
         headline = Headline("good", "This policy would not have paused contact")
         outcome = "Nothing would have paused."
@@ -74,4 +81,5 @@ def replay_view(replay: Replay) -> AnalysisView[Replay]:
 def _shaded(replay: Replay, outcome: str, tone: Tone) -> Mark:
     """A band of full height around each batch that had this outcome."""
     days = [week.batch_date.toordinal() for week in replay.weeks if week.outcome == outcome]
-    return boxes([(day - 3.5, -inf, day + 3.5, inf) for day in days], tone, f"{outcome.capitalize()} batch")
+    half = min(((new.batch_date - old.batch_date).days for old, new in pairwise(replay.weeks)), default=1) / 2
+    return boxes([(day - half, -inf, day + half, inf) for day in days], tone, f"{outcome.capitalize()} batch")

@@ -7,10 +7,10 @@ from datetime import date
 from evalcore.reports.charts import batch_charts
 from evalcore.reports.charts.batch_charts import Profiles
 from evalcore.reports.charts.chart import Chart
-from evalcore.reports.text.verdicts import Headline
-from evalcore.reports.text.words import ABSENT, clipped, number
-from evalcore.rules.checks.profiles import percentile
-from evalcore.rules.records.checks import Action, Check, ColumnDrift, ColumnProfile, Profile
+from evalcore.reports.pages.drift import column_in, columns_before, movement_of, typical
+from evalcore.reports.text.verdicts import STATES, Headline
+from evalcore.reports.text.words import ABSENT, clipped, rounded
+from evalcore.rules.records.checks import Action, Check, ColumnDrift
 from evalcore.rules.records.scorecards import Curves, EarlyScore, ErrorSample, Group, Scorecard
 from evalcore.rules.schedule import DAY, last_day
 
@@ -26,7 +26,6 @@ class Standing:
 
     released: bool
     pruned: bool
-    drilldown: str | None
     incidents: tuple[int, ...]  # opened in its period
     floor: float
     horizon_days: int
@@ -51,6 +50,16 @@ class ColumnRow:
     concern: Headline
     typical: str
     usually: str
+    how: str = ""  # it moved, if it did
+    season: float = 0  # the part of its limit that allows for the season
+
+
+@dataclass(frozen=True)
+class LaterCheck:
+    """The newest check of a date whose list had already been released."""
+
+    check: Check
+    columns: tuple[ColumnRow, ...]
 
 
 @dataclass(frozen=True)
@@ -90,10 +99,17 @@ class BatchView:
     columns_left_out: int
     early: EarlyScore | None
     matured: MaturedView | None
+    later: LaterCheck | None
 
 
 def batch_view(
-    check: Check, standing: Standing, profiles: Profiles, *, early: EarlyScore | None, matured: Matured | None
+    check: Check,
+    standing: Standing,
+    profiles: Profiles,
+    *,
+    early: EarlyScore | None,
+    matured: Matured | None,
+    later: LaterCheck | None,
 ) -> BatchView:
     """The page of a batch's check of record."""
     columns = by_concern(check, profiles)
@@ -110,41 +126,39 @@ def batch_view(
         columns_left_out=len(columns[_COLUMNS:]),
         early=early,
         matured=matured_view,
+        later=later,
     )
+
+
+def later_check(check: Check, profiles: Profiles) -> LaterCheck:
+    """What a batch's page shows of a later check."""
+    return LaterCheck(check, tuple(by_concern(check, profiles)[:_COLUMNS]))
 
 
 def by_concern(check: Check, profiles: Profiles) -> list[ColumnRow]:
     """Faults first, then what asks for a review, then by how near each column is to its drift limit."""
     actions = {finding.column: finding.action for finding in reversed(check.findings)}  # each column's gravest
-    own, previous = _by_name(profiles.own), _by_name(profiles.previous)
-    usual = _by_name(profiles.reference[-1]) if profiles.reference else previous
-
     drifts = {drift.column: drift for drift in check.drifts}
     absent = [ColumnDrift(name, "unknown", None) for name in actions if name and name not in drifts]
     rows = []
     for drift in [*drifts.values(), *absent]:
-        before = previous if drift.calendar else usual
-        rows.append(
-            ColumnRow(
-                drift=drift,
-                concern=_concern(drift, actions.get(drift.column)),
-                typical=_typical(own.get(drift.column)) or ABSENT,
-                usually=_typical(before.get(drift.column)),
-            )
-        )
+        own, action = column_in(profiles.own, drift.column), actions.get(drift.column)
+        now = typical([own] if own else []) or ABSENT
+        usually, how, season = typical(list(columns_before(drift, check, profiles).values())), "", 0.0
+        if action != "pause" and (drift.psi or 0) > profiles.limits.psi:  # under that, none has moved or needs a season
+            movement = movement_of(drift, check, profiles)
+            usually, season = movement.usually, movement.season
+            how = movement.how if drift.verdict == "breach" or season else ""
+        rows.append(ColumnRow(drift, _concern(drift, action), typical=now, usually=usually, how=how, season=season))
     return sorted(rows, key=_rank)
 
 
 def _concern(drift: ColumnDrift, action: Action | None) -> Headline:
     if action == "pause":
-        return Headline("bad", "Fault")
-    if drift.verdict == "breach":
-        return Headline("warn", "Moved")
-    if action == "review":
-        return Headline("warn", "Review")
-    if drift.verdict == "ok":
-        return Headline("good", "Steady")
-    return Headline("plain", "Unknown")
+        return STATES["failing"]
+    if drift.verdict == "breach" or action == "review":
+        return STATES["needs a look"]
+    return STATES["fine" if drift.verdict == "ok" else "unknown"]
 
 
 def _rank(row: ColumnRow) -> tuple[int, float]:
@@ -153,26 +167,12 @@ def _rank(row: ColumnRow) -> tuple[int, float]:
     return gravity, -share_of_limit
 
 
-def _by_name(profile: Profile | None) -> dict[str, ColumnProfile]:
-    return {column.name: column for column in (profile.score, *profile.features)} if profile else {}
-
-
-def _typical(column: ColumnProfile | None) -> str:
-    """The median, or the commonest label."""
-    if column is None or not column.valid:
-        return ""
-    if column.labels:
-        return f"{clipped(column.labels[0], 24)} ({column.counts[0] / column.rows:.0%})"
-    return _value(percentile(column, 0.5))
-
-
 def _value(value: float | str | None) -> str:
     if isinstance(value, str):
         return clipped(value, 24)
     if value is None:
         return "blank"
-    rounded = float(f"{value:.4g}")
-    return number(rounded, "whole" if 1e4 <= abs(value) < 1e12 else "exact")
+    return rounded(value)
 
 
 def _matured_view(check: Check, matured: Matured, columns: Sequence[str], *, masked: bool) -> MaturedView:

@@ -3,21 +3,25 @@
 import re
 import warnings
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from evalcore.reports.pages.drift import batches_named
 from evalcore.reports.pages.rendering import Frame, render
 from evalcore.reports.text.words import clipped, printable
 from evalcore.rules.batch import Batch
-from evalcore.rules.records.checks import Check, Finding
+from evalcore.rules.checks.grounds import Grounds
+from evalcore.rules.records.checks import Check, ColumnDrift, Finding
 from evalcore.rules.records.history import CheckHistory
 from evalcore.rules.triggers.batches import DRIFT, reviews_for
 
-_ROWS, _COLUMNS, _LABELS = 5000, 8, 20
+COLUMNS = 8
+_ROWS, _LABELS = 5000, 20
 _HEADER = re.compile(r"<!--churnwatch-->.*?<!--/churnwatch-->", re.DOTALL)
 # Evidently escapes nothing: text lands in a script block, in Markdown and in Plotly's own markup.
 _LOOKALIKES = str.maketrans("<>&[]`*\\\"'", "‹›＆［］ˋ∗＼″′")
@@ -32,32 +36,25 @@ class Heading:
     """What our own heading on Evidently's page says."""
 
     batch_date: date
+    check_id: int
     findings: tuple[Finding, ...]
     rows: int
     labels: int
 
 
-def moved_columns(check: Check) -> list[str]:
-    """The columns with a drift finding, furthest moved first, as many as one page takes."""
-    named = {finding.column for finding in reviews_for(DRIFT.code, check)}
-    moved = [drift for drift in check.drifts if drift.column in named]
-    moved.sort(key=lambda drift: drift.psi or 0, reverse=True)
-    return [drift.column for drift in moved[:_COLUMNS]]
+def with_rows(drift: ColumnDrift, check: Check, grounds: Grounds, history: CheckHistory) -> list[Check]:
+    """The checks that a column was held against, less those that are pruned.
 
-
-def compared_with(check: Check, history: CheckHistory) -> list[date]:
-    """The reference's batches that still have rows, or else the last clean batch."""
-    for days in (check.reference, (check.compared_with,)):
-        kept = [day for day in days if day and day >= history.pruned_before]
-        if kept:
-            return kept
-    return []
+    A new category can be found before there is a reference. It is then shown against the last clean batch.
+    """
+    ids = grounds.of(drift, check) or grounds.previous
+    return [history.checks_by_id[check_id] for day, check_id in ids.items() if day >= history.pruned_before]
 
 
 def headed(check: Check, frame: Frame, page: str, now: datetime) -> str:
     """The page with our own heading, which says what was found and shows the overrides in force."""
-    findings = reviews_for(DRIFT.code, check)[:_COLUMNS]
-    view = Heading(check.batch_date, tuple(findings), rows=_ROWS, labels=_LABELS)
+    findings = reviews_for(DRIFT.code, check)[:COLUMNS]
+    view = Heading(check.batch_date, check.id, tuple(findings), rows=_ROWS, labels=_LABELS)
     heading = render("drilldown.html", view, frame, now=now)
     return _HEADER.sub(lambda _: f"<!--churnwatch-->{heading}<!--/churnwatch-->", page, count=1)
 
@@ -67,26 +64,32 @@ def is_whole(page: str) -> bool:
     return bool(_HEADER.search(page)) and page.rstrip().endswith("</html>")
 
 
-def evidently_page(check: Check, current: Batch, earlier: Sequence[Batch]) -> str:
+def evidently_page(check: Check, current: Batch, earlier: Mapping[str, Mapping[date, Batch]]) -> str:
     """Evidently's comparison of the columns that moved, with a place for our heading. It holds no id.
 
+    `earlier` has the batches that each column is held against.
     Rows in key order are a random sample, so the first ones serve.
     """
     with warnings.catch_warnings(action="ignore"):  # about its own dependencies, which no user can act on
         from evidently import DataDefinition, Dataset, Report
         from evidently.metrics import MissingValueCount, ValueDrift
 
-    samples = [(batch, _ROWS // len(earlier)) for batch in earlier]
     pairs: dict[str, tuple[pd.Series, pd.Series]] = {}
-    for column in moved_columns(check):
+    captions = {}
+    for column, batches in earlier.items():
+        samples = [(batch, _ROWS // len(batches)) for batch in batches.values()]
         name = _safe(column)
         if name in pairs:  # two names can be alike once they are clipped
             name += f" ({len(pairs) + 1})"
+        captions[name] = f"This batch (current) against {batches_named(list(batches))} (reference)"
         if column in current.categorical:
             pairs[name] = _capped(_labels(column, [(current, _ROWS)]), _labels(column, samples))
         else:
             is_score = column == check.score_drift.column
             pairs[name] = _numbers(column, [(current, _ROWS)], is_score), _numbers(column, samples, is_score)
+    # Evidently takes one table for each side and draws counts, so every sample must be of one length.
+    rows = min(len(side) for pair in pairs.values() for side in pair if len(side))
+    pairs = {name: (_thinned(now, rows), _thinned(before, rows)) for name, (now, before) in pairs.items()}
     numeric = [name for name, (values, _) in pairs.items() if values.dtype == float]
     definition = DataDefinition(numerical_columns=numeric, categorical_columns=[n for n in pairs if n not in numeric])
     # Evidently drops blanks before it compares, and raises on a column with nothing else.
@@ -100,13 +103,35 @@ def evidently_page(check: Check, current: Batch, earlier: Sequence[Batch]) -> st
             for side in (0, 1)
         )
         snapshot = Report(metrics).run(now, before)
-    for widget in [widget for result in snapshot.metric_results.values() for widget in result.get_widgets()]:
-        # The other tab plots values against row order, which means nothing here.
-        widget.tabs = [tab for tab in widget.tabs if "DISTRIBUTION" in tab.title.upper()] or widget.tabs
+    # Results come in the order of the metrics.
+    for name, result in zip(filled, snapshot.metric_results.values(), strict=False):
+        for widget in result.get_widgets():
+            _without_verdict(widget, name, captions[name])
     page: str = snapshot.get_html_str(as_iframe=False)
     title = f"<title>Drift in the batch of {check.batch_date} · churnwatch</title>"
     page = page.replace('<meta charset="UTF-8">', f'<meta charset="UTF-8">{_OFFLINE}{title}', 1)
     return page.replace("<body>", "<body><!--churnwatch--><!--/churnwatch-->", 1).strip()
+
+
+def _without_verdict(widget: Any, name: str, caption: str) -> None:
+    """Puts a caption in place of Evidently's own verdict, and gives its plot the whole width of a phone."""
+    if widget.type == "counter":
+        widget.params["counters"] = [{"value": name, "label": caption}]
+    # The other tab plots values against row order, which means nothing here.
+    widget.tabs = [tab for tab in widget.tabs if "DISTRIBUTION" in tab.title.upper()]
+    for tab in widget.tabs:
+        tab.widget.params["layout"] |= {
+            "margin": {"l": 40, "r": 0, "t": 60, "b": 40},
+            "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
+            "updatemenus": [],  # both sides have as many rows, so the switch to percent adds nothing
+        }
+
+
+def _thinned(values: pd.Series, rows: int) -> pd.Series:
+    """That many of the values, evenly spaced, so that each batch among them keeps its share."""
+    if values.empty:
+        return values.reindex(range(rows))
+    return values.iloc[np.linspace(0, len(values) - 1, rows).round().astype(int)].reset_index(drop=True)
 
 
 def _safe(text: str) -> str:

@@ -1,31 +1,31 @@
-"""The index: the state of contact now, every batch date, and the trends."""
+"""The index: the three answers, every batch date, and the trends."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import Literal
 
 from evalcore.reports.charts import trends
 from evalcore.reports.charts.chart import Chart
 from evalcore.reports.pages.effect import effect_over_time
 from evalcore.reports.text.sentences import counted
-from evalcore.reports.text.verdicts import BASES
-from evalcore.rules.contact.prices import precision_floor
-from evalcore.rules.gate import Handout
+from evalcore.reports.text.verdicts import BASES, is_under_floor
+from evalcore.rules.contact.prices import floor_of, precision_floor
 from evalcore.rules.incidents.status import Situation
+from evalcore.rules.records.answers import Answers
 from evalcore.rules.records.checks import Check
 from evalcore.rules.records.effect import Effect
 from evalcore.rules.records.facts import Fact
 from evalcore.rules.records.history import History
-from evalcore.rules.records.journal import Alert, Incident, Resume
+from evalcore.rules.records.journal import Incident, Resume
 from evalcore.rules.schedule import DAY
 from evalcore.rules.triggers.declaration import Present
-from evalcore.rules.triggers.performance import PRECISION
 
 Outcome = Literal["released", "paused", "missed", "awaited", "measured", "broken", "absent"]
 
-_TREND_BATCHES = 104
+_TREND_BATCHES = {"day": 366, "week": 104, "month": 104}
+_OPEN_GROUPS = {"day": 3, "week": 9, "month": 2}  # of the strip; the older ones are folded away
 _STRIP_BATCHES = 520
 _LINKS = 100  # of incidents, and of analyses
 
@@ -38,11 +38,21 @@ class Cell:
     outcome: Outcome
     labels: str = ""  # where its labels stand; empty without a batch
     incident: bool = False  # one opened in its period
+    under_floor: bool = False  # by trusted labels
 
     @property
     def stored(self) -> bool:
         """Whether it has a batch, and so a page."""
         return self.outcome not in ("missed", "awaited", "absent")
+
+
+@dataclass(frozen=True)
+class Group:
+    """The strip's cells of one month, or of one year where batches are monthly. The newest is first."""
+
+    title: str
+    layout: Literal["row", "calendar", "year"]
+    cells: tuple[Cell, ...]
 
 
 @dataclass(frozen=True)
@@ -60,13 +70,10 @@ class IndexView:
     """All that the index shows."""
 
     situation: Situation
-    check: Check | None  # of the current batch
-    released: bool
-    handed_out: int  # the customers whom the gate gives the sender now
-    withheld: int  # those whom a lower cap or a longer cooldown now keeps back
-    precision: Alert
-    after_contact: bool  # of the batches behind that alert
-    months: tuple[tuple[date, tuple[Cell, ...]], ...]  # newest first
+    answers: Answers
+    checked: bool  # the current batch has a page
+    groups: tuple[Group, ...]  # newest first
+    earlier_groups: tuple[Group, ...]
     check_charts: tuple[Chart, ...]
     label_charts: tuple[Chart, ...]
     caveats: tuple[str, ...]
@@ -77,13 +84,13 @@ class IndexView:
 
 
 def index_view(
-    present: Present, situation: Situation, *, handout: Handout, analyses: Sequence[AnalysisLink]
+    present: Present, situation: Situation, *, answers: Answers, analyses: Sequence[AnalysisLink]
 ) -> IndexView:
-    """The index of the programme as it stands. `handout` is the gate's answer now."""
+    """The index of the programme as it stands."""
     history, config = present.history, present.config
-    weeks = trends.weeks_of(history, config.schedule, most=_TREND_BATCHES)
-    pool = present.pool_of(present.trusted)
-    months = groupby(reversed(_strip(present, situation.batch)), lambda cell: cell.day.replace(day=1))
+    weeks = trends.weeks_of(history, config.schedule, most=_TREND_BATCHES[config.schedule.every])
+    groups = _groups(_strip(present, situation.batch), monthly=config.schedule.every == "month")
+    shown = _OPEN_GROUPS[config.schedule.every]
     resumes = {resume.incident: resume for resume in history.entries(Resume)}
     incidents = history.entries(Incident)[::-1][:_LINKS]
 
@@ -95,17 +102,15 @@ def index_view(
         label_charts = (
             trends.precision(weeks, precision_floor(history, config)),
             trends.roc_auc(weeks, history, config.acceptance),
-            trends.calibration(weeks, config.acceptance.calibration),
         )
+        if config.batches.score_is == "probability":
+            label_charts += (trends.calibration(weeks, config.acceptance.calibration),)
     return IndexView(
         situation=situation,
-        check=history.batches.get(situation.batch),
-        released=situation.batch in history.released,
-        handed_out=len(handout.places),
-        withheld=handout.withheld,
-        precision=next(alert for alert in situation.alerts if alert.rule == PRECISION.code),
-        after_contact=pool.after_contact,
-        months=tuple((month, tuple(cells)) for month, cells in months),
+        answers=answers,
+        checked=situation.batch in history.batches,
+        groups=groups[:shown],
+        earlier_groups=groups[shown:],
         check_charts=check_charts,
         label_charts=label_charts,
         caveats=_caveats(weeks),
@@ -117,18 +122,39 @@ def index_view(
 
 
 def _strip(present: Present, current: date) -> list[Cell]:
-    """Every batch date from the first batch to the current one."""
-    history = present.history
+    """Every batch date from the first batch to the current one, those of an earlier schedule included."""
+    history, schedule = present.history, present.config.schedule
     troubled = {incident.batch_date for incident in history.entries(Incident)}
+    permitted_until = {permit.batch_date: schedule.day_of(permit.expires_at) for permit in history.permits}
     known = [current, *history.batches]
-    cells = []
-    for day in present.config.schedule.between(min(known), max(known))[-_STRIP_BATCHES:]:
+    cells, covered_until, newest = [], date.min, max(history.batches, default=current)
+    for day in sorted({*schedule.between(min(known), max(known)), *history.batches}):
         outcome, check = _outcome(day, history, present.today), history.batches.get(day)
         if check:
-            cells.append(Cell(day, outcome, labels=_labels(check, present), incident=day in troubled))
-        else:
+            card = history.scorecards.get(check.id)
+            low = card is not None and not card.doubt and is_under_floor(card, floor_of(check, present.config))
+            labels = "under the floor" if low else _labels(check, present)
+            cells.append(Cell(day, outcome, labels=labels, incident=day in troubled, under_floor=low))
+            covered_until = permitted_until.get(day, date.min)
+            continue
+        within_earlier_period = day < covered_until
+        after_imported_history = outcome == "absent" and day > newest
+        if day == current or not (within_earlier_period or after_imported_history):
             cells.append(Cell(day, outcome))
-    return cells
+    return cells[-_STRIP_BATCHES:]
+
+
+def _groups(cells: Sequence[Cell], *, monthly: bool) -> tuple[Group, ...]:
+    """A month with more cells than it has weeks is laid out as a calendar."""
+    groups = []
+    for title, members in groupby(reversed(cells), lambda cell: cell.day.strftime("%Y" if monthly else "%B %Y")):
+        newest_first = tuple(members)
+        if monthly:
+            groups.append(Group(title, "year", newest_first))
+        else:
+            daily = len(newest_first) > 5 or any(new.day - old.day == DAY for new, old in pairwise(newest_first))
+            groups.append(Group(title, "calendar" if daily else "row", newest_first))
+    return tuple(groups)
 
 
 def _outcome(day: date, history: History, today: date) -> Outcome:

@@ -27,14 +27,19 @@ def comparison_page(comparison: int) -> str:
     return f"comparison-{comparison}.html"
 
 
-def drilldown_page(batch_date: date, check: int) -> str:
-    """A batch's drill-down. It is named for the check, so that a batch that is checked again gets a new one."""
+def drift_page(batch_date: date, check: int) -> str:
+    """How a batch's columns moved. It is named for the check, so that a batch that is checked again gets a new one."""
     return f"drift-{batch_date}-{check}.html"
 
 
-def is_drilldown(name: str) -> bool:
-    """Whether this file is a drill-down."""
-    return name.startswith("drift-") and name.endswith(".html")
+def drilldown_page(batch_date: date, check: int) -> str:
+    """Evidently's page for the same check."""
+    return f"evidently-{batch_date}-{check}.html"
+
+
+def is_of_a_check(name: str) -> bool:
+    """Whether this file is a drift page or a drill-down, which goes when its check is replaced."""
+    return name.startswith(("drift-", "evidently-")) and name.endswith(".html")
 
 
 def chart_cache(page: str) -> str:

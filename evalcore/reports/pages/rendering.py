@@ -18,10 +18,12 @@ from pydantic_core import to_json
 from evalcore.digest import digest
 from evalcore.reports.charts.chart import Chart
 from evalcore.reports.pages import names
+from evalcore.reports.pages.drift import batches_named, moved_columns
 from evalcore.reports.pages.runbook import guide_html
 from evalcore.reports.templating import environment
-from evalcore.reports.text import thresholds, verdicts, words
+from evalcore.reports.text import summary, thresholds, verdicts, words
 from evalcore.reports.text.sentences import counted, say
+from evalcore.rules.incidents.states import FINDING_STATES, alert_state
 from evalcore.rules.records.facts import Command, Fact
 from evalcore.rules.records.journal import Override
 from evalcore.rules.triggers.catalogue import BY_CODE
@@ -123,10 +125,13 @@ def _templates() -> Environment:
         guide,
         unbroken,
         made,
+        alert_state,
+        batches_named,
+        moved_columns,
     )
     templates.filters |= {function.__name__: function for function in filters}
     stylesheet = Markup(_stylesheet())
-    templates.globals |= {"thresholds": thresholds}
+    templates.globals |= {"thresholds": thresholds, "summary": summary, "finding_states": FINDING_STATES}
     templates.globals |= {"names": names, "verdicts": verdicts, "triggers": BY_CODE, "stylesheet": stylesheet}
     return templates
 

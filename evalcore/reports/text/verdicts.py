@@ -10,7 +10,7 @@ from evalcore.config.economics import Economics
 from evalcore.reports.text.sentences import counted, say
 from evalcore.reports.text.words import Style, clipped, counts, estimated, listed, moment, number
 from evalcore.rules.incidents.status import OpenIncident, Situation
-from evalcore.rules.records.checks import Check
+from evalcore.rules.records.checks import Check, Finding
 from evalcore.rules.records.facts import Fact
 from evalcore.rules.records.journal import Alert, Override
 from evalcore.rules.records.scorecards import EarlyScore, Measurement, Scorecard
@@ -32,6 +32,16 @@ class Headline:
         object.__setattr__(self, "text", say(text))
 
 
+# How each state of a measure or a finding looks on a page.
+STATES = {
+    "fine": Headline("good", "Fine"),
+    "needs a look": Headline("warn", "Needs a look"),
+    "failing": Headline("bad", "Failing"),
+    "unknown": Headline("plain", "Unknown"),
+    "note": Headline("plain", "Note"),
+}
+
+
 @dataclass(frozen=True)
 class Figure:
     """One row of a scorecard."""
@@ -49,15 +59,14 @@ def of_gate(situation: Situation) -> Headline:
         return Headline("warn", "Contact is open, by override")
     if situation.open:
         return Headline("good", "Contact is open")
-    paused = any(not opened.override for opened in situation.incidents)
-    return Headline("bad", "Contact is paused" if paused else "Contact is closed")
+    if situation.awaiting:
+        return Headline("plain", "Contact is closed until today's check")
+    return Headline("bad", f"Contact is {situation.state}")
 
 
 def what_to_do(opened: OpenIncident) -> str:
-    """The trigger's advice, until the evidence for resuming is there."""
-    if opened.evidence.met and opened.incident.fault != "manual":
-        return "The evidence that resuming needs is there. Resume it, naming the cause and the fix."
-    return BY_CODE[opened.incident.rule].advice
+    """What an open incident asks of the reader."""
+    return say(opened.advice)
 
 
 def raised(situation: Situation) -> list[Alert]:
@@ -86,18 +95,49 @@ def of_check(check: Check, released: bool | None) -> Headline:
     return Headline("warn" if reviews else "good", passed)
 
 
-def of_batch(check: Check, released: bool, card: Scorecard | None, floor: float) -> Headline:
-    """The verdict on a check, with a warning added if its labels are in doubt or its precision is under `floor`."""
+def of_batch(
+    check: Check, released: bool, card: Scorecard | None, floor: float, *, later: Check | None = None
+) -> Headline:
+    """The verdict on a check, with a warning added if its labels are in doubt or its precision is under `floor`.
+
+    A `later` check of the same date comes first, if it found anything else.
+    """
+    if later and _concerns(later) != _concerns(check):
+        newest = of_check(later, None)
+        return Headline("bad" if later.pauses else "warn", f"Checked again: {newest.text.lower()}")
     checked = of_check(check, released)
     if card is None or check.pauses:
         return checked
     if card.doubt:
         return Headline("warn", f"{checked.text}; its labels are in doubt")
-    precision = card.metrics.precision.value
-    if precision is not None and precision < floor:
+    if is_under_floor(card, floor):
         after = " after contact" if card.basis == "after_contact" else ""
         return Headline("warn", f"{checked.text}; precision{after} came out under the floor")
     return checked
+
+
+def _concerns(check: Check) -> list[Finding]:
+    return [finding for finding in check.findings if finding.action != "note"]
+
+
+def is_under_floor(card: Scorecard, floor: float) -> bool:
+    """Whether one list's precision came out under the floor. That alone proves nothing about the model."""
+    precision = card.metrics.precision.value
+    return precision is not None and precision < floor
+
+
+def of_checking_again(check: Check, later: Check, zone: ZoneInfo) -> str:
+    """That a released date has a `later` check, and which of the two made the list."""
+    file = "the same file" if later.file_digest == check.file_digest else "a different file"
+    return (
+        f"It was checked again on {moment(later.at, zone)}, with {file}. The released list is from the check of "
+        f"{moment(check.at, zone)}, which {'failed' if check.pauses else 'passed'}, and no later one replaces it."
+    )
+
+
+def of_drift(columns: int) -> Headline:
+    """The opening of a drift page."""
+    return Headline("warn", f"{counted(columns, 'column')} {'has' if columns == 1 else 'have'} moved")
 
 
 def of_list(check: Check, released: bool | None) -> str:
@@ -132,8 +172,10 @@ def of_waiting(check: Check, labels_due: date, horizon_days: int) -> str:
 
 def expectation(check: Check) -> str:
     """What the scores promise for the list. Empty for a broken batch or an empty list."""
-    if check.expected_precision.value is None or not check.clean:
+    if not check.clean or not check.list_size:
         return ""
+    if check.expected_precision.value is None:
+        return f"No precision or gain is estimated before the labels come: {check.expected_precision.reason}."
     contacts = check.contacts if check.economics else check.list_size  # a check without them counted its holdouts too
     return (
         f"An estimate, not a measurement: if its scores are calibrated, the list should reach precision "
@@ -248,7 +290,15 @@ def rivals(card: Scorecard) -> list[tuple[str, Estimate, Estimate]]:
 def figures(card: Scorecard) -> list[Figure]:
     """The observed figures. Gain rests on assumptions, and is shown apart."""
     metrics = card.metrics
-    churners = counts(metrics.churn_rate)
+    # Like each share's own counts, these are of the rows that carry weight.
+    churners, caught = metrics.churn_rate.numerator or 0, metrics.precision.numerator or 0
+    stayers, false_alarms = (
+        (metrics.churn_rate.denominator or 0) - churners,
+        (metrics.precision.denominator or 0) - caught,
+    )
+    errors = f"{caught:,} caught, {false_alarms:,} false, {churners - caught:,} missed"
+    ranked = f"{churners:,} churned, {stayers:,} stayed"
+    scored = counted(churners + stayers, "customer")
 
     def share(name: str, meaning: str, estimate: Estimate, style: Style = "ratio") -> Figure:
         return Figure(name, meaning, estimate, style, counts(estimate))
@@ -257,11 +307,11 @@ def figures(card: Scorecard) -> list[Figure]:
         share("Precision", "of the list, the share who churn", metrics.precision),
         share("Recall", "of all churners, the share on the list", metrics.recall),
         share("Recall ceiling", "the most that the cap allows", metrics.recall_ceiling),
-        Figure("F1", "precision and recall in one", metrics.f1, "ratio", churners),
-        Figure("ROC-AUC", "0.5 is chance, 1 a perfect ranking", metrics.roc_auc, "fine", churners),
-        Figure("Average precision", "chance is the churn rate", metrics.average_precision, "fine", churners),
-        Figure("Observed / expected", "1 when scores are calibrated", metrics.observed_expected, "ratio", churners),
-        Figure("Brier skill", "over 0 beats giving all the average", metrics.brier_skill, "fine", churners),
-        Figure("Brier", "follows the churn rate; lower is better", metrics.brier, "fine", churners),
+        Figure("F1", "precision and recall in one", metrics.f1, "ratio", errors),
+        Figure("ROC-AUC", "0.5 is chance, 1 a perfect ranking", metrics.roc_auc, "fine", ranked),
+        Figure("Average precision", "chance is the churn rate", metrics.average_precision, "fine", ranked),
+        Figure("Observed / expected", "1 when scores are calibrated", metrics.observed_expected, "ratio", scored),
+        Figure("Brier skill", "over 0 beats giving all the average", metrics.brier_skill, "fine", scored),
+        Figure("Brier", "follows the churn rate; lower is better", metrics.brier, "fine", scored),
         share("Churn rate", "over the whole batch", metrics.churn_rate, "percent"),
     ]

@@ -53,6 +53,11 @@ def number(value: float | None, style: Style = "ratio") -> str:
     return format(value * 100 if style == "points" else value, _FORMATS[style]).replace("-", "−")
 
 
+def rounded(value: float) -> str:
+    """A column's value, to four significant digits."""
+    return number(float(f"{value:.4g}"), "whole" if 1e4 <= abs(value) < 1e12 else "exact")
+
+
 def interval(estimate: Estimate, style: Style = "ratio") -> str:
     """The interval, or else why there is none."""
     if estimate.low is None or estimate.high is None:

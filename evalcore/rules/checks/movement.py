@@ -72,39 +72,51 @@ def _allowing_for_the_season(drift: ColumnDrift, pairing: Pairing, limits: Drift
 
 def column_drift(column: ColumnProfile, reference: Sequence[ColumnProfile], limits: Drift) -> ColumnDrift:
     """PSI on the reference's bins, against a limit that allows for sample size and the reference's own variation."""
+    return compared(column, reference, limits)[0]
+
+
+def compared(
+    column: ColumnProfile, reference: Sequence[ColumnProfile], limits: Drift
+) -> tuple[ColumnDrift, list[ColumnProfile]]:
+    """The column's drift, and those of the reference's batches that it rests on."""
     usual = usual_blank_share(reference)
     unknown = ColumnDrift(column.name, "unknown", column.blank_share, usual)
     # A week in which the column was down says nothing about how it usually varies.
     weeks = [week for week in reference if week.valid and week.blank / week.rows < (usual or 0) + 0.25]
     weeks = [week for week in weeks if not column.valid or bool(week.labels) == bool(column.labels)]
     if not weeks:
-        return replace(unknown, reason=fact("drift.no_reference"))
+        return replace(unknown, reason=fact("drift.no_reference")), weeks
     reference_rows = sum(week.rows for week in weeks)
     if min(column.rows, reference_rows) < limits.min_rows:
-        return replace(unknown, reason=fact("drift.too_few_rows"))
+        return replace(unknown, reason=fact("drift.too_few_rows")), weeks
     *counts, actual = _binned([*weeks, column], weeks)
     variation = _variation(counts)
     odd = _odd_week(counts, limits) if variation > limits.psi else None
     if odd is not None:
-        return column_drift(column, weeks[:odd] + weeks[odd + 1 :], limits)
+        return compared(column, weeks[:odd] + weeks[odd + 1 :], limits)
     total = np.sum(counts, axis=0)
     bins = int(np.count_nonzero(total))
     limit = limits.psi + psi_by_chance(bins, column.rows, reference_rows)
     limit += min(_OWN_VARIATION * variation, _MOST_VARIATION)
     value = _psi(total, actual)
-    return replace(unknown, verdict="breach" if value > limit else "ok", psi=value, limit=limit)
+    return replace(unknown, verdict="breach" if value > limit else "ok", psi=value, limit=limit), weeks
 
 
 def _binned(columns: Sequence[ColumnProfile], reference: Sequence[ColumnProfile]) -> list[Floats]:
     if not reference[0].labels:
         edges = decile_edges(reference)
         return [number_counts(column, edges) for column in columns]
+    labels = label_bins(reference)
+    return [category_counts(column, labels) for column in columns]
+
+
+def label_bins(reference: Sequence[ColumnProfile]) -> list[str]:
+    """The labels that have a bin of their own: the reference's commonest, down to 1% of its rows."""
     pooled: Counter[str] = Counter()
     for week in reference:
         pooled.update(dict(zip(week.labels, week.counts, strict=True)))
     rows = sum(week.rows for week in reference)
-    labels = [label for label, count in pooled.most_common(_CATEGORY_BINS) if count >= 0.01 * rows]
-    return [category_counts(column, labels) for column in columns]
+    return [label for label, count in pooled.most_common(_CATEGORY_BINS) if count >= 0.01 * rows]
 
 
 def _psi(expected: Floats, actual: Floats) -> float:

@@ -59,19 +59,19 @@ def followed_up(
         if in_window.pays == "cannot_tell":
             wait = _lists_to_answer(net, assumed, cohorts)
     pays, pays_days, money = _money(effect, known, wait=wait)
-    newest_loss = _newest_loss(history) if pays != "loses" else None
+    recent_loss = newest_loss(history) if pays != "loses" else None
     sentences = [
         churn_sentence(effect.difference, effect.verdict, window),
         *(_course(horizon, window) for horizon in _turning_points(known)),
         money,
         effect.assumptions,
-        newest_loss,
+        recent_loss,
     ]
     return replace(
         effect,
         pays=pays,
         pays_days=pays_days,
-        newest_loss=newest_loss,
+        newest_loss=recent_loss,
         summary=together(sentences),
         net_gain=net,
         assumed_net_gain=assumed,
@@ -153,7 +153,7 @@ def _assumptions(economics: EconomicsSection) -> Fact:
     return fact("effect.assumes", cost=term("cost"), value=term("value"))
 
 
-def _newest_loss(history: History) -> Fact | None:
+def newest_loss(history: History) -> Fact | None:
     """A warning if the newest list, or the newest whose labels are in, loses money at the assumed save rate."""
     checks = [check for check in history.batches.values() if check.live and check.clean]
     if checks and (checks[-1].expected_gain.value or 0) < 0:

@@ -12,7 +12,10 @@ from evalcore.rules.records.history import History, Journal
 from evalcore.rules.records.journal import AlertChange, Approval, Incident, Resume
 from evalcore.rules.schedule import Schedule
 from evalcore.rules.triggers.batches import UNAPPROVED_MODEL
+from evalcore.rules.triggers.catalogue import BY_CODE
+from evalcore.rules.triggers.declaration import Present
 from evalcore.rules.triggers.operational import MISSED_BATCH
+from evalcore.rules.triggers.performance import PRECISION
 
 _STAND_IN = "replay"
 
@@ -43,15 +46,18 @@ def summarise(history: History, batch_dates: Sequence[date], now: datetime, conf
     events = [
         event for event in _events(history, config.schedule) if event.rule != MISSED_BATCH.code or event.day < ends
     ]
+    precision = Present(history, now, config).alert(PRECISION)
+    judged = precision is not None and precision.state != "unknown"
     return Replay(
         at=now,
         first=batch_dates[0],
         last=batch_dates[-1],
         policy_digest=config.digest,
         floor=precision_floor(history, config),
-        summary=_summary(history, len(batch_dates), events),
+        summary=_summary(history, len(batch_dates), events, judged=judged),
         weeks=tuple(_week(history, batch_date) for batch_date in batch_dates),
         events=tuple(events),
+        judged=judged,
     )
 
 
@@ -66,12 +72,17 @@ def _week(history: History, batch_date: date) -> ReplayWeek:
     )
 
 
-def _summary(history: History, batches: int, events: Sequence[ReplayEvent]) -> Fact:
+def _summary(history: History, batches: int, events: Sequence[ReplayEvent], *, judged: bool) -> Fact:
     pauses = [event for event in events if event.kind == "paused"]
     warnings = sum(event.kind == "warned" for event in events)
     parts = [fact("replay", released=len(history.releases), batches=batches, pauses=len(pauses), warnings=warnings)]
     if pauses:
-        parts.append(fact("replay.first_pause", day=pauses[0].day, rule=pauses[0].rule))
+        parts.append(fact("replay.first_pause", day=pauses[0].day, rule=BY_CODE[pauses[0].rule].title))
+    waiting = sum(check.scoreable and check.id not in history.scorecards for check in history.batches.values())
+    if waiting:
+        parts.append(fact("replay.not_matured", batches=waiting))
+    if not judged and not pauses:
+        parts.append(fact("replay.not_judged"))
     bases = {card.basis for card in history.scorecards.values()}
     if "after_contact" in bases:
         parts.append(fact("replay.after_contact"))

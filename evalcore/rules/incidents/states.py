@@ -1,20 +1,13 @@
-"""One word for each state, on every page, in the terminal and in messages. JSON keeps the codes behind them."""
+"""One word for each state, on every page, in the terminal and in messages. JSON keeps the codes behind them.
 
-from evalcore.rules.incidents.status import Situation
-from evalcore.rules.records.answers import ContactState, MeasureState
+The words for contact are those of `Situation.state`.
+"""
+
+from evalcore.rules.records.answers import MeasureState
 from evalcore.rules.records.checks import Action
 from evalcore.rules.records.journal import Alert
 
 FINDING_STATES: dict[Action, str] = {"pause": "failing", "review": "needs a look", "note": "note"}
-
-
-def contact_state(situation: Situation) -> ContactState:
-    """Open; paused, if an incident holds it; or closed, if there is no list to send."""
-    if situation.open:
-        return "open"
-    if any(not opened.override for opened in situation.incidents):
-        return "paused"
-    return "closed"
 
 
 def alert_state(alert: Alert) -> MeasureState:

@@ -84,3 +84,4 @@ class Replay:
     summary: Fact
     weeks: tuple[ReplayWeek, ...]
     events: tuple[ReplayEvent, ...]
+    judged: bool = False  # enough batches had matured for a verdict on precision
