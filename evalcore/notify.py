@@ -30,6 +30,10 @@ _ZERO_WIDTH_SPACE = "\u200b"
 # These refuse a request over 20 KB. Apprise counts characters, and one can take four bytes.
 _FEISHU_PLUGINS = frozenset({"NotifyFeishu", "NotifyLark"})
 _FEISHU_CHARACTERS = 4500
+# Mail, chat and plain webhooks. Apprise keeps adding paging services, so a summary goes only to what is named here.
+_MAIL = "Email Brevo Mailgun Office365 Resend SES SMTP2Go SendGrid SendPulse SparkPost"
+_CHAT = "DingTalk Discord Feishu GoogleChat Lark Matrix Mattermost RocketChat Slack Telegram WebexTeams WeComBot Zulip"
+_QUIET_PLUGINS = frozenset(f"Notify{name}" for name in f"{_MAIL} {_CHAT} Workflows Form JSON XML".split())
 
 
 @dataclass(frozen=True)
@@ -58,7 +62,23 @@ class Target:
 
 def targets(settings: Notify) -> list[Target]:
     """One for each distinct URL in the environment. A URL that Apprise cannot use is logged by its position."""
-    urls = os.environ.get(settings.urls_env, "").split()
+    return _targets_in(settings.urls_env)
+
+
+def summary_targets(settings: Notify) -> list[Target]:
+    """The targets of the summary's own variable, or else the usual ones, without any service that could page."""
+    has_own = bool(os.environ.get(settings.summary_urls_env, "").strip())
+    usable = []
+    for target in _targets_in(settings.summary_urls_env if has_own else settings.urls_env):
+        if target.plugin in _QUIET_PLUGINS:
+            usable.append(target)
+        elif has_own:
+            log.warning("%s is not mail, chat or a webhook, and could page somebody. It gets no summary.", target.label)
+    return usable
+
+
+def _targets_in(variable: str) -> list[Target]:
+    urls = os.environ.get(variable, "").split()
     if not urls:
         return []
     import apprise
@@ -71,7 +91,7 @@ def targets(settings: Notify) -> list[Target]:
     )
     usable = []
     for url in dict.fromkeys(urls):
-        place = f"URL {urls.index(url) + 1} of {settings.urls_env}"
+        place = f"URL {urls.index(url) + 1} of {variable}"
         service = apprise.Apprise.instantiate(url, asset=asset)
         if service is None:
             log.warning("%s is not one that Apprise can use, so it gets no message. See docs/messages.md.", place)

@@ -26,6 +26,8 @@ M = TypeVar("M", Scorecard, EarlyScore)
 _ROUTINE = [NAME_OF[kind] for kind in (AlertChange, ContactAudit)]  # these bear on no permit
 _DAILY = [NAME_OF[kind] for kind in (Screening, Withdrawal)]  # of these, the gate needs only the newest
 _PAGE = 32
+_SUMMARY_TO = "summary:"  # before a target in `deliveries`, so that no summary counts as a message that it has heard
+_IS_SUMMARY = schema.outbox.c.body.contains('"summary":{"contact":')  # in text, JSON would escape these quotes
 _JOURNAL = sa.select(schema.journal, schema.journal_seals.c.digest).outerjoin(
     schema.journal_seals, schema.journal_seals.c.id == schema.journal.c.id
 )
@@ -134,18 +136,24 @@ class Ledger:
         return {row.id: _record(kind, row.body) for row in reversed(self._connection.execute(query).all())}
 
     def messages(self, after: int = 0) -> list[Message]:
-        """The messages with an id above `after`, oldest first."""
-        return self._records(Message, schema.outbox, schema.outbox.c.id > after)
+        """The messages with an id above `after`, oldest first. Summaries are not among them."""
+        return self._records(Message, schema.outbox, (schema.outbox.c.id > after) & ~_IS_SUMMARY)
 
     def last_message(self) -> Message | None:
         """The newest message, if there is one."""
-        return next(iter(self._records(Message, schema.outbox, self._newest(schema.outbox))), None)
+        return self._last_in_outbox(~_IS_SUMMARY)
 
-    def delivered(self) -> dict[str, int]:
-        """By target, the newest message that reached it. Each target gets its messages in order."""
+    def last_summary(self) -> Message | None:
+        """The newest summary, if there is one."""
+        return self._last_in_outbox(_IS_SUMMARY)
+
+    def delivered(self, *, summaries: bool = False) -> dict[str, int]:
+        """By target, the newest message, or the newest summary, that reached it. Each gets its messages in order."""
         table = schema.deliveries
         query = sa.select(table.c.target, sa.func.max(table.c.message_id)).group_by(table.c.target)
-        return dict(self._connection.execute(query).all())
+        rows = self._connection.execute(query).all()
+        wanted = [(target, newest) for target, newest in rows if target.startswith(_SUMMARY_TO) == summaries]
+        return {target.removeprefix(_SUMMARY_TO): newest for target, newest in wanted}
 
     def unheard(self) -> list[Message]:
         """The messages that have reached no target."""
@@ -220,12 +228,19 @@ class Ledger:
         self._append(schema.outbox, body=encode(replace(message, id=self._next_id(schema.outbox))))
 
     def add_delivery(self, message: Message, target: str, at: datetime) -> None:
-        """Records that this message, and all before it, reached the target."""
+        """Records that this message, and all before it, reached the target. A summary is counted apart."""
+        if message.summary:
+            target = _SUMMARY_TO + target
         self._append(schema.deliveries, message_id=message.id, target=target, at=at.isoformat())
 
     def drop_customer_rows(self, before: date) -> None:
         """Deletes the ids, the sender's columns and the error samples of batches before that date."""
         self._connection.execute(schema.customer_rows.delete().where(schema.customer_rows.c.batch_date < before))
+
+    def _last_in_outbox(self, where: sa.ColumnElement[bool]) -> Message | None:
+        table = schema.outbox
+        body = self._connection.scalar(sa.select(table.c.body).where(where).order_by(table.c.id.desc()).limit(1))
+        return None if body is None else _record(Message, body)
 
     def _journal(self, skipping: Sequence[str], apart: Sequence[str] = ()) -> tuple[Entry, ...]:
         """Entries of the kinds in `skipping` are verified but not decoded. Those `apart` are only counted."""

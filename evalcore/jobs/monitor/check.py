@@ -10,6 +10,8 @@ from evalcore.jobs.monitor.screening import read_exclusions, with_partners
 from evalcore.jobs.programme import Programme
 from evalcore.jobs.publish.after_commit import publish
 from evalcore.jobs.publish.deliver import heartbeat
+from evalcore.jobs.publish.expire import expiring_pages
+from evalcore.jobs.publish.summary import keep_informed
 from evalcore.reports.pages.names import batch_page
 from evalcore.rules.incidents.status import Situation
 from evalcore.rules.records.checks import Check
@@ -37,21 +39,23 @@ def check(programme: Programme, now: datetime, batch_date: date | None = None) -
     day = require_batch_date(batch_date or current, now, config, on_record=on_record)
     require_own_files(day, now, config)
     live = day == current
-    delivery = programme.steps("read-batch", lambda: programme.sources.batch(day), reads=True)
-    exclusions = read_exclusions(programme, now, programme.sources.labels) if live else None
+    with expiring_pages(programme, now):
+        delivery = programme.steps("read-batch", lambda: programme.sources.batch(day), reads=True)
+        exclusions = read_exclusions(programme, now, programme.sources.labels) if live else None
 
-    def decide() -> CheckResult:
-        situation = None
-        if exclusions is None:
-            recorded, _ = measure_batch(programme, delivery, day, now)
-        else:
-            with with_partners(programme, exclusions, now) as shared, programme.store.write() as ledger:
-                recorded, _ = take_in(programme, ledger, delivery, day, now, live=True, exclusions=shared)
-                situation = conclude(programme, ledger, now)
-        return CheckResult(recorded, situation, page_address(programme, batch_page(day)))
+        def decide() -> CheckResult:
+            situation = None
+            if exclusions is None:
+                recorded, _ = measure_batch(programme, delivery, day, now)
+            else:
+                with with_partners(programme, exclusions, now) as shared, programme.store.write() as ledger:
+                    recorded, _ = take_in(programme, ledger, delivery, day, now, live=True, exclusions=shared)
+                    situation = conclude(programme, ledger, now)
+            return CheckResult(recorded, situation, page_address(programme, batch_page(day)))
 
-    result = programme.steps("decide", decide)
+        result = programme.steps("decide", decide)
     publish(programme, now, send=live, drill=True)
     if live:
         heartbeat(programme, now=now)
+        keep_informed(programme, now)
     return result

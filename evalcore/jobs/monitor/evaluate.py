@@ -15,6 +15,7 @@ from evalcore.jobs.monitor.screening import has_current_list, read_exclusions, s
 from evalcore.jobs.programme import Programme
 from evalcore.jobs.publish.after_commit import publish
 from evalcore.jobs.publish.deliver import heartbeat
+from evalcore.jobs.publish.summary import keep_informed
 from evalcore.reports.pages.names import INDEX
 from evalcore.rules.batch import Events
 from evalcore.rules.incidents.status import Situation
@@ -62,6 +63,7 @@ def evaluate(programme: Programme, now: datetime, *, accept_labels: bool = False
 
     situation = programme.steps("apply-triggers", judge)
     publish(programme, now)
+    keep_informed(programme, now)
     if not isinstance(scored, Scored):
         raise scored
     if log_error:
