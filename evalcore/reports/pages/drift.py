@@ -217,7 +217,8 @@ def _chart(drift: ColumnDrift, how: str, labels: Sequence[str], *, now: Floats, 
         boxes(current, "main", "This batch", "solid"),
     )
     rows = Axis(rows=tuple(labels[place] for place in held))
-    return Chart(clipped(drift.column, 64), how, Axis("Share of customers", "percent", include=(0,)), rows, marks)
+    share = Axis("Share of customers", "percent", include=(0,))
+    return Chart(f"How {clipped(drift.column)} moved", how, share, rows, marks)
 
 
 def batches_named(days: Sequence[date]) -> str:

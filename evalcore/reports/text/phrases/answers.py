@@ -26,7 +26,7 @@ PHRASES = {
     "answer.projected": "From the first days of the lists to {batch_date}, precision is projected at {figure}. "
     "Its floor is {floor:.2f}. That is not yet a measurement.",
     "answer.figure": "{value:.2f} ({low:.2f} to {high:.2f})",
-    "answer.untouched": "It rests on the {rows:,} of {listed:,} places on those lists whose customers were left alone.",
+    "answer.untouched": "Of the {listed:,} listed, it rests on the {rows:,} who were not contacted.",
     "answer.no_verdict": "That is no verdict: contact, the season or too few customers could explain it.",
     # Is the programme paying?
     "answer.pays": "Yes, over {days} days",
