@@ -1,5 +1,6 @@
 """Ranks through the store, the analyses and the pages."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -12,6 +13,7 @@ from evalcore.jobs.contact.decisions import approve
 from evalcore.rules.batch import Batch, customer_keys
 from evalcore.stats.reasons import Reason
 from evalcore.store.frozen import freeze_batch, thaw_batch
+from tests.reports.pages import FIRST, render, text_of
 from tests.support.comparing import SHADOW, challengers, compared, page_of, with_history
 from tests.support.team import Team
 
@@ -71,3 +73,15 @@ def test_compare_and_threshold_read_margins_as_they_read_probabilities(tmp_path,
     assert (advice.current.size, advice.current.gain) == (expected.current.size, expected.current.gain)
     assert len(advice.curve) > 5
     assert all(candidate.threshold < -15 for candidate in advice.curve)
+
+
+def test_the_pages_of_margins_show_their_scale_and_no_calibration(tmp_path):
+    team = Team(tmp_path, customers=600)
+    use_ranks(team, -21)
+    with_history(team, weeks=5, settings="", change=lambda frame: frame.assign(score=margins(frame["score"])))
+    render(team)
+    page = text_of(team, FIRST)
+    assert Reason.RANKS in page
+    assert re.search(r"−2\d −2\d", page)  # the histogram's ticks
+    assert "Reliability" not in page
+    assert "Calibration" not in text_of(team, "index.html")
