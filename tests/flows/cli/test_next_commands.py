@@ -337,7 +337,7 @@ def test_every_command_in_the_runbook_and_in_a_sentence_works(after_failure):
         text_in(quoted) for quoted in re.findall(r"<(?:pre|code)>churnwatch .*?</(?:pre|code)>", runbook, re.DOTALL)
     }
     for template in (finding_sentences() | trigger_sentences() | contact.PHRASES | rules.PHRASES).values():
-        lines.update(commands_in(template))
+        lines.update(line.format(argument="v2", matching=0.3) for line in commands_in(template))
     assert len(lines) > 8
     for line in sorted(lines, key=lambda line: ("--by" in line, line)):  # decisions last, as they change the model
         assert person.run(line, exits=(0, 3))
