@@ -95,8 +95,10 @@ def show(shown: Shown, config: Config) -> None:
     """Prints one batch, with its scorecard or else what is known so far."""
     screen, card = Screen(), shown.scorecard
     floor = floor_of(shown.check, config)
-    headline = verdicts.of_batch(shown.check, shown.released, card, floor)
+    headline = verdicts.of_batch(shown.check, shown.released, card, floor, later=shown.later)
     _batch(screen, shown.check, headline, released=shown.released)
+    if shown.later:
+        screen.say(verdicts.of_checking_again(shown.check, shown.later, config.zone))
     if card:
         screen.say(verdicts.of_scorecard(card, floor))
     else:
@@ -104,7 +106,11 @@ def show(shown: Shown, config: Config) -> None:
         screen.say(verdicts.expectation(shown.check))
         if shown.early:
             screen.say(verdicts.early_look(shown.early, config.labels.horizon_days))
-    list_findings(screen, shown.check.findings)
+    if shown.later:
+        list_findings(screen, shown.later.findings, "Findings of the later check")
+        list_findings(screen, shown.check.findings, "Findings of the earlier check")
+    else:
+        list_findings(screen, shown.check.findings)
     if card:
         _scorecard(screen, card)
     screen.report(shown.report)
@@ -153,10 +159,10 @@ def _alerts(screen: Screen, situation: Situation, told: Collection[str] = ()) ->
         screen.item("    What to do: ", step.advice if alert.state == "firing" else verdicts.about(alert))
         if step.command not in (STATUS, situation.next_command):
             screen.item("    Command:    ", step.command, whole=True)
-    unknown = [BY_CODE[alert.rule].title for alert in situation.alerts if alert.state == "unknown"]
+    unknown = sum(alert.state == "unknown" for alert in situation.alerts)
     if unknown and not told:
         screen.heading()
-        screen.say("Unknown so far, and so not ruled out: " + "; ".join(unknown) + ".")
+        screen.say(f"Unknown so far, which is not the same as fine: {counted(unknown, 'rule')}. The index has them all.")
 
 
 def _next_command(screen: Screen, situation: Situation) -> None:
@@ -174,10 +180,10 @@ def _batch(screen: Screen, checked: Check, headline: Headline, *, released: bool
     screen.say(verdicts.list_rules(checked))
 
 
-def list_findings(screen: Screen, findings: Sequence[Finding]) -> None:
+def list_findings(screen: Screen, findings: Sequence[Finding], heading: str = "Findings") -> None:
     """Prints each finding with its action."""
     if findings:
-        screen.heading("Findings")
+        screen.heading(heading)
     for finding in findings:
         screen.item(f"  {FINDING_STATES[finding.action]:<14}", finding.message, _MOOD_OF_ACTION[finding.action])
 

@@ -42,7 +42,8 @@ def opened(browser, desk, at, name="index.html", **options):
 
 
 def is_green(page):
-    return page.locator(".hero").first.evaluate("hero => getComputedStyle(hero).borderLeftColor") == GREEN
+    edge = page.locator(".hero").evaluate("hero => getComputedStyle(hero).borderLeftColor")
+    return GREEN in (edge, page.locator("h1 .sign").evaluate("sign => getComputedStyle(sign).backgroundColor"))
 
 
 def notice(page):

@@ -103,6 +103,7 @@ class OnCall:
         for message in self.messages:
             if message.at == self.now and not situation.open and not situation.awaiting:
                 assert f"Next command: {command}\n" in message.body + "\n"
+                assert plain(situation.why) in plain(message.body)
                 surfaces.append(plain(message.body))
         for text in surfaces:
             assert f"Contact is {situation.state}" in text, text

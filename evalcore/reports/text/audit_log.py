@@ -74,6 +74,8 @@ def told(entry: journal.Entry) -> Event:
         case journal.ContactAudit():
             amiss = f"{entry.holdouts_contacted:,} of holdouts and {entry.without_permit:,} without a permit"
             return Event(at, "contacts", f"The contact log has {entry.contacts:,} contacts: {amiss}.")
+        case journal.Payoff():
+            return Event(at, "effect", say(entry.account))
         case journal.RunFailure():
             return Event(at, "run", f"The {entry.flow} run works again." if entry.recovered else say(entry.account))
         case journal.Recovery():
