@@ -162,7 +162,9 @@ def _alerts(screen: Screen, situation: Situation, told: Collection[str] = ()) ->
     unknown = sum(alert.state == "unknown" for alert in situation.alerts)
     if unknown and not told:
         screen.heading()
-        screen.say(f"Unknown so far, which is not the same as fine: {counted(unknown, 'rule')}. The index has them all.")
+        screen.say(
+            f"Unknown so far, which is not the same as fine: {counted(unknown, 'rule')}. The index has them all."
+        )
 
 
 def _next_command(screen: Screen, situation: Situation) -> None:

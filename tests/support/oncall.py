@@ -6,10 +6,10 @@ import re
 import shlex
 from datetime import datetime
 
+from evalcore.flows.cli import app, common
 from markupsafe import Markup
 from typer.testing import CliRunner
 
-from evalcore.flows.cli import app, common
 from evalcore.jobs.publish.deliver import worded_outbox
 from evalcore.jobs.publish.report_pages import Site
 from evalcore.jobs.publish.status import status

@@ -6,6 +6,7 @@ import re
 import shutil
 
 import pytest
+from evalcore.flows.schedules import FLOWS
 
 from evalcore.reports.pages import names
 from evalcore.reports.text.phrases import contact, rules
@@ -14,7 +15,6 @@ from evalcore.rules.incidents.advice import PINNABLE, step_for_flow, step_for_re
 from evalcore.rules.schedule import DAY
 from evalcore.rules.triggers.catalogue import TRIGGERS
 from evalcore.rules.triggers.declaration import Present
-from evalcore.flows.schedules import FLOWS
 from tests.support.desk import Desk, customers, normal, sunday, weekly
 from tests.support.oncall import INTERNAL_NAME, OnCall, commands_in, text_in
 
