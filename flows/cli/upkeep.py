@@ -16,7 +16,7 @@ def prune(
     config: ConfigOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Drop the customer rows of Sundays past the retention period.
+    """Drop the customer rows of batches past the retention period.
 
     Scorecards and the audit trail stay. It cannot be undone, and is safe to interrupt and repeat.
 
@@ -34,7 +34,7 @@ def prune(
             return
         if result.batch_dates:
             first, last = result.batch_dates[0], result.batch_dates[-1]
-            print(f"Dropped the customer rows of every Sunday from {first} to {last}.")
+            print(f"Dropped the customer rows of every batch from {first} to {last}.")
         else:
             print(f"No batch older than {result.retention_days:,} days has customer rows.")
         print(f"Files deleted: {result.files:,}. The scorecards and the audit trail are kept.")

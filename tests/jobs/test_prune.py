@@ -24,6 +24,7 @@ from evalcore.store.database import Store, open_store
 from evalcore.store.files import Files
 from evalcore.store.frozen import batch_file
 from tests.store.runs import PATIENCE, assert_sound, contents
+from tests.support.desk import Desk, sunday, weekly
 from tests.support.team import Team
 
 
@@ -241,3 +242,13 @@ def test_the_command_takes_its_period_from_the_config(tmp_path, no_pages):
         "before": str(first + WEEK),
         "files": 2,
     }
+
+
+def test_a_change_to_a_longer_period_prunes_no_batch_that_is_within_its_retention(tmp_path, no_pages):
+    desk = Desk(tmp_path)
+    desk.backfill(weekly([0.5] * 3))
+    desk.set(schedule={"every": "month"})
+    result = prune(desk.programme, desk.at(10), by="ana", days=65)
+    assert (result.batch_dates, result.before) == ((sunday(0),), sunday(1))
+    kept = [desk.programme.history().batches[sunday(week)] for week in (1, 2)]
+    assert all((tmp_path / "state" / batch_file(stored.data_digest)).is_file() for stored in kept)

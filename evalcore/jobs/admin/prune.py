@@ -52,7 +52,8 @@ def prune(programme: Programme, now: datetime, *, by: str, days: int | None = No
             if not unscored:
                 _require_scored(due, history)
             if due:
-                before = programme.schedule.after(due[-1])
+                # Batches of an earlier schedule may lie closer together than this one's dates.
+                before = min([programme.schedule.after(due[-1]), *kept[len(due) :]])
                 _delete_pages(programme.store.files, due)
                 ledger.note(Pruning(now, by=by, before=before, batches=len(due)))
                 ledger.drop_customer_rows(before)

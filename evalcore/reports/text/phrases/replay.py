@@ -3,7 +3,7 @@
 PHRASES = {
     "replay": "This policy would have released {released} of {batches} lists. Pauses: {pauses}. Warnings: {warnings}.",
     "replay.first_pause": "The first pause would have come on {day} ({rule}).",
-    "replay.after_contact": "Some weeks are after contact with no holdout, and can show no breach.",
-    "replay.no_contact": "The weeks are scored as if nobody was contacted.",
+    "replay.after_contact": "Some batches are after contact with no holdout, and can show no breach.",
+    "replay.no_contact": "The batches are scored as if nobody was contacted.",
     "replay.approved": "Approved model {version!r} at threshold {threshold:g}.",
 }
