@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from evalcore.config.schema import Config
@@ -20,6 +21,7 @@ from evalcore.sources.table import Request, Skipping, Table, numbered
 from evalcore.stats.arrays import Bools
 
 Days = NDArray[np.datetime64]  # NaT for a blank or unreadable cell
+_ZONED_MIDNIGHT = r"^\s*(\d{4}-\d\d-\d\d)[T ]00:00(:00(\.0+)?)? ?(Z|UTC|GMT|[-+][\d:]+)\s*$"
 
 
 class DatedTable:
@@ -93,12 +95,21 @@ def distinct_days(table: Table, name: str, zone: ZoneInfo) -> tuple[Days, NDArra
     codes = encoded.indices.cast(pa.int32()).fill_null(len(values) - 1).to_numpy()
     used = np.bincount(codes, minlength=len(values)) > 0  # a dictionary may hold values that no row has
     values, codes = values.filter(pa.array(used)), (np.cumsum(used, dtype=np.int32) - 1)[codes]
-    instants, _ = read_times(replace(table, columns={name: values}, places=numbered(1, len(values))), name, zone)
+    distinct = replace(table, columns={name: _midnights_as_dates(values)}, places=numbered(1, len(values)))
+    instants, _ = read_times(distinct, name, zone)
     instants[(instants < np.datetime64("1971")) | (instants >= np.datetime64("2999"))] = np.datetime64("NaT", "us")
     times = pd.DatetimeIndex(instants, tz="UTC")
-    own = times.tz_convert(zone_of(table, name, zone)).tz_localize(None).to_numpy()
+    own_zone = getattr(values.type, "tz", None) or zone_of(table, name, zone)
+    own = times.tz_convert(own_zone).tz_localize(None).to_numpy()
     local = times.tz_convert(zone).tz_localize(None).to_numpy()
     return np.where(own == own.astype("datetime64[D]"), own, local).astype("datetime64[D]"), codes
+
+
+def _midnights_as_dates(values: pa.ChunkedArray) -> pa.ChunkedArray:
+    """The values, with each text such as `2026-09-06 00:00+09:00` cut down to its date."""
+    if values.type not in (pa.string(), pa.large_string()):
+        return values
+    return pc.replace_substring_regex(values, _ZONED_MIDNIGHT, r"\1")
 
 
 def _require_column(part: Table, name: str) -> None:

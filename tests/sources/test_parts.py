@@ -1,5 +1,6 @@
 """Folders of parts, hive partitions and globs, here and on S3 as moto simulates it on 127.0.0.1."""
 
+import os
 import threading
 from datetime import date
 
@@ -96,6 +97,35 @@ def test_sparks_parts_wait_for_its_marker_unless_the_config_says_otherwise(put, 
     assert len(read("out/dt={date}", success_file=False).batch) == 4
     put("out/_SUCCESS")
     assert len(read("out/dt={date}").batch) == 4
+
+
+@pytest.mark.parametrize(("name", "keys"), [("part-00000", {}), ("a", {}), ("a", {"success_file": True})])
+def test_the_marker_of_an_earlier_run_does_not_vouch_for_a_new_part(put, read, name, keys):
+    marker, written = put("out/_SUCCESS"), put(f"out/dt=2026-09-06/{name}.parquet", SCORES).stat().st_mtime
+    os.utime(marker, (written - 3600, written - 3600))
+    with pytest.raises(NotDelivered, match=f"no _SUCCESS file as new as .*{name}"):
+        read("out/dt={date}", **keys)
+    assert len(read("out/dt={date}", success_file=False).batch) == 4
+    os.utime(marker, (written - 5, written - 5))  # as a copy of the finished folder leaves it
+    assert len(read("out/dt={date}", **keys).batch) == 4
+
+
+@pytest.mark.parametrize("path", ["out", "out/000000000000"])
+def test_parquet_with_no_ending_is_read_as_parquet(put, read, whole, path):
+    part = put("out/a.parquet", SCORES)
+    part.rename(part.with_name("000000000000"))
+    assert read(path).batch.digest() == whole
+
+
+def test_a_database_given_as_a_path_is_sent_to_query(put, read):
+    put("shop.duckdb").write_bytes(b"\xff" * 64)
+    with pytest.raises(SourceError, match=r"batches\.query.*duckdb:///shop\.duckdb"):
+        read("shop.duckdb")
+
+
+def test_partitions_by_year_month_and_day_give_a_date_column(put, read, whole):
+    put("out/year=2026/month=9/day=06/a.parquet", SCORES), put("out/year=2026/month=8/day=30/a.parquet")
+    assert read("out", date_column="date").batch.digest() == whole
 
 
 @pytest.mark.parametrize("kept_bytes", [0, 100])

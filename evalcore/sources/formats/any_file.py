@@ -19,6 +19,7 @@ from evalcore.sources.formats.parquet_file import read_parquet
 from evalcore.sources.formats.xlsx_file import read_xlsx
 from evalcore.sources.table import Request, Table
 
+PARQUET_MARK = b"PAR1"  # a Parquet file starts and ends with it
 _UNMEASURED_BYTES = 2**28  # a text file of this size or more is measured before it is held
 
 
@@ -27,11 +28,20 @@ def is_parquet(name: str) -> bool:
     return name.lower().endswith((".parquet", ".pq"))
 
 
+def holds_parquet(name: str, file: BinaryIO) -> bool:
+    """Whether an open file is Parquet. Athena, Hive and BigQuery give theirs no ending, so then its start tells."""
+    if PurePosixPath(name).suffix or not file.seekable():
+        return is_parquet(name)
+    start = file.read(len(PARQUET_MARK))
+    file.seek(0)
+    return start == PARQUET_MARK
+
+
 def read_file(path: Path, request: Request) -> Table:
     """The requested columns of one local file."""
     with opened(path, f"{request.section}.path") as file:
         modified = datetime.fromtimestamp(os.fstat(file.fileno()).st_mtime, UTC)
-        if is_parquet(path.name):
+        if holds_parquet(path.name, file):
             with pa.OSFile(str(path)) as native:
                 table = read_parquet(native, request)
         else:
@@ -46,6 +56,12 @@ def read_text_or_sheet(file: BinaryIO, request: Request) -> Table:
             return read_xlsx(file, request)
         case ".xls" | ".xlsb" | ".ods" | ".numbers" | ".zip" | ".json" | ".jsonl" | ".orc" | ".avro":
             raise SourceError(f"{request.name} is in a format that is not read. Save it as CSV, Parquet or xlsx.")
+        case ".duckdb" | ".sqlite" | ".sqlite3" as ending:
+            dialect = "duckdb" if ending == ".duckdb" else "sqlite"
+            raise SourceError(
+                f"{request.name} is a database. Read it with {request.section}.query, and set "
+                f"{request.source.url_env} to a URL such as {dialect}:///{request.name}."
+            )
         case ".gz":
             return read_csv(_gunzip(file, request), request)
         case _:

@@ -17,13 +17,14 @@ import pyarrow.dataset as ds
 from evalcore.errors import NotDelivered, SourceError
 from evalcore.sources import limits
 from evalcore.sources.cells.text import text_of, values_of
-from evalcore.sources.formats.any_file import is_parquet, read_text_or_sheet
+from evalcore.sources.formats.any_file import PARQUET_MARK, holds_parquet, is_parquet, read_text_or_sheet
 from evalcore.sources.formats.parquet_file import read_parquet
 from evalcore.sources.formats.places import Listing, Part, explained
 from evalcore.sources.table import PART_ROWS, UTC_SUFFIX, Request, Table, locate, numbered
 
 _KINDS = {".parquet": "Parquet", ".pq": "Parquet", ".xlsx": "xlsx", ".xlsm": "xlsx"}
 _KINDS |= dict.fromkeys((".csv", ".tsv", ".psv", ".txt", ".gz", ""), "text")
+_CALENDAR_KEYS = ("year", "month", "day")
 _MOST_NOTES = 10
 
 
@@ -81,13 +82,20 @@ def _refuse_mixed_formats(listing: Listing, request: Request) -> None:
 
 
 def _partition_keys(part: Part) -> dict[str, str | None]:
-    """The keys and values that a part's folders name. The values stay text, so that 007 is not 7."""
+    """The keys and values that a part's folders name. The values stay text, so that 007 is not 7.
+
+    A year, a month and a day also give the key `date`.
+    """
     folder = part.path.rpartition("/")[0]
     names = dict.fromkeys(segment.partition("=")[0] for segment in folder.split("/") if "=" in segment[1:])
     if not names:
         return {}
     partitioning = ds.HivePartitioning(pa.schema([(name, pa.string()) for name in names]))
-    return dict(ds.get_partition_keys(partitioning.parse(part.path)))
+    keys = dict(ds.get_partition_keys(partitioning.parse(part.path)))
+    in_lower_case = {name.lower(): value for name, value in keys.items()}
+    if in_lower_case.keys() >= set(_CALENDAR_KEYS) and "date" not in in_lower_case:
+        keys["date"] = "-".join((in_lower_case[name] or "").zfill(2) for name in _CALENDAR_KEYS)
+    return keys
 
 
 def _is_needed(part: Part, keys: dict[str, str | None], request: Request) -> bool:
@@ -116,13 +124,13 @@ def _read_part(listing: Listing, part: Part, request: Request) -> Table:
     if not part.size:
         raise NotDelivered(unfinished)
     with explained(part.name), listing.filesystem.open_input_file(part.path) as file:
-        if not is_parquet(part.name):
+        if not holds_parquet(part.name, file):
             return replace(read_text_or_sheet(io.BytesIO(file.read()), request), modified=part.modified)
         try:
             return replace(read_parquet(file, request), modified=part.modified)
         except SourceError:
             # A writer ends the file with these bytes. Reading them also tells a denied read from damage.
-            if file.read_at(4, max(0, file.size() - 4)) != b"PAR1":
+            if file.read_at(4, max(0, file.size() - 4)) != PARQUET_MARK:
                 raise NotDelivered(unfinished) from None
             raise
 

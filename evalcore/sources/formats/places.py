@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
@@ -26,6 +26,7 @@ _UNFINISHED_FILE = re.compile(r"\.(tmp|part|partial|filepart|crdownload|inprogre
 _STAGING_FOLDER = re.compile(r"_temporary|\.spark-staging.*|\.hive-staging.*")
 _SPARK_PART = re.compile(r"part-([mr]-)?\d{5}")
 _TABLE_LOGS = {"_delta_log": "Delta", ".hoodie": "Hudi"}
+_COPYING_TIME = timedelta(minutes=10)  # a copy of a finished folder may write its _SUCCESS before its parts
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class Part:
     name: str  # for messages: from the source's own folder on
     size: int
     modified: datetime | None
+    vouched: bool  # its writer has left a _SUCCESS since
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,7 @@ def list_parts(config: Config, location: str, *, section: str, success_file: boo
         for path, file in sorted(files.items()):
             finished = tree.require_finished(file, success_file)
             if file.size or not finished:  # Spark writes an empty part for a partition with no rows
-                parts.append(Part(path, tree.name_of(path), file.size, file.mtime))
+                parts.append(Part(path, tree.name_of(path), file.size, file.mtime, vouched=finished))
     if not parts:
         raise NotDelivered(f"Every file of {tree.shown} is empty. Export it again.")
     return Listing(tree.filesystem, tree.name, tuple(parts))
@@ -157,6 +159,10 @@ def _fits(name: str, segment: str) -> bool:
     return name == segment or fnmatchcase(name, segment)
 
 
+def _vouches_for(success: Any, file: Any) -> bool:
+    return success.mtime is None or file.mtime is None or bool(file.mtime <= success.mtime + _COPYING_TIME)
+
+
 class _Tree:
     """The folders under the start of a location. Each is listed once."""
 
@@ -166,7 +172,7 @@ class _Tree:
 
         self._section = section
         self._entries: dict[str, list[Any]] = {}
-        self._hidden_names: dict[str, set[str]] = {}
+        self._hidden: dict[str, dict[str, Any]] = {}
         if "://" in location:
             self.shown, _, options = location.partition("?")
             fixed, self.pattern = _split(config, self.shown)
@@ -239,15 +245,19 @@ class _Tree:
         return files
 
     def require_finished(self, file: Any, success_file: bool | None) -> bool:
-        """Raises `NotDelivered` if the file's writer is still at work. Returns whether it has left a `_SUCCESS`."""
+        """Raises `NotDelivered` if the file's writer is still at work. Returns whether it has left a `_SUCCESS`.
+
+        One that is older than the file is that of an earlier run, and does not count.
+        """
         if file is self.top and not success_file:
             return False
         if _UNFINISHED_FILE.search(file.base_name):
             raise self._unfinished(self.name_of(file.path))
-        succeeded = False
+        successes = []
         for folder in self._folders_over(file.path):
             markers = self._markers(folder)
-            succeeded |= "_SUCCESS" in markers
+            if "_SUCCESS" in markers:
+                successes.append(markers["_SUCCESS"])
             for marker in markers:
                 uncommitted = marker.startswith("_started_") and marker.replace("started", "committed") not in markers
                 if uncommitted or _STAGING_FOLDER.fullmatch(marker):
@@ -257,19 +267,23 @@ class _Tree:
                         f"{self.shown} is a {_TABLE_LOGS[marker]} table, whose files also hold deleted rows. "
                         f"Export it as plain Parquet, or read it with {self._section}.query."
                     )
-        awaited = bool(_SPARK_PART.match(file.base_name)) if success_file is None else success_file
-        if awaited and not succeeded:
+        if any(_vouches_for(success, file) for success in successes):
+            return True
+        awaited = bool(successes or _SPARK_PART.match(file.base_name)) if success_file is None else success_file
+        if awaited:
+            since = f" as new as {self.name_of(file.path)}" if successes else ""
             raise NotDelivered(
-                f"{self.shown} has no _SUCCESS file, so it may still be being written. Wait for its writer, "
+                f"{self.shown} has no _SUCCESS file{since}, so it may still be being written. Wait for its writer, "
                 f"or set {self._section}.success_file = false if that leaves none."
             )
-        return succeeded
+        return False
 
-    def _markers(self, folder: str) -> set[str]:
-        if folder not in self._hidden_names:
-            names = (entry.base_name for entry in self.entries(folder))
-            self._hidden_names[folder] = {name for name in names if name.startswith(_HIDDEN)}
-        return self._hidden_names[folder]
+    def _markers(self, folder: str) -> dict[str, Any]:
+        """A folder's hidden entries, by name."""
+        if folder not in self._hidden:
+            entries = self.entries(folder)
+            self._hidden[folder] = {entry.base_name: entry for entry in entries if entry.base_name.startswith(_HIDDEN)}
+        return self._hidden[folder]
 
     def _folders_over(self, path: str) -> Iterator[str]:
         """The folders of a file up to the top, and on up to its table's if the top is one of its partitions."""
