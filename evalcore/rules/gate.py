@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import datetime
 
 from evalcore.config.contact import Contact
 from evalcore.config.schema import Config
@@ -88,7 +88,7 @@ def obstacles(history: GateHistory, now: datetime, schedule: Schedule, contact: 
         for incident in history.blocking(now)
     ]
     batch_date = schedule.current(now)
-    of_list = _obstacle_of_list(history, batch_date, now, contact)
+    of_list = _obstacle_of_list(history, now, schedule, contact)
     if of_list:
         return [*reasons, of_list]
     if not reasons and _override_ended(history.batches[batch_date], history, now):
@@ -96,10 +96,13 @@ def obstacles(history: GateHistory, now: datetime, schedule: Schedule, contact: 
     return reasons
 
 
-def _obstacle_of_list(history: GateHistory, batch_date: date, now: datetime, contact: Contact) -> Fact | None:
+def _obstacle_of_list(history: GateHistory, now: datetime, schedule: Schedule, contact: Contact) -> Fact | None:
+    batch_date = schedule.current(now)
     newest = max((check.batch_date for check in history.live_checks), default=batch_date)
-    if newest > batch_date:
+    if newest > schedule.day_of(now):
         return fact("gate.newer_batch", batch_date=batch_date, newest=newest)
+    if newest > batch_date:  # its day has begun, so it is not one of this schedule's dates
+        return fact("gate.schedule_changed", newest=newest, next_batch=schedule.after(batch_date))
     released = batch_date in history.released
     if not released and any(lost.batch_date >= batch_date for lost in history.lost_contacts):
         return fact("gate.sent_before_restore")

@@ -82,10 +82,17 @@ def _logged(log: Events, now: datetime, schedule: Schedule) -> Iterator[tuple[da
 
 
 def _lost(contacts: Contacts, history: History, schedule: Schedule) -> Iterator[LostContacts]:
-    """The contacts of the periods after the ledger's last release, less those that it has recovered before."""
+    """The contacts of the periods after the ledger's last release, less those that it has recovered before.
+
+    That release's period ended with its permit, which is sooner than this schedule says if the schedule has changed.
+    """
     last = max(history.released, default=date.min)
+    permit_ends = (schedule.day_of(permit.expires_at) for permit in history.permits if permit.batch_date == last)
+    period_end = max(permit_ends, default=date.min)
     for day, keys in sorted(contacts.items()):
         batch_date = schedule.batch_on(day)
+        if day >= period_end:
+            batch_date = max(batch_date, period_end)
         known = {key for lost in history.lost_contacts if lost.batch_date == batch_date for key in lost.keys}
         if batch_date > last and keys - known:
             yield LostContacts(schedule.instant(day), batch_date, tuple(sorted(keys - known)))
