@@ -1,6 +1,7 @@
 """The config's tables that say where data lies and how to read it."""
 
 import datetime as dt
+import re
 from typing import Literal, Self
 
 from pydantic import (
@@ -20,6 +21,11 @@ from evalcore.config.values import (
     Variable,
     Zone,
 )
+
+
+def binds_date(query: str | None) -> bool:
+    """Whether a query has the parameter `:date`. The cast `::date` is not it."""
+    return bool(re.search(r"(?<![:\w\\]):date\b", query or ""))
 
 
 class Source(Section):

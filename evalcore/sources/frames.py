@@ -1,7 +1,8 @@
 """pandas, Polars and Arrow frames as a programme's sources. Their cells are read as a Parquet file's are."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from datetime import date
 from typing import Any, TypeAlias
 
@@ -31,12 +32,13 @@ def as_frame(frame: Any, name: str) -> Frame:
     if isinstance(frame, pd.DataFrame):
         levels = [level for level in frame.index.names if level is not None and level not in frame.columns]
         return frame.reset_index(levels) if levels else frame
-    if not hasattr(frame, "__arrow_c_stream__") or isinstance(frame, pd.Series):
-        raise UsageError(
-            f"`{name}` is a {type(frame).__name__}. Give a pandas or Polars DataFrame, or an Arrow table. "
-            "Collect a lazy frame first."
-        )
-    return pa.table(frame)
+    if hasattr(frame, "__arrow_c_stream__"):
+        with suppress(pa.ArrowInvalid):  # a single column has that method too
+            return pa.table(frame)
+    raise UsageError(
+        f"`{name}` is a {type(frame).__name__}. Give a pandas or Polars DataFrame, or an Arrow table. "
+        "Collect a lazy frame first."
+    )
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,7 @@ class FrameSources(ConfiguredSources):
 def _table(frame: Frame, asked: Request) -> Table:
     """The requested columns, in the rows that the source's `where` keeps. No other column is converted."""
     names = tuple(dict.fromkeys((*asked.wanted, *asked.source.where)))
-    request = Request(asked.source, asked.section, names, file_name=asked.file_name)
+    request = replace(asked, wanted=names)
     header = tuple(map(str, frame.columns if isinstance(frame, pd.DataFrame) else frame.column_names))
     positions = locate(header, request)
     limits.check(request.name, rows=len(frame), cells=len(frame) * len(positions))

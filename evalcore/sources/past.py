@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import date
 
 from evalcore.config.schema import Config
+from evalcore.config.sources import binds_date
 from evalcore.errors import UsageError
 from evalcore.rules.batch import Delivery
 from evalcore.sources.batches import as_delivery, batch_columns, read_batch
@@ -17,7 +18,7 @@ from evalcore.sources.reader import read_dated
 def read_past(config: Config, span: tuple[date, date] | None) -> PastBatches:
     """The configured batches, at least those in `span`. A table that holds them all is read here, once."""
     source = config.batches
-    has_placeholder = DATE in source.path if source.path else ":date" in (source.query or "")
+    has_placeholder = DATE in source.path if source.path else binds_date(source.query)
     if has_placeholder or not source.date_column:
         return SeparateBatches(config)
     skipping = outside(config, *span) if span and source.path else None  # skipping would run a query three times

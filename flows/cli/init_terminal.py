@@ -29,8 +29,8 @@ def proposal(proposed: Proposal) -> None:
         "Numeric": columns.numeric,
         "Categorical": columns.categorical,
         "Left out": [f"{unused.column} ({unused.reason})" for unused in columns.left_out],
-        "Event's id": [labels.get("customer_id")],
-        "Event's time": [labels.get("occurred_at")],
+        "Event's id": [str(labels.get("customer_id", ""))],
+        "Event's time": [str(labels.get("occurred_at", ""))],
     }
     for label, names in chosen.items():
         if any(names):

@@ -86,3 +86,19 @@ def test_mistakes_are_named(scores, events):
         run(scores, events, save_rate=25)
     with pytest.raises(SourceError, match="no column 'ended' in `events`"):
         run(scores, events, occurred_at="ended")
+
+
+@pytest.mark.filterwarnings("ignore:The labels of 2025-11-30")
+def test_dates_that_follow_no_schedule_are_each_a_batch(scores, events):
+    month_ends = [date(2025, 11, 30), date(2025, 12, 31), date(2026, 1, 31)]
+    frames = [scores.assign(day=day, score=scores["score"] + day.month / 1000) for day in month_ends]
+    result = run(pd.concat(frames), events, pages=True)
+    assert result.batches == tuple(month_ends)
+    churn_rates = result.metrics.query("metric == 'churn_rate'").set_index("batch_date")["value"]
+    assert churn_rates[month_ends[1]] == (events["occurred_at"] < "2026-01-30").sum() / 1000
+
+
+@pytest.mark.parametrize("column", [pd.Series([1]), pl.Series([1]), pa.chunked_array([[1]])])
+def test_a_single_column_is_no_frame(events, column):
+    with pytest.raises(UsageError, match="`scores` is a"):
+        run(column, events)

@@ -16,6 +16,7 @@ from evalcore.jobs.monitor.check import check
 from evalcore.jobs.programme import Programme
 from evalcore.sources.batches import read_batch
 from evalcore.sources.events import read_labels
+from evalcore.sources.past import read_past
 
 SUNDAY = date(2026, 9, 6)
 
@@ -410,3 +411,46 @@ def test_label_times_of_another_zone_are_found_and_their_zone_is_asked_for(start
     proposal = start(table_of(THURSDAYS), f"msisdn,expires_at\nm1,2026-01-16 10:00:00 {letters}\n")
     assert (proposal.labels["occurred_at"], proposal.must_edit) == ("expires_at", must_edit)
     assert ("labels.timezone" in proposal.to_edit[0]) == must_edit
+
+
+def scores_on(days, form="%Y-%m-%d"):
+    rows = [(f"c{n}", day.strftime(form), (n + 1) / 50) for day in days for n in range(30)]
+    return pd.DataFrame(rows, columns=["customer_id", "scored_on", "score"])
+
+
+@pytest.mark.parametrize(("part", "marked", "key"), [("a", True, True), ("a", False, None), ("part-00000", False, "")])
+def test_a_writer_that_leaves_a_marker_is_held_to_it_and_a_missing_one_is_asked_about(tmp_path, part, marked, key):
+    (tmp_path / "out").mkdir()
+    scores_on([SUNDAY]).to_parquet(tmp_path / f"out/{part}.parquet")
+    if marked:
+        (tmp_path / "out/_SUCCESS").touch()
+    proposal = write_config(tmp_path / "churnwatch.toml", tmp_path / "out")
+    assert (proposal.batches.get("success_file"), proposal.must_edit) == (key, key == "")
+    if proposal.must_edit:
+        with pytest.raises(UsageError, match=r"batches\.success_file"):
+            load_config(proposal.path)
+    else:
+        assert load_config(proposal.path).batches.success_file is key
+
+
+@pytest.mark.parametrize("form", ["%B %d, %Y", "%b %d, %Y", "%d %B %Y"])
+def test_batch_dates_that_are_spelt_out_are_found(propose, form):
+    _, config = propose(scores_on(pd.date_range("2026-07-01", periods=3, freq="MS"), form).to_csv(index=False))
+    assert (config.batches.date_format, config.schedule.every) == (form, "month")
+    assert len(read_batch(config, date(2026, 8, 1)).batch) == 30
+
+
+@pytest.mark.parametrize(("step", "has_gaps"), [("B", True), ("14D", True), ("D", False), ("7D", False)])
+def test_dates_that_are_due_and_never_have_a_batch_are_pointed_out(propose, step, has_gaps):
+    proposal, _ = propose(scores_on(pd.date_range("2026-07-01", periods=8, freq=step)).to_csv(index=False))
+    assert any(question.startswith("[schedule]") for question in proposal.to_edit) == has_gaps
+
+
+def test_a_cast_to_date_is_not_taken_for_the_batch_dates_parameter(tmp_path, monkeypatch):
+    days = [date(2026, 8, 30), SUNDAY]
+    scores_on(days, "%Y-%m-%d 02:00:00.5").to_parquet(tmp_path / "all.parquet")
+    monkeypatch.setenv("CHURNWATCH_SOURCE_URL", "duckdb:///:memory:")
+    query = "SELECT customer_id, score, scored_on::timestamp::date AS scored_on FROM 'all.parquet'"
+    config = load_config(write_config(tmp_path / "churnwatch.toml", None, query=query).path)
+    assert read_past(config, None).dates() == days
+    assert len(read_batch(config, SUNDAY).batch) == 30

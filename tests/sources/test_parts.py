@@ -128,6 +128,14 @@ def test_partitions_by_year_month_and_day_give_a_date_column(put, read, whole):
     assert read("out", date_column="date").batch.digest() == whole
 
 
+def test_numbered_shards_wait_for_the_one_that_is_missing(put, read, whole):
+    put("out/scores-000000000000.csv.gz", SCORES[:1]), put("out/scores-000000000002.csv.gz", SCORES[2:])
+    with pytest.raises(NotDelivered, match=r"not out/scores-000000000001\.csv\.gz"):
+        read("out")
+    put("out/scores-000000000001.csv.gz", SCORES[1:2])
+    assert read("out").batch.digest() == whole
+
+
 @pytest.mark.parametrize("kept_bytes", [0, 100])
 def test_a_part_with_no_end_yet_is_not_delivered(put, read, kept_bytes):
     put("out/b.parquet").write_bytes(put("out/a.parquet", SCORES).read_bytes()[:kept_bytes])

@@ -19,6 +19,7 @@ from tzlocal import get_localzone_name
 from evalcore.config.economics import TERMS, Economics
 from evalcore.config.file import config_path, parse_config
 from evalcore.config.schema import Config
+from evalcore.config.sources import binds_date
 from evalcore.config.timetable import Timetable
 from evalcore.config.values import expand_home, text_codec
 from evalcore.errors import ChurnwatchError, NeedsSetting, NotDelivered, SourceError, UsageError
@@ -28,6 +29,7 @@ from evalcore.sources.cadence import Cadence, cadence_of
 from evalcore.sources.proposals.batches import ProposedBatches, propose_batches
 from evalcore.sources.proposals.columns import ProposedColumns
 from evalcore.sources.proposals.labels import ProposedLabels, propose_labels
+from evalcore.sources.proposals.profiles import Keys
 from evalcore.store.database import create_store
 from evalcore.store.identity import slug
 
@@ -49,8 +51,8 @@ class Proposal:
     schedule: dict[str, str | int]
     timezone: str
     columns: ProposedColumns  # those chosen, and those left out with the reason
-    batches: dict[str, str]  # the keys of [batches] that say how it is written
-    labels: dict[str, str]  # the keys of [labels]
+    batches: Keys  # the keys of [batches] that say how it is written
+    labels: Keys  # the keys of [labels]
     has_labels: bool  # they come from a sample, and are not examples
     to_edit: tuple[str, ...]  # what only the user can know, as sentences
     must_edit: bool  # no command works until it is edited
@@ -100,7 +102,7 @@ def write_config(
         raise UsageError(f"{path} already exists, and is never overwritten. Move it, or pass another --config.")
     if (sample and query) or (labels and labels_query):
         raise UsageError("Give the scores as a path or as --query, and the labels as --labels or --labels-query.")
-    if ":date" in (query or ""):
+    if binds_date(query):
         raise UsageError("Give --query without :date, so that it returns every batch with its date.")
     try:
         encoding = None if encoding is None else text_codec(encoding)
@@ -214,7 +216,7 @@ def _date_column(batches: ProposedBatches) -> str | None:
     return batches.date_column or ("" if needs_one else None)
 
 
-def _labels_keys(log: ProposedLabels | None, place: dict[str, str], columns: ProposedColumns) -> dict[str, str]:
+def _labels_keys(log: ProposedLabels | None, place: dict[str, str], columns: ProposedColumns) -> Keys:
     if log is None:
         return {
             "path": "data/cancellations.csv",
@@ -222,7 +224,7 @@ def _labels_keys(log: ProposedLabels | None, place: dict[str, str], columns: Pro
             "occurred_at": "cancelled_at",
             "churn_is": "event",
         }
-    keys = place | {"customer_id": log.customer_id or "", "occurred_at": log.occurred_at or ""} | log.keys
+    keys: Keys = {**place, "customer_id": log.customer_id or "", "occurred_at": log.occurred_at or "", **log.keys}
     if log.format_in_doubt:
         keys["date_format"] = ""
     if log.started_at:

@@ -1,14 +1,19 @@
 """What `init` could not tell from the samples, as sentences for the config's first lines and the terminal."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import date
+from zoneinfo import ZoneInfo
 
+from evalcore.config.timetable import Timetable
 from evalcore.rules.unreadable import for_error
 from evalcore.sources.cadence import cadence_of, schedule_advice
 from evalcore.sources.formats.places import DATE
 from evalcore.sources.proposals.batches import ProposedBatches
 from evalcore.sources.proposals.columns import Consents, ProposedColumns
 from evalcore.sources.proposals.labels import ProposedLabels
+from evalcore.sources.proposals.profiles import Keys
 
+_FEW_MISSING = 0.1  # of the dates that are due: holidays and outages
 _DAY_OR_MONTH_FIRST = 'is empty, since the dates do not show their order. Set it as in "%d/%m/%Y" or "%m/%d/%Y".'
 
 
@@ -22,9 +27,11 @@ def questions(batches: ProposedBatches | None, labels: ProposedLabels | None, zo
         yield from _about_the_score(batches.columns)
         yield from _about_consent(batches.columns.consents)
         yield from _about_dates(batches)
+        yield from _about_the_marker(batches.keys, "batches")
     if labels is None:
         yield "[labels]: name your log of cancellations, its columns, and the file with the last day that it covers."
     else:
+        yield from _about_the_marker(labels.keys, "labels")
         yield from _about_labels(labels)
     yield "[economics] and contact.threshold hold example figures. Put in your own."
     yield f"owner, and timezone if your days are not those of {zone}."
@@ -94,6 +101,31 @@ def _about_dates(batches: ProposedBatches) -> Iterator[str]:
         yield f"schedule.every is empty, since dates such as {latest} follow none. {schedule_advice(batches.dates)}"
     elif len(batches.dates) == 1:
         yield f"[schedule]: the one batch is of a {batches.dates[0]:%A}, so batches are taken to be weekly. Confirm it."
+    else:
+        yield from _about_gaps(batches.dates)
+
+
+def _about_gaps(dates: Sequence[date]) -> Iterator[str]:
+    """Batches that come on working days or every other week fit a schedule that expects more of them."""
+    cadence = cadence_of(dates)
+    if cadence is None:
+        return
+    schedule = Timetable.model_validate(cadence.table).in_zone(ZoneInfo("UTC"))
+    due = schedule.between(dates[0], dates[-1])
+    missing = sorted(set(due) - set(dates))
+    if len(missing) > _FEW_MISSING * len(due):
+        yield (
+            f"[schedule]: batches are due {schedule.batch_days}, but {len(missing):,} of those {len(due):,} dates have "
+            f"none, such as {missing[-1]:%A} {missing[-1]}. On such a date contact closes, and an alert follows."
+        )
+
+
+def _about_the_marker(keys: Keys, section: str) -> Iterator[str]:
+    if keys.get("success_file") == "":
+        yield (
+            f"{section}.success_file is empty, since some parts have no _SUCCESS file that is as new as they are. "
+            "Set it to true if their writer is still at work, or to false if it leaves none."
+        )
 
 
 def _about_labels(labels: ProposedLabels) -> Iterator[str]:

@@ -119,7 +119,7 @@ def backtest(
         values[key] = values.get(key, {}) | dict(setting) if isinstance(setting, Mapping) else setting
     if "schedule" not in values:
         cadence = cadence_of(FrameSources(_config(values), *frames).past(None).dates())
-        values["schedule"] = cadence.table if cadence else {}
+        values["schedule"] = cadence.table if cadence else {"every": "day"}  # which any date fits, month ends too
     config, now = _config(values), datetime.now(UTC)
 
     with scratch_store() as store:

@@ -6,7 +6,7 @@ One local file needs no pyarrow, so that a run with nothing to do starts quickly
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
@@ -25,6 +25,7 @@ _HIDDEN = ("_", ".", "~$")  # markers, checksums and Excel's lock files
 _UNFINISHED_FILE = re.compile(r"\.(tmp|part|partial|filepart|crdownload|inprogress|_COPYING_)$")
 _STAGING_FOLDER = re.compile(r"_temporary|\.spark-staging.*|\.hive-staging.*")
 _SPARK_PART = re.compile(r"part-([mr]-)?\d{5}")
+_BIGQUERY_SHARD = re.compile(r"(.*\D)(0{7}\d{5})(\.[^/]*)?")  # numbered from 0, with no gap
 _TABLE_LOGS = {"_delta_log": "Delta", ".hoodie": "Hudi"}
 _COPYING_TIME = timedelta(minutes=10)  # a copy of a finished folder may write its _SUCCESS before its parts
 
@@ -77,6 +78,7 @@ def list_parts(config: Config, location: str, *, section: str, success_file: boo
             finished = tree.require_finished(file, success_file)
             if file.size or not finished:  # Spark writes an empty part for a partition with no rows
                 parts.append(Part(path, tree.name_of(path), file.size, file.mtime, vouched=finished))
+    _require_every_shard(tree, files)
     if not parts:
         raise NotDelivered(f"Every file of {tree.shown} is empty. Export it again.")
     return Listing(tree.filesystem, tree.name, tuple(parts))
@@ -157,6 +159,18 @@ def _split(config: Config, location: str) -> tuple[str, list[str]]:
 
 def _fits(name: str, segment: str) -> bool:
     return name == segment or fnmatchcase(name, segment)
+
+
+def _require_every_shard(tree: "_Tree", paths: Collection[str]) -> None:
+    """BigQuery leaves no marker, but it writes its shards side by side, so one that is not there yet leaves a gap."""
+    for shard in filter(None, map(_BIGQUERY_SHARD.fullmatch, paths)):
+        start, number, ending = shard.groups("")
+        before = f"{start}{int(number) - 1:012}{ending}"
+        if int(number) and before not in paths:
+            raise NotDelivered(
+                f"{tree.shown} has {tree.name_of(shard[0])} but not {tree.name_of(before)}. "
+                "Wait for its writer, or export it again."
+            )
 
 
 def _vouches_for(success: Any, file: Any) -> bool:

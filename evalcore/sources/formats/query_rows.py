@@ -11,6 +11,7 @@ from uuid import UUID
 import pyarrow as pa
 
 from evalcore.config.schema import Config
+from evalcore.config.sources import binds_date
 from evalcore.errors import SourceError
 from evalcore.sources import limits
 from evalcore.sources.cells.text import as_typed
@@ -82,7 +83,7 @@ def _narrowed(config: Config, request: Request, batch_date: date | None, *, dial
     picks the same rows as a reading of them all would, whatever the column's type, format or zone.
     """
     query, skipping = request.source.query or "", request.skipping
-    if skipping is None or ":date" in query:
+    if skipping is None or binds_date(query):
         return query, []
     run = partial(
         run_query, config, url_env=request.source.url_env, key=f"{request.section}.query", batch_date=batch_date

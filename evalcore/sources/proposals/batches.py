@@ -14,7 +14,16 @@ from evalcore.sources.cells.times import read_times
 from evalcore.sources.dated import distinct_days
 from evalcore.sources.formats.places import DATE, ISO_DATE, dates_in_names, folder_of_names, with_date
 from evalcore.sources.proposals.columns import ProposedColumns, claim_id, propose_columns
-from evalcore.sources.proposals.profiles import Keys, Profile, profile_of, read_sample, thinned, time_keys, under
+from evalcore.sources.proposals.profiles import (
+    Keys,
+    Profile,
+    delivery_keys,
+    profile_of,
+    read_sample,
+    thinned,
+    time_keys,
+    under,
+)
 from evalcore.sources.table import Request, Table
 from evalcore.stats.arrays import Ints
 
@@ -55,7 +64,7 @@ def propose_batches(config: Config) -> ProposedBatches:
     """What the source in `config.batches` seems to hold."""
     source = config.batches
     table = read_sample(config, Request(source, "batches", ("customer_id", "score")))
-    keys = {"escape": "backslash"} if table.request.source.escape == "backslash" else {}
+    keys = delivery_keys(config, table)
     datings = _datings(table, config)
     dividing = [dating for dating in datings if dating.divides]
     path = source.path

@@ -11,7 +11,16 @@ from evalcore.rules.records.facts import Fact
 from evalcore.sources.cells.text import read_ids
 from evalcore.sources.cells.times import read_times
 from evalcore.sources.proposals.columns import claim_id
-from evalcore.sources.proposals.profiles import Keys, Profile, profile_of, read_sample, thinned, time_keys, words_of
+from evalcore.sources.proposals.profiles import (
+    Keys,
+    Profile,
+    delivery_keys,
+    profile_of,
+    read_sample,
+    thinned,
+    time_keys,
+    words_of,
+)
 from evalcore.sources.table import Request, Table
 
 # Searched for in a name's lower-case words.
@@ -64,7 +73,6 @@ def propose_labels(config: Config, batch_ids: pa.Array | None) -> ProposedLabels
     starts = [column.name for column in times if column.named(_START) and column is not occurred_at]
     time_reading = readings[occurred_at.name] if occurred_at else {}
     fault = read_times(sample, occurred_at.name, config.zone)[1] if occurred_at and time_reading is None else None
-    escape = {"escape": "backslash"} if table.request.source.escape == "backslash" else {}
     return ProposedLabels(
         customer_id=customer_id,
         shares_ids=bool(shared.get(customer_id or "")),
@@ -73,7 +81,7 @@ def propose_labels(config: Config, batch_ids: pa.Array | None) -> ProposedLabels
         unreadable=fault.explanation if fault else None,
         churn_is=churn_is,
         started_at=starts[0] if len(starts) == 1 and occurred_at and churn_is == "event" else None,
-        keys=escape | (time_reading or {}),
+        keys=delivery_keys(config, table) | (time_reading or {}),
     )
 
 

@@ -2,27 +2,31 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from datetime import datetime
 from zoneinfo import ZoneInfo
 
 import numpy as np
 
 from evalcore.config.schema import Config
-from evalcore.errors import NeedsSetting, SourceError
+from evalcore.errors import NeedsSetting, NotDelivered, SourceError
 from evalcore.rules.batch import Categories
 from evalcore.sources.cells.numbers import read_numbers
 from evalcore.sources.cells.text import read_categories
 from evalcore.sources.cells.times import read_times
 from evalcore.sources.formats.parquet_file import is_plain
 from evalcore.sources.formats.parts import joined
+from evalcore.sources.formats.places import list_parts, plain_file
 from evalcore.sources.reader import read_source
 from evalcore.sources.table import Request, Table
 from evalcore.stats.arrays import Floats
 
 _SAMPLE_ROWS = 20_000
 _LIKE_A_DATE = re.compile(r"\d\d?([-/. ])(\d\d?|[A-Za-z]{3,9})\1\d\d|\d{4}-\d\d-\d\d[ T]")
+_SPELT_OUT = ("%B %d, %Y", "%b %d, %Y", "%d %B %Y")
 
-Keys = dict[str, str]  # config keys of one source, with their values
+Keys = dict[str, str | bool]  # config keys of one source, with their values. "" is left to the user
 
 
 @dataclass(frozen=True)
@@ -72,8 +76,11 @@ class Profile:
 
 
 def read_sample(config: Config, request: Request) -> Table:
-    """Every column of a source. Its request has `escape` set if the file cannot be read without."""
-    request = replace(request, every_column=True)
+    """Every column of a source. Its request has `escape` set if the file cannot be read without.
+
+    It waits for no `_SUCCESS`, since there is no config yet in which to say that the writer leaves none.
+    """
+    request = replace(request, source=request.source.model_copy(update={"success_file": False}), every_column=True)
     try:
         parts, request = read_source(config, request)
     except NeedsSetting as error:
@@ -85,6 +92,21 @@ def read_sample(config: Config, request: Request) -> Table:
         raise SourceError(f"{request.name} has a header but no rows. Give a sample that has some.")
     shared = [name for name in filled[0].columns if all(name in part.columns for part in filled)]
     return joined([replace(part, columns={name: part.columns[name] for name in shared}) for part in filled], request)
+
+
+def delivery_keys(config: Config, sample: Table) -> Keys:
+    """The keys that say how a sample's files are written: `escape`, and whether their writer leaves a `_SUCCESS`."""
+    source = sample.request.source
+    keys: Keys = {"escape": "backslash"} if source.escape == "backslash" else {}
+    if source.path is None or plain_file(config, source.path):
+        return keys
+    try:
+        parts = list_parts(config, source.path, section=sample.request.section).parts
+    except NotDelivered:
+        return keys | {"success_file": ""}
+    if all(part.vouched for part in parts):
+        keys["success_file"] = True
+    return keys
 
 
 def thinned(table: Table) -> Table:
@@ -125,6 +147,12 @@ def _likely_time_keys(column: Profile) -> Iterator[Keys]:
         orders = [("%d", "%m"), ("%m", "%d")] if month.isdigit() else [("%d", "%b")]
         for order in orders:
             yield {"date_format": mark.join([*order, year]) + clock}
+        return
+    for date_format in _SPELT_OUT:
+        with suppress(ValueError):
+            datetime.strptime(last, date_format)  # noqa: DTZ007
+            yield {"date_format": date_format}
+            return
 
 
 def words_of(name: str) -> str:
