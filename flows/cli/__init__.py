@@ -14,7 +14,21 @@ import typer
 
 from evalcore.errors import ChurnwatchError
 
-from . import analyses, compare, decisions, effect, reading, sending, serving, starting, tokens, upkeep, weekly, why
+from . import (
+    analyses,
+    compare,
+    decisions,
+    effect,
+    reading,
+    sending,
+    serving,
+    starting,
+    summary,
+    tokens,
+    upkeep,
+    weekly,
+    why,
+)
 from .common import ConfigOption, fail
 
 app = typer.Typer(
@@ -50,6 +64,7 @@ for command in (
     weekly.evaluate,
     weekly.backfill,
     reading.status,
+    summary.summary,
     reading.show,
     why.why,
     reading.history,
