@@ -1,7 +1,8 @@
 import pytest
 
-from evalcore.config.file import load_config
+from evalcore.config.file import load_config, parse_config
 from evalcore.errors import UsageError
+from tests.support import desk
 
 
 @pytest.mark.parametrize(
@@ -112,3 +113,16 @@ def test_an_address_without_a_login_is_no_secret(desk):
     url = "https://host:8443/@retention/reports"
     config = desk.set(owner="ana@example.com", reports={"url": url}, notify={"urls_env": "pager_2"}).config
     assert (config.owner, config.reports.url, config.notify.urls_env) == ("ana@example.com", url, "pager_2")
+
+
+def test_the_column_of_the_group_thresholds_needs_no_place_among_the_features(tmp_path):
+    contact = {"threshold": 0.25, "thresholds": {"column": "plan", "values": {"pro": 0.15}}}
+    values = desk.VALUES | {"contact": contact}
+    implied = parse_config(values, tmp_path / "churnwatch.toml")
+    assert implied == parse_config(values | {"features": {"categorical": ["plan"]}}, tmp_path / "churnwatch.toml")
+
+
+def test_a_cast_to_date_does_not_pick_a_batch(tmp_path):
+    batches = {"query": "SELECT customer_id, score, scored_at::date FROM scores"}
+    with pytest.raises(UsageError, match="does not use :date"):
+        parse_config(desk.VALUES | {"batches": batches}, tmp_path / "churnwatch.toml")

@@ -16,6 +16,7 @@ from pydantic_core import ErrorDetails
 from evalcore.config.schema import Config
 from evalcore.config.scores import threshold_mistake
 from evalcore.config.section import Section
+from evalcore.config.sources import binds_date
 from evalcore.config.values import BACKSLASHES, CREDENTIALS, expand_home
 from evalcore.errors import UsageError
 
@@ -42,7 +43,7 @@ def load_config(given: str | os.PathLike[str] | None = None, *, for_gate: bool =
 def parse_config(values: dict[str, Any], path: Path, *, for_gate: bool = False) -> Config:
     """The config with these values, as if read from `path`. Raises `UsageError` with every mistake in it."""
     try:
-        config = Config.model_validate(values)
+        config = _with_group_column(Config.model_validate(values))
         mistakes = [*_conflicts(config), *_score_conflicts(config)]
         if config.triggers and not for_gate:
             mistakes += _trigger_mistakes(config.triggers)
@@ -51,6 +52,15 @@ def parse_config(values: dict[str, Any], path: Path, *, for_gate: bool = False) 
     if mistakes:
         raise UsageError("\n".join([f"The config {path} needs correcting:", *(f"  {line}" for line in mistakes)]))
     return config.located(path)
+
+
+def _with_group_column(config: Config) -> Config:
+    """The column of `contact.thresholds` decides who is listed, so it is checked and kept as a categorical feature."""
+    features, thresholds = config.features, config.contact.thresholds
+    if thresholds is None or thresholds.column in features.names:
+        return config
+    features = features.model_copy(update={"categorical": (*features.categorical, thresholds.column)})
+    return config.model_copy(update={"features": features})
 
 
 def section_of(annotation: Any) -> type[Section] | None:
@@ -152,7 +162,7 @@ def _score_conflicts(config: Config) -> Iterator[str]:
 
 def _conflicts(config: Config) -> Iterator[str]:
     batches, features, scorecard = config.batches, config.features, config.scorecard
-    if batches.query and ":date" not in batches.query and not batches.date_column:
+    if batches.query and not binds_date(batches.query) and not batches.date_column:
         remedy = "Add a condition such as `WHERE scored_on = :date`, or set batches.date_column."
         yield f"batches.query does not use :date. {remedy}"
     sources = {"batches": batches, "labels": config.labels, "contact_log": config.contact_log}

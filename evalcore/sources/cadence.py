@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from datetime import date
 from itertools import pairwise
 from statistics import median
+from zoneinfo import ZoneInfo
 
-from evalcore.rules.schedule import WEEKDAYS, Period
+from evalcore.config.timetable import Timetable
+from evalcore.rules.schedule import WEEKDAYS, Period, Schedule
 
 _MOST = 0.8  # of the dates must fit: a holiday may have moved a few
 
@@ -31,6 +33,10 @@ class Cadence:
             return f'every = "{self.every}"'
         on = f'"{self.on}"' if isinstance(self.on, str) else self.on
         return f'every = "{self.every}" and on = {on}'
+
+    def in_zone(self, zone: ZoneInfo) -> Schedule:
+        """The schedule that these keys declare."""
+        return Timetable.model_validate(self.table).in_zone(zone)
 
 
 def cadence_of(days: Sequence[date]) -> Cadence | None:

@@ -20,7 +20,6 @@ from evalcore.config.economics import TERMS, Economics
 from evalcore.config.file import config_path, parse_config
 from evalcore.config.schema import Config
 from evalcore.config.sources import binds_date
-from evalcore.config.timetable import Timetable
 from evalcore.config.values import expand_home, text_codec
 from evalcore.errors import ChurnwatchError, NeedsSetting, NotDelivered, SourceError, UsageError
 from evalcore.jobs.admin.init_questions import questions
@@ -34,6 +33,7 @@ from evalcore.store.database import create_store
 from evalcore.store.identity import slug
 
 _ECONOMICS = Economics(cost=10, save_rate=0.25, value=200)
+_SUNDAYS = Cadence("week", "sunday")
 _DATED_PATH = "data/scores_{date}.csv"
 
 Sample = str | Path | None  # a file, a folder, a glob or a URL
@@ -128,7 +128,7 @@ def write_config(
         )
     found = batches or ProposedBatches(path=_DATED_PATH)
     columns, date_column = found.columns, _date_column(found)
-    cadence = cadence_of(found.dates) if found.dates else Cadence("week", "sunday")
+    cadence = cadence_of(found.dates) if found.dates else _SUNDAYS
     batches_keys = found.keys | ({"date_format": ""} if date_column and not found.dates else {})
     labels_keys = _labels_keys(log, labels_place, columns)
     unsettled = None in (columns.customer_id, columns.score, cadence) or not columns.consents.settled
@@ -236,7 +236,7 @@ def _next_command(
     batches: ProposedBatches, cadence: Cadence | None, path: Path, *, zone: ZoneInfo, has_labels: bool
 ) -> str:
     """`backfill` where there are past batches and labels to score them on. Otherwise `check` of the newest batch."""
-    schedule = Timetable.model_validate(cadence.table if cadence else {}).in_zone(zone)
+    schedule = (cadence or _SUNDAYS).in_zone(zone)
     current = schedule.current(datetime.now(UTC))
     due = [day for day in batches.dates if day <= current and schedule.batch_on(day) == day]
     dates_unknown = cadence is None or (_date_column(batches) is not None and not batches.dates)

@@ -4,9 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
 from zoneinfo import ZoneInfo
 
-from evalcore.config.timetable import Timetable
 from evalcore.rules.unreadable import for_error
-from evalcore.sources.cadence import cadence_of, schedule_advice
+from evalcore.sources.cadence import Cadence, cadence_of, schedule_advice
 from evalcore.sources.formats.places import DATE
 from evalcore.sources.proposals.batches import ProposedBatches
 from evalcore.sources.proposals.columns import Consents, ProposedColumns
@@ -85,6 +84,7 @@ def _about_consent(consents: Consents) -> Iterator[str]:
 
 def _about_dates(batches: ProposedBatches) -> Iterator[str]:
     empty = "batches.date_column is empty, and nothing runs until you name the column of batch dates."
+    cadence = cadence_of(batches.dates)
     if batches.rival_date_columns:
         yield f"{empty} It could be {_listed(batches.rival_date_columns)}. Then set [schedule] to its days."
     elif batches.date_column is None and (batches.ids_repeat or batches.path is None):
@@ -96,21 +96,18 @@ def _about_dates(batches: ProposedBatches) -> Iterator[str]:
             "batches.path names one batch, to be overwritten each time: set [schedule] to when. To keep and backfill "
             "past batches, name each by its date, as in scores_2026-09-06.csv, and write {date} in its place."
         )
-    elif cadence_of(batches.dates) is None:
+    elif cadence is None:
         latest = ", ".join(f"{day:%a} {day}" for day in batches.dates[-3:])
         yield f"schedule.every is empty, since dates such as {latest} follow none. {schedule_advice(batches.dates)}"
     elif len(batches.dates) == 1:
         yield f"[schedule]: the one batch is of a {batches.dates[0]:%A}, so batches are taken to be weekly. Confirm it."
     else:
-        yield from _about_gaps(batches.dates)
+        yield from _about_gaps(batches.dates, cadence)
 
 
-def _about_gaps(dates: Sequence[date]) -> Iterator[str]:
+def _about_gaps(dates: Sequence[date], cadence: Cadence) -> Iterator[str]:
     """Batches that come on working days or every other week fit a schedule that expects more of them."""
-    cadence = cadence_of(dates)
-    if cadence is None:
-        return
-    schedule = Timetable.model_validate(cadence.table).in_zone(ZoneInfo("UTC"))
+    schedule = cadence.in_zone(ZoneInfo("UTC"))
     due = schedule.between(dates[0], dates[-1])
     missing = sorted(set(due) - set(dates))
     if len(missing) > _FEW_MISSING * len(due):

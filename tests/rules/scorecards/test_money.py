@@ -147,7 +147,7 @@ def test_a_group_may_have_its_own_threshold(bench):
 
 def test_a_groups_threshold_needs_a_categorical_feature(bench):
     with pytest.raises(UsageError, match=r"contact\.thresholds\.column names 'plan'"):
-        bench.set(contact={"thresholds": {"column": "plan", "values": {"pro": 0.1}}})
+        bench.set(features={"numeric": ["plan"]}, contact={"thresholds": {"column": "plan", "values": {"pro": 0.1}}})
 
 
 @pytest.mark.parametrize("given", [{"col": "ltv"}, "ltv", -1])
