@@ -12,6 +12,7 @@ from evalcore.reports.pages.names import batch_page, drift_page
 from evalcore.reports.text.verdicts import figures
 from evalcore.rules.schedule import DAY
 from tests.reports.pages import assert_sound, folder_of, text_of
+from tests.support.console import Console
 from tests.support.desk import customers, normal, sunday, weekly, worked_example
 
 
@@ -117,6 +118,16 @@ def test_a_later_pin_does_not_change_what_an_earlier_check_is_shown_against(desk
     desk.check(10, customers(10, x=normal(1)))
     decisions.approve(desk.programme, desk.at(10, hour=8), "unversioned", by="ana", reference=[sunday(10)])
     assert movements(desk, 10)["x"].against == tuple(map(sunday, range(4)))
+
+
+def test_the_console_serves_the_drift_page_that_a_batch_links(desk):
+    desk.set(features={"numeric": ["x"]}).backfill([customers(week, x=normal(week >= 4)) for week in range(5)])
+    console, name = Console(desk), drift_page(sunday(4), 5)
+    console.now = desk.at(9)
+    browser = console.browser(console.token("ana", "viewer"))
+    assert f'href="{name}"' in browser.get(f"/{batch_page(sunday(4))}").text
+    page = browser.get(f"/{name}").text
+    assert "It has moved up" in page and "<svg" in page and "<script" not in page
 
 
 def test_a_label_that_is_one_customers_own_is_not_shown_as_typical(desk):
