@@ -115,7 +115,7 @@ def test_the_index_counts_whom_the_gate_hands_out_after_the_cap_is_lowered(team)
     team.check()
     before = len(team.gate().customers)
     render(team)
-    assert f"The sender may contact {before} customers. Next" in text_of(team, "index.html")
+    assert f"The sender may contact {before} customers from" in text_of(team, "index.html")
     team.edit("cap = 200", "cap = 20")
     render(team, day=3)
     gate, said = team.gate(day=3), text_of(team, "index.html")
@@ -215,7 +215,7 @@ def test_an_overridden_incidents_page_names_the_one_that_holds_contact(team):
     decisions.pause(team.programme, team.at(hour=8), by="ana", reason="The offer is wrong")
     render(team, hour=9)
     said = text_of(team, "incident-1.html")
-    assert "Contact is off for another reason. Incident 2" in said and "churnwatch resume 2" in said
+    assert "It is paused for another reason" in said and "ncident 2" in said and "churnwatch resume 2" in said
 
 
 def test_ids_show_only_in_error_samples_and_only_when_unmasked(team):

@@ -122,9 +122,9 @@ def _pooled_precision(alert: Alert, present: Present) -> list[Fact]:
         return [alert.message]
     reading = alert.readings[-1]
     figure = _figure(reading)
-    if figure is None:
+    pool = next((pool for pool in reversed(present.pools) if pool.batch_date == reading.batch_date), None)
+    if figure is None or pool is None:
         return [reading.text]
-    pool = next(pool for pool in reversed(present.pools) if pool.batch_date == reading.batch_date)
     batches, day, floor = len(pool.cards), pool.batch_date, reading.limit
     if pool.after_contact:
         facts = [fact("answer.precision_after_contact", figure=figure, batches=batches, batch_date=day, floor=floor)]

@@ -54,7 +54,7 @@ def summarise(history: History, batch_dates: Sequence[date], now: datetime, conf
         last=batch_dates[-1],
         policy_digest=config.digest,
         floor=precision_floor(history, config),
-        summary=_summary(history, len(batch_dates), events),
+        summary=_summary(history, len(batch_dates), events, judged=judged),
         weeks=tuple(_week(history, batch_date) for batch_date in batch_dates),
         events=tuple(events),
         judged=judged,
@@ -72,12 +72,17 @@ def _week(history: History, batch_date: date) -> ReplayWeek:
     )
 
 
-def _summary(history: History, batches: int, events: Sequence[ReplayEvent]) -> Fact:
+def _summary(history: History, batches: int, events: Sequence[ReplayEvent], *, judged: bool) -> Fact:
     pauses = [event for event in events if event.kind == "paused"]
     warnings = sum(event.kind == "warned" for event in events)
     parts = [fact("replay", released=len(history.releases), batches=batches, pauses=len(pauses), warnings=warnings)]
     if pauses:
         parts.append(fact("replay.first_pause", day=pauses[0].day, rule=BY_CODE[pauses[0].rule].title))
+    waiting = sum(check.scoreable and check.id not in history.scorecards for check in history.batches.values())
+    if waiting:
+        parts.append(fact("replay.not_matured", batches=waiting))
+    if not judged and not pauses:
+        parts.append(fact("replay.not_judged"))
     bases = {card.basis for card in history.scorecards.values()}
     if "after_contact" in bases:
         parts.append(fact("replay.after_contact"))
