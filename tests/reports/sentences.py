@@ -18,7 +18,7 @@ def sample_values(template):
     """Values that fill a template: a number or a date where its format asks for one, and otherwise text."""
     values = {}
     for name, spec in fields_of(template).items():
-        if spec.startswith("%") and len(spec) > 1:
+        if (spec.startswith("%") and len(spec) > 1) or name == "ends":  # the advice compares `ends` with today
             values[name] = date(2026, 1, 4)
         else:
             values[name] = 3 if spec else f"<{name}>"

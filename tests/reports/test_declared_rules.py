@@ -23,7 +23,7 @@ from tests.support.team import Team
 
 PAUSING_KINDS = [kind for kind in finding_kinds() if kind.action == "pause"]
 SETTINGS = [(trigger, setting) for trigger in TRIGGERS for setting in trigger.settings if setting != "off"]
-CHART_TITLES = {"rows": "Rows in the batch", "blanks": "Blanks in", "continuity": "Scores against the week before"}
+CHART_TITLES = {"rows": "Rows in the batch", "blanks": "Blanks in", "continuity": "Scores against the batch before"}
 
 
 @pytest.fixture(scope="module")
