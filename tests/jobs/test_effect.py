@@ -66,6 +66,21 @@ def test_a_measured_net_loss_pauses(desk):
     assert effect(desk.programme, desk.at(18)).result.looks == ()
 
 
+def test_an_evaluation_tells_of_a_loss_that_shows_only_at_90_days(desk, no_pages):
+    desk.set(labels={"blind_days": 200}, economics={"cost": 25, "save_rate": 0.5})
+    arms = contact(desk, 12, saved=0.5)
+    saved = arms[(arms.index < 120) & ~arms["churned"]]["customer_id"]
+    desk.events += [(customer, str(sunday(int(customer.split("-")[0])) + 60 * DAY)) for customer in saved]
+    desk.evaluate(12)
+    assert "late_loss" not in desk.alerts(12)
+    assert desk.evaluate(25).situation.incidents == ()
+    assert desk.alerts(25)["late_loss"] == "firing"
+    with desk.programme.store.read() as ledger:
+        assert "late_loss" in encode(ledger.last_message())
+    desk.set(economics={"cost": 1}).evaluate(26)
+    assert desk.alerts(26)["late_loss"] == "ok"
+
+
 def test_a_missing_contact_log_does_not_keep_a_bad_model_running(desk):
     desk.backfill(weekly([0.1] * 5))
     with pytest.raises(NotDelivered, match=r"contacts\.csv"):

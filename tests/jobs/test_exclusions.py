@@ -7,7 +7,7 @@ from contextlib import closing
 import pandas as pd
 import pytest
 
-from evalcore.errors import Refused, UsageError
+from evalcore.errors import Refused, StoreError, UsageError
 from evalcore.jobs.contact import decisions
 from evalcore.jobs.contact.restored import restored
 from evalcore.jobs.monitor.backfill import backfill
@@ -236,6 +236,19 @@ def test_an_evaluation_withdraws_leavers_and_opt_outs_for_good_and_changes_no_ar
     assert (answer.customers, answer.withdrawn, answer.withheld) == ((leaves_later, *others), 2, 0)
     assert arms() == before
     assert [event.kind for event in audit_log(listing.programme.history())].count("withdrawal") == 2
+
+
+def test_an_evaluation_that_cannot_reach_the_frozen_files_still_withdraws(listing, monkeypatch):
+    def refused(*_given, **_named):
+        raise StoreError("Cannot read the files.")
+
+    listing.check(0, ranked())
+    opt_out(listing, IDS[:11])
+    monkeypatch.setattr("evalcore.jobs.monitor.archive.thaw_batch", refused)
+    monkeypatch.setattr("evalcore.jobs.monitor.evaluate.score_matured", refused)
+    with pytest.raises(StoreError):
+        evaluated(listing, 1)
+    assert listing.gate(0, 1).customers[0] == IDS[11]
 
 
 def test_a_second_check_withdraws_and_makes_no_second_list(listing):

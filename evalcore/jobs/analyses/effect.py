@@ -14,7 +14,7 @@ from evalcore.rules.batch import Batch, Events, Outcomes
 from evalcore.rules.contact.audit import audit_contacts
 from evalcore.rules.contact.cohorts import Cohort, cohorts_of
 from evalcore.rules.contact.effect import effect_of
-from evalcore.rules.contact.follow_up import followed_up
+from evalcore.rules.contact.follow_up import followed_up, payoff_is_due, payoff_of
 from evalcore.rules.contact.prices import current_economics
 from evalcore.rules.labels.trusted_days import TrustedDays, trusted_days
 from evalcore.rules.records.checks import Check
@@ -53,13 +53,29 @@ def effect(programme: Programme, now: datetime) -> Reported[Effect]:
     log = read_contact_log(programme)
     with programme.store.write() as ledger:
         note_contacts(ledger, log, now, config)
+    return keep(programme, _measured(programme, now), EFFECT, now)
+
+
+def follow_up(programme: Programme, now: datetime) -> None:
+    """When it is due, works out and stores the whole effect, so that a loss that shows only later reaches a person."""
+    with programme.store.read() as ledger:
+        if not payoff_is_due(ledger.checks(), now, programme.config):
+            return
+    result = _measured(programme, now)
+    with programme.store.write() as ledger:
+        ledger.add_analysis(result)
+        ledger.note(payoff_of(result))
+
+
+def _measured(programme: Programme, now: datetime) -> Effect:
+    config = programme.config
+    with programme.store.read() as ledger:
         history, listings = ledger.history(), ledger.released_listings()
     economics = current_economics(history, config.economics)
     in_window = effect_of(history, now, economics, logged=config.contact_log is not None)
     cohorts = cohorts_of(history, listings, partial(_frozen, programme, history), config)
     labels = _labels(programme, history, cohorts, now)
-    result = followed_up(in_window, cohorts, labels, history=history, config=config)
-    return keep(programme, result, EFFECT, now)
+    return followed_up(in_window, cohorts, labels, history=history, config=config)
 
 
 def _frozen(programme: Programme, history: History, check: Check) -> tuple[Batch | None, Outcomes | None]:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
 
-from evalcore.errors import SourceError
-from evalcore.jobs.analyses.effect import note_contacts, read_contact_log
+from evalcore.errors import SourceError, StoreError
+from evalcore.jobs.analyses.effect import follow_up, note_contacts, read_contact_log
 from evalcore.jobs.commit import conclude, page_address
 from evalcore.jobs.monitor.inputs import open_feed
 from evalcore.jobs.monitor.scoring import Scored, score_matured
@@ -19,7 +19,6 @@ from evalcore.jobs.publish.summary import keep_informed
 from evalcore.reports.pages.names import INDEX
 from evalcore.rules.batch import Events
 from evalcore.rules.incidents.status import Situation
-from evalcore.store.frozen import DamagedFile
 
 
 @dataclass(frozen=True)
@@ -46,9 +45,10 @@ def evaluate(programme: Programme, now: datetime, *, accept_labels: bool = False
     try:
         feed = open_feed(programme, now)
         scoring = partial(score_matured, programme, feed, now, accept=accept_labels)
-        scored: Scored | DamagedFile | SourceError = programme.steps("score-matured", scoring)
+        scored: Scored | StoreError | SourceError = programme.steps("score-matured", scoring)
         read_labels = feed.events
-    except (DamagedFile, SourceError) as error:
+        follow_up(programme, now)
+    except (StoreError, SourceError) as error:
         scored = error
     exclusions = read_exclusions(programme, now, read_labels) if has_current_list(programme, now) else None
 

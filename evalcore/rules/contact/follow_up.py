@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import datetime
 from math import sqrt
 
 import numpy as np
@@ -15,12 +16,14 @@ from evalcore.rules.contact.responders import responders
 from evalcore.rules.labels.trusted_days import TrustedDays
 from evalcore.rules.records.effect import Effect, Horizon, Pays, UnknownHorizon
 from evalcore.rules.records.facts import Fact, fact, together
-from evalcore.rules.records.history import History
+from evalcore.rules.records.history import CheckHistory, History
+from evalcore.rules.records.journal import Payoff, PolicyChange
 from evalcore.stats.estimate import Estimate
 from evalcore.stats.reasons import Reason
 from evalcore.stats.sequential import multiplier
 
 _LONGEST_WAIT = 260  # batches
+_PAYOFF_DAYS = 28  # between two looks at the horizons, each of which reads every released batch
 _RECENT = 4  # lists that set the pace at which new customers come
 
 
@@ -77,6 +80,27 @@ def followed_up(
         assumed_net_gain=assumed,
         weeks_to_answer=wait,
     )
+
+
+def payoff_is_due(history: CheckHistory, now: datetime, config: Config) -> bool:
+    """Whether an evaluation should follow the arms past the label window.
+
+    That is every four weeks from when a list with holdouts reaches such a horizon. While a loss stands, it is also
+    after each edit of the config.
+    """
+    last, policy = history.latest(Payoff), history.latest(PolicyChange)
+    if last is not None:
+        edited = policy is not None and (policy.at > last.at or policy.digest != config.digest)
+        return (now - last.at).days >= _PAYOFF_DAYS or (last.loses and edited)
+    later = [days for days in HORIZONS if days > config.labels.horizon_days]
+    randomised = [day for day in history.released if history.batches[day].holdouts]
+    return bool(later and randomised) and (config.schedule.day_of(now) - min(randomised)).days >= later[0]
+
+
+def payoff_of(effect: Effect) -> Payoff:
+    """What the `late_loss` trigger needs of a `followed_up` result. A loss in the label window is `net_loss`'s."""
+    is_late = (effect.pays_days or 0) > (effect.days or 0)
+    return Payoff(effect.at, loses=effect.pays == "loses" and is_late, account=effect.summary)
 
 
 def _money(effect: Effect, horizons: Sequence[Horizon], *, wait: int | None) -> tuple[Pays, int | None, Fact]:
