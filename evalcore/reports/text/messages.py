@@ -274,16 +274,16 @@ def _headline(item: Item) -> str:
 
 def _advice(item: Item) -> str:
     """Empty for a matter that is over."""
-    if item.level == "success":
-        return ""
     if item.advice:
         return say(item.advice)
-    return BY_CODE[item.rule].advice if item.rule else ""
+    if item.rule and item.level != "success":
+        return BY_CODE[item.rule].advice
+    return ""
 
 
 def _opening(message: Message) -> str:
-    if message.standing is None:
-        return "Contact is open." if message.contact_open else "Contact is closed."
+    if message.standing is None:  # a message of format 1 keeps its words
+        return "Contact is open." if message.contact_open else "Contact is CLOSED."
     if message.standing.state == "awaiting":
         return "Contact opens once today's batch passes its check."
     return f"Contact is {message.standing.state}."
