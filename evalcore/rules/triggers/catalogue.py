@@ -29,6 +29,7 @@ TRIGGERS = (
     performance.SLICES,
     economics.ECONOMICS,
     economics.NET_LOSS,
+    economics.LATE_LOSS,
     early_warning.EARLY_WARNING,
     batches.DRIFT,
     labels.BLIND,

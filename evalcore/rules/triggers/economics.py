@@ -8,7 +8,7 @@ from evalcore.config.economics import TERMS, EconomicsSection
 from evalcore.rules.contact.prices import with_means
 from evalcore.rules.contact.stakes import Stakes
 from evalcore.rules.records.facts import Command, fact, together
-from evalcore.rules.records.journal import Incident, Reading
+from evalcore.rules.records.journal import Incident, Payoff, Reading
 from evalcore.rules.records.scorecards import Scorecard
 from evalcore.rules.scorecards.pools import Pool
 from evalcore.rules.triggers.declaration import Evidence, Judgement, Present, Resuming, Trigger
@@ -158,4 +158,22 @@ NET_LOSS = Trigger(
         "net_loss": "By the holdout, each contact nets {value:,.1f} ({low:,.1f} to {high:,.1f}).",
         "net_loss.new_offer": "A new offer is assumed to save {save_rate:.0%}, which the holdout will test.",
     },
+)
+
+
+def _late_loss(present: Present) -> Judgement | None:
+    last = present.history.latest(Payoff)
+    if last is None:
+        return None
+    return Judgement("firing" if last.loses else "ok", last.account)
+
+
+LATE_LOSS = Trigger(
+    code="late_loss",
+    title="Contact loses money in the longer run",
+    meaning="Followed past the label window, to 90 or 180 days, the holdout shows that contact costs more than it "
+    "saves.",
+    advice="Read `churnwatch effect`, then change the offer or pause contact.",
+    guide="`evaluate` looks every four weeks. See [whether it lasts](effect.md#whether-it-lasts).",
+    judge=_late_loss,
 )
