@@ -56,7 +56,7 @@ def replay_view(replay: Replay) -> AnalysisView[Replay]:
     elif all(week.precision is None for week in replay.weeks):
         headline = Headline("plain", "No batch of this replay has matured")
         outcome = "The checks paused nothing, and there are no labels yet to judge the lists by."
-    elif not replay.judged:
+    elif replay.judged is False:
         headline = Headline("plain", "No pause, but the lists could not be judged")
         outcome = "Nothing would have paused, but precision had no verdict."
     elif any(week.precision is None and week.outcome != "missed" for week in replay.weeks):

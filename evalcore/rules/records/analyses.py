@@ -84,4 +84,4 @@ class Replay:
     summary: Fact
     weeks: tuple[ReplayWeek, ...]
     events: tuple[ReplayEvent, ...]
-    judged: bool = False  # enough batches had matured for a verdict on precision
+    judged: bool | None = None  # whether precision had a verdict; None where that was not recorded
