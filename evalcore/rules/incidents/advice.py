@@ -37,23 +37,6 @@ PINNABLE = frozenset(
         "previous_batch_lost",
     }
 )
-# The command to start with when a rule speaks, by its code. Any other rule starts with `status`.
-_FIRST_COMMANDS = {
-    "broken_batch": CHECK,
-    "bad_list": CHECK,
-    "exclusions": CHECK,
-    "recall": Command("threshold"),
-    "roc_auc": Command("compare"),
-    "baseline": Command("compare"),
-    "calibration": Command("threshold"),
-    "economics": Command("threshold"),
-    "net_loss": Command("effect"),
-    "blind": Command("evaluate"),
-    "missed_sunday": CHECK,
-    "labels_overdue": Command("evaluate"),
-    "label_feed": Command("evaluate"),
-    "contact_log": Command("effect"),
-}
 _FLOW_COMMANDS = {
     "sunday-check": CHECK,
     "daily-evaluation": Command("evaluate"),
@@ -77,7 +60,7 @@ def resume_command(incident: Incident) -> Command:
 
 def first_command(rule: str) -> Command:
     """The command to start with when this rule speaks. It needs nothing filled in."""
-    return _FIRST_COMMANDS.get(rule, STATUS)
+    return Command(BY_CODE[rule].first_command)
 
 
 def step_for_incident(incident: Incident, evidence: Evidence, present: Present) -> NextStep:

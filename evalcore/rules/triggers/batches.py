@@ -35,6 +35,7 @@ BROKEN_BATCH = Trigger(
     title="The batch is broken",
     meaning="The file has a fault that makes its scores or its ids untrustworthy. The incident's page lists them all.",
     advice="Have the scoring job's owner fix the file, check it again, then resume.",
+    first_command="check",
     guide="""
 If the change is lasting and meant, such as half the customers moving to another system, pin this batch as the
 reference, then check again. Where a pin would help, `churnwatch status` gives the whole command. The pin vouches only
@@ -59,6 +60,7 @@ BAD_LIST = Trigger(
     meaning="A submitted list is over the cap, or has a customer under the threshold or in the cooldown. "
     "Or the ids have changed, and the cooldown of the old ones has not yet passed.",
     advice="Have the list corrected, or wait for the day that the finding names. Check it again, then resume.",
+    first_command="check",
     settings=("pause",),
     resuming=_BY_A_PASSING_CHECK,
 )

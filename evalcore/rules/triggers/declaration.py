@@ -66,6 +66,7 @@ class Trigger:
     title: str
     meaning: str  # when it speaks, for the runbook and the reference
     advice: str  # what to do, in a sentence
+    first_command: str = "status"  # the command to start with when it speaks
     guide: str = ""  # more for the runbook, in Markdown
     judge: Callable[["Present"], Judgement | None] | None = None  # none where a check or a person opens the incident
     settings: tuple[Setting, ...] = ("review",)  # the default first. With several, `[triggers]` has a key for it

@@ -95,6 +95,7 @@ ECONOMICS = Trigger(
     title="Contact loses money at these costs",
     meaning="At the values in `[economics]`, no list can pay, or measured precision is proven under break-even.",
     advice="Lower the cost or improve the offer, and update [economics].",
+    first_command="threshold",
     guide="Look for a typing error in `churnwatch history` first.",
     judge=_economics,
     settings=("pause", "review"),
@@ -143,6 +144,7 @@ NET_LOSS = Trigger(
     title="The holdout shows a net loss",
     meaning="The holdout proves that a contact costs more than it saves, whatever save rate was assumed.",
     advice="Change the offer or its cost, and update [economics].",
+    first_command="effect",
     guide="`churnwatch effect` has the figures.",
     judge=_net_loss,
     settings=("pause", "review"),
@@ -174,6 +176,7 @@ LATE_LOSS = Trigger(
     meaning="Followed past the label window, to 90 or 180 days, the holdout shows that contact costs more than it "
     "saves.",
     advice="Read `churnwatch effect`, then change the offer or pause contact.",
+    first_command="effect",
     guide="`evaluate` looks every four weeks. See [whether it lasts](effect.md#whether-it-lasts).",
     judge=_late_loss,
 )

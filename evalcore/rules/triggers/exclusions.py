@@ -31,6 +31,7 @@ EXCLUSIONS: Trigger = Trigger(
     meaning="An exclusion column, the opt-out list or a store in `contact.shares_with` cannot be read, or far fewer "
     "customers are excluded than before.",
     advice="Mend the source that the message names, run `churnwatch check`, then resume.",
+    first_command="check",
     guide="See [Exclusions](sender.md#exclusions). If far fewer customers really are excluded, set "
     "`contact.exclude.accept_on` to today's date before the check.",
     judge=_judge,

@@ -28,6 +28,7 @@ LABELS_OVERDUE = Trigger(
     title="Labels are overdue",
     meaning="A window ended more than `labels.overdue_days` ago, and `complete_through` has not reached it.",
     advice="Have the label feed and its complete-through day brought up to date.",
+    first_command="evaluate",
     judge=_overdue,
     sentences={
         "labels_overdue": "The labels of {batch_date} were due on {due}, "
@@ -55,6 +56,7 @@ LABEL_FEED = Trigger(
     title="The label feed looks wrong",
     meaning="The label feed is suspect, so the batches that it affects judge no model.",
     advice="Have the feed's owner repair it, then run `churnwatch evaluate`.",
+    first_command="evaluate",
     guide="The message names the [suspicion](labels.md), and the config key that answers it if there is one. If the "
     "feed is right after all, run `churnwatch evaluate --accept-labels`, but never while its ids match nobody.",
     judge=_label_feed,
@@ -124,6 +126,7 @@ BLIND: Trigger = Trigger(
     meaning="Labels have been overdue or in doubt for `labels.blind_days`. A warning comes on the first day, "
     "and again each week.",
     advice="Have the label feed repaired, run `churnwatch evaluate`, then resume if it has paused.",
+    first_command="evaluate",
     guide="`churnwatch evaluate` says what is wrong with the feed, and whether it can be accepted as it is.",
     judge=_blind,
     settings=("pause", "review"),

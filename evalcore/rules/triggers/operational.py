@@ -71,6 +71,7 @@ MISSED_BATCH = Trigger(
     title="A batch was missed",
     meaning="A batch date is over and its batch has not been checked, so contact is closed.",
     advice="Find out why the batch or the schedule failed, then run `churnwatch check`.",
+    first_command="check",
     guide="The check works until the next batch is due.",
     judge=_missed,
     sentences={
@@ -111,6 +112,7 @@ CONTACT_LOG = Trigger(
     title="Contacts did not follow the gate",
     meaning="Holdouts were contacted, somebody was contacted without a permit, or the arms are far off their ratio.",
     advice="Make the sender take its list from `churnwatch gate`, and only on exit code 0.",
+    first_command="effect",
     guide=f"See [the sender's rules](sender.md#rules-for-the-sender). It clears {_VIOLATION_DAYS} days after the last "
     "such contact.",
     judge=_contact_log,
