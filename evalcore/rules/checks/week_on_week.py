@@ -13,7 +13,7 @@ from evalcore.rules.checks.subject import BatchCheck, Subject
 from evalcore.rules.findings import FindingKind
 from evalcore.rules.models.reference import clean_batches, pinned_checks
 from evalcore.rules.records.checks import Check, Finding
-from evalcore.rules.schedule import Schedule
+from evalcore.rules.schedule import WEEK, Schedule
 from evalcore.stats.estimate import Estimate
 
 _NEARLY_ALL = 0.995
@@ -49,12 +49,17 @@ def _copies(subject: Subject) -> Iterator[Finding]:
             yield UNCHANGED_SCORES.found(column=subject.config.batches.score)
 
 
+def _nearly_all(pairing: Pairing) -> float:
+    """The share of rows that agree in a copy. Less changes in a day than in a week, so daily batches may agree more."""
+    return float(_NEARLY_ALL ** min(pairing.days / WEEK.days, 1))
+
+
 def _same_scores(pairing: Pairing) -> bool:
     """Rows that hold the commonest score in both weeks agree anyway, so they do not count."""
     now, before = pairing.now.scores, pairing.before.scores
     values, counts = np.unique(before, return_counts=True)
     telling = (now != values[counts.argmax()]) | (before != values[counts.argmax()])
-    return bool(telling.any() and (now == before)[telling].mean() >= _NEARLY_ALL)
+    return bool(telling.any() and (now == before)[telling].mean() >= _nearly_all(pairing))
 
 
 def _same_features(pairing: Pairing) -> bool:
@@ -69,7 +74,7 @@ def _same_features(pairing: Pairing) -> bool:
         for name, column in now.categorical.items()
         if name in before.categorical
     )
-    return all(same.mean() >= _NEARLY_ALL for group in (numbers, texts) for same in group)
+    return all(same.mean() >= _nearly_all(pairing) for group in (numbers, texts) for same in group)
 
 
 def _texts(column: Categories) -> np.ndarray:
