@@ -8,6 +8,7 @@ import pytest
 
 from evalcore.errors import ChurnwatchError, UsageError
 from evalcore.jobs.analyses.compare import compare
+from evalcore.jobs.analyses.replay import replay
 from evalcore.jobs.analyses.threshold import threshold, what_if
 from evalcore.jobs.publish.report import render_pages
 from evalcore.rules.records.analyses import ThresholdAdvice
@@ -103,6 +104,17 @@ def test_the_advice_allows_for_an_opt_out_list_that_has_no_times(desk, no_pages)
     advice = threshold(desk.programme, desk.at(6)).result
     assert advice.current.size == pytest.approx(desk.check(6, frames[0]).check.list_size, rel=0.15)
     assert "threshold.stand_ins" in codes_in(advice.summary)
+
+
+def test_replay_and_compare_allow_for_it_too(desk, no_pages):
+    frames = [frame.assign(customer_id=[f"c{row}" for row in range(2000)]) for frame in weekly([0.5] * 2)]
+    frames = [frame.assign(rival=frame["score"] / 2) for frame in frames]
+    (desk.folder / "optouts.csv").write_text("customer_id\n" + "".join(f"c{row}\n" for row in range(0, 200, 2)))
+    desk.set(contact={"cooldown_days": 0, "exclude": {"path": "optouts.csv"}})
+    desk.set(compare={"challengers": [{"name": "rival", "column": "rival"}], "resamples": 100}).backfill(frames)
+    replayed = replay(desk.programme, desk.at(6), sunday(0), sunday(0)).result
+    compared = compare(desk.programme, desk.at(6)).result
+    assert [replayed.weeks[0].list_size, compared.champion.list_size] == pytest.approx([100, 100], rel=0.15)
 
 
 def test_opt_outs_that_came_with_leaving_take_no_churners_off_past_lists(desk, no_pages):

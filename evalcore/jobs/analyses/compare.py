@@ -11,11 +11,13 @@ from importlib.metadata import version
 from evalcore.config.schema import Config
 from evalcore.errors import Refused, UsageError, quotable
 from evalcore.jobs.analyses.compare_fold import one_thread, refit, require_known_models, train_fold
+from evalcore.jobs.analyses.stand_ins import stand_ins_for
 from evalcore.jobs.arguments import require_words
 from evalcore.jobs.commit import page_address
 from evalcore.jobs.programme import Programme
 from evalcore.jobs.publish.after_commit import publish, publish_analysis
 from evalcore.reports.pages.names import comparison_page
+from evalcore.rules.batch import Batch
 from evalcore.rules.comparison import folds
 from evalcore.rules.comparison import run as comparison
 from evalcore.rules.comparison.leaks import Labelled, LeakFinder
@@ -26,6 +28,7 @@ from evalcore.rules.comparison.results import Tested
 from evalcore.rules.comparison.run import Evidence, FoldPredictions
 from evalcore.rules.contact.listing import as_keys
 from evalcore.rules.contact.prices import current_economics
+from evalcore.rules.models.record import champion_batches
 from evalcore.rules.records.comparisons import Comparison, Fold, LabelledBatch, Promotion
 from evalcore.rules.records.facts import Fact, fact
 from evalcore.rules.records.history import History
@@ -187,16 +190,18 @@ def _evidence(programme: Programme, history: History, planned: Sequence[Fold]) -
     columns = {*config.scorecard.slices, *config.compare.shadow_columns, *list_columns(config)}
     if config.scorecard.baseline:
         columns.add(config.scorecard.baseline)
+    stand_ins = stand_ins_for(programme, [check for check in champion_batches(history) if check.scoreable])
+
+    def listable(digest: str) -> Batch:
+        return stand_ins.added_to(thaw_batch(files, digest, columns))
+
     tests = [
         Tested(
             check=history.batches[fold.test],
             card=history.scorecards[history.batches[fold.test].id],
-            batch=thaw_batch(files, fold.test_batch.data_digest, columns),
+            batch=listable(fold.test_batch.data_digest),
             outcomes=thaw_outcomes(files, fold.test_batch.outcomes_digest),
-            lead_in=[
-                Logged(history.batches[batch.batch_date], thaw_batch(files, batch.data_digest, columns))
-                for batch in fold.lead_in
-            ],
+            lead_in=[Logged(history.batches[batch.batch_date], listable(batch.data_digest)) for batch in fold.lead_in],
         )
         for fold in planned
     ]

@@ -7,6 +7,7 @@ import numpy as np
 
 from evalcore.errors import SourceError
 from evalcore.jobs.analyses.keep import Reported, keep
+from evalcore.jobs.analyses.stand_ins import untimed_opt_outs
 from evalcore.jobs.arguments import require_range
 from evalcore.jobs.commit import conclude
 from evalcore.jobs.monitor.inputs import Feed, open_feed, read_batches
@@ -20,6 +21,7 @@ from evalcore.rules.contact.holdout import Assignments, assignments
 from evalcore.rules.incidents.replay import stand_in_approval, stand_in_resumes, summarise
 from evalcore.rules.records.analyses import Replay
 from evalcore.rules.schedule import DAY
+from evalcore.rules.scorecards.stand_ins import stand_ins_from
 from evalcore.store.database import scratch_store
 
 
@@ -37,6 +39,7 @@ def replay(
         batch_date + DAY * wait for batch_date in batch_dates for wait in (0, labels.early_days, labels.horizon_days)
     }
     batches, unread = read_batches(programme, batch_dates), []
+    opt_outs = untimed_opt_outs(programme)
     with scratch_store() as store:
         scratch = Programme(config, sources=programme.sources, store=store)
         for day in progress(sorted(day for day in days if day <= programme.schedule.day_of(now)), "Replaying"):
@@ -47,6 +50,9 @@ def replay(
             if isinstance(delivery, SourceError):
                 unread.append(delivery)
                 delivery = None
+            if delivery and opt_outs:
+                stand_ins = stand_ins_from(delivery.batch, config.contact.cap, opt_outs)
+                delivery = replace(delivery, batch=stand_ins.added_to(delivery.batch))
             _live_day(scratch, delivery, day, moment)
         result = summarise(scratch.history(), batch_dates, now, config)
     if len(unread) == len(batch_dates):

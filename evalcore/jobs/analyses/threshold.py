@@ -9,23 +9,20 @@ from pydantic import ValidationError
 from evalcore.config.economics import EconomicsSection
 from evalcore.errors import ChurnwatchError, UsageError
 from evalcore.jobs.analyses.keep import Reported, keep
+from evalcore.jobs.analyses.stand_ins import stand_ins_for
 from evalcore.jobs.monitor.archive import stored_batch
-from evalcore.jobs.monitor.screening import readable_batch
 from evalcore.jobs.programme import Programme
 from evalcore.reports.pages.names import THRESHOLD
 from evalcore.rules.batch import Batch
-from evalcore.rules.contact.exclusions import match
 from evalcore.rules.contact.listing import ListPolicy, as_keys, policy_of
 from evalcore.rules.contact.stakes import stakes_of
 from evalcore.rules.models.approvals import current_version, threshold_of
 from evalcore.rules.models.record import champion_batches, matured
 from evalcore.rules.records.analyses import ThresholdAdvice
 from evalcore.rules.records.checks import Check
-from evalcore.rules.records.exclusions import Bar
 from evalcore.rules.records.facts import fact, together
 from evalcore.rules.records.scorecards import Scorecard
 from evalcore.rules.scorecards.advice import Setting, advise
-from evalcore.rules.scorecards.stand_ins import StandIns, stand_ins_from
 from evalcore.rules.scorecards.trial import PastBatch, Plan, Trial, plan_trial
 from evalcore.rules.weeks import last_weeks
 from evalcore.store.files import Files
@@ -66,7 +63,7 @@ def _advice(programme: Programme, now: datetime, economics: EconomicsSection, ba
     checks = [check for check in checks if check.scoreable and check.score_is == config.batches.score_is]
     released = {release.batch_date: as_keys(listings[release.check_id].keys) for release in history.releases}
 
-    stand_ins = _stand_ins(programme, checks)
+    stand_ins = stand_ins_for(programme, checks)
     lacking = False
     while True:  # a batch that cannot be played is dropped, and the plan made again
         trusted = [card for card in matured(history, checks) if not card.doubt]
@@ -103,20 +100,6 @@ def _advice(programme: Programme, now: datetime, economics: EconomicsSection, ba
     if stand_ins.used_on.intersection(plan.counted):
         return replace(advice, summary=together([advice.summary, fact("threshold.stand_ins")]))
     return advice
-
-
-def _stand_ins(programme: Programme, checks: Sequence[Check]) -> StandIns:
-    """The exclusions of the newest batch. If that was backfilled, the opt-out list is read as it is now."""
-    contact = programme.config.contact
-    newest = None
-    if checks and (contact.exclude or contact.shares_with):
-        newest = readable_batch(programme.store.files, checks[-1])
-    if newest is None:
-        return StandIns(contact.cap, {})
-    rule = contact.exclude
-    if rule and rule.has_source and not rule.excluded_at and not checks[-1].live:
-        newest = newest.barring(match(newest, programme.sources.opt_outs().ids).rows, Bar.OPTED_OUT)
-    return stand_ins_from(newest, contact.cap)
 
 
 class _Unplayable(Exception):

@@ -10,7 +10,8 @@ from datetime import date
 
 import numpy as np
 
-from evalcore.rules.batch import Batch
+from evalcore.rules.batch import Batch, OptOuts
+from evalcore.rules.contact.exclusions import match
 from evalcore.rules.contact.holdout import draw
 from evalcore.rules.records.exclusions import Bar
 from evalcore.rules.scorecards.trial import PastBatch
@@ -33,17 +34,25 @@ class StandIns:
     def applied_to(self, past: Iterable[PastBatch]) -> Iterator[PastBatch]:
         """Each batch, with stand-ins for each kind of exclusion that it has nobody of."""
         for batch_date, stored, outcomes in past:
-            batch = stored
-            for kind, shares in self.shares.items():
-                if not stored.barred_by(kind).any():
-                    chances = shares[_bands(stored, self.cap)]
-                    batch = batch.barring(draw(stored.keys, f"stand-in {kind.value}") < chances, kind)
-                    self.used_on.add(batch_date)
+            batch = self.added_to(stored)
+            if batch is not stored:
+                self.used_on.add(batch_date)
             yield batch_date, batch, outcomes
 
+    def added_to(self, stored: Batch) -> Batch:
+        """One batch with its stand-ins, or the very same batch if it needs none."""
+        batch = stored
+        for kind, shares in self.shares.items():
+            if not stored.barred_by(kind).any():
+                chances = shares[_bands(stored, self.cap)]
+                batch = batch.barring(draw(stored.keys, f"stand-in {kind.value}") < chances, kind)
+        return batch
 
-def stand_ins_from(newest: Batch, cap: int) -> StandIns:
-    """`newest` has its exclusions as they are today."""
+
+def stand_ins_from(newest: Batch, cap: int, opt_outs: OptOuts | None = None) -> StandIns:
+    """`newest` has its exclusions as they are today, or lacks only these `opt_outs`."""
+    if opt_outs is not None:
+        newest = newest.barring(match(newest, opt_outs.ids).rows, Bar.OPTED_OUT)
     bands, count = _bands(newest, cap), len(_BAND_ENDS) + 1
     sizes = np.maximum(np.bincount(bands, minlength=count), 1)
     shares = {}
