@@ -134,7 +134,7 @@ def test_a_source_database_that_is_down_pages_without_its_password(team, hook, m
 
 
 def test_ctrl_c_pages_nobody(team, hook, monkeypatch):
-    def interrupted(*_):
+    def interrupted(*_, **__):
         raise KeyboardInterrupt
 
     monkeypatch.setattr("evalcore.jobs.monitor.check.require_batch_date", interrupted)
