@@ -15,8 +15,8 @@ import numpy as np
 from benchmarks.in_memory import Loop
 from benchmarks.scenarios import main
 from evalcore.config.file import parse_config
-from evalcore.rules.contact.effect import effect_of
 from evalcore.rules.contact.prices import current_economics
+from evalcore.rules.effect.first_window import effect_of
 from evalcore.rules.records.journal import AlertChange, Incident
 from evalcore.rules.schedule import WEEK
 from evalcore.rules.scorecards.pools import Pool

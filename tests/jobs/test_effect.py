@@ -17,7 +17,7 @@ from evalcore.jobs.contact import decisions
 from evalcore.jobs.monitor.evaluate import evaluate
 from evalcore.reports.pages.effect import effect_view
 from evalcore.reports.pages.rendering import Frame, render
-from evalcore.rules.contact.effect import effect_of
+from evalcore.rules.effect.first_window import effect_of
 from evalcore.rules.records.effect import Effect
 from evalcore.rules.records.scorecards import Arms
 from evalcore.rules.schedule import DAY

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from evalcore.rules.contact.cohorts import cohorts_of
-from evalcore.rules.contact.effect import effect_of
-from evalcore.rules.contact.follow_up import followed_up
 from evalcore.rules.contact.prices import current_economics
-from evalcore.rules.contact.responders import BANDS, bands, group_effects
+from evalcore.rules.effect.cohorts import cohorts_of
+from evalcore.rules.effect.first_window import effect_of
+from evalcore.rules.effect.follow_up import followed_up
+from evalcore.rules.effect.responders import BANDS, bands, group_effects
 from evalcore.rules.labels.feed_health import Feed
 from evalcore.rules.labels.trusted_days import trusted_days
 from evalcore.stats.sequential import Trial

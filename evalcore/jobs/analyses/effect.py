@@ -12,10 +12,10 @@ from evalcore.jobs.programme import Programme
 from evalcore.reports.pages.names import EFFECT
 from evalcore.rules.batch import Batch, Events, Outcomes
 from evalcore.rules.contact.audit import audit_contacts
-from evalcore.rules.contact.cohorts import Cohort, cohorts_of
-from evalcore.rules.contact.effect import effect_of
-from evalcore.rules.contact.follow_up import followed_up, payoff_is_due, payoff_of
 from evalcore.rules.contact.prices import current_economics
+from evalcore.rules.effect.cohorts import Cohort, cohorts_of
+from evalcore.rules.effect.first_window import effect_of
+from evalcore.rules.effect.follow_up import followed_up, payoff_is_due, payoff_of
 from evalcore.rules.labels.trusted_days import TrustedDays, trusted_days
 from evalcore.rules.records.checks import Check
 from evalcore.rules.records.effect import Effect

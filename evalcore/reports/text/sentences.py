@@ -78,10 +78,15 @@ def finding_kinds() -> list[FindingKind]:
     """Every kind of finding, in the order of the reference."""
     from evalcore.rules.checks.catalogue import CHECKS
     from evalcore.rules.checks.run import BATCH_STANDS
-    from evalcore.rules.contact import effect
+    from evalcore.rules.effect import first_window
     from evalcore.rules.labels import detector
 
-    return [*(kind for check in CHECKS for kind in check.finds), BATCH_STANDS, *detector.FINDINGS, *effect.FINDINGS]
+    return [
+        *(kind for check in CHECKS for kind in check.finds),
+        BATCH_STANDS,
+        *detector.FINDINGS,
+        *first_window.FINDINGS,
+    ]
 
 
 class _Formatter(Formatter):

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from datetime import timedelta
 
-from evalcore.rules.contact.follow_up import newest_loss
+from evalcore.rules.effect.follow_up import newest_loss
 from evalcore.rules.gate import Handout
 from evalcore.rules.incidents.states import alert_state
 from evalcore.rules.incidents.status import Situation

@@ -8,8 +8,8 @@ from typing import Literal
 
 from evalcore.config.economics import Economics
 from evalcore.config.schema import Config
-from evalcore.rules.contact.effect import effect_of
 from evalcore.rules.contact.prices import current_economics
+from evalcore.rules.effect.first_window import effect_of
 from evalcore.rules.models.approvals import current_version
 from evalcore.rules.models.record import matured, stream_of
 from evalcore.rules.records.checks import Check

@@ -1,6 +1,6 @@
 """The triggers about the running of the programme, and not about the model."""
 
-from evalcore.rules.contact.effect import ARM_RATIO
+from evalcore.rules.effect.first_window import ARM_RATIO
 from evalcore.rules.records.facts import Command, fact
 from evalcore.rules.records.journal import Incident, Recovery
 from evalcore.rules.schedule import DAY

@@ -9,10 +9,10 @@ import numpy as np
 
 from evalcore.config.economics import EconomicsSection
 from evalcore.config.schema import Config
-from evalcore.rules.contact.cohorts import Cohort, Follower
-from evalcore.rules.contact.effect import churn_sentence
-from evalcore.rules.contact.horizons import HORIZONS, horizon_at, retention
-from evalcore.rules.contact.responders import responders
+from evalcore.rules.effect.cohorts import Cohort, Follower
+from evalcore.rules.effect.first_window import churn_sentence
+from evalcore.rules.effect.horizons import HORIZONS, horizon_at, retention
+from evalcore.rules.effect.responders import responders
 from evalcore.rules.labels.trusted_days import TrustedDays
 from evalcore.rules.records.effect import Effect, Horizon, Pays, UnknownHorizon
 from evalcore.rules.records.facts import Fact, fact, together

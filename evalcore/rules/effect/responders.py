@@ -9,8 +9,8 @@ import numpy as np
 
 from evalcore.config.schema import Config
 from evalcore.rules.batch import Batch
-from evalcore.rules.contact.arms import churn_among, surely_negative, surely_positive
-from evalcore.rules.contact.cohorts import Cohort, trial_of
+from evalcore.rules.effect.arms import churn_among, surely_negative, surely_positive
+from evalcore.rules.effect.cohorts import Cohort, trial_of
 from evalcore.rules.records.effect import GroupEffect
 from evalcore.rules.records.facts import Fact, fact, first_few, together
 from evalcore.rules.scorecards.slices import MOST_GROUPS, by_cuts

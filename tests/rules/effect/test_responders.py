@@ -6,7 +6,7 @@ import pytest
 
 from evalcore.rules.batch import customer_keys
 from evalcore.rules.contact.holdout import draw
-from evalcore.rules.contact.responders import BANDS, bands
+from evalcore.rules.effect.responders import BANDS, bands
 from evalcore.rules.schedule import DAY
 from tests.support.bench import Bench, Crowd
 from tests.support.desk import sunday

@@ -6,7 +6,7 @@ from math import sqrt
 from typing import Literal
 
 from evalcore.config.economics import Economics
-from evalcore.rules.contact.arms import churn_of, surely_negative, surely_positive
+from evalcore.rules.effect.arms import churn_of, surely_negative, surely_positive
 from evalcore.rules.findings import FindingKind, passed_over
 from evalcore.rules.models.record import judged_from
 from evalcore.rules.records.checks import Finding

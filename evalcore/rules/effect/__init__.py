@@ -1,0 +1,1 @@
+"""What contact achieves, from the two arms."""
