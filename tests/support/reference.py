@@ -13,6 +13,7 @@ from typer.main import get_command
 
 from evalcore.config.file import keys_of, section_of
 from evalcore.config.schema import Config
+from evalcore.config.sources import Source
 from evalcore.reports.text.sentences import finding_kinds
 from evalcore.rules.triggers.catalogue import TRIGGERS
 
@@ -41,13 +42,28 @@ def _usage(parameter):
         text = (parameter.metavar or parameter.name).upper()
     else:
         value = "" if parameter.is_flag else f" {parameter.metavar or parameter.name.upper()}"
-        text = parameter.opts[0] + value
+        turns_off = parameter.secondary_opts and parameter.default is True
+        text = (parameter.secondary_opts if turns_off else parameter.opts)[0] + value
     return text if parameter.required else f"[{text}]"
 
 
 def keys(section=Config, name=""):
     fields = keys_of(section)
     yield f"\n### `[{name}]`\n" if name else "### Top level\n"
+    if issubclass(section, Source):
+        yield "It takes the keys of [any source](#any-source), and:\n"
+        fields = {key: field for key, field in fields.items() if key not in keys_of(Source)}
+    yield from _table(fields)
+    if not name:
+        yield "\n### Any source\n"
+        yield from _table(keys_of(Source))
+    for key, field in fields.items():
+        inner = section_of(field.annotation)
+        if inner:
+            yield from keys(inner, f"{name}.{key}".lstrip("."))
+
+
+def _table(fields):
     yield "| Key | Default | Meaning |\n| --- | --- | --- |"
     for key, field in fields.items():
         if field.description:
@@ -55,10 +71,6 @@ def keys(section=Config, name=""):
                 "required" if field.is_required() else "" if field.default is None else f"`{json.dumps(field.default)}`"
             )
             yield f"| `{key}` | {default} | {field.description}{_choices(field.annotation)} |"
-    for key, field in fields.items():
-        inner = section_of(field.annotation)
-        if inner:
-            yield from keys(inner, f"{name}.{key}".lstrip("."))
 
 
 def _choices(annotation):
