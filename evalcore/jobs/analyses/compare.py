@@ -21,12 +21,12 @@ from evalcore.rules.batch import Batch
 from evalcore.rules.comparison import folds
 from evalcore.rules.comparison import run as comparison
 from evalcore.rules.comparison.leaks import Labelled, LeakFinder
-from evalcore.rules.comparison.lists import Logged, list_columns
+from evalcore.rules.comparison.lists import Logged
 from evalcore.rules.comparison.pipelines import CannotScore
 from evalcore.rules.comparison.promotion import promotion_of
 from evalcore.rules.comparison.results import Tested
 from evalcore.rules.comparison.run import Evidence, FoldPredictions
-from evalcore.rules.contact.listing import as_keys
+from evalcore.rules.contact.listing import as_keys, policy_of
 from evalcore.rules.contact.prices import current_economics
 from evalcore.rules.models.record import champion_batches
 from evalcore.rules.records.comparisons import Comparison, Fold, LabelledBatch, Promotion
@@ -187,7 +187,7 @@ def _promotion(programme: Programme, result: Comparison, known: Sequence[Labelle
 def _evidence(programme: Programme, history: History, planned: Sequence[Fold]) -> Evidence:
     """The folds' batches, with only the columns that the results need."""
     config, files = programme.config, programme.store.files
-    columns = {*config.scorecard.slices, *config.compare.shadow_columns, *list_columns(config)}
+    columns = {*config.scorecard.slices, *config.compare.shadow_columns, *policy_of(config).columns}
     if config.scorecard.baseline:
         columns.add(config.scorecard.baseline)
     stand_ins = stand_ins_for(programme, [check for check in champion_batches(history) if check.scoreable])

@@ -14,11 +14,12 @@ from evalcore.config.schema import Challenger, Compare, Config, Features
 from evalcore.errors import UsageError
 from evalcore.rules.batch import Batch, Outcomes
 from evalcore.rules.comparison import training
-from evalcore.rules.comparison.lists import challenger_policy, list_columns
+from evalcore.rules.comparison.lists import challenger_policy
 from evalcore.rules.comparison.pipelines import BUILT_IN, CannotScore, Columns, Estimator, around, columns_of
 from evalcore.rules.comparison.results import Prediction
 from evalcore.rules.comparison.run import FoldPredictions, seeds_of
 from evalcore.rules.comparison.training import Examples, Fitted
+from evalcore.rules.contact.listing import policy_of
 from evalcore.rules.records.comparisons import Fold, LabelledBatch
 from evalcore.rules.records.facts import fact
 from evalcore.stats.arrays import Floats
@@ -106,7 +107,7 @@ def train(challenger: Challenger, known: TrainingSet, config: Config, *, seed: i
         fitted = training.fit(pipeline, columns, known.examples, seed=seed)
     set_aside = []
     for reference in known.batches[-training.THRESHOLD_BATCHES :]:
-        batch, outcomes = _thaw(known.files, reference, {*features.names, *list_columns(config)})
+        batch, outcomes = _thaw(known.files, reference, {*features.names, *policy_of(config).columns})
         with _users_code():
             set_aside.append((reference.batch_date, *training.calibration_batch(fitted, batch, outcomes, config)))
         del batch, outcomes  # before the next batch is read

@@ -13,9 +13,7 @@ from evalcore.jobs.analyses.stand_ins import stand_ins_for
 from evalcore.jobs.monitor.archive import stored_batch
 from evalcore.jobs.programme import Programme
 from evalcore.reports.pages.names import THRESHOLD
-from evalcore.rules.batch import Batch
 from evalcore.rules.contact.listing import ListPolicy, as_keys, policy_of
-from evalcore.rules.contact.stakes import stakes_of
 from evalcore.rules.models.approvals import current_version, threshold_of
 from evalcore.rules.models.record import champion_batches, matured
 from evalcore.rules.records.analyses import ThresholdAdvice
@@ -115,28 +113,17 @@ def _thawed(
     """One batch at a time, so that memory does not grow with their number."""
     for check in checks:
         if check.batch_date in plan.played:
-            batch = stored_batch(files, check, _columns(policy))
-            if batch is None or not _has_columns(batch, policy):
+            batch = stored_batch(files, check, policy.columns)
+            if batch is None or not policy.applies_to(batch):
                 raise _Unplayable(check.batch_date)
             card = counted.get(check.batch_date)
             yield check.batch_date, batch, thaw_outcomes(files, card.outcomes_digest) if card else None
 
 
-def _columns(policy: ListPolicy) -> list[str]:
-    groups = [policy.thresholds.column] if policy.thresholds else []
-    return [*policy.economics.columns.values(), *groups]
-
-
-def _has_columns(batch: Batch, policy: ListPolicy) -> bool:
-    if policy.thresholds and policy.thresholds.column not in batch.categorical:
-        return False
-    return not policy.economics.columns or bool(stakes_of(batch, policy.economics).known.any())
-
-
 def _nothing_to_play(version: str, policy: ListPolicy, *, lacking: bool) -> ChurnwatchError:
-    if lacking and _columns(policy):
+    if lacking and policy.columns:
         return ChurnwatchError(
-            f"No matured batch of model {version!r} was stored with {' and '.join(map(repr, _columns(policy)))}, which "
+            f"No matured batch of model {version!r} was stored with {' and '.join(map(repr, policy.columns))}, which "
             "the config names. Backfill older batches that hold it, or wait until newer ones have matured."
         )
     return ChurnwatchError(

@@ -42,22 +42,6 @@ class Played:
     cooling: Keys  # whom the model's own earlier lists kept off it
 
 
-def list_columns(config: Config) -> set[str]:
-    """The batch columns that building a list reads, beside the score and the exclusions."""
-    groups = [config.contact.thresholds.column] if config.contact.thresholds else []
-    return {*config.economics.columns.values(), *groups}
-
-
-def can_list(batch: Batch, config: Config) -> bool:
-    """Whether the batch was stored with the columns that the policy names today."""
-    groups = config.contact.thresholds
-    if config.economics.columns and batch.score_is == "rank":  # stored before the scores became probabilities
-        return False
-    if groups and groups.column not in batch.categorical:
-        return False
-    return bool(stakes_of(batch, config.economics).known.any())
-
-
 def challenger_policy(config: Config, threshold: float) -> ListPolicy:
     """The config's policy for a challenger. Groups' thresholds on the scale of the champion's ranks cannot apply."""
     policy = policy_of(config, threshold)
@@ -107,7 +91,7 @@ def queue_of(batch: Batch, outcomes: Outcomes, rows: Ints, *, customers: Keys, c
     value, who then counts for nothing.
     """
     stakes = stakes_of(batch, config.economics).take(rows)
-    contacted = policy_of(config, 0).contact_share
+    contacted = policy_of(config).contact_share
     return Queue(
         customer=np.searchsorted(customers, batch.keys[rows]),
         labels=outcomes.churned[rows],

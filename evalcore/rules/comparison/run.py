@@ -18,6 +18,7 @@ from evalcore.rules.comparison.lists import Logged, Played, Turn
 from evalcore.rules.comparison.pipelines import describe
 from evalcore.rules.comparison.results import Figures, Prediction, Run, Tested
 from evalcore.rules.comparison.training import MOST_ROWS
+from evalcore.rules.contact.listing import policy_of
 from evalcore.rules.records.comparisons import (
     METRICS,
     Comparison,
@@ -173,7 +174,7 @@ def complete(
     notes += verdict.shorter_lists(challengers, champion.result, planned.primary_metric)
     if any(rival.leaks for rival in challengers.values()):
         notes.append(fact("compare.leaky_figures"))
-    unlistable = tuple(test.check.batch_date for test in evidence.tests if not lists.can_list(test.batch, config))
+    unlistable = tuple(test.check.batch_date for test in evidence.tests if not policy_of(config).applies_to(test.batch))
     if unlistable:
         notes.append(fact("compare.cannot_list", batch_dates=unlistable))
     if config.batches.score_is == "rank" and config.contact.thresholds:
@@ -333,7 +334,7 @@ def _figures(bench: _Bench, run: Run, played: Sequence[Played], metrics: Sequenc
     for test, prediction, listed in zip(bench.tests, run, played, strict=True):
         scores.append(None if prediction.scores is None else prediction.scores[~test.outcomes.excluded])
         queue = None
-        if prediction.scores is not None and lists.can_list(test.batch, config):
+        if prediction.scores is not None and policy_of(config).applies_to(test.batch):
             queue = lists.queue_of(test.batch, test.outcomes, listed.queue, customers=bench.customers, config=config)
         queues.append(queue)
     (of_scores,) = resample(bench.sample, [scores], [metric for metric in metrics if metric not in _OF_LISTS])

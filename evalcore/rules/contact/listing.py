@@ -34,6 +34,20 @@ class ListPolicy:
         """The share of a list that is contacted in the long run. The rest are holdouts, who cost and save nothing."""
         return 1 - self.holdout_share
 
+    @property
+    def columns(self) -> list[str]:
+        """The batch columns that building a list reads, beside the score and the exclusions."""
+        groups = [self.thresholds.column] if self.thresholds else []
+        return [*self.economics.columns.values(), *groups]
+
+    def applies_to(self, batch: Batch) -> bool:
+        """Whether a stored batch holds what this policy reads. It may date from before the config named a column."""
+        if self.thresholds and self.thresholds.column not in batch.categorical:
+            return False
+        if not self.economics.columns:
+            return True
+        return batch.score_is != "rank" and bool(stakes_of(batch, self.economics).known.any())
+
 
 @dataclass(frozen=True)
 class Selection:
@@ -67,11 +81,11 @@ class Merits:
         return self.above & self.pays
 
 
-def policy_of(config: Config, threshold: float) -> ListPolicy:
-    """The config's policy at this threshold, which may be an approval's and not the config's."""
+def policy_of(config: Config, threshold: float | None = None) -> ListPolicy:
+    """The config's policy. Give `threshold` to build a list, since an approval's may outrank the config's."""
     contact = config.contact
     return ListPolicy(
-        threshold=threshold,
+        threshold=contact.threshold if threshold is None else threshold,
         thresholds=contact.thresholds,
         cap=contact.cap,
         cooldown_days=contact.cooldown_days,
