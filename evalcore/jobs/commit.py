@@ -29,10 +29,15 @@ def note_policy(ledger: Ledger, history: J, now: datetime, config: Config) -> J:
     return history
 
 
-def conclude(programme: Programme, ledger: Ledger, now: datetime, *decisions: Entry) -> Situation:
-    """Records `decisions`, applies every trigger, opens the gate if it may, and queues at most one message."""
+def conclude(
+    programme: Programme, ledger: Ledger, now: datetime, *decisions: Entry, history: History | None = None
+) -> Situation:
+    """Records `decisions`, applies every trigger, opens the gate if it may, and queues at most one message.
+
+    Pass `history` only if it was read in this transaction, and nothing has been written since.
+    """
     config = programme.config
-    history = note_policy(ledger, ledger.history(), now, config)
+    history = note_policy(ledger, history or ledger.history(), now, config)
     settled = settle(history.noting(*decisions), now, config)
     ledger.note(*decisions, *settled.entries)
     for grant in settled.grants:

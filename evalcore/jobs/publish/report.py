@@ -70,7 +70,8 @@ def render_pages(programme: Programme, now: datetime, *, afresh: bool = False) -
 
 def render_analysis(programme: Programme, now: datetime, name: str) -> None:
     """Brings the pages up to date after an analysis. Under a what-if policy, it renders only that one's page."""
-    recorded = programme.history().latest(PolicyChange)
+    with programme.store.read() as ledger:
+        recorded = ledger.journal().latest(PolicyChange)
     if recorded is None or recorded.digest == programme.config.digest:
         render_pages(programme, now)
         return
