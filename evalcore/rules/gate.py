@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime
 
 from evalcore.config.contact import Contact
 from evalcore.config.schema import Config
 from evalcore.rules.contact.cooldown import cooldown_of
 from evalcore.rules.contact.prices import current_economics, ranked_by
 from evalcore.rules.models.approvals import threshold_of
-from evalcore.rules.records.checks import Check, Listing
+from evalcore.rules.records.checks import Check, Listing, Release
 from evalcore.rules.records.facts import Fact, fact
 from evalcore.rules.records.history import GateHistory
 from evalcore.rules.records.journal import Approval, Screening
@@ -26,11 +26,19 @@ class Handout:
     withdrawn: int = 0  # those of the contact arm who have left or been excluded since the list was made
 
 
+def releases_needed(history: GateHistory, batch_date: date, config: Config) -> list[Release]:
+    """The releases whose lists `handout` reads: this date's, and those in its cooldown. Empty if it has no release."""
+    release = history.released.get(batch_date)
+    if release is None:
+        return []
+    return [release, *cooldown_of(history, batch_date, config.contact.cooldown_days, config.schedule).releases]
+
+
 def handout(history: GateHistory, listings: Mapping[int, Listing], now: datetime, config: Config) -> Handout:
     """The one answer to every sender. It holds the released list to the cap and the cooldown as they are now,
     and leaves out whoever has been withdrawn.
 
-    `listings` holds the lists of the current release and of those in the cooldown, by check id.
+    `listings` holds the list of each of `releases_needed`, by check id.
     """
     reasons = closed_because(history, now, config)
     if reasons:

@@ -11,8 +11,8 @@ from evalcore.config.file import load_config
 from evalcore.errors import ChurnwatchError, ContactClosed, NoStore
 from evalcore.jobs.programme import Programme
 from evalcore.reports.text.sentences import say
-from evalcore.rules.contact.cooldown import cooldown_of, oldest_in_cooldown
-from evalcore.rules.gate import handout
+from evalcore.rules.contact.cooldown import oldest_in_cooldown
+from evalcore.rules.gate import handout, releases_needed
 from evalcore.rules.records.facts import fact
 from evalcore.store.engines import damaged
 
@@ -94,13 +94,11 @@ def gate_document(answer: Gate) -> dict[str, Any]:
 def read_gate(programme: Programme, now: datetime) -> Gate:
     """`gate`, but a store that cannot be read raises its `ChurnwatchError`."""
     config, batch_date = programme.config, programme.schedule.current(now)
-    days, schedule = config.contact.cooldown_days, programme.schedule
+    oldest = oldest_in_cooldown(batch_date, config.contact.cooldown_days)
     with programme.store.read() as ledger:
-        history = ledger.for_gate(batch_date, releases_since=oldest_in_cooldown(batch_date, days))
+        history = ledger.for_gate(batch_date, releases_since=oldest)
         release = history.released.get(batch_date)
-        needed = []
-        if release:
-            needed = [release, *cooldown_of(history, batch_date, days, schedule).releases]
+        needed = releases_needed(history, batch_date, config)
         listings = ledger.listings([grant.check_id for grant in needed])
         if len(listings) < len(needed):
             raise damaged("a released list is missing")

@@ -18,9 +18,8 @@ from evalcore.reports.pages.incident import IncidentView, incident_view
 from evalcore.reports.pages.index import AnalysisLink, IndexView, index_view
 from evalcore.reports.pages.runbook import runbook_view
 from evalcore.rules.checks.grounds import Grounds, grounds_of, later_checks
-from evalcore.rules.contact.cooldown import cooldown_of
 from evalcore.rules.contact.prices import floor_of
-from evalcore.rules.gate import Handout, handout
+from evalcore.rules.gate import Handout, handout, releases_needed
 from evalcore.rules.incidents.answers import answers_of
 from evalcore.rules.incidents.diagnosis import diagnose
 from evalcore.rules.incidents.status import Situation, situation_of
@@ -165,12 +164,10 @@ class Site:
         """Whom the gate would hand out now."""
         if not self._situation.open:
             return Handout(self._situation.reasons)
-        batch_date, config = self._situation.batch, self._config
-        cooldown = cooldown_of(self.history, batch_date, config.contact.cooldown_days, config.schedule)
-        releases = [self.history.released[batch_date], *cooldown.releases]
+        releases = releases_needed(self.history, self._situation.batch, self._config)
         with self._store.read() as ledger:
             listings = ledger.listings([release.check_id for release in releases])
-        return handout(self.history, listings, self._now, config)
+        return handout(self.history, listings, self._now, self._config)
 
     def _analysis(self, result: Result) -> AnalysisView[Any]:
         batch_dates = result.batch_dates if isinstance(result, ThresholdAdvice) else ()
