@@ -18,14 +18,13 @@ from evalcore.jobs.programme import Programme
 from evalcore.jobs.publish.after_commit import publish, publish_analysis
 from evalcore.reports.pages.names import comparison_page
 from evalcore.rules.batch import Batch
-from evalcore.rules.comparison import folds
-from evalcore.rules.comparison import run as comparison
+from evalcore.rules.comparison import folds, manifest
 from evalcore.rules.comparison.leaks import Labelled, LeakFinder
 from evalcore.rules.comparison.lists import Logged
 from evalcore.rules.comparison.pipelines import CannotScore
 from evalcore.rules.comparison.promotion import promotion_of
 from evalcore.rules.comparison.results import Tested
-from evalcore.rules.comparison.run import Evidence, FoldPredictions
+from evalcore.rules.comparison.run import Evidence, FoldPredictions, complete
 from evalcore.rules.contact.listing import as_keys, policy_of
 from evalcore.rules.contact.prices import current_economics
 from evalcore.rules.models.record import champion_batches
@@ -151,19 +150,19 @@ def _run(
 
     def assess(trained: Sequence[FoldPredictions]) -> Comparison:
         evidence = _evidence(programme, history, split.folds)
-        result = comparison.complete(planned, evidence, trained, history=history, config=config)
+        result = complete(planned, evidence, trained, history=history, config=config)
         known = folds.training_set(history, revisions, folds.design_of(config), origin=now)
         return replace(result, promotion=_promotion(programme, result, known))
 
     economics = current_economics(history, config.economics)
-    planned = comparison.outline(split, config, economics=economics, seen=seen, libraries=library_versions(), now=now)
+    planned = manifest.outline(split, config, economics=economics, seen=seen, libraries=library_versions(), now=now)
     if planned.failure:
         return keep(planned)
     try:
         with one_thread():
             result = programme.steps("bootstrap", partial(assess, run_folds(config, split.folds)))
     except Exception as error:
-        keep(comparison.abandoned(planned, fact("compare.stopped", error=quotable(error, after_type="."))))
+        keep(manifest.abandoned(planned, fact("compare.stopped", error=quotable(error, after_type="."))))
         raise
     return keep(result)
 

@@ -15,9 +15,10 @@ from evalcore.errors import UsageError
 from evalcore.rules.batch import Batch, Outcomes
 from evalcore.rules.comparison import training
 from evalcore.rules.comparison.lists import challenger_policy
+from evalcore.rules.comparison.manifest import seeds_of
 from evalcore.rules.comparison.pipelines import BUILT_IN, CannotScore, Columns, Estimator, around, columns_of
 from evalcore.rules.comparison.results import Prediction
-from evalcore.rules.comparison.run import FoldPredictions, seeds_of
+from evalcore.rules.comparison.run import FoldPredictions
 from evalcore.rules.comparison.training import Examples, Fitted
 from evalcore.rules.contact.listing import policy_of
 from evalcore.rules.records.comparisons import Fold, LabelledBatch

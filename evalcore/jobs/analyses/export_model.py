@@ -14,9 +14,9 @@ from evalcore.jobs.analyses.compare_fold import refit
 from evalcore.jobs.programme import Programme
 from evalcore.reports.text.sentences import say, worded
 from evalcore.rules.comparison.folds import design_of, training_set
+from evalcore.rules.comparison.manifest import models_digest
 from evalcore.rules.comparison.pipelines import CannotScore, describe
 from evalcore.rules.comparison.promotion import approval_steps, promotion_of
-from evalcore.rules.comparison.run import models_digest
 from evalcore.rules.records.comparisons import LabelledBatch, Metric, RivalVerdict, Step
 from evalcore.rules.records.facts import fact
 from evalcore.stats.difference import Difference

@@ -2,17 +2,14 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import date, datetime
+from datetime import date
 
 import numpy as np
 
-from evalcore.config.economics import Economics
-from evalcore.config.schema import Challenger, Compare, Config
-from evalcore.digest import digest
+from evalcore.config.schema import Challenger, Config
 from evalcore.rules.batch import Batch
 from evalcore.rules.checks.scale import threshold_for
 from evalcore.rules.comparison import lists, results, verdict
-from evalcore.rules.comparison.folds import Split
 from evalcore.rules.comparison.leaks import LeakFinder
 from evalcore.rules.comparison.lists import Logged, Played, Turn
 from evalcore.rules.comparison.pipelines import describe
@@ -46,7 +43,6 @@ FoldPredictions = Mapping[str, Sequence[Prediction]]  # by trained challenger, o
 RESAMPLING_SEED = 0
 _MOST_BLANK = 0.01  # of a shadow column; up to this share, a blank ranks last
 _BASELINES = ("random", "column")
-_SHAPING = ("compare", "features", "economics", "acceptance", "scorecard", "contact")  # sections behind the figures
 _OF_LISTS = ("precision", "gain")
 
 
@@ -94,59 +90,6 @@ class _Measured:
     figures: Figures  # their mean
 
 
-def seeds_of(settings: Compare) -> tuple[int, ...]:
-    """The training seeds in their order, without repeats."""
-    return tuple(dict.fromkeys(settings.seeds))
-
-
-def models_digest(config: Config) -> str:
-    """A digest of the settings that decide what the challengers are and what they learn from."""
-    settings = config.policy["compare"]
-    return digest(
-        settings["challengers"], settings["train_weeks"], config.features.numeric, config.features.categorical
-    )
-
-
-def outline(
-    split: Split, config: Config, *, economics: Economics, seen: set[date], libraries: dict[str, str], now: datetime
-) -> Comparison:
-    """A comparison's manifest, before any model has run. `seen` holds the batches that earlier ones have used."""
-    settings = config.compare
-    seen_before = tuple(fold.test for fold in split.folds if fold.test in seen)
-    return Comparison(
-        at=now,
-        version=split.version,
-        summary=split.failure or fact("compare.not_run"),
-        primary_metric=settings.primary_metric,
-        cap=config.contact.cap,
-        horizon_days=config.labels.horizon_days,
-        economics=economics,
-        train_weeks=settings.train_weeks,
-        seeds=seeds_of(settings),
-        resamples=settings.resamples,
-        policy_digest=config.digest,
-        inputs_digest=digest(
-            [[vars(batch) for batch in (fold.test_batch, *fold.train_batches)] for fold in split.folds],
-            [config.policy[section] for section in _SHAPING],
-            [batch.data_digest for fold in split.folds for batch in fold.lead_in],
-        ),
-        libraries=libraries,
-        folds=split.folds,
-        development=bool(seen_before),
-        seen_before=seen_before,
-        notes=split.notes,
-        failure=split.failure,
-        cooldown_days=config.contact.cooldown_days,
-        holdout_share=config.contact.holdout_share,
-        models_digest=models_digest(config),
-    )
-
-
-def abandoned(planned: Comparison, reason: Fact) -> Comparison:
-    """The record of a comparison that stopped. It has no fold, so it uses up no batch."""
-    return replace(planned, summary=reason, failure=reason, folds=(), development=False, seen_before=(), notes=())
-
-
 def complete(
     planned: Comparison,
     evidence: Evidence,
@@ -168,23 +111,11 @@ def complete(
     }
     baselines = {baseline.result.name: _rival(bench, baseline, champion) for baseline in _baselines(bench)}
     winner = verdict.winner_of(challengers, planned.primary_metric)
-
-    notes = [*planned.notes, *verdict.caveats(planned.folds, len(challengers))]
-    notes += verdict.empty_lists(challengers)
-    notes += verdict.shorter_lists(challengers, champion.result, planned.primary_metric)
-    if any(rival.leaks for rival in challengers.values()):
-        notes.append(fact("compare.leaky_figures"))
-    unlistable = tuple(test.check.batch_date for test in evidence.tests if not policy_of(config).applies_to(test.batch))
-    if unlistable:
-        notes.append(fact("compare.cannot_list", batch_dates=unlistable))
-    if config.batches.score_is == "rank" and config.contact.thresholds:
-        notes.append(fact("compare.group_ranks"))
-    first = evidence.tests[0]
-    lead_in_from = min(
-        [first.check.batch_date, *(logged.check.batch_date for logged in first.lead_in), *evidence.released]
-    )
-    if (first.check.batch_date - lead_in_from).days + config.schedule.period_days < config.contact.cooldown_days:
-        notes.append(fact("compare.cold_start"))
+    notes = [
+        *planned.notes,
+        *_notes_on_models(planned, challengers, champion.result),
+        *_notes_on_lists(evidence, config),
+    ]
     training_rows = [sum(history.batches[batch_date].rows for batch_date in fold.train) for fold in planned.folds]
     if any(trained) and max(training_rows) > MOST_ROWS:
         notes.append(fact("compare.sampled", rows=MOST_ROWS))
@@ -198,6 +129,30 @@ def complete(
         winner=winner,
         notes=tuple(notes),
     )
+
+
+def _notes_on_models(planned: Comparison, challengers: dict[str, Rival], champion: ModelResult) -> Iterator[Fact]:
+    """What a reader must know before trusting the challengers' figures."""
+    yield from verdict.caveats(planned.folds, len(challengers))
+    yield from verdict.empty_lists(challengers)
+    yield from verdict.shorter_lists(challengers, champion, planned.primary_metric)
+    if any(rival.leaks for rival in challengers.values()):
+        yield fact("compare.leaky_figures")
+
+
+def _notes_on_lists(evidence: Evidence, config: Config) -> Iterator[Fact]:
+    """Where the lists could not be played under the whole contact policy."""
+    policy = policy_of(config)
+    unlistable = tuple(test.check.batch_date for test in evidence.tests if not policy.applies_to(test.batch))
+    if unlistable:
+        yield fact("compare.cannot_list", batch_dates=unlistable)
+    if config.batches.score_is == "rank" and policy.thresholds:
+        yield fact("compare.group_ranks")
+    first = evidence.tests[0]
+    lead_in_dates = [logged.check.batch_date for logged in first.lead_in]
+    earliest_list = min([first.check.batch_date, *lead_in_dates, *evidence.released])
+    if (first.check.batch_date - earliest_list).days + config.schedule.period_days < policy.cooldown_days:
+        yield fact("compare.cold_start")
 
 
 def _sample(planned: Comparison, tests: Sequence[Tested], customers: Keys) -> Sample:
