@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
 
-from evalcore.errors import SourceError, StoreError
+from evalcore.errors import ChurnwatchError
 from evalcore.jobs.analyses.effect import follow_up, note_contacts, read_contact_log
 from evalcore.jobs.commit import conclude, page_address
 from evalcore.jobs.monitor.inputs import open_feed
@@ -33,22 +33,22 @@ class Evaluation:
 def evaluate(programme: Programme, now: datetime, *, accept_labels: bool = False) -> Evaluation:
     """Scores, judges and tells. With `accept_labels`, a person takes the label feed at its word.
 
-    An input that cannot be read is raised only at the end: what is already stored must still be able to stop contact,
-    and waiting messages must go out.
+    An input that cannot be read, for whatever reason, is raised only at the end: opt-outs must still be withdrawn,
+    what is already stored must still be able to stop contact, and waiting messages must go out.
     """
     contacts, log_error = None, None
     try:
         contacts = read_contact_log(programme)
-    except SourceError as error:
+    except ChurnwatchError as error:
         log_error = error
     read_labels: Callable[[], Events] = programme.sources.labels  # leavers count even if the scoring fails
     try:
         feed = open_feed(programme, now)
         scoring = partial(score_matured, programme, feed, now, accept=accept_labels)
-        scored: Scored | StoreError | SourceError = programme.steps("score-matured", scoring)
+        scored: Scored | ChurnwatchError = programme.steps("score-matured", scoring)
         read_labels = feed.events
         follow_up(programme, now)
-    except (StoreError, SourceError) as error:
+    except ChurnwatchError as error:
         scored = error
     exclusions = read_exclusions(programme, now, read_labels) if has_current_list(programme, now) else None
 
