@@ -22,6 +22,7 @@ from evalcore.errors import UsageError
 
 
 def config_path(given: str | os.PathLike[str] | None = None) -> Path:
+    """The path given, or else that in CHURNWATCH_CONFIG, or else churnwatch.toml in the current folder."""
     return expand_home(given or os.environ.get("CHURNWATCH_CONFIG") or "churnwatch.toml").absolute()
 
 

@@ -24,6 +24,7 @@ def _zone(name: str) -> str:
 
 
 def text_codec(name: str) -> str:
+    """Returns `name` if Python knows it as a text encoding, and raises `ValueError` if not."""
     try:
         "".encode(name)
     except (LookupError, ValueError):

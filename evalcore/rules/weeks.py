@@ -11,6 +11,8 @@ from evalcore.rules.schedule import WEEK
 
 
 class Dated(Protocol):
+    """Any record of one batch."""
+
     @property
     def batch_date(self) -> date: ...
 

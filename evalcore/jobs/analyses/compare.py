@@ -67,7 +67,7 @@ def on_threads(config: Config, planned: Sequence[Fold]) -> list[FoldPredictions]
 
 
 def compare(programme: Programme, now: datetime, *, run_folds: FoldRunner = on_threads) -> Compared:
-    """Compares on the latest matured weeks. Too little history is a stored result, with `failure` set."""
+    """Compares on the latest matured batches. Too little history is a stored result, with `failure` set."""
     config = programme.config
     require_known_models(config.compare)
     with programme.store.lock("compare"):
@@ -77,7 +77,7 @@ def compare(programme: Programme, now: datetime, *, run_folds: FoldRunner = on_t
 
 
 def compare_if_due(programme: Programme, now: datetime, *, run_folds: FoldRunner = on_threads) -> Compared | NotDue:
-    """Compares only on weeks after all those that earlier comparisons used. With none, it stores nothing."""
+    """Compares only on batches after all those that earlier comparisons used. With none, it stores nothing."""
     config = programme.config
     require_known_models(config.compare)
     if not config.features.names and not config.compare.shadow_columns:

@@ -17,6 +17,8 @@ _APPROVALS = {"adopt": "Adopted", "approve": "Approved", "rollback": "Rolled bac
 
 @dataclass(frozen=True)
 class Event:
+    """One line of the audit log."""
+
     at: datetime
     kind: str
     text: str

@@ -298,7 +298,7 @@ def _exclusions(subject: Subject) -> Iterator[Finding]:
             yield OPT_OUT_IDS.found("none", origin=opt_outs.origin, count=len(opt_outs.ids))
     if screened.exclusions.no_labels:
         checks = subject.history.live_checks
-        ever_read = any(all(found.code != LEAVERS_UNKNOWN.code for found in check.findings) for check in checks)
+        ever_read = any(all(finding.code != LEAVERS_UNKNOWN.code for finding in check.findings) for check in checks)
         yield LEAVERS_UNKNOWN.found(action="review" if ever_read else "note")
     left = int(subject.batch.barred_by(Bar.LEFT).sum())
     if left >= max(_FEWEST, _MANY_LEFT * len(subject.batch)):

@@ -30,6 +30,8 @@ _COLUMNS_NAMED = 5
 
 @dataclass(frozen=True)
 class Suspect:
+    """One possible cause of an incident, and what speaks for or against it."""
+
     cause: Cause
     likelihood: Likelihood
     why: Fact
@@ -37,6 +39,8 @@ class Suspect:
 
 @dataclass(frozen=True)
 class Diagnosis:
+    """The possible causes of an incident, and the records that they were judged from."""
+
     suspects: tuple[Suspect, ...]  # the likeliest first; empty for a pause by hand
     check: Check | None  # the batch that tells most about it
     pool: tuple[Scorecard, ...]  # the last trusted scorecards when it opened

@@ -33,6 +33,8 @@ _FIRST_CHECK_DONE = 7  # the local hour by which the first scheduled check of a 
 
 @dataclass(frozen=True)
 class OpenIncident:
+    """An incident that nobody has resumed, and what would move it on."""
+
     incident: Incident
     needs: str  # to be resumed
     evidence: Evidence
@@ -43,6 +45,8 @@ class OpenIncident:
 
 @dataclass(frozen=True)
 class Situation:
+    """Whether contact is open at one moment, why, and what to do next."""
+
     at: datetime
     open: bool
     batch: date  # the current batch date

@@ -60,6 +60,8 @@ class ThresholdAdvice:
 
 @dataclass(frozen=True)
 class ReplayEvent:
+    """Something that the policy would have done on one day."""
+
     day: date
     kind: Literal["warned", "cleared", "paused", "resumed", "approved"]
     rule: str
@@ -68,6 +70,8 @@ class ReplayEvent:
 
 @dataclass(frozen=True)
 class ReplayWeek:
+    """What would have become of one batch's list."""
+
     batch_date: date
     outcome: Literal["released", "paused", "missed"]
     list_size: int | None
@@ -76,6 +80,8 @@ class ReplayWeek:
 
 @dataclass(frozen=True)
 class Replay:
+    """What a policy would have done over a range of past batches."""
+
     at: datetime
     first: date
     last: date

@@ -18,6 +18,8 @@ UNVERSIONED = "unversioned"  # the model version of batches that name none
 
 @dataclass(frozen=True)
 class Finding:
+    """One thing that a check noticed, and what follows from it."""
+
     code: str
     action: Action
     message: Fact
@@ -61,6 +63,8 @@ class ColumnProfile:
 
 @dataclass(frozen=True)
 class Profile:
+    """The distributions of a batch's score and features."""
+
     score: ColumnProfile
     features: tuple[ColumnProfile, ...]
 
@@ -71,6 +75,8 @@ class Profile:
 
 @dataclass(frozen=True)
 class ColumnDrift:
+    """How far one column has moved from the batches that it is held against."""
+
     column: str
     verdict: Verdict
     blank_share: float | None
@@ -91,6 +97,8 @@ class Listing:
 
 @dataclass(frozen=True)
 class Check:
+    """The result of checking one delivery of a batch, with the settings that it was checked under."""
+
     batch_date: date
     at: datetime
     live: bool  # made during the batch's own week, with the power to permit and pause
@@ -160,6 +168,8 @@ class Check:
 
 @dataclass(frozen=True)
 class Permit:
+    """A check's list may go out until `expires_at`, as long as nothing else closes the gate."""
+
     check_id: int
     batch_date: date
     at: datetime

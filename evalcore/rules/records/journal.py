@@ -30,6 +30,8 @@ class Reading:
 
 @dataclass(frozen=True)
 class Alert:
+    """Where one trigger stands now, with the readings that led there."""
+
     rule: str
     state: State
     action: Literal["pause", "review"]
@@ -39,11 +41,15 @@ class Alert:
 
 @dataclass(frozen=True)
 class Entry:
+    """Anything that the journal records. Entries are only ever appended."""
+
     at: datetime
 
 
 @dataclass(frozen=True)
 class Change:
+    """One config key whose value changed."""
+
     key: str
     old: Any
     new: Any
@@ -51,6 +57,8 @@ class Change:
 
 @dataclass(frozen=True)
 class PolicyChange(Entry):
+    """The config as a run first saw it, and how it differs from the one before."""
+
     digest: str
     policy: dict[str, Any]
     changes: tuple[Change, ...]  # empty for the first policy
@@ -58,6 +66,8 @@ class PolicyChange(Entry):
 
 @dataclass(frozen=True)
 class Incident(Entry):
+    """A pause of contact. It stays open until a `Resume` names it."""
+
     id: int
     rule: str
     fault: Fault
@@ -81,6 +91,8 @@ class Incident(Entry):
 
 @dataclass(frozen=True)
 class Resume(Entry):
+    """The closing of an incident, with the evidence that allowed it."""
+
     incident: int
     by: str
     cause: str
@@ -96,6 +108,8 @@ class Resume(Entry):
 
 @dataclass(frozen=True)
 class Override(Entry):
+    """A person's leave to contact in spite of an open incident, until a set time."""
+
     incident: int
     by: str
     reason: str
@@ -109,6 +123,8 @@ class Override(Entry):
 
 @dataclass(frozen=True)
 class Approval(Entry):
+    """Makes a model version the only one that may be released. The newest approval holds."""
+
     kind: Literal["adopt", "approve", "rollback"]
     version: str
     by: str
@@ -143,6 +159,8 @@ class Band(Entry):
 
 @dataclass(frozen=True)
 class AlertChange(Entry):
+    """A trigger began or stopped firing."""
+
     rule: str
     firing: bool
     message: Fact
@@ -209,6 +227,8 @@ class Recovery(Entry):
 
 @dataclass(frozen=True)
 class RunFailure(Entry):
+    """A flow failed, or has worked again since."""
+
     flow: str
     reason: str
     recovered: bool = False  # a later run of the flow finished
@@ -228,6 +248,8 @@ class DeploymentHold(Entry):
 
 @dataclass(frozen=True)
 class Pruning(Entry):
+    """The customer rows of old batches were deleted."""
+
     by: str
     before: date  # batches of earlier dates have no customer rows
     batches: int

@@ -17,6 +17,8 @@ Basis = Literal["holdout", "no_contact", "after_contact"]
 
 @dataclass(frozen=True)
 class Confusion:
+    """Customers by whether they were picked and whether they churned. Weighted counts are floats."""
+
     tp: int | float
     fp: int | float
     fn: int | float
@@ -25,6 +27,8 @@ class Confusion:
 
 @dataclass(frozen=True)
 class Metrics:
+    """A matured batch's figures, each with its interval or the reason that it is undefined."""
+
     precision: Estimate
     recall: Estimate
     recall_ceiling: Estimate  # cap / churners
@@ -54,6 +58,8 @@ class Group:
 
 @dataclass(frozen=True)
 class Baseline:
+    """What a list made without the model would have reached."""
+
     kind: Literal["nobody", "random", "column"]
     column: str | None
     precision: Estimate
@@ -124,6 +130,8 @@ class Measurement:
 
 @dataclass(frozen=True)
 class Scorecard(Measurement):
+    """How a batch's scores and list did, once its label window was complete."""
+
     economics: Economics  # with each column's mean over the list
     confusion: Confusion  # observed counts, contacted customers included
     weighted_confusion: Confusion
@@ -164,6 +172,8 @@ class Curves:
 
 @dataclass(frozen=True)
 class ErrorSample:
+    """One customer whom the list got wrong. It is personal data, and is deleted by `prune`."""
+
     kind: Literal["miss", "false_alarm"]
     customer_id: str
     score: float
