@@ -35,7 +35,8 @@ def read_opt_outs(config: Config) -> OptOuts:
     bad_times = None
     if source.excluded_at:
         since, bad_times = read_times(table, source.excluded_at, config.zone)
-    for fault in filter(None, (bad_ids, bad_times)):
+    fault = bad_ids or bad_times
+    if fault:
         raise SourceError(
             f"Column {fault.column!r} of {table.request.name} is unreadable in {fault.count:,} rows. "
             + for_error(fault.explanation)

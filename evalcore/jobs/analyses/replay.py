@@ -68,7 +68,8 @@ def _live_day(programme: Programme, delivery: Delivery | None, day: date, moment
             )
             take_in(programme, ledger, replace(delivery, delivered_at=None), day, moment, live=True)
         situation = conclude(programme, ledger, moment)
-        if resumes := stand_in_resumes(situation):
+        resumes = stand_in_resumes(situation)
+        if resumes:
             conclude(programme, ledger, moment, *resumes)
 
 

@@ -54,7 +54,9 @@ def evaluate(programme: Programme, now: datetime, *, accept_labels: bool = False
 
     def judge() -> Situation:
         with ExitStack() as held:
-            shared = exclusions and held.enter_context(with_partners(programme, exclusions, now))
+            shared = None
+            if exclusions:  # the partners' locks are taken before the ledger's
+                shared = held.enter_context(with_partners(programme, exclusions, now))
             ledger = held.enter_context(programme.store.write())
             if shared:
                 screen_current_list(programme, ledger, shared, now)
