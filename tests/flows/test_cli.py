@@ -112,8 +112,8 @@ def test_json_as_another_options_value_does_not_ask_for_json(running):
     assert "no incident 99" in done.stderr
 
 
-@pytest.mark.parametrize(("command", "argument"), [("check", "[SUNDAY]"), ("show", "SUNDAY")])
-def test_usage_calls_a_batch_date_sunday(running, command, argument):
+@pytest.mark.parametrize(("command", "argument"), [("check", "[DATE]"), ("show", "DATE")])
+def test_usage_asks_for_a_date(running, command, argument):
     usage = running.command(command, "--help").stdout.splitlines()[0]
     assert usage.split()[-1].strip("{}") == argument
 

@@ -41,7 +41,7 @@ def test_the_flow_equals_the_command_and_then_waits_for_new_weeks(team):
     summary = run(with_history(team, settings=BOTH))
     assert summary.report.endswith("comparison-1.html") and "RuntimeError" not in str(summary)
     quiet = run(team)
-    assert quiet.headline == "No comparison is due" and "used every matured week" in quiet.lines[0]
+    assert quiet.headline == "No comparison is due" and "used every matured batch" in quiet.lines[0]
     (by_flow,) = stored(team)
     assert figures(by_flow) == figures(compared(team))
     assert len(cloudpickle.dumps(partial(train_fold, team.config, by_flow.folds[-1]))) < 10_000

@@ -209,7 +209,7 @@ def test_the_daily_run_leaves_sunday_to_the_check_and_alerts_on_monday(team, hoo
     assert run(daily_evaluation, team, team.at(0, 5)).result().headline == "Contact is closed until today's check"
     (team.folder / "data" / f"scores_{team.sunday}.csv").unlink()
     assert run(daily_evaluation, team, team.at(1, 5)).is_completed()
-    assert hook.titles == ["churnwatch: Review: A Sunday was missed"]
+    assert hook.titles == ["churnwatch: Review: A batch was missed"]
 
 
 def test_a_backfill_only_measures_even_when_it_fails(team, hook):

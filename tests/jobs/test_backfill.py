@@ -6,7 +6,7 @@ import pytest
 from evalcore.errors import NotDelivered, SourceError, UsageError
 from evalcore.jobs.analyses.replay import replay
 from evalcore.jobs.monitor.backfill import backfill
-from evalcore.jobs.monitor.catch_up import check_this_week
+from evalcore.jobs.monitor.catch_up import catch_up, check_this_week
 from evalcore.jobs.monitor.check import check
 from evalcore.jobs.monitor.evaluate import evaluate
 from evalcore.jobs.monitor.inputs import open_feed
@@ -152,3 +152,11 @@ def test_with_no_complete_day_contact_opens_and_then_pauses_for_want_of_labels(d
     assert desk.check(9, customers(9, 300)).open
     closed = desk.check(10, customers(10, 300)).situation
     assert (closed.open, [opened.incident.rule for opened in closed.incidents]) == (False, ["blind"])
+
+
+def test_a_label_feed_that_is_not_named_does_not_stop_the_catching_up(desk, monkeypatch):
+    monkeypatch.delenv("CHURNWATCH_SOURCE_URL", raising=False)
+    desk.check(0, customers(0))
+    desk.deliver(1, customers(1))
+    desk.values["labels"] = {"query": "SELECT * FROM events", "complete_through": {"query": "SELECT day FROM loaded"}}
+    assert catch_up(desk.set().programme, desk.at(2)).measured == (sunday(1),)

@@ -374,3 +374,16 @@ def test_a_customer_with_no_value_is_never_listed_and_is_reported(desk, blanks, 
     result = desk.check(0, ranked(ltv=["-1"] + [""] * (blanks - 1) + ["200"] * (300 - blanks)))
     assert codes(result, action) == {"invalid_terms"}
     assert not set(desk.gate(0).customers) & set(IDS[:blanks])
+
+
+@pytest.mark.parametrize("source", ["labels", "contact_log"])
+def test_an_evaluation_whose_database_is_not_named_still_withdraws(listing, monkeypatch, source):
+    monkeypatch.delenv("CHURNWATCH_SOURCE_URL", raising=False)
+    listing.check(0, ranked())
+    leave(listing, [], sunday(0))
+    listing.values[source] = {key: value for key, value in listing.values.get(source, {}).items() if key != "path"}
+    listing.set(**{source: {"query": "SELECT * FROM events"}})
+    opt_out(listing, IDS[:12])
+    with pytest.raises(UsageError, match="CHURNWATCH_SOURCE_URL"):
+        evaluated(listing, 1)
+    assert list(listing.gate(0, 2).customers) == IDS[12:30]

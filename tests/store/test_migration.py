@@ -10,6 +10,7 @@ from datetime import date, timedelta
 import pytest
 import sqlalchemy as sa
 
+from evalcore.config.economics import Economics
 from evalcore.config.file import load_config
 from evalcore.errors import NoStore, StoreError
 from evalcore.jobs.contact.gate import gate
@@ -51,13 +52,15 @@ COLUMNS = {
 }
 ANALYSES = {name: kind for kind, name in kinds.analysis_names().items()}
 KINDS = {"journal": kinds.JOURNAL, "measurements": kinds.MEASUREMENTS, "analyses": ANALYSES}
+# Where the release's audit trail named a rule or a finding by its code, or a reference beside its approval.
+REWORDED = r" \(\w+\)[:;] |^\w+ (?:began firing|cleared): |, with reference [-\d]+"
 
 
 def assert_same(old, new, where="record"):
     """Every value in the release's JSON is in today's record, with each sentence as it was worded."""
     if isinstance(new, Fact | Command):
         assert say(new) == old, where
-    elif is_dataclass(new):
+    elif is_dataclass(new) or isinstance(new, Economics):
         for name, value in without(old, *RETIRED).items():
             assert_same(value, getattr(new, RENAMED.get(name, name)), f"{where}.{name}")
     elif isinstance(new, dict):
@@ -181,14 +184,17 @@ def test_gate_status_history_and_show_answer_as_the_release_did(old):
     situation = status(old.programme, old.now)
     assert_same(without(reported["status"], "alerts", "incidents"), situation)
     (incident,), (was,) = situation.incidents, reported["status"]["incidents"]
-    assert_same(without(was, "evidence"), incident)
+    assert_same(without(was, "evidence", "next_command"), incident)
+    # The release offered `compare`, which this store's history is too short for.
+    assert (was["next_command"], say(incident.next_command)) == ("churnwatch compare", "churnwatch threshold")
     assert incident.evidence.met == was["evidence"]["met"]
     states = {alert["rule"]: alert["state"] for alert in reported["status"]["alerts"]}
     assert without(states, *RETIRED).items() <= {alert.rule: alert.state for alert in situation.alerts}.items()
 
-    events = history(old.programme)
-    told = [event | {"text": re.sub(r", with reference [-\d]+", "", event["text"])} for event in reported["history"]]
-    assert_same(told, [event for event in events if event.kind != "reference"])
+    events = [event for event in history(old.programme) if event.kind != "reference"]
+    assert_same([without(event, "text") for event in reported["history"]], events)
+    for was, event in zip(reported["history"], events, strict=True):
+        assert all(words in event.text for words in re.split(REWORDED, was["text"])), event.text
 
     for day, shown in reported["show"].items():
         assert_same(without(shown, "report"), show(old.programme, old.now, date.fromisoformat(day)), day)

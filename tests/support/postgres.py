@@ -43,6 +43,7 @@ class Server:
         import psycopg
 
         settings = ["listen_addresses=127.0.0.1", f"port={self.port}", "unix_socket_directories=", "fsync=off"]
+        settings.append("autovacuum=off")  # it makes the next login write a cache file, which a full disk refuses
         line = [binaries() / "postgres", "-D", "data", *(f"--{setting}" for setting in settings)]
         with (self.folder / "log").open("a") as log:
             self.process = subprocess.Popen(line, cwd=self.folder, stdout=log, stderr=log, **self._owner)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import date, datetime
 from functools import partial
 
-from evalcore.errors import NotDelivered, SourceError
+from evalcore.errors import NotDelivered, SourceError, UsageError
 from evalcore.jobs.monitor.check import CheckResult, check
 from evalcore.jobs.monitor.inputs import open_feed, read_batches
 from evalcore.jobs.monitor.intake import is_undated, measure_batch
@@ -51,7 +51,7 @@ def catch_up(programme: Programme, now: datetime) -> CaughtUp:
                 measured.append(day)
     try:
         programme.steps("score-matured", partial(score_matured, programme, open_feed(programme, now), now))
-    except SourceError as error:
+    except (SourceError, UsageError) as error:
         log.warning("Nothing was scored while catching up. %s", error)
     return CaughtUp(tuple(measured), tuple(day for day in missed if day not in measured))
 

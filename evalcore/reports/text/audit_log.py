@@ -144,6 +144,8 @@ def _checked(check: Check) -> Event:
     outcome = f"failed with {counted(len(check.pauses), 'fault')}" if check.pauses else "passed"
     verb = "Checked" if check.live else "Backfilled"
     text = f"{verb} {check.batch_date}: {outcome}; {check.rows:,} rows, {check.list_size:,} listed."
+    if check.pauses:
+        text += f" {say(check.pauses[0].message)}"
     return Event(check.at, "check", text)
 
 
