@@ -198,7 +198,11 @@ def _followed_up(followed: Effect, present: Present) -> Answer:
     if followed.pays == "loses":
         return Answer("failing", fact("answer.loses", days=days), tuple(details))
     if followed.pays == "cannot_tell":
-        return Answer("unknown", fact("answer.pays_unknown"), tuple(details))
+        sooner = [shorter.days for shorter in followed.horizons if shorter.pays == "gains"]
+        headline = fact("answer.pays_unknown")
+        if sooner:
+            headline = fact("answer.pays_sooner", sooner=sooner[-1], days=days)
+        return Answer("unknown", headline, tuple(details))
     if newer and newer[-1].batch_date - last_seen > _GAIN_HOLDS:
         return Answer("unknown", fact("answer.pays_stale", days=days), tuple(details))
     recent_loss = newest_loss(present.history)

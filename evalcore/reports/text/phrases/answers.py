@@ -35,6 +35,7 @@ PHRASES = {
     "answer.paid": "It has paid over {days} days, but a recent list does not",
     "answer.may_lose": "It may not be",
     "answer.pays_unknown": "The holdout cannot tell yet",
+    "answer.pays_sooner": "It pays over {sooner} days, and over {days} the holdout cannot tell yet",
     "answer.pays_stale": "It paid over {days} days, but that result is old",
     "answer.pays_uncounted": "It may be: repeat contacts are still to be counted",
     "answer.nets": "By the holdout, each customer contacted nets {value:z,.1f} ({low:z,.1f} to {high:z,.1f}) over "
