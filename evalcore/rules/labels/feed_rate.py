@@ -42,6 +42,7 @@ _SHOCK_WEEKS = 3  # how many weeks of history that assumption counts for
 
 _PROOF_WEEKS = 4  # after the first window in doubt, so many new weeks must bear the step out
 _PROOF_Z = 2.8  # standard errors of the feed's weekly swings, beyond the season
+_PROOF_CHANCE_Z = 4.5  # and of chance, which in a small feed also hides its swings
 _PROOF_CAUTION = 4  # times the variance that the feed has shown, which a short history understates
 _BACK = log(1.33)  # a doubt can end once the rate is this near the usual one
 _RANGE_WINDOWS = 8  # of one doubt, pooled to see whether every range has moved
@@ -206,7 +207,7 @@ def _still_off(counts: EventCounts, level: _Level, stepped: Sequence[EventCounts
         return bool(off >= _BACK)
     shocks = shock * (1 / (proof_windows * new_parts) + 7 / level.days_covered)
     chance = len(since) / proof_windows / expected
-    proof = max(_STEP, _SEASON + hypot(_PROOF_Z * sqrt(shocks), _Z * sqrt(chance)))
+    proof = max(_STEP, _SEASON + hypot(_PROOF_Z * sqrt(shocks), _PROOF_CHANCE_Z * sqrt(chance)))
     return bool(side * _change(seen, expected) >= proof * len(since) / proof_windows)
 
 
