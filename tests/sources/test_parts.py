@@ -1,16 +1,12 @@
 """Folders of parts, hive partitions and globs, here and on S3 as moto simulates it on 127.0.0.1."""
 
 import os
-import threading
 from datetime import date
 
-import boto3
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from moto.server import DomainDispatcherApplication, create_backend_app
-from werkzeug.serving import make_server
 
 from evalcore.errors import NotDelivered, SourceError, UsageError
 from evalcore.rules.records.facts import fact
@@ -21,6 +17,7 @@ from evalcore.sources.feed import labels_fingerprint
 from evalcore.sources.formats import parts
 from evalcore.sources.formats.places import covers
 from evalcore.sources.past import read_past
+from tests.support.s3 import local_s3
 
 SCORES = pd.DataFrame(
     {
@@ -231,26 +228,12 @@ def test_a_url_with_a_secret_is_refused_unquoted(configure, path):
 
 
 def test_a_file_a_folder_and_a_glob_are_read_from_s3(put, read, whole, configure, monkeypatch):
-    moto, denied = DomainDispatcherApplication(create_backend_app), []
+    with local_s3(monkeypatch) as server:
 
-    def application(request, respond):
-        if denied and request["REQUEST_METHOD"] == "GET" and request["PATH_INFO"].endswith(".parquet"):
-            respond("403 Forbidden", [("Content-Type", "application/xml")])
-            return [b"<Error><Code>AccessDenied</Code><Message>Access Denied</Message></Error>"]
-        return moto(request, respond)
+        def url(path):
+            return f"s3://lake/{path}?{server.options}"
 
-    server = make_server("127.0.0.1", 0, application, threaded=True)
-    threading.Thread(target=server.serve_forever, daemon=True).start()
-    address = f"127.0.0.1:{server.port}"
-    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
-    monkeypatch.setenv("AWS_ACCESS_KEY_ID", "testing")
-    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "testing")
-
-    def url(path):
-        return f"s3://lake/{path}?scheme=http&region=us-east-1&endpoint_override={address}"
-
-    try:
-        client = boto3.client("s3", endpoint_url=f"http://{address}", region_name="us-east-1")
+        client = server.client
         client.create_bucket(Bucket="lake")
         files = {"one file.csv": SCORES, "t/dt=2026-09-06/part-00000.parquet": SCORES[:2]}
         for name, frame in (files | {"t/dt=2026-09-06/part-00001.parquet": SCORES[2:]}).items():
@@ -263,9 +246,6 @@ def test_a_file_a_folder_and_a_glob_are_read_from_s3(put, read, whole, configure
             assert read(url(path)).batch.digest() == whole
         assert read(url("t"), date_column="dt").batch.digest() == whole
         assert read_past(configure(batches={"path": url("t/dt={date}")}), None).dates() == [date(2026, 9, 6)]
-        denied.append(True)
+        server.denied.add("GET")
         with pytest.raises(SourceError, match=r"^Cannot read t/dt"):
             read(url("t"))
-    finally:
-        server.shutdown()
-        server.server_close()

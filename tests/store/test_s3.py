@@ -1,45 +1,27 @@
 """The files on S3, as moto simulates it on 127.0.0.1."""
 
-import threading
 import uuid
 from types import SimpleNamespace
 
-import boto3
 import pytest
-from moto.server import DomainDispatcherApplication, create_backend_app
-from werkzeug.serving import make_server
 
 from evalcore.errors import StoreError
 from evalcore.jobs.admin.prune import prune
 from evalcore.store.database import FILES_URL, open_store
 from evalcore.store.frozen import DamagedFile
 from tests.store.runs import assert_sound
+from tests.support.s3 import local_s3
 from tests.support.team import Team
 
 
 @pytest.fixture
 def s3(monkeypatch):
     """A new bucket in CHURNWATCH_FILES_URL. Methods put in `denied` get a 403 on Parquet files."""
-    moto, denied, bucket = DomainDispatcherApplication(create_backend_app), set(), uuid.uuid4().hex
-
-    def application(request, respond):
-        if request["REQUEST_METHOD"] in denied and request["PATH_INFO"].endswith(".parquet"):
-            respond("403 Forbidden", [("Content-Type", "application/xml")])
-            return [b"<Error><Code>AccessDenied</Code><Message>Access Denied</Message></Error>"]
-        return moto(request, respond)
-
-    server = make_server("127.0.0.1", 0, application, threaded=True)
-    threading.Thread(target=server.serve_forever, daemon=True).start()
-    address = f"127.0.0.1:{server.port}"
-    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
-    monkeypatch.setenv("AWS_ACCESS_KEY_ID", "testing")
-    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "testing")
-    monkeypatch.setenv(FILES_URL, f"s3://{bucket}/files?scheme=http&region=us-east-1&endpoint_override={address}")
-    client = boto3.client("s3", endpoint_url=f"http://{address}", region_name="us-east-1")
-    client.create_bucket(Bucket=bucket)
-    yield SimpleNamespace(client=client, bucket=bucket, denied=denied)
-    server.shutdown()
-    server.server_close()
+    bucket = uuid.uuid4().hex
+    with local_s3(monkeypatch) as server:
+        monkeypatch.setenv(FILES_URL, f"s3://{bucket}/files?{server.options}")
+        server.client.create_bucket(Bucket=bucket)
+        yield SimpleNamespace(client=server.client, bucket=bucket, denied=server.denied)
 
 
 def test_weeks_are_checked_and_pruned_on_s3_and_pages_are_html(s3, tmp_path, no_pages):
