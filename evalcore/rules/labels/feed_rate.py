@@ -42,8 +42,8 @@ _SHOCK_WEEKS = 3  # how many weeks of history that assumption counts for
 
 _PROOF_WEEKS = 4  # after the first window in doubt, so many new weeks must bear the step out
 _PROOF_Z = 2.8  # standard errors of the feed's weekly swings, beyond the season
-_PROOF_CHANCE_Z = 4.5  # and of chance, which in a small feed also hides its swings
-_PROOF_CAUTION = 4  # times the variance that the feed has shown, which a short history understates
+_PROOF_CHANCE_Z = 4.5  # standard errors of chance. It is high because chance hides the swings of a small feed
+_PROOF_CAUTION = 4  # a short history understates the feed's variance, so the proof takes this multiple of it
 _BACK = log(1.33)  # a doubt can end once the rate is this near the usual one
 _RANGE_WINDOWS = 8  # of one doubt, pooled to see whether every range has moved
 
