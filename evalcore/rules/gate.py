@@ -117,7 +117,7 @@ def _obstacle_of_list(history: GateHistory, now: datetime, schedule: Schedule, c
     check = history.batches.get(batch_date)
     if check is None or not check.live:
         return fact("gate.unchecked", batch_date=batch_date)
-    permit = next((permit for permit in history.permits if permit.check_id == check.id), None)
+    permit = history.permit_of.get(check.id)
     if permit is None:
         return fact("gate.no_permit", batch_date=batch_date)
     if now >= permit.expires_at:

@@ -198,7 +198,7 @@ def _approves_itself(check: Check, history: CheckHistory, now: datetime) -> bool
 
 
 def _earns_permit(check: Check, history: CheckHistory, now: datetime) -> bool:
-    if not check.live or any(permit.check_id == check.id for permit in history.permits):
+    if not check.live or check.id in history.permit_of:
         return False
     return check.version == approved_version(history) and _is_fit(check, history, now)
 

@@ -98,8 +98,9 @@ def situation_of(history: History, now: datetime, config: Config, alerts: tuple[
             step = NextStep(fact("advice.awaiting"), CHECK)
     else:
         reopened = [entry.at for entry in (*history.entries(Resume), *overrides)]
-        since = max([history.released[batch_date].at, *reopened])
-        expires = max(permit.expires_at for permit in history.permits if permit.batch_date == batch_date)
+        release = history.released[batch_date]
+        since = max([release.at, *reopened])
+        expires = history.permit_of[release.check_id].expires_at
         valid_until = min(valid_until, expires)  # the two differ if the schedule has changed since
         why = _why_open(batch_date, overrides, until=valid_until.astimezone(config.zone))
         step = NextStep(fact("advice.open"), Command("gate", ("--export", "list.csv")))

@@ -113,6 +113,11 @@ class GateHistory(Journal):
         return {release.batch_date: release for release in self.releases}
 
     @cached_property
+    def permit_of(self) -> Mapping[int, Permit]:
+        """The permits by check id. A check has at most one, and a released check always has one."""
+        return {permit.check_id: permit for permit in self.permits}
+
+    @cached_property
     def batches(self) -> Mapping[date, Check]:
         """Each date's check of record, oldest first: the released one, or else the latest."""
         standing = {}
