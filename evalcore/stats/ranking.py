@@ -4,6 +4,7 @@ Rows are sorted once into levels, one for each distinct score, best first. Every
 weight of churners and of others on each level, so integer weights equal repeated rows and zero weight equals removal.
 The metrics take tallies of shape (levels, ...) and give one value for each trailing index, NaN where undefined.
 `descend` takes a ranking one stretch at a time, which lets the bootstrap work on many resamples inside the CPU's cache.
+A stretch is cut into runs that lie side by side, so that its running totals are a few long vector additions.
 """
 
 from collections.abc import Iterable
@@ -19,8 +20,7 @@ from evalcore.stats.arrays import Bools, Floats, Ints
 # Single precision is reserved for whole numbers whose total is under 2**24, which it holds exactly.
 Weights = NDArray[np.floating[Any]]
 
-ALIGNMENT = 64  # stretches are fastest with a multiple of this many levels
-_SIDE_BY_SIDE = 16  # levels that `_inner` puts in one row
+SIDE_BY_SIDE = 32  # levels that `_inner` puts in one row. Stretches are fastest with a multiple of this many
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,11 @@ class Tally:
 
 @dataclass(frozen=True)
 class Stretch:
-    """Consecutive levels. Those with no churner may be merged into the next one's `above`, which changes no metric."""
+    """Consecutive levels, cut into runs of equal depth. Each tally has the shape (depth, runs, ...).
+
+    So `[1, 0]` is the second level of the first run, and the second run starts at `[0, 1]`. Levels with no churner
+    may be merged into the next one's `above`, which changes no metric.
+    """
 
     positives: Weights
     above: Weights | None  # others between the level before and this one
@@ -103,20 +107,21 @@ def descend(stretches: Iterable[Stretch], shape: tuple[int, ...] = ()) -> Descen
     """Walk down a ranking, best stretch first. `shape` is that of the tallies' trailing axes."""
     positives, negatives, misordered, precision_sum = (np.zeros(shape) for _ in range(4))
     for stretch in stretches:
-        if not len(stretch.positives):
+        if not stretch.positives.size:
             continue
         passed = [part for part in (stretch.above, stretch.tied) if part is not None]
         hits = _running(stretch.positives, positives)
         others = _running(sum(passed[1:], passed[0]), negatives)
-        positives[...], negatives[...] = hits[-1], others[-1]
-        misordered += _inner(stretch.positives, others)
+        positives[...], negatives[...] = hits[-1, -1], others[-1, -1]
+        churners = _by_level(stretch.positives)
+        misordered += _inner(churners, _by_level(others))
         if stretch.tied is not None:
-            misordered -= _inner(stretch.positives, stretch.tied) / 2
-        others += hits
-        if not others[0].all():  # nothing is selected yet, so these levels carry no weight
-            others[others == 0] = 1
-        hits /= others
-        precision_sum += _inner(stretch.positives, hits)
+            misordered -= _inner(churners, _by_level(stretch.tied)) / 2
+        selected = np.add(others, hits, out=others)
+        if not selected[0, 0].all():  # where nothing is selected yet there is no hit, and 0 / tiny is 0
+            np.maximum(selected, np.finfo(selected.dtype).tiny, out=selected)
+        precision = np.divide(hits, selected, out=hits)
+        precision_sum += _inner(churners, _by_level(precision))
     return Descent(positives, negatives, misordered, precision_sum)
 
 
@@ -143,12 +148,18 @@ def within(counts: Tally, places: Floats, capacity: float) -> Tally:
 
 
 def _whole(counts: Tally) -> Descent:
-    return descend([Stretch(counts.positives, None, counts.negatives)], counts.positives.shape[1:])
+    every_level_a_run = Stretch(counts.positives[np.newaxis], None, counts.negatives[np.newaxis])
+    return descend([every_level_a_run], counts.positives.shape[1:])
+
+
+def _by_level(values: Weights) -> Weights:
+    """A stretch's tally with one axis for all its levels, which are not in the ranking's order."""
+    return values.reshape(-1, *values.shape[2:])
 
 
 def _inner(left: Weights, right: Weights) -> Floats:
     """The sum of products down the levels. Laying levels side by side gives NumPy long rows to vectorise."""
-    abreast, trailing = gcd(len(left), _SIDE_BY_SIDE), left.shape[1:]
+    abreast, trailing = gcd(len(left), SIDE_BY_SIDE), left.shape[1:]
     shape = len(left) // abreast, abreast * prod(trailing)
     sums = np.einsum("ij,ij->j", left.reshape(shape), right.reshape(shape))
     products: Floats = sums.reshape(abreast, *trailing).sum(axis=0, dtype=np.float64)
@@ -156,18 +167,19 @@ def _inner(left: Weights, right: Weights) -> Floats:
 
 
 def _running(values: Weights, start: Floats) -> Weights:
-    """Running totals down the levels, from `start`.
+    """Running totals down the levels of a stretch, from `start`.
 
-    NumPy accumulates one column at a time, and floats several times slower than integers. So neighbouring columns
-    travel together: two whole numbers in an int64, where neither can carry into the other, or two floats in a complex.
-    It also keeps the GIL unless it has hundreds of columns to do, so the levels are cut into runs, each started from
-    the total of those before it.
+    `cumsum` adds one number at a time and holds the GIL, so it only finds the total before each run. From there all
+    runs go down together, with one vector addition for each step.
     """
-    whole = values.dtype == np.float32
-    totals = values.astype(np.int32 if whole else np.float64, order="C")
-    totals[0] += start.astype(totals.dtype)
-    runs = totals.reshape(gcd(len(values), ALIGNMENT) if start.size > 1 else 1, -1, start.size)
-    lanes: NDArray[Any] = runs if start.size % 2 else runs.view(np.int64 if whole else np.complex128)
-    lanes[1:, 0] += np.einsum("ijk->ik", lanes[:-1]).cumsum(axis=0)
-    summed = lanes.cumsum(axis=1, dtype=lanes.dtype).view(totals.dtype).reshape(values.shape)
-    return summed.astype(np.float32 if whole else np.float64, copy=False)
+    totals = np.empty(values.shape, np.result_type(values, np.float32))
+    before = np.empty_like(totals[0])
+    before[0] = start
+    values[:, :-1].sum(axis=0, out=before[1:])
+    columns = before.reshape(len(before), start.size)
+    if start.size % 2 == 0:  # two neighbours are added at once, as the halves of a complex number
+        columns = columns.view(np.result_type(columns, np.complex64))
+    columns.cumsum(axis=0, out=columns)
+    for tallies, total in zip(values, totals, strict=True):
+        before = np.add(before, tallies, out=total)
+    return totals

@@ -9,6 +9,7 @@ from sklearn.metrics import average_precision_score, brier_score_loss, roc_auc_s
 
 from evalcore.stats import paired_bootstrap
 from evalcore.stats.bootstrap import paired as bootstrap
+from evalcore.stats.bootstrap import plan
 from evalcore.stats.bootstrap.draws import block_size, draw
 from evalcore.stats.bootstrap.plan import METRICS, Capacity, Rows
 from evalcore.stats.bootstrap.run import Sample, resample
@@ -69,6 +70,21 @@ def test_a_resample_equals_literal_row_duplication_with_ties_and_top_k(customers
         assert {name: found[name].draws[0, column] for name in METRICS} == pytest.approx(expected, rel=tolerance)
     observed = {name: found[name].observed[0] for name in METRICS}
     assert observed == pytest.approx(by_duplication(labels, scores, weight, 1, cap), rel=1e-11)
+
+
+@pytest.mark.parametrize("decimals", [3, 12])
+@pytest.mark.parametrize(("cells", "cells_per_call"), [(500, 2000), (5000, 10), (30_000, 1)])
+def test_how_a_ranking_is_cut_into_stretches_and_runs_changes_no_resample(monkeypatch, cells, cells_per_call, decimals):
+    monkeypatch.setattr(plan, "_STRETCH_CELLS", cells)
+    monkeypatch.setattr(plan, "_CELLS_PER_CALL", cells_per_call)
+    labels, scores, _, customer = panel(1500, decimals=decimals)
+    weight = np.ones(len(labels))
+    (resampled,) = resample(Sample((Rows(labels, weight, customer),), 1500, 3, 5), [[scores]], METRICS[:2])
+    counts = draw(1500, 5, 0, np.float64).astype(int)
+    for column in range(3):
+        expected = by_duplication(labels, scores, weight, counts[customer, column], 1)
+        for name in METRICS[:2]:
+            assert resampled[name].draws[0, column] == pytest.approx(expected[name], rel=2e-6)
 
 
 @pytest.mark.parametrize("customers", [150, 3000])

@@ -6,7 +6,8 @@ counts, it gives the tallies that the ranking kernel turns into metrics.
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from typing import Any
+from math import ceil, log2, sqrt
+from typing import Any, Self
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -19,7 +20,8 @@ from evalcore.stats.ranking import Stretch, Tally, Weights, ratio
 METRICS = ("roc_auc", "average_precision", "brier", "precision", "recall", "gain")
 AT_CAPACITY = frozenset({"precision", "recall", "gain"})
 _FROM_DESCENT = frozenset({"roc_auc", "average_precision", "recall"})
-_STRETCH_CELLS = 140_000  # levels × resamples at a time: small enough for the cache, large enough to free the GIL
+_STRETCH_CELLS = 400_000  # levels × resamples at a time: small enough for the cache, large enough to free the GIL
+_CELLS_PER_CALL = 2_000  # `cumsum` adds about this many numbers in the time that one more NumPy call costs
 _SUM_CUSTOMERS = 256  # losses are added in single precision over this many customers, then in double
 
 Matrix = Any  # a SciPy csr_array
@@ -44,10 +46,39 @@ class Capacity:
 
 
 @dataclass(frozen=True)
+class Layout:
+    """How a ranking is cut into equal stretches, and each of those into `runs` of `depth` levels."""
+
+    stretches: int
+    depth: int
+    runs: int
+
+    @classmethod
+    def of(cls, levels: int, resamples: int) -> Self:
+        """The fastest layout with room for `levels`. Deeper runs take more NumPy calls, and leave less to `cumsum`."""
+        stretches = ceil(levels * resamples / _STRETCH_CELLS)
+        height = ceil(levels / stretches)
+        depth = 2 ** round(log2(max(1, sqrt(height * resamples / _CELLS_PER_CALL))))
+        height += -height % max(depth, ranking.SIDE_BY_SIDE)
+        return cls(stretches, depth, height // depth)
+
+    @property
+    def height(self) -> int:
+        """The levels in one stretch."""
+        return self.depth * self.runs
+
+    def rows(self) -> Ints:
+        """The matrix row of each level, such that a stretch's rows come in the order that `Stretch` has them."""
+        rows = np.arange(self.stretches * self.height).reshape(self.stretches, self.depth, self.runs)
+        return rows.transpose(0, 2, 1).ravel()
+
+
+@dataclass(frozen=True)
 class Plan:
     """The matrices that turn draw counts into the tallies of the chosen metrics."""
 
     stretches: tuple[tuple[Matrix, Matrix | None, Matrix | None], ...]  # the fields of each `Stretch`
+    depth: int  # of their runs
     head: tuple[Matrix, Matrix, Matrix] | None  # churners, others and places, on the levels that a list can reach
     losses: tuple[Matrix, Matrix] | None  # squared errors and weights
     brier: float  # of the rows themselves, in double precision
@@ -70,13 +101,14 @@ def plan(
 
     counted = rows.weights > 0
     churners, others = counted & rows.labels, counted & ~rows.labels
-    stretches, head, losses, brier = [], None, None, np.nan
+    stretches, run_depth, head, losses, brier = [], 1, None, None, np.nan
     order = ranking.rank(scores)
     if not _FROM_DESCENT.isdisjoint(metrics):
         has_churner = np.bincount(order.level[churners], minlength=len(order.scores)) > 0
-        merged: Ints = (np.cumsum(has_churner) - has_churner)[order.level]
+        layout = Layout.of(int(has_churner.sum()) + 1, block_size(customers))
+        merged: Ints = layout.rows()[np.cumsum(has_churner) - has_churner][order.level]
         level_shared = has_churner[order.level]
-        height, step = _aligned(int(has_churner.sum()) + 1), _aligned(_STRETCH_CELLS // block_size(customers))
+        height, step, run_depth = layout.stretches * layout.height, layout.height, layout.depth
         kinds = churners, others & ~level_shared, others & level_shared
         whole = [matrix(merged, rows.weights, kept, height) for kept in kinds]
         for start in range(0, height, step):
@@ -95,7 +127,7 @@ def plan(
         groups = customers // _SUM_CUSTOMERS + 1
         losses = matrix(group, errors, counted, groups), matrix(group, rows.weights, counted, groups)
         brier = float(ratio(errors.sum(), rows.weights.sum()))
-    return Plan(tuple(stretches), head, losses, brier)
+    return Plan(tuple(stretches), run_depth, head, losses, brier)
 
 
 def measure(laid_out: Plan, draws: Weights, capacity: Capacity | None) -> dict[str, Floats]:
@@ -127,12 +159,12 @@ def observe(laid_out: Plan, customers: int, capacity: Capacity | None) -> dict[s
 
 
 def _tallies(laid_out: Plan, draws: Weights) -> Iterator[Stretch]:
+    def tally(sparse: Matrix) -> Weights:
+        weights: Weights = (sparse @ draws).reshape(laid_out.depth, -1, draws.shape[1])
+        return weights
+
     for positives, above, tied in laid_out.stretches:
-        yield Stretch(positives @ draws, *(None if sparse is None else sparse @ draws for sparse in (above, tied)))
-
-
-def _aligned(levels: int) -> int:
-    return levels + -levels % ranking.ALIGNMENT
+        yield Stretch(tally(positives), *(None if sparse is None else tally(sparse) for sparse in (above, tied)))
 
 
 def _reach(order: ranking.Ranking, customer: Ints, *, customers: int, places: int) -> int:

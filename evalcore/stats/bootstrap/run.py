@@ -20,6 +20,7 @@ R = TypeVar("R")
 
 _SMALL_ROWS = 5_000  # fewer gain nothing from threads or from single precision
 _DRAW_BYTES = 1 << 29  # the most that all threads' draw counts may take together
+_REUSED_BYTES = 1 << 24  # more than the arrays of one stretch take together
 _NO_DIFFERENCE = 1e-12  # rounding, between equal figures that were summed in different orders
 _UNDEFINED = {
     "roc_auc": Reason.ONE_CLASS,
@@ -140,6 +141,7 @@ def resample(
         threads = 1 if _rows(sample) < _SMALL_ROWS else _cores()
     workers = min(room, threads)
     plans = _on_threads(lay_out, scored, min(workers, 2))  # sorting takes the most memory
+    _keep_freed_memory()
     _on_threads(run_block, range(0, sample.resamples, width), workers)
     return [
         {
@@ -164,6 +166,15 @@ def _float_type(sample: Sample) -> type[np.floating[Any]]:
     whole = all((rows.weights == np.rint(rows.weights)).all() for rows in sample.batches)
     largest = max(sample.customers, *(max(rows.weights.sum(), len(rows.weights)) for rows in sample.batches))
     return np.float32 if whole and _rows(sample) >= _SMALL_ROWS and largest < 1 << 23 else np.float64
+
+
+def _keep_freed_memory() -> None:
+    """Lets each stretch reuse the memory of the one before, which otherwise costs a page fault for every 4 kB.
+
+    glibc hands memory back to the system once twice its largest freed block lies unused: see mallopt(3). So this
+    frees one large block, which was never touched and so took no memory.
+    """
+    np.empty(_REUSED_BYTES, np.uint8)
 
 
 def _cores() -> int:
