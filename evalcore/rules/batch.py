@@ -13,6 +13,7 @@ from evalcore.config.scores import SCORE_RANGES, ScoreKind
 from evalcore.digest import digest
 from evalcore.rules.records.exclusions import Bar
 from evalcore.rules.records.facts import Fact
+from evalcore.rules.siphash import hash_texts
 from evalcore.stats.arrays import Bools, Floats, Ints, Keys
 
 if TYPE_CHECKING:
@@ -23,12 +24,10 @@ NOBODY: Keys = np.empty(0, np.uint64)
 
 
 def customer_keys(ids: "pa.Array | Sequence[str]") -> Keys:
-    """SipHash-2-4 of each id. The ledger stores these keys, so the function can never change."""
-    import pandas as pd
+    """A 64-bit hash of each id. The ledger stores these keys, so the function can never change."""
     import pyarrow as pa
 
-    texts = ids.to_numpy(zero_copy_only=False) if isinstance(ids, pa.Array) else np.array(ids, dtype=object)
-    return np.asarray(pd.util.hash_array(texts, hash_key="churnwatch-key-1", categorize=False), dtype=np.uint64)
+    return hash_texts(ids if isinstance(ids, pa.Array) else pa.array(ids, pa.large_string()), b"churnwatch-key-1")
 
 
 def blank_key() -> np.uint64:

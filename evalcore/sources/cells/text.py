@@ -21,6 +21,8 @@ NO_VALUE = (*_NO_CATEGORY, "na", "n.a.", "none", "nan", "nat", "-", "–", "—"
 _NO_ID = ("NULL", "null", "(null)", "\\N", "nan", "NaN", "<NA>", "N/A", "n/a")  # but `NA`, `None` and `Nan` are ids
 _SHEET_ERROR = r"#(DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!|SPILL!|CALC!|#+)"
 _MANGLED_ID = rf"^(\d([.,]\d+[eE]\+?|[eE]\+)\d+|\d{{16,}}[.,]0+|\d{{1,3}}(,\d{{3}})+|#N/A|{_SHEET_ERROR})$"
+_TELLING_BYTES = "".join((_SPACES, ".,+#=", *_NO_ID)).encode()
+_SEARCHED_AT_ONCE = 2**18  # bytes, which stay in the processor's cache from one search to the next
 
 
 def mask(flags: pa.Array | pa.ChunkedArray) -> Bools:
@@ -87,23 +89,40 @@ def text_of(table: Table, name: str) -> pa.ChunkedArray:
 
 
 def read_ids(table: Table, name: str) -> tuple[pa.Array, Unreadable | None]:
-    """Ids as typed, with "" for a blank or a null. One that passed through a float is flagged if digits may be lost."""
-    cells = values_of(table, name)
+    """A column as `clean_ids`, in which a mangled id is unreadable."""
+    ids, mangled = clean_ids(values_of(table, name))
+    return ids, table.unreadable(name, mangled, fact("unreadable.mangled_id"))
+
+
+def clean_ids(cells: pa.ChunkedArray) -> tuple[pa.Array, Bools]:
+    """Ids as typed, with "" for a blank or a null, and which of them may have lost digits in a float."""
     if pa.types.is_floating(cells.type):
         ids, mangled = _ids_from_floats(cells)
     else:
-        ids = pc.utf8_trim(as_text(cells), _SPACES)
-        mangled = np.zeros(len(table), bool)
+        ids, mangled = as_text(cells), np.zeros(len(cells), bool)
+    del cells  # each step frees the text of the one before, since ids can fill much of the memory
     ids = ids.cast(pa.large_string()).fill_null("").combine_chunks()
     # A search of the raw bytes is quick, and spares most columns the slower steps below.
-    written = (ids.buffers()[2] or pa.py_buffer(b"")).to_pybytes()
-    if any(mark in written for mark in (b".", b",", b"+", b"#", b"=")):
+    written = _bytes_among(ids, _TELLING_BYTES)
+    if written & set(_SPACES.encode()):
+        ids = pc.utf8_trim(ids, _SPACES)
+    if written & set(b".,+#="):
         ids = pc.replace_substring_regex(ids, r'^="([^"]*)"$', r"\1")  # exports write ="007" to keep Excel's zeros
         mangled |= mask(pc.match_substring_regex(ids, _MANGLED_ID))
         ids = _without_zero_decimals(ids)
-    if _may_spell_a_null(written):
+    if any(written >= set(null.encode()) for null in _NO_ID):
         ids = blanked(ids, pc.is_in(ids, pa.array(_NO_ID, ids.type))).fill_null("")
-    return ids, table.unreadable(name, mangled, fact("unreadable.mangled_id"))
+    return ids, mangled
+
+
+def _bytes_among(texts: pa.Array, wanted: bytes) -> set[int]:
+    """Those of the `wanted` bytes that occur in any of the texts."""
+    written = memoryview(texts.buffers()[2] or b"")
+    occurring: set[int] = set()
+    for first in range(0, len(written), _SEARCHED_AT_ONCE):
+        some = bytes(written[first : first + _SEARCHED_AT_ONCE])
+        occurring |= {byte for byte in set(wanted) - occurring if byte in some}
+    return occurring
 
 
 def _ids_from_floats(cells: pa.ChunkedArray) -> tuple[pa.ChunkedArray, Bools]:
@@ -121,13 +140,6 @@ def _without_zero_decimals(ids: pa.Array) -> pa.Array:
     if pc.any(pc.match_substring_regex(whole, r"^\d+[.,]\d+$")).as_py():
         return ids
     return whole
-
-
-def _may_spell_a_null(written: bytes) -> bool:
-    """Whether these bytes include every letter of some word for a null. Each such word has an N."""
-    if b"N" not in written and b"n" not in written:
-        return False
-    return any(all(byte in written for byte in null.encode()) for null in _NO_ID)
 
 
 def spelling(text: str) -> str:
