@@ -67,6 +67,28 @@ def test_a_calendar_axis_has_few_ticks_at_any_span(last, expected):
     assert labels(drawn(x=days, y=Axis(rows=("row",))))[:-1] == expected
 
 
+@pytest.mark.parametrize(
+    ("unit", "limits", "expected"),
+    [
+        ("number", (0, 1), ["0", "0.2", "0.4", "0.6", "0.8", "1.0"]),
+        ("number", (-30, 70), ["−20", "0", "20", "40", "60"]),
+        ("number", (1, 12), ["2", "4", "6", "8", "10", "12"]),  # steps of 5 would leave two ticks
+        ("number", (0, 2), ["0", "0.5", "1.0", "1.5", "2.0"]),
+        ("whole", (0, 2), ["0", "1", "2"]),
+        ("percent", (0.1, 0.3), ["10%", "15%", "20%", "25%", "30%"]),
+        ("number", (0, 45_000), ["0", "10k", "20k", "30k", "40k"]),
+    ],
+)
+def test_an_axis_has_three_to_six_round_ticks(unit, limits, expected):
+    assert labels(drawn(x=Axis(unit=unit, limits=limits), y=Axis(rows=("row",))))[:-1] == expected
+
+
+def test_users_text_in_a_chart_stays_text():
+    text = '"><script>&'
+    svg = ElementTree.fromstring(draw(Chart(text, "Says.", Axis(title=text), Axis(), ())))
+    assert svg.get("aria-label") == f"{text}. Says." and text in labels(svg)
+
+
 def test_a_long_label_keeps_both_its_ends():
     assert labels(drawn(y=Axis(rows=("a" * 50 + "z", "套" * 50 + "餐"))))[-2:] == [
         "a" * 7 + "…" + "a" * 13 + "z",

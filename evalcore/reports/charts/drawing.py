@@ -1,42 +1,41 @@
-"""Draws a chart as inline SVG on Matplotlib's renderer.
+"""Draws a chart as inline SVG.
 
-It builds no Figure or Axes, which cost some twenty times as much as the drawing. Each mark is one path in
-`currentColor`, so the stylesheet colours it for light, dark and print. Text stays text, in the browser's fonts.
+Each mark is one path in `currentColor`, so the stylesheet colours it for light, dark and print. Text stays text, in the
+browser's fonts.
 """
 
-import io
-import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date
-from math import ceil, isfinite
-from typing import Any
+from math import ceil, floor, isclose, isfinite, log10
 from unicodedata import east_asian_width
+from xml.etree.ElementTree import Element, SubElement, tostring
 
-import numpy as np
 from markupsafe import Markup
-from matplotlib.backends.backend_svg import RendererSVG
-from matplotlib.path import Path
-from matplotlib.ticker import MaxNLocator
-from matplotlib.transforms import IdentityTransform
 
-from evalcore.reports.charts.chart import Axis, Chart, Kind, Mark
+from evalcore.reports.charts.chart import Axis, Chart, Kind, Point
 from evalcore.reports.text.words import printable
-from evalcore.stats.arrays import Floats
 
 _WIDTH, _PLOT_HEIGHT, _ROW_HEIGHT = 360, 150, 22
 _LETTER = 6.6  # the width of a Latin letter at the stylesheet's size; a Chinese one takes two
 _LABEL_LETTERS = 22
-_NO_METADATA = dict.fromkeys(("Creator", "Date", "Format", "Type"))
-_INK = "#010203"  # stands for currentColor, which Matplotlib cannot name
-_STROKES: dict[Kind, tuple[float, list[float] | None]] = {
-    "line": (1.8, None),
-    "dashed": (1.4, [5, 4]),
-    "dotted": (1.4, [1.5, 3]),
-    "whisker": (1.6, None),
-    "dots": (5, None),
-    "crosses": (2, None),
+_MOST_STEPS, _FEWEST_TICKS = 5, 3  # along an axis of numbers
+_STROKE = "fill: none; stroke: currentColor; stroke-width: "
+_PAINT: dict[Kind, str] = {
+    "line": _STROKE + "1.8; stroke-linecap: round",
+    "dashed": _STROKE + "1.4; stroke-dasharray: 5,4",
+    "dotted": _STROKE + "1.4; stroke-dasharray: 1.5,3",
+    "whisker": _STROKE + "1.6",
+    "dots": _STROKE + "5; stroke-linecap: round",
+    "crosses": _STROKE + "2",
+    "solid": "fill: currentColor",
+    "wash": "fill: currentColor",
 }
-_CROSS = np.array([[(-4, -4), (4, 4)], [(-4, 4), (4, -4)]])
+# The strokes that stand for one point, as offsets from it. A dot is the round cap of a very short stroke.
+_SYMBOLS: dict[Kind, list[list[Point]]] = {
+    "dots": [[(0, 0), (0.1, 0)]],
+    "crosses": [[(-4, -4), (4, 4)], [(-4, 4), (4, -4)]],
+}
 
 
 @dataclass(frozen=True)
@@ -45,46 +44,31 @@ class _Scale:
     high: float
     ticks: tuple[tuple[float, str], ...]
 
-    def place(self, values: Floats | float, start: float, end: float) -> Any:
-        along = (np.clip(values, self.low, self.high) - self.low) / (self.high - self.low)
+    def place(self, value: float, start: float, end: float) -> float:
+        along = (min(max(value, self.low), self.high) - self.low) / (self.high - self.low)
         return start + along * (end - start)
 
 
 class _Canvas:
     """Coordinates are the SVG's own, from the top left."""
 
-    def __init__(self, height: float) -> None:
-        self._height, self._output = height, io.StringIO()
-        self._renderer: Any = RendererSVG(_WIDTH, height, self._output, metadata=_NO_METADATA)  # type: ignore[no-untyped-call]
+    def __init__(self, height: float, description: str) -> None:
+        attributes = {"viewBox": f"0 0 {_WIDTH} {height}", "role": "img", "aria-label": printable(description)}
+        self._svg = Element("svg", attributes)
 
-    def path(self, shapes: list[Floats], kind: Kind, style: str) -> None:
-        if kind == "crosses":
-            shapes = [shape + arm for shape in shapes for arm in _CROSS]
-        elif kind == "dots":  # a round cap on a very short stroke
-            shapes = [shape + np.array([(0, 0), (0.1, 0)]) for shape in shapes]
-        vertices = np.concatenate(shapes) * (1, -1) + (0, self._height)
-        codes = np.full(len(vertices), Path.LINETO)
-        codes[np.cumsum([0, *map(len, shapes[:-1])])] = Path.MOVETO
-        path = Path(vertices.round(1), codes)
-        path.should_simplify = False
-        pen, (width, dashes) = self._renderer.new_gc(), _STROKES.get(kind, (0, None))
-        pen.set_foreground(_INK)
-        pen.set_linewidth(width)
-        pen.set_dashes(0, dashes)
-        pen.set_capstyle("round" if kind in ("dots", "line") else "butt")
-        self._renderer.writer.start("g", attrib={"class": style})
-        self._renderer.draw_path(pen, path, IdentityTransform(), None if width else pen.get_rgb())
-        self._renderer.writer.end("g")
+    def path(self, shapes: Iterable[Sequence[Point]], kind: Kind, style: str) -> None:
+        if kind in _SYMBOLS:
+            shapes = [[(x + dx, y + dy) for dx, dy in stroke] for [(x, y)] in shapes for stroke in _SYMBOLS[kind]]
+        outlines = ["M " + " L ".join(f"{round(x, 1):g} {round(y, 1):g}" for x, y in shape) for shape in shapes]
+        group = SubElement(self._svg, "g", {"class": style})
+        SubElement(group, "path", d=" ".join(outlines), style=_PAINT[kind])
 
     def text(self, x: float, y: float, text: str, anchor: str, style: str = "muted") -> None:
         place = {"x": f"{x:.1f}", "y": f"{y:.1f}", "text-anchor": anchor, "class": style}
-        self._renderer.writer.element("text", printable(text), attrib=place)
+        SubElement(self._svg, "text", place).text = printable(text)
 
-    def content(self) -> str:
-        self._renderer.finalize()
-        # The prologue ends with a style rule for `*`, which inline would reach the whole page.
-        body = self._output.getvalue().partition("</defs>")[2].rpartition("</svg>")[0]
-        return re.sub(r"\s*\n\s*", " ", body).replace(f": {_INK}", ": currentColor").strip()
+    def markup(self) -> Markup:
+        return Markup(tostring(self._svg, encoding="unicode"))
 
 
 def draw(chart: Chart) -> Markup:
@@ -100,23 +84,21 @@ def draw(chart: Chart) -> Markup:
     height = bottom + (38 if chart.x.title else 22)
     first, last = (top, bottom) if chart.y.rows else (bottom, top)
 
-    def placed(mark: Mark) -> list[Floats]:
-        flat = np.array([point for shape in mark.shapes for point in shape], float)
-        pixels = np.column_stack([x.place(flat[:, 0], left, right), y.place(flat[:, 1], first, last)])
-        return np.split(pixels, np.cumsum([len(shape) for shape in mark.shapes[:-1]], dtype=int))
+    def placed(shape: Sequence[Point]) -> list[Point]:
+        return [(x.place(along, left, right), y.place(up, first, last)) for along, up in shape]
 
-    canvas = _Canvas(height)
+    canvas = _Canvas(height, f"{chart.title}. {chart.says}")
     across = [(x.place(at, left, right), label) for at, label in x.ticks]
     widest = _LETTER * (1 + max((len(label) for _, label in across), default=0))
     if len(across) > 1:  # keep only as many ticks as have room for their labels
         spacing = abs(across[1][0] - across[0][0])
         across = across[:: ceil(widest / spacing)]
     down = [(y.place(at, first, last), label) for at, label in y.ticks]
-    grid = [[(at, top if chart.y.rows else bottom), (at, bottom + 4)] for at, _ in across]
+    grid: list[list[Point]] = [[(at, top if chart.y.rows else bottom), (at, bottom + 4)] for at, _ in across]
     grid.append([(left, bottom), (right, bottom)])
     if not chart.y.rows:
         grid += [[(left, at), (right, at)] for at, _ in down]
-    canvas.path(list(np.array(grid, float)), "line", "grid")
+    canvas.path(grid, "line", "grid")
     for at, label in across:
         canvas.text(min(at, _WIDTH - _LETTER * len(label) / 2), bottom + 16, label, "middle")
     for row, (at, label) in enumerate(down):
@@ -130,12 +112,10 @@ def draw(chart: Chart) -> Markup:
         canvas.text(0, 11, chart.y.title, "start")
     for mark in chart.marks:
         if mark.shapes:
-            canvas.path(placed(mark), mark.kind, f"{mark.tone} {mark.kind}")
+            canvas.path(map(placed, mark.shapes), mark.kind, f"{mark.tone} {mark.kind}")
     for flag in chart.flags:
         canvas.text(x.place(flag.x, left, right), top - 5, flag.text, "middle", f"{flag.tone} strong")
-    opening = Markup('<svg viewBox="0 0 {} {}" role="img" aria-label="{}">')
-    description = printable(f"{chart.title}. {chart.says}")
-    return opening.format(_WIDTH, height, description) + Markup(f"{canvas.content()}</svg>")
+    return canvas.markup()
 
 
 def _scale(axis: Axis, values: list[float]) -> _Scale:
@@ -150,10 +130,23 @@ def _scale(axis: Axis, values: list[float]) -> _Scale:
         high += margin
         if low != 0:  # an axis that starts at zero stays there
             low -= margin
-    locator = MaxNLocator(5, steps=[1, 2, 5, 10], integer=axis.unit == "whole", min_n_ticks=3)
-    slack = (high - low) * 1e-9
-    ticks = [float(at) for at in locator.tick_values(low, high) if low - slack <= at <= high + slack]
+    ticks = _round_numbers(low, high, whole=axis.unit == "whole")
     return _Scale(low, high, tuple(zip(ticks, _labels(ticks, axis.unit == "percent"), strict=True)))
+
+
+def _round_numbers(low: float, high: float, *, whole: bool) -> list[float]:
+    """The ticks from `low` to `high`, in steps of 1, 2 or 5 times a power of ten."""
+    finest = (high - low) / _MOST_STEPS
+    power = 10.0 ** floor(log10(finest))
+    steps = [power * factor for factor in (0.5, 1, 2, 5, 10)]
+    if whole and floor(high) - ceil(low) + 1 >= _FEWEST_TICKS:
+        steps = [max(step, 1) for step in steps]
+    chosen = next(index for index, step in enumerate(steps) if step >= finest)
+    for step in reversed(steps[: chosen + 1]):  # a finer one, while too few ticks fall inside
+        multiples = range(ceil(low / step - 1e-9), floor(high / step + 1e-9) + 1)
+        if len(multiples) >= _FEWEST_TICKS:
+            break
+    return [multiple * step for multiple in multiples]
 
 
 def _labels(ticks: list[float], percent: bool) -> list[str]:
@@ -165,8 +158,12 @@ def _labels(ticks: list[float], percent: bool) -> list[str]:
     else:
         scale, suffix = next(((size, letter) for size, letter in units if largest >= 10 * size), (1, ""))
     shown = [tick / scale for tick in ticks]
-    decimals = next((n for n in range(9) if all(abs(round(value, n) - value) < 1e-10 for value in shown)), 9)
+    decimals = next((n for n in range(9) if all(_is_round(value, n) for value in shown)), 9)
     return [f"{value:,.{decimals}f}{suffix}".replace("-", "−") if abs(value) > 1e-10 else "0" for value in shown]
+
+
+def _is_round(value: float, decimals: int) -> bool:
+    return isclose(round(value, decimals), value, rel_tol=1e-14, abs_tol=1e-10)
 
 
 def _days(low: float, high: float) -> _Scale:
