@@ -64,7 +64,7 @@ def test_a_late_label_renews_just_the_batch_that_it_touches(team):
     assert "revision 2" in text_of(team, FIRST)
 
 
-def test_a_new_day_with_no_new_chart_imports_neither_matplotlib_nor_evidently(team):
+def test_a_new_day_imports_neither_pandas_nor_evidently(team):
     with_history(team)
     render(team)
     script = f"""
@@ -75,7 +75,7 @@ from evalcore.jobs.programme import Programme
 with Programme(load_config({str(team.path)!r})) as programme:
     for work in (render_pages, render_drilldowns):
         work(programme, {team.at(day=1)!r})
-assert not {{"matplotlib", "evidently"}} & set(sys.modules)
+assert not {{"pandas", "evidently"}} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
     assert "Page made Mon 2026-02-16" in text_of(team, "index.html")

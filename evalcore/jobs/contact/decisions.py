@@ -33,7 +33,6 @@ from evalcore.rules.records.journal import Approval, Entry, Incident, Override, 
 from evalcore.rules.triggers.catalogue import resuming_of
 from evalcore.rules.triggers.declaration import Present
 from evalcore.rules.triggers.operational import MANUAL
-from evalcore.sources.cells.text import spelling
 
 LONGEST_OVERRIDE_DAYS = 42
 
@@ -165,7 +164,7 @@ def plan_approval(
     note: str = "",
 ) -> Plan:
     """The plan of `approve`."""
-    version = spelling(version)  # as in the batches, where 2.0 is 2
+    version = _as_in_batches(version)
     require_words(by=by, version=version)
     _require_note(note)
     remedy = None if threshold is None else threshold_mistake(threshold, config.batches.score_is)
@@ -201,7 +200,7 @@ def plan_rollback(config: Config, now: datetime, *, by: str, to: str | None = No
     _require_note(note)
 
     def decide(history: History) -> list[Entry]:
-        version = spelling(to) if to else rollback_target(history)
+        version = _as_in_batches(to) if to else rollback_target(history)
         earlier = ever_approved(history) - {approved_version(history)}
         if version is None or version not in earlier:
             known = f"Give --to one of: {', '.join(sorted(earlier))}." if earlier else "No other was ever approved."
@@ -229,3 +228,10 @@ def _incident(history: History, incident_id: int) -> Incident:
         if incident.id == incident_id:
             return incident
     raise UsageError(f"There is no incident {incident_id}. `churnwatch status` lists the open ones.")
+
+
+def _as_in_batches(version: str) -> str:
+    """A version as the batches' reader spells it, where 2.0 is 2."""
+    from evalcore.sources.cells.text import spelling  # the other decisions start faster without the readers
+
+    return spelling(version)

@@ -10,7 +10,7 @@ from evalcore.errors import ChurnwatchError, quotable
 from evalcore.jobs.commit import page_address
 from evalcore.jobs.programme import Programme
 from evalcore.jobs.publish.report_pages import Page, Site, drifted_checks, load_profiles
-from evalcore.reports.pages import drilldown, names
+from evalcore.reports.pages import drilldown_heading, names
 from evalcore.reports.pages.drift import moved_columns, movement_of
 from evalcore.reports.pages.rendering import Drawings, Frame, fingerprint, render, same_content
 from evalcore.rules.checks.grounds import grounds_of
@@ -49,7 +49,9 @@ def render_pages(programme: Programme, now: datetime, *, afresh: bool = False) -
         explorable = _explorable(site.history, programme.config.drift)
         drilldowns = {name: check for name, check in explorable.items() if name in folder.names}
         if afresh:
-            drilldowns = {name: check for name, check in drilldowns.items() if drilldown.is_whole(folder.read(name))}
+            drilldowns = {
+                name: check for name, check in drilldowns.items() if drilldown_heading.is_whole(folder.read(name))
+            }
         renewals = [partial(renewal.head_drilldown, name, check) for name, check in drilldowns.items()]
         pages = {page.name: page for page in site.pages(drilldowns)}
         renewals += [partial(renewal.renew, page) for page in pages.values()]
@@ -97,7 +99,9 @@ def render_drilldowns(programme: Programme, now: datetime, newest: int | None = 
         missing = {name: check for name, check in wanted if name not in folder.names}
         for name, check in missing.items():
             try:
-                folder.write(name, drilldown.headed(check, frame, _evidently_page(programme, check, history), now))
+                folder.write(
+                    name, drilldown_heading.headed(check, frame, _evidently_page(programme, check, history), now)
+                )
             except Exception as error:
                 failures.append(f"The drill-down of {check.batch_date} could not be made: {quotable(error)}")
     if len(failures) < len(missing):
@@ -108,20 +112,22 @@ def render_drilldowns(programme: Programme, now: datetime, newest: int | None = 
 
 def _evidently_page(programme: Programme, check: Check, history: CheckHistory) -> str:
     """Each column is shown against those of its own check's batches that still have their rows."""
+    from evalcore.reports.pages.drilldown import evidently_page  # it imports pandas, which no other page needs
+
     grounds = grounds_of(check, history, programme.config.drift)
     profiles = load_profiles(programme.store, grounds)
     against: dict[str, list[Check]] = {}
     for drift in moved_columns(check):
         left_out = movement_of(drift, check, profiles).left_out
-        kept = drilldown.with_rows(drift, check, grounds, history)
-        if kept and len(against) < drilldown.COLUMNS:
+        kept = drilldown_heading.with_rows(drift, check, grounds, history)
+        if kept and len(against) < drilldown_heading.COLUMNS:
             against[drift.column] = [other for other in kept if other.batch_date not in left_out] or kept
     digests = {check.data_digest, *(other.data_digest for others in against.values() for other in others)}
     batches = {digest: thaw_batch(programme.store.files, digest, list(against), head=True) for digest in digests}
     earlier = {
         column: {other.batch_date: batches[other.data_digest] for other in others} for column, others in against.items()
     }
-    return drilldown.evidently_page(check, batches[check.data_digest], earlier)
+    return evidently_page(check, batches[check.data_digest], earlier)
 
 
 def _explorable(history: CheckHistory, limits: Drift) -> dict[str, Check]:
@@ -130,7 +136,7 @@ def _explorable(history: CheckHistory, limits: Drift) -> dict[str, Check]:
     for check in drifted_checks(history):
         if check.batch_date >= history.pruned_before:
             grounds = grounds_of(check, history, limits)
-            if any(drilldown.with_rows(drift, check, grounds, history) for drift in moved_columns(check)):
+            if any(drilldown_heading.with_rows(drift, check, grounds, history) for drift in moved_columns(check)):
                 checks[names.drilldown_page(check.batch_date, check.id)] = check
     return checks
 
@@ -193,7 +199,7 @@ class _Renewal:
         key = fingerprint(self._frame, check)
         if self._is_stale(name, key):
             earlier = self._folder.read(name)
-            self._replace(name, earlier, drilldown.headed(check, self._frame, earlier, self._now))
+            self._replace(name, earlier, drilldown_heading.headed(check, self._frame, earlier, self._now))
         self._current[name] = key
 
     def finish(self) -> None:

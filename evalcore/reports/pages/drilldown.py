@@ -1,67 +1,26 @@
 """The one Evidently adapter: an interactive look at the columns that moved. No decision rests on it."""
 
-import re
 import warnings
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import date
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from evalcore.reports.pages.drift import batches_named
-from evalcore.reports.pages.rendering import Frame, render
+from evalcore.reports.pages.drilldown_heading import LABELS, ROWS
 from evalcore.reports.text.words import clipped, printable
 from evalcore.rules.batch import Batch
-from evalcore.rules.checks.grounds import Grounds
-from evalcore.rules.records.checks import Check, ColumnDrift, Finding
-from evalcore.rules.records.history import CheckHistory
-from evalcore.rules.triggers.batches import DRIFT, reviews_for
+from evalcore.rules.records.checks import Check
 
-COLUMNS = 8
-_ROWS, _LABELS = 5000, 20
-_HEADER = re.compile(r"<!--churnwatch-->.*?<!--/churnwatch-->", re.DOTALL)
 # Evidently escapes nothing: text lands in a script block, in Markdown and in Plotly's own markup.
 _LOOKALIKES = str.maketrans("<>&[]`*\\\"'", "‹›＆［］ˋ∗＼″′")
 _OFFLINE = (
     "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; script-src 'unsafe-inline' "
     '\'unsafe-eval\'; style-src \'unsafe-inline\'; img-src data: blob:; font-src data:"><link rel="icon" href="data:,">'
 )
-
-
-@dataclass(frozen=True)
-class Heading:
-    """What our own heading on Evidently's page says."""
-
-    batch_date: date
-    check_id: int
-    findings: tuple[Finding, ...]
-    rows: int
-    labels: int
-
-
-def with_rows(drift: ColumnDrift, check: Check, grounds: Grounds, history: CheckHistory) -> list[Check]:
-    """The checks that a column was held against, less those that are pruned.
-
-    A new category can be found before there is a reference. It is then shown against the last clean batch.
-    """
-    ids = grounds.of(drift, check) or grounds.previous
-    return [history.checks_by_id[check_id] for day, check_id in ids.items() if day >= history.pruned_before]
-
-
-def headed(check: Check, frame: Frame, page: str, now: datetime) -> str:
-    """The page with our own heading, which says what was found and shows the overrides in force."""
-    findings = reviews_for(DRIFT.code, check)[:COLUMNS]
-    view = Heading(check.batch_date, check.id, tuple(findings), rows=_ROWS, labels=_LABELS)
-    heading = render("drilldown.html", view, frame, now=now)
-    return _HEADER.sub(lambda _: f"<!--churnwatch-->{heading}<!--/churnwatch-->", page, count=1)
-
-
-def is_whole(page: str) -> bool:
-    """Whether a stored drill-down has its heading and its end."""
-    return bool(_HEADER.search(page)) and page.rstrip().endswith("</html>")
 
 
 def evidently_page(check: Check, current: Batch, earlier: Mapping[str, Mapping[date, Batch]]) -> str:
@@ -77,16 +36,16 @@ def evidently_page(check: Check, current: Batch, earlier: Mapping[str, Mapping[d
     pairs: dict[str, tuple[pd.Series, pd.Series]] = {}
     captions = {}
     for column, batches in earlier.items():
-        samples = [(batch, _ROWS // len(batches)) for batch in batches.values()]
+        samples = [(batch, ROWS // len(batches)) for batch in batches.values()]
         name = _safe(column)
         if name in pairs:  # two names can be alike once they are clipped
             name += f" ({len(pairs) + 1})"
         captions[name] = f"This batch (current) against {batches_named(list(batches))} (reference)"
         if column in current.categorical:
-            pairs[name] = _capped(_labels(column, [(current, _ROWS)]), _labels(column, samples))
+            pairs[name] = _capped(_labels(column, [(current, ROWS)]), _labels(column, samples))
         else:
             is_score = column == check.score_drift.column
-            pairs[name] = _numbers(column, [(current, _ROWS)], is_score), _numbers(column, samples, is_score)
+            pairs[name] = _numbers(column, [(current, ROWS)], is_score), _numbers(column, samples, is_score)
     # Evidently takes one table for each side and draws counts, so every sample must be of one length.
     rows = min(len(side) for pair in pairs.values() for side in pair if len(side))
     pairs = {name: (_thinned(now, rows), _thinned(before, rows)) for name, (now, before) in pairs.items()}
@@ -158,7 +117,7 @@ def _labels(column: str, samples: Sequence[tuple[Batch, int]]) -> list[str]:
 
 def _capped(now: list[str], before: list[str]) -> tuple[pd.Series, pd.Series]:
     """Only the commonest labels keep their names. One that few rows hold might name a customer."""
-    commonest = Counter(now + before).most_common(_LABELS)
+    commonest = Counter(now + before).most_common(LABELS)
     kept = {label: _safe(label) for label, rows in commonest if rows >= 10}
     current, earlier = (
         pd.Series([kept.get(label, "(others)") for label in side], dtype=object) for side in (now, before)
