@@ -5,7 +5,8 @@ from typing import Annotated
 import typer
 
 from . import documents
-from .common import ConfigOption, FirstDay, JsonOption, LastDay, now, print_json, programme_at, progress_bar
+from .common import now, print_json, programme_at, progress_bar
+from .options import ConfigOption, FirstDay, JsonOption, LastDay
 
 
 def threshold(
@@ -28,7 +29,7 @@ def threshold(
     """
     from evalcore.jobs.analyses import threshold as job
 
-    from . import analyses_terminal
+    from .terminal import analyses as terminal
 
     given = {"cost": cost, "save_rate": save_rate, "value": value}
     terms = {term: number for term, number in given.items() if number is not None}
@@ -41,7 +42,26 @@ def threshold(
         if as_json:
             print_json({**vars(advice), "report": report})
         else:
-            analyses_terminal.threshold(advice, report)
+            terminal.threshold(advice, report)
+
+
+def effect(config: ConfigOption = None, as_json: JsonOption = False) -> None:
+    """Show what the holdout says that contact achieves.
+
+    \b
+    Example:
+      churnwatch effect
+    """
+    from evalcore.jobs.analyses.effect import effect as run
+
+    from .terminal import effect as terminal
+
+    with programme_at(config) as programme:
+        reported = run(programme, now())
+        if as_json:
+            print_json(documents.of_reported(reported))
+        else:
+            terminal.effect(reported)
 
 
 def replay(first: FirstDay, last: LastDay, config: ConfigOption = None, as_json: JsonOption = False) -> None:
@@ -55,11 +75,11 @@ def replay(first: FirstDay, last: LastDay, config: ConfigOption = None, as_json:
     """
     from evalcore.jobs.analyses.replay import replay as run
 
-    from . import analyses_terminal
+    from .terminal import analyses as terminal
 
     with programme_at(config) as programme:
         reported = run(programme, now(), first, last, progress=progress_bar)
         if as_json:
             print_json(documents.of_reported(reported))
         else:
-            analyses_terminal.replay(reported)
+            terminal.replay(reported)

@@ -1,4 +1,4 @@
-"""What the commands share: options, the clock, JSON output and the progress bar."""
+"""What the commands share: the programme, the clock, JSON output and the progress bar."""
 
 import json
 import sys
@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import UTC, date, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import typer
 
@@ -17,23 +17,6 @@ from evalcore.store.codec import plain
 
 if TYPE_CHECKING:
     from evalcore.jobs.programme import Programme
-
-
-def parse_day(text: str) -> date:
-    """A date from the command line."""
-    try:
-        return date.fromisoformat(text)
-    except ValueError:
-        raise typer.BadParameter(f"{text!r} is not a date. Write it as YYYY-MM-DD.") from None
-
-
-ConfigOption = Annotated[
-    Path | None, typer.Option("--config", metavar="PATH", help="Default: $CHURNWATCH_CONFIG, then ./churnwatch.toml.")
-]
-JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
-ByOption = Annotated[str, typer.Option("--by", metavar="NAME", help="Who decides.")]
-FirstDay = Annotated[date, typer.Argument(parser=parse_day, metavar="FROM", help="The first day, included.")]
-LastDay = Annotated[date, typer.Argument(parser=parse_day, metavar="TO", help="The last day, included.")]
 
 
 @contextmanager

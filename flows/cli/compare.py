@@ -11,7 +11,8 @@ import typer
 from evalcore.errors import ChurnwatchError, UsageError
 from evalcore.reports.text.sentences import say
 
-from .common import ConfigOption, JsonOption, now, print_json, programme_at
+from .common import now, print_json, programme_at
+from .options import ConfigOption, JsonOption
 
 if TYPE_CHECKING:
     from evalcore.rules.records.comparisons import Step
@@ -57,7 +58,7 @@ def compare(
     from evalcore.jobs.analyses.export_model import export_model, require_exportable
     from evalcore.rules.comparison.promotion import outlook
 
-    from .compare_terminal import print_comparison
+    from .terminal.compare import print_comparison
 
     with programme_at(config) as programme:
         if export:

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from . import documents
-from .common import ByOption, ConfigOption, JsonOption, now, parse_day, print_json, programme_at
+from .common import now, print_json, programme_at
+from .options import ByOption, ConfigOption, JsonOption, parse_day
 
 if TYPE_CHECKING:
     from evalcore.jobs.programme import Programme
@@ -177,9 +178,9 @@ def _warn(outlook: Outlook, programme: Programme, *, ask: bool) -> None:
 
 
 def _report(situation: Situation, programme: Programme, as_json: bool) -> None:
-    from . import terminal
+    from .terminal import monitoring
 
     if as_json:
         print_json(documents.of_situation(situation))
     else:
-        terminal.status(situation, programme.config.zone)
+        monitoring.status(situation, programme.config.zone)

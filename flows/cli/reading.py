@@ -6,7 +6,8 @@ from typing import Annotated
 import typer
 
 from . import documents
-from .common import ConfigOption, JsonOption, exit_by_gate, now, parse_day, print_json, programme_at
+from .common import exit_by_gate, now, print_json, programme_at
+from .options import ConfigOption, JsonOption, parse_day
 
 
 def status(
@@ -39,9 +40,9 @@ def status(
         if as_json:
             print_json(documents.of_situation(situation))
         else:
-            from . import terminal
+            from .terminal import monitoring
 
-            terminal.status(situation, programme.config.zone)
+            monitoring.status(situation, programme.config.zone)
         exit_by_gate(situation.open)
 
 
@@ -58,14 +59,14 @@ def show(
     """
     from evalcore.jobs.publish.show import show as run
 
-    from . import terminal
+    from .terminal import monitoring
 
     with programme_at(config) as programme:
         shown = run(programme, now(), batch_date)
         if as_json:
             print_json(documents.of_shown(shown))
         else:
-            terminal.show(shown, programme.config)
+            monitoring.show(shown, programme.config)
 
 
 def history(config: ConfigOption = None, as_json: JsonOption = False) -> None:
@@ -77,14 +78,14 @@ def history(config: ConfigOption = None, as_json: JsonOption = False) -> None:
     """
     from evalcore.jobs.publish.history import history as run
 
-    from . import terminal
+    from .terminal import monitoring
 
     with programme_at(config) as programme:
         events = run(programme)
         if as_json:
             print_json({"events": events})
         else:
-            terminal.history(events, programme.config.zone)
+            monitoring.history(events, programme.config.zone)
 
 
 def report(config: ConfigOption = None, as_json: JsonOption = False) -> None:

@@ -10,14 +10,8 @@ from evalcore.errors import NoStore, UsageError
 from evalcore.reports.text.sentences import counted
 from evalcore.reports.text.words import printable
 
-from .common import (
-    ConfigOption,
-    JsonOption,
-    exit_by_gate,
-    fail,
-    now,
-    print_json,
-)
+from .common import exit_by_gate, fail, now, print_json
+from .options import ConfigOption, JsonOption
 
 
 def gate(

@@ -8,7 +8,7 @@ import typer
 
 from evalcore.config.file import load_config
 
-from .common import ConfigOption
+from .options import ConfigOption
 
 CONSOLE_HOST, CONSOLE_PORT = "127.0.0.1", 8420
 

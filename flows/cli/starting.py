@@ -7,7 +7,8 @@ import typer
 
 from evalcore.config.file import config_path, load_config
 
-from .common import ConfigOption, JsonOption, now, print_json
+from .common import now, print_json
+from .options import ConfigOption, JsonOption
 
 if TYPE_CHECKING:
     from evalcore.jobs.admin.create import StorePlace
@@ -57,7 +58,7 @@ def init(
     """
     from evalcore.jobs.admin.init import init as start_programme
 
-    from . import init_terminal
+    from .terminal import init as terminal
 
     proposal = start_programme(
         config_path(config), sample, encoding, labels=labels, query=query, labels_query=labels_query
@@ -65,7 +66,7 @@ def init(
     if as_json:
         print_json(proposal)
     else:
-        init_terminal.proposal(proposal)
+        terminal.proposal(proposal)
 
 
 def create(config: ConfigOption = None, as_json: JsonOption = False) -> None:

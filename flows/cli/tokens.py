@@ -9,7 +9,8 @@ import typer
 
 from evalcore.reports.text.words import moment, printable
 
-from .common import ConfigOption, JsonOption, now, print_json, programme_at
+from .common import now, print_json, programme_at
+from .options import ConfigOption, JsonOption
 
 HELP = "Make, revoke and list the tokens that open the console."
 

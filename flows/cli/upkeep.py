@@ -4,7 +4,8 @@ from typing import Annotated
 
 import typer
 
-from .common import ByOption, ConfigOption, JsonOption, now, print_json, programme_at
+from .common import now, print_json, programme_at
+from .options import ByOption, ConfigOption, JsonOption
 
 
 def prune(

@@ -9,16 +9,8 @@ import typer
 from evalcore.errors import ChurnwatchError
 
 from . import documents
-from .common import (
-    ConfigOption,
-    JsonOption,
-    exit_by_gate,
-    now,
-    parse_day,
-    print_json,
-    programme_at,
-    progress_bar,
-)
+from .common import exit_by_gate, now, print_json, programme_at, progress_bar
+from .options import ConfigOption, JsonOption, parse_day
 
 
 def check(
@@ -41,7 +33,7 @@ def check(
     from evalcore.jobs.publish.after_commit import follow_gate
     from evalcore.jobs.publish.failures import page_if_lost
 
-    from . import terminal
+    from .terminal import monitoring
 
     with programme_at(config) as programme:
         page_if_lost(programme, now(), "check")
@@ -51,7 +43,7 @@ def check(
         if as_json:
             print_json(documents.of_check_result(result))
         else:
-            terminal.check(result, programme.config.zone)
+            monitoring.check(result, programme.config.zone)
         exit_by_gate(result.open)
 
 
@@ -72,7 +64,7 @@ def evaluate(
     from evalcore.jobs.publish.after_commit import follow_gate
     from evalcore.jobs.publish.failures import page_if_lost
 
-    from . import terminal
+    from .terminal import monitoring
 
     with programme_at(config) as programme:
         page_if_lost(programme, now(), "evaluate")
@@ -84,7 +76,7 @@ def evaluate(
         if as_json:
             print_json({**vars(result.labels), **documents.of_situation(result.situation), "report": result.report})
         else:
-            terminal.evaluation(result, programme.config.zone)
+            monitoring.evaluation(result, programme.config.zone)
 
 
 def backfill(
@@ -109,14 +101,14 @@ def backfill(
     """
     from evalcore.jobs.monitor.backfill import backfill as run
 
-    from . import terminal
+    from .terminal import monitoring
 
     with programme_at(config) as programme:
         result = run(programme, now(), first, last, progress=progress_bar)
         if as_json:
             print_json(result)
         else:
-            terminal.backfill(result)
+            monitoring.backfill(result)
         for day, reason in result.unread.items():
             print(f"churnwatch: {day} was skipped. {reason}", file=sys.stderr)
         if result.unread:

@@ -9,7 +9,8 @@ import typer
 from evalcore.reports.text.words import printable
 from evalcore.rules.schedule import Schedule
 
-from .common import ConfigOption, JsonOption, now, print_json, programme_at
+from .common import now, print_json, programme_at
+from .options import ConfigOption, JsonOption
 
 if TYPE_CHECKING:
     from evalcore.jobs.contact.why import Trace

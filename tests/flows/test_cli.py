@@ -200,15 +200,16 @@ def test_a_mistake_gets_a_remedy_and_no_traceback(running, arguments, code, word
 @pytest.mark.parametrize(
     ("arguments", "unwanted"),
     [
-        (["gate", "--export", "list.json"], {"pandas", "numpy", "pyarrow", "alembic"}),
-        (["status"], {"pandas"}),
-        (["history"], {"pandas"}),
-        (["pause", "--by", "ana"], set()),
-        (["resume", "1", "--by", "a", "--cause", "b", "--fix", "c"], set()),
+        (["gate", "--export", "list.json"], {"numpy", "pyarrow", "jinja2", "rich", "evalcore.flows.cli.weekly"}),
+        (["status"], {"pyarrow", "jinja2"}),
+        (["history"], {"pyarrow", "jinja2"}),
+        (["pause", "--by", "ana"], {"pyarrow.compute"}),
+        (["resume", "1", "--by", "a", "--cause", "b", "--fix", "c"], {"pyarrow.compute"}),
     ],
 )
-def test_the_on_call_commands_import_neither_prefect_nor_evidently(running, arguments, unwanted):
-    line = [sys.executable, "-X", "importtime", "-m", "evalcore.flows.cli", *arguments]
-    log = subprocess.run(line, cwd=running.folder, capture_output=True, text=True, check=False).stderr
-    imported = {row.rpartition("|")[2].strip() for row in log.splitlines()}
-    assert "sqlalchemy" in imported and not imported & (unwanted | {"prefect", "evidently"})
+def test_the_on_call_commands_import_no_library_that_they_can_do_without(running, arguments, unwanted):
+    script = "import sys\nfrom evalcore.flows.cli import main\ntry: main()\nfinally: print(*sys.modules)"
+    line = [sys.executable, "-c", script, *arguments]
+    imported = set(subprocess.run(line, cwd=running.folder, capture_output=True, text=True, check=False).stdout.split())
+    assert "sqlalchemy" in imported
+    assert not imported & (unwanted | {"prefect", "evidently", "pandas", "scipy", "alembic"})

@@ -128,5 +128,5 @@ def test_an_option_without_its_partner_is_refused(team, arguments):
 
 
 def test_the_command_needs_no_prefect():
-    modules = "evalcore.flows.cli.compare, evalcore.flows.cli.compare_terminal"
+    modules = "evalcore.flows.cli.compare, evalcore.flows.cli.terminal.compare"
     subprocess.run([sys.executable, "-c", f"import sys, {modules}; assert 'prefect' not in sys.modules"], check=True)

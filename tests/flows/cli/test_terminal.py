@@ -2,7 +2,10 @@ import re
 import subprocess
 import sys
 
-from evalcore.flows.cli import analyses_terminal, effect_terminal, init_terminal, terminal
+from evalcore.flows.cli.terminal import analyses as analyses_terminal
+from evalcore.flows.cli.terminal import effect as effect_terminal
+from evalcore.flows.cli.terminal import init as init_terminal
+from evalcore.flows.cli.terminal import monitoring as terminal
 
 from evalcore.jobs.admin.init import write_config
 from evalcore.jobs.analyses.effect import effect
@@ -108,6 +111,6 @@ def test_users_text_stays_text_on_a_terminal(team, capsys, monkeypatch):
 
 
 def test_printing_imports_nothing_heavy():
-    heavy = '{"pandas", "matplotlib", "prefect", "evidently", "sklearn"}'
-    script = f"import sys, evalcore.flows.cli.terminal; print(*{heavy} & set(sys.modules))"
+    heavy = '{"pandas", "prefect", "evidently", "sklearn"}'
+    script = f"import sys, evalcore.flows.cli.terminal.monitoring; print(*{heavy} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout == "\n"

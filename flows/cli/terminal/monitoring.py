@@ -1,4 +1,4 @@
-"""What the commands print for people: the verdict first, then why, then the next command."""
+"""The gate, checks and batches as a terminal shows them: the verdict first, then why, then the next command."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from evalcore.rules.incidents.advice import STATUS
 from evalcore.rules.incidents.states import FINDING_STATES
 from evalcore.rules.triggers.catalogue import BY_CODE
 
-from .terminal_screen import Screen
+from .screen import Screen
 
 if TYPE_CHECKING:
     from zoneinfo import ZoneInfo

@@ -18,7 +18,7 @@ from evalcore.rules.records.facts import Fact
 from evalcore.rules.records.journal import Band
 from evalcore.stats.difference import Difference
 
-from .terminal_screen import bare_table
+from .screen import bare_table
 
 _HEADINGS: dict[Metric, str] = {
     "average_precision": "Avg. prec.",

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 from evalcore.reports.text.effect import of_effect
 from evalcore.reports.text.words import clipped, counts, estimated, number
 
-from .terminal import list_findings
-from .terminal_screen import Screen
+from .monitoring import list_findings
+from .screen import Screen
 
 if TYPE_CHECKING:
     from evalcore.jobs.analyses.keep import Reported

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from .terminal_screen import Screen
+from .screen import Screen
 
 if TYPE_CHECKING:
     from evalcore.jobs.admin.init import Proposal

@@ -10,7 +10,7 @@ from evalcore.reports.text.verdicts import Headline
 from evalcore.reports.text.words import counts, estimated, number
 from evalcore.rules.triggers.catalogue import BY_CODE
 
-from .terminal_screen import Screen
+from .screen import Screen
 
 if TYPE_CHECKING:
     from evalcore.jobs.analyses.keep import Reported
