@@ -4,7 +4,7 @@
 #   prefect worker start --pool churnwatch --type process
 #   prefect deploy --all
 #
-# docs/deployment.md has the whole procedure.
+# docs/operator.md has the whole procedure.
 name: churnwatch
 
 # The config's path and zone, and the schedules of flows/schedules.py. Nothing is built.

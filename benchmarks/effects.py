@@ -2,7 +2,7 @@
 
 python -m benchmarks.effects [--years 150] [--runs 3] [--only arrays|rules|product]
 
-It prints the figures in docs/effect.md. `arrays` gives the rule for groups two arms as plain arrays, with a look after
+docs/methods.md sums up its figures. `arrays` gives the rule for groups two arms as plain arrays, with a look after
 each of 52 lists. `rules` runs all the rules in memory on simulated subscribers. `product` runs each world once with
 files, a store and the jobs that the commands call.
 """

@@ -1,6 +1,6 @@
 """How often a step in the label feed's rate is found, and how often a sound feed is doubted for long.
 
-Run `python -m benchmarks.feed_steps`. It prints the figures in docs/labels.md.
+Run `python -m benchmarks.feed_steps`. docs/methods.md sums up its figures.
 """
 
 import numpy as np

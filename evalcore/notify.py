@@ -94,7 +94,7 @@ def _targets_in(variable: str) -> list[Target]:
         place = f"URL {urls.index(url) + 1} of {variable}"
         service = apprise.Apprise.instantiate(url, asset=asset)
         if service is None:
-            log.warning("%s is not one that Apprise can use, so it gets no message. See docs/messages.md.", place)
+            log.warning("%s is not one that Apprise can use, so it gets no message. See docs/operator.md.", place)
             continue
         if service.overflow_mode == apprise.OverflowMode.UPSTREAM:
             service.overflow_mode = apprise.OverflowMode.TRUNCATE  # or an overlong message is refused for ever

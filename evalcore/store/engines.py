@@ -95,7 +95,7 @@ def _why_unconnected(error: sa.exc.DBAPIError) -> str:
 
 def damaged(what: str) -> DamagedLedger:
     """The error for damage. `what` must quote no record."""
-    return DamagedLedger(f"The ledger is damaged: {what}. Restore it from a backup, as docs/storage.md describes.")
+    return DamagedLedger(f"The ledger is damaged: {what}. Restore it from a backup, as docs/operator.md describes.")
 
 
 def explained(error: sa.exc.DBAPIError) -> StoreError:

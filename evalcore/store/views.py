@@ -1,4 +1,4 @@
-"""Reads the `report_*` views, which docs/sql.md describes."""
+"""Reads the `report_*` views, which docs/reference.md describes."""
 
 from typing import Any
 

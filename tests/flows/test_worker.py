@@ -1,4 +1,4 @@
-"""prefect.yaml on a real server and worker, set up as docs/deployment.md says, from a folder with nothing else."""
+"""prefect.yaml on a real server and worker, set up as docs/operator.md says, from a folder with nothing else."""
 
 import shutil
 from datetime import UTC, datetime

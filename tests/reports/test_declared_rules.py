@@ -148,11 +148,11 @@ def test_the_runbook_holds_all_that_each_trigger_declares(team, tmp_path):
 
 
 def test_a_guide_keeps_its_code_and_lists_and_names_the_manuals_page_for_a_link():
-    html = guide("1. Run `a <b>`.\n2. See [the rules](sender.md#rules) and [above](#top) <i>")
+    html = guide("1. Run `a <b>`.\n2. See [the rules](operator.md#rules) and [above](#top) <i>")
     assert html.split("\n") == [
         "<ol>",
         "<li>Run <code>a &lt;b&gt;</code>.</li>",
-        "<li>See the rules (sender.md in the manual) and above &lt;i&gt;</li>",
+        "<li>See the rules (operator.md in the manual) and above &lt;i&gt;</li>",
         "</ol>",
         "",
     ]

@@ -1,4 +1,4 @@
-"""Runs the very commands of docs/storage.md."""
+"""Runs the very commands of docs/operator.md."""
 
 import os
 import re
@@ -18,7 +18,7 @@ from tests.store.runs import assert_sound, contents
 from tests.support.postgres import binaries
 from tests.support.team import Team
 
-DOC = Path(__file__).parents[2] / "docs/storage.md"
+DOC = Path(__file__).parents[2] / "docs/operator.md"
 
 
 def follow(heading, folder, block=0):

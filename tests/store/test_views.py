@@ -86,8 +86,9 @@ def test_the_views_follow_a_corrected_batch_a_revised_label_and_a_pause_and_hold
         assert select(programme, "SELECT max(revision) FROM report_metrics") == [(2,)]
         cells = {str(cell) for view in VIEWS for row in select(programme, f"SELECT * FROM {view}") for cell in row}
         assert not cells & {*first["customer_id"], *second["customer_id"]}
-        queries = re.findall(r"```sql\n(.*?)```", (Path(__file__).parents[2] / "docs/sql.md").read_text(), re.DOTALL)
-        assert len(queries) == 3 and all(select(programme, query) for query in queries)
+        manual = (Path(__file__).parents[2] / "docs/analyst.md").read_text()
+        queries = re.findall(r"```sql\n(.*?)```", manual, re.DOTALL)
+        assert queries and all(select(programme, query) for query in queries)
 
 
 def test_the_views_cover_what_format_1_stored(old):

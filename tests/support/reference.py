@@ -1,11 +1,10 @@
-"""The reference's tables and the runbook's entries, as the config, the commands and the rules declare them.
+"""The manual's tables, as the config, the commands, the rules and the limits declare them.
 
-`python -m tests.support.reference` writes them into docs/reference.md and docs/runbook.md.
+`python -m tests.support.reference` writes them into the pages under docs/.
 """
 
 import json
 import re
-import textwrap
 from pathlib import Path
 
 from evalcore.flows.cli import app
@@ -16,10 +15,10 @@ from evalcore.config.schema import Config
 from evalcore.config.sources import Source
 from evalcore.reports.text.sentences import finding_kinds
 from evalcore.rules.triggers.catalogue import TRIGGERS
+from evalcore.sources import limits
 
-PAGE = Path(__file__).parents[2] / "docs" / "reference.md"
-RUNBOOK = PAGE.with_name("runbook.md")
-WIDTH = 120
+DOCS = Path(__file__).parents[2] / "docs"
+PAGES = [DOCS / name for name in ("reference.md", "on-call.md", "data.md")]
 
 
 def commands():
@@ -47,30 +46,41 @@ def _usage(parameter):
     return text if parameter.required else f"[{text}]"
 
 
-def keys(section=Config, name=""):
-    fields = keys_of(section)
-    yield f"\n### `[{name}]`\n" if name else "### Top level\n"
-    if issubclass(section, Source):
-        yield "It takes the keys of [any source](#any-source), and:\n"
-        fields = {key: field for key, field in fields.items() if key not in keys_of(Source)}
-    yield from _table(fields)
-    if not name:
-        yield "\n### Any source\n"
-        yield from _table(keys_of(Source))
-    for key, field in fields.items():
-        inner = section_of(field.annotation)
-        if inner:
-            yield from keys(inner, f"{name}.{key}".lstrip("."))
-
-
-def _table(fields):
+def keys():
     yield "| Key | Default | Meaning |\n| --- | --- | --- |"
-    for key, field in fields.items():
+    yield from _rows_of(Config, "")
+    sources = ", ".join(f"`[{name}]`" for name in _sources_of(Config, ""))
+    yield f"\nEach source ({sources}) also takes these keys:\n"
+    yield "| Key | Default | Meaning |\n| --- | --- | --- |"
+    yield from _rows_of(Source, "")
+
+
+def _rows_of(section, prefix):
+    """A row for each key, by its dotted name. The keys that all sources share are left to their own table."""
+    shared = keys_of(Source) if section is not Source and issubclass(section, Source) else {}
+    for key, field in keys_of(section).items():
+        if key in shared:
+            continue
         if field.description:
-            default = (
-                "required" if field.is_required() else "" if field.default is None else f"`{json.dumps(field.default)}`"
-            )
-            yield f"| `{key}` | {default} | {field.description}{_choices(field.annotation)} |"
+            yield f"| `{prefix}{key}` | {_default(field)} | {field.description}{_choices(field.annotation)} |"
+        inner = section_of(field.annotation)
+        if inner and prefix != "economics.":  # there the row above already says "a number, or a batch column"
+            yield from _rows_of(inner, f"{prefix}{key}.")
+
+
+def _sources_of(section, prefix):
+    for key, field in keys_of(section).items():
+        inner = section_of(field.annotation)
+        if inner and issubclass(inner, Source):
+            yield prefix + key
+        elif inner:
+            yield from _sources_of(inner, f"{prefix}{key}.")
+
+
+def _default(field):
+    if field.is_required():
+        return "required"
+    return "" if field.default is None else f"`{json.dumps(field.default)}`"
 
 
 def _choices(annotation):
@@ -84,34 +94,24 @@ def findings():
         yield f"| `{kind.code}` | {kind.action} | {kind.meaning} |"
 
 
-def trigger_keys():
-    yield "| Key | Default | Other settings | When it speaks |\n| --- | --- | --- | --- |"
-    for trigger in TRIGGERS:
-        default, *others = (f'`"{setting}"`' for setting in trigger.settings)
-        if others:
-            key = f"[`{trigger.code}`](runbook.md#{trigger.code})"
-            yield f"| {key} | {default} | {', '.join(others)} | {trigger.meaning} |"
+def triggers():
+    yield "| Code | Title | Action |\n| --- | --- | --- |"
+    for trigger in sorted(TRIGGERS, key=lambda trigger: trigger.settings[0] != "pause"):
+        yield f"| `{trigger.code}` | {trigger.title} | {', '.join(trigger.settings)} |"
 
 
-def runbook(action):
-    for trigger in TRIGGERS:
-        if trigger.settings[0] == action:
-            yield f"\n### {trigger.code}\n"
-            yield textwrap.fill(f"{trigger.meaning} {trigger.advice}", WIDTH)
-            if trigger.guide:
-                yield "\n" + (trigger.guide.strip() if "\n" in trigger.guide else textwrap.fill(trigger.guide, WIDTH))
-            if action == "pause":
-                yield "\n" + textwrap.fill(f"**Resuming needs:** {trigger.resuming.needs}", WIDTH)
+def source_limits():
+    yield "| What | Limit |\n| --- | --- |"
+    yield f"| Rows | {limits.ROWS:,} |"
+    yield f"| Columns | {limits.COLUMNS:,} |"
+    yield f"| Rows × columns read | {limits.CELLS:,} |"
+    yield f"| A file, even decompressed | {limits.BYTES // 2**30} GiB |"
+    yield f"| A line of text | {limits.LINE_BYTES // 2**20} MiB |"
+    yield f"| A workbook | {limits.WORKBOOK_BYTES // 2**30} GiB decompressed |"
+    yield f"| A sheet | {limits.SHEET_CELLS:,} cells |"
 
 
-BLOCKS = {
-    "commands": commands,
-    "keys": keys,
-    "findings": findings,
-    "triggers": trigger_keys,
-    "pauses": lambda: runbook("pause"),
-    "reviews": lambda: runbook("review"),
-}
+BLOCKS = {"commands": commands, "keys": keys, "findings": findings, "triggers": triggers, "limits": source_limits}
 
 
 def brought_up_to_date(text):
@@ -124,5 +124,5 @@ def brought_up_to_date(text):
 
 
 if __name__ == "__main__":
-    for page in (PAGE, RUNBOOK):
+    for page in PAGES:
         page.write_text(brought_up_to_date(page.read_text()))

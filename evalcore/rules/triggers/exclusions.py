@@ -32,7 +32,7 @@ EXCLUSIONS: Trigger = Trigger(
     "customers are excluded than before.",
     advice="Mend the source that the message names, run `churnwatch check`, then resume.",
     first_command="check",
-    guide="See [Exclusions](sender.md#exclusions). If far fewer customers really are excluded, set "
+    guide="See [Exclusions](operator.md#exclusions). If far fewer customers really are excluded, set "
     "`contact.exclude.accept_on` to today's date before the check.",
     judge=_judge,
     settings=("pause",),

@@ -57,8 +57,9 @@ LABEL_FEED = Trigger(
     meaning="The label feed is suspect, so the batches that it affects judge no model.",
     advice="Have the feed's owner repair it, then run `churnwatch evaluate`.",
     first_command="evaluate",
-    guide="The message names the [suspicion](labels.md), and the config key that answers it if there is one. If the "
-    "feed is right after all, run `churnwatch evaluate --accept-labels`, but never while its ids match nobody.",
+    guide="The message names the [suspicion](data.md#labels-in-doubt), and the config key that answers it if there "
+    "is one. If the feed is right after all, run `churnwatch evaluate --accept-labels`, but never while its ids match "
+    "nobody.",
     judge=_label_feed,
     sentences={"label_feed.sound": "The label feed looks sound."},
 )

@@ -40,7 +40,7 @@ RESTORED = Trigger(
     title="The store was restored from a backup",
     meaning="A person reported a restore, so lists may have gone out that the ledger does not know.",
     advice="Hand in each list that went out since the backup with `--list`, or use `--contact-log`. Then resume.",
-    guide="See [After a restore](storage.md#after-a-restore).",
+    guide="See [After a restore](operator.md#after-a-restore).",
     settings=("pause",),
     resuming=Resuming(
         fault="restore",
@@ -113,7 +113,7 @@ CONTACT_LOG = Trigger(
     meaning="Holdouts were contacted, somebody was contacted without a permit, or the arms are far off their ratio.",
     advice="Make the sender take its list from `churnwatch gate`, and only on exit code 0.",
     first_command="effect",
-    guide=f"See [the sender's rules](sender.md#rules-for-the-sender). It clears {_VIOLATION_DAYS} days after the last "
+    guide=f"See [the sender's rules](operator.md#the-sender). It clears {_VIOLATION_DAYS} days after the last "
     "such contact.",
     judge=_contact_log,
     sentences={"contact_log.sound": "Contacts and arms are as planned."},

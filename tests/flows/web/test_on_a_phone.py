@@ -51,7 +51,7 @@ def assert_usable(page, name):
 
 
 def run_documented_sender(team, address):
-    recipes = re.findall(r"```sh\n(.*?)```", (Path(__file__).parents[3] / "docs/console.md").read_text(), re.DOTALL)
+    recipes = re.findall(r"```sh\n(.*?)```", (Path(__file__).parents[3] / "docs/operator.md").read_text(), re.DOTALL)
     recipe = next(recipe for recipe in recipes if "/api/gate" in recipe).replace("http://127.0.0.1:8420", address)
     line = ["sh", "-c", recipe.replace("./send", "cat")]
     return subprocess.run(line, cwd=team.folder, env={"PATH": os.environ["PATH"]}, capture_output=True, check=False)

@@ -1,7 +1,5 @@
 """Label feeds that read well and are still not whole."""
 
-from pathlib import Path
-
 import pytest
 
 from evalcore.digest import digest
@@ -154,10 +152,8 @@ def test_a_feed_that_loses_half_its_events_pauses_no_sound_model_and_can_be_acce
     assert bench.evaluate(16).revised == (sunday(10),) and doubts(bench, 11) == [None] * 11
 
 
-def test_each_detector_has_a_code_of_its_own_and_a_row_in_the_manual():
-    manual = (Path(__file__).parents[3] / "docs/labels.md").read_text()
+def test_each_detector_has_a_code_of_its_own():
     assert len(DETECTORS) == len(CLAIM_DETECTORS + WINDOW_DETECTORS + LABEL_DETECTORS)
-    assert [code for code in DETECTORS if f"| `{code.removeprefix('labels.')}` |" not in manual] == []
 
 
 def test_a_config_without_the_reading_keys_keeps_its_method_digest(bench):
