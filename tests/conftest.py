@@ -24,6 +24,14 @@ def own_environment():
 
 
 @pytest.fixture(scope="session", autouse=True)
+def no_wait_for_parts():
+    """Tests read a folder just after they have written it. test_whole_batch.py tests the wait."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("evalcore.sources.formats.whole_batch.sleep", lambda _seconds: None)
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
 def heard_page_failures():
     """It listens all the time, so that a failure in a shared fixture counts against the test that set it up."""
     with page_failures.listening() as failures:

@@ -5,10 +5,10 @@ One local file needs no pyarrow, so that a run with nothing to do starts quickly
 
 import os
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, timedelta
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -22,10 +22,11 @@ DATE = "{date}"
 ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _WILDCARD = re.compile(r"[*?\[]|\{date\}")
 _HIDDEN = ("_", ".", "~$")  # markers, checksums and Excel's lock files
-_UNFINISHED_FILE = re.compile(r"\.(tmp|part|partial|filepart|crdownload|inprogress|_COPYING_)$")
+UNFINISHED_FILE = re.compile(r"\.(tmp|part|partial|filepart|crdownload|inprogress|gstmp|_COPYING_)$")
 _STAGING_FOLDER = re.compile(r"_temporary|\.spark-staging.*|\.hive-staging.*")
 _SPARK_PART = re.compile(r"part-([mr]-)?\d{5}")
 _BIGQUERY_SHARD = re.compile(r"(.*\D)(0{7}\d{5})(\.[^/]*)?")  # numbered from 0, with no gap
+_SHARD_OF_TOTAL = re.compile(r"(.*\D)\d+[-_]of[-_](0\d+|\d{1,3})(?!\d)[^/]*")  # Beam's scores-00002-of-00008
 _TABLE_LOGS = {"_delta_log": "Delta", ".hoodie": "Hudi"}
 _COPYING_TIME = timedelta(minutes=10)  # a copy of a finished folder may write its _SUCCESS before its parts
 
@@ -38,7 +39,8 @@ class Part:
     name: str  # for messages: from the source's own folder on
     size: int
     modified: datetime | None
-    vouched: bool  # its writer has left a _SUCCESS since
+    vouched: bool = field(compare=False)  # it has a _SUCCESS of its own run, which a copy may have written first
+    sealed: bool = field(compare=False)  # that was written after it
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,8 @@ class Listing:
     filesystem: Any
     name: str  # how messages name them all
     parts: tuple[Part, ...]
+    neighbours: tuple[str, ...]  # the paths of all that lies in the parts' folders, hidden or not
+    is_one_file: bool  # the path names a file, and not a folder or a glob
 
 
 def with_date(location: str, batch_date: date | None) -> str:
@@ -75,13 +79,19 @@ def list_parts(config: Config, location: str, *, section: str, success_file: boo
             raise NotDelivered(f"{tree.shown} {absence}. Deliver it, or correct {section}.path.")
         parts = []
         for path, file in sorted(files.items()):
-            finished = tree.require_finished(file, success_file)
-            if file.size or not finished:  # Spark writes an empty part for a partition with no rows
-                parts.append(Part(path, tree.name_of(path), file.size, file.mtime, vouched=finished))
+            successes = tree.require_finished(file, success_file)
+            sealed = any(_no_older(success, file) for success in successes)
+            if file.size or not successes:  # Spark writes an empty part for a partition with no rows
+                parts.append(
+                    Part(path, tree.name_of(path), file.size, file.mtime, vouched=bool(successes), sealed=sealed)
+                )
+        folders = [] if tree.top.is_file else sorted({path.rpartition("/")[0] for path in files})
+        neighbours = tuple(entry.path for folder in folders for entry in tree.entries(folder))
     _require_every_shard(tree, files)
+    _require_stated_total(tree, files)
     if not parts:
         raise NotDelivered(f"Every file of {tree.shown} is empty. Export it again.")
-    return Listing(tree.filesystem, tree.name, tuple(parts))
+    return Listing(tree.filesystem, tree.name, tuple(parts), neighbours, is_one_file=tree.top.is_file)
 
 
 def dates_in_names(config: Config, location: str, *, section: str) -> list[date]:
@@ -173,8 +183,21 @@ def _require_every_shard(tree: "_Tree", paths: Collection[str]) -> None:
             )
 
 
-def _vouches_for(success: Any, file: Any) -> bool:
-    return success.mtime is None or file.mtime is None or bool(file.mtime <= success.mtime + _COPYING_TIME)
+def _require_stated_total(tree: "_Tree", paths: Collection[str]) -> None:
+    """Beam and others put the number of shards into each one's name."""
+    if tree.top.is_file:
+        return
+    series = Counter(shard.groups() for shard in map(_SHARD_OF_TOTAL.fullmatch, paths) if shard)
+    for (start, total), present in series.items():
+        if present < int(total):
+            raise NotDelivered(
+                f"{tree.shown} has {present:,} of the {int(total):,} shards named {tree.name_of(start)}*. "
+                "Wait for its writer, or export it again."
+            )
+
+
+def _no_older(success: Any, file: Any, *, leeway: timedelta = timedelta(0)) -> bool:
+    return success.mtime is None or file.mtime is None or bool(file.mtime <= success.mtime + leeway)
 
 
 class _Tree:
@@ -239,7 +262,7 @@ class _Tree:
                 continue
             if segment == "**":
                 yield from self.matches(pattern, entry)
-            elif _fits(name, segment) or _fits(_UNFINISHED_FILE.sub("", name), segment):
+            elif _fits(name, segment) or _fits(UNFINISHED_FILE.sub("", name), segment):
                 yield from self.matches(rest, entry)
 
     def files_in(self, match: Any) -> list[Any]:
@@ -258,14 +281,14 @@ class _Tree:
         self._entries |= by_folder
         return files
 
-    def require_finished(self, file: Any, success_file: bool | None) -> bool:
-        """Raises `NotDelivered` if the file's writer is still at work. Returns whether it has left a `_SUCCESS`.
+    def require_finished(self, file: Any, success_file: bool | None) -> list[Any]:
+        """Raises `NotDelivered` if the file's writer is still at work. Returns each `_SUCCESS` that it has left.
 
         One that is older than the file is that of an earlier run, and does not count.
         """
         if file is self.top and not success_file:
-            return False
-        if _UNFINISHED_FILE.search(file.base_name):
+            return []
+        if UNFINISHED_FILE.search(file.base_name):
             raise self._unfinished(self.name_of(file.path))
         successes = []
         for folder in self._folders_over(file.path):
@@ -281,8 +304,9 @@ class _Tree:
                         f"{self.shown} is a {_TABLE_LOGS[marker]} table, whose files also hold deleted rows. "
                         f"Export it as plain Parquet, or read it with {self._section}.query."
                     )
-        if any(_vouches_for(success, file) for success in successes):
-            return True
+        vouching = [success for success in successes if _no_older(success, file, leeway=_COPYING_TIME)]
+        if vouching:
+            return vouching
         awaited = bool(successes or _SPARK_PART.match(file.base_name)) if success_file is None else success_file
         if awaited:
             since = f" as new as {self.name_of(file.path)}" if successes else ""
@@ -290,7 +314,7 @@ class _Tree:
                 f"{self.shown} has no _SUCCESS file{since}, so it may still be being written. Wait for its writer, "
                 f"or set {self._section}.success_file = false if that leaves none."
             )
-        return False
+        return []
 
     def _markers(self, folder: str) -> dict[str, Any]:
         """A folder's hidden entries, by name."""
