@@ -20,10 +20,11 @@ import numpy as np
 from evalcore.config.file import parse_config
 from evalcore.config.schema import Config
 from evalcore.rules.batch import Batch, Events, Outcomes
-from evalcore.rules.contact.holdout import Assignments, as_instant, draw
+from evalcore.rules.contact.holdout import Handover, assignments_from, draw
 from evalcore.rules.contact.listing import ListPolicy, build_list, in_cooldown, policy_of
 from evalcore.rules.labels.outcomes import in_window, outcomes_of
 from evalcore.rules.records.analyses import ThresholdAdvice
+from evalcore.rules.records.checks import Listing
 from evalcore.rules.schedule import DAY, is_mature
 from evalcore.rules.scorecards.advice import Setting, advise
 from evalcore.rules.scorecards.trial import Trial, plan_trial
@@ -85,15 +86,10 @@ class Programme:
 
     def _outcomes(self, day: date) -> Outcomes:
         config, days = self.config, self.config.labels.horizon_days
-        keys, first = np.unique(np.concatenate([np.empty(0, np.uint64), *self.lists.values()]), return_index=True)
-        released = [as_instant(config.schedule.instant(listed, 6)) for listed in self.lists]
-        arms = Assignments(
-            keys=keys,
-            check_ids=np.zeros(len(keys), np.intp),
-            at=np.repeat(np.array(released, "datetime64[us]"), [len(keys) for keys in self.lists.values()])[first],
-            weights=self._held_out(keys) / config.contact.holdout_share,
-            randomised=np.ones(len(keys), bool),
-            unrandomised=frozenset(),
+        share = config.contact.holdout_share
+        arms = assignments_from(
+            (Handover(config.schedule.instant(listed, 6), 0, share), Listing(tuple(keys), tuple(self._held_out(keys))))
+            for listed, keys in self.lists.items()
         )
         columns = ([getattr(week, name) for week in self._weeks] for name in ("keys", "at", "suspended"))
         events = in_window(Events(*map(np.concatenate, columns)), day, days, config)

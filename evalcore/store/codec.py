@@ -8,6 +8,8 @@ from pydantic import TypeAdapter
 
 T = TypeVar("T")
 
+_LONGEST_REMEMBERED = 100_000  # characters. Remembering long lists would keep all that were ever read in memory
+
 
 @cache
 def _adapter(kind: Any) -> TypeAdapter[Any]:
@@ -22,13 +24,14 @@ def encode(record: object, kind: Any = None) -> str:
 
 # Records are frozen, and a backfill or a console meets the same ones again. A history has about five for each batch.
 @lru_cache(maxsize=16_384)
-def _decoded(kind: Any, text: str) -> Any:
+def _remembered(kind: Any, text: str) -> Any:
     return _adapter(kind).validate_json(text)
 
 
 def decode(kind: type[T], text: str) -> T:
     """The record that `encode` wrote. Raises `ValueError` for any other text."""
-    record: T = _decoded(kind, text)  # type: ignore[arg-type]
+    read = _remembered if len(text) <= _LONGEST_REMEMBERED else _remembered.__wrapped__
+    record: T = read(kind, text)  # type: ignore[arg-type]
     return record
 
 

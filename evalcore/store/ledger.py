@@ -1,5 +1,6 @@
 """Reads from and appends to the ledger, inside one transaction."""
 
+import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import date, datetime
@@ -10,7 +11,7 @@ import sqlalchemy as sa
 
 from evalcore.digest import digest
 from evalcore.errors import NoStore
-from evalcore.rules.records.checks import Check, Listing, Permit, Profile, Release
+from evalcore.rules.records.checks import Check, Listing, Newcomers, Permit, Profile, Release
 from evalcore.rules.records.history import CheckHistory, GateHistory, History, Journal
 from evalcore.rules.records.journal import AlertChange, ContactAudit, Entry, Screening, Withdrawal
 from evalcore.rules.records.messages import Message
@@ -21,7 +22,6 @@ from evalcore.store.engines import damaged
 from evalcore.store.kinds import JOURNAL, NAME_OF, analysis_names
 
 T = TypeVar("T")
-M = TypeVar("M", Scorecard, EarlyScore)
 
 _ROUTINE = [NAME_OF[kind] for kind in (AlertChange, ContactAudit)]  # these bear on no permit
 _DAILY = [NAME_OF[kind] for kind in (Screening, Withdrawal)]  # of these, the gate needs only the newest
@@ -44,6 +44,14 @@ def _record(kind: type[T], text: str) -> T:
         raise damaged(f"a record of kind {kind.__name__} is unreadable") from None
 
 
+def _intact(row: sa.Row[Any], what: str) -> bytes:
+    """The row's packed bytes, verified against their checksum."""
+    packed = row.packed
+    if not isinstance(packed, bytes) or zlib.crc32(packed) != row.crc32:
+        raise damaged(f"{what} are not those that were written")
+    return packed
+
+
 class Ledger:
     """The ledger as one transaction sees it. `Store.read` and `Store.write` give one."""
 
@@ -53,8 +61,12 @@ class Ledger:
     def history(self) -> History:
         """Everything that the ledger knows."""
         readings = self._records(FeedReading, schema.feed_readings, self._newest(schema.feed_readings))
+        cards = self._scorecards(self._latest_revisions(Scorecard))
+        early_scores = self._records(EarlyScore, schema.measurements, self._latest_revisions(EarlyScore))
         return self.checks().measured(
-            self._latest_revisions(Scorecard), self._latest_revisions(EarlyScore), readings[0] if readings else None
+            {card.check_id: card for card in cards},
+            {early.check_id: early for early in early_scores},
+            readings[0] if readings else None,
         )
 
     def checks(self) -> CheckHistory:
@@ -87,6 +99,16 @@ class Ledger:
         """The lists of these checks as keys, by check id."""
         return self._by_check(Listing, schema.checks.c.listing, check_ids)
 
+    def listing(self, check_id: int) -> Listing:
+        """The list of one check as keys."""
+        return self.listings([check_id])[check_id]
+
+    def newcomers(self) -> dict[int, Newcomers]:
+        """The newcomers of every release, by check id. They hold each customer once, however often they were listed."""
+        releases, table = schema.releases, schema.newcomers
+        rows = self._connection.execute(sa.select(releases.c.check_id, table).outerjoin_from(releases, table))
+        return {row.check_id: Newcomers(_intact(row, "the arms of a released list")) for row in rows}
+
     def released_listings(self) -> dict[int, Listing]:
         """Every released list as keys, by check id."""
         return self.listings(self._connection.scalars(sa.select(schema.releases.c.check_id)).all())
@@ -110,7 +132,7 @@ class Ledger:
     def revisions(self, check_id: int) -> list[Scorecard]:
         """Every revision of a check's scorecard, oldest first."""
         table = schema.measurements
-        return self._records(Scorecard, table, (table.c.check_id == check_id) & (table.c.kind == NAME_OF[Scorecard]))
+        return self._scorecards((table.c.check_id == check_id) & (table.c.kind == NAME_OF[Scorecard]))
 
     def curves(self, card: Scorecard) -> Curves:
         """The curves kept with a scorecard."""
@@ -188,15 +210,19 @@ class Ledger:
         self._add_customer_rows(check.id, _DETAILS, check.batch_date, encode(details, Details))
 
     def add_grant(self, grant: Permit | Release) -> None:
-        """Stores a permit or a release."""
-        table = schema.permits if isinstance(grant, Permit) else schema.releases
-        self._append(table, check_id=grant.check_id, batch_date=grant.batch_date, body=encode(grant))
+        """Stores a permit, or a release with its newcomers."""
+        row = {"check_id": grant.check_id, "batch_date": grant.batch_date, "body": encode(grant)}
+        if isinstance(grant, Permit):
+            self._append(schema.permits, **row)
+            return
+        newcomers = self._newcomers_of(grant)
+        self._add_packed(schema.newcomers, self._append(schema.releases, **row), newcomers.packed)
 
     def add_measurement(
         self, measured: Scorecard | EarlyScore, curves: Curves | None = None, errors: tuple[ErrorSample, ...] = ()
     ) -> None:
         """Stores one revision of a scorecard or an early score."""
-        self._append(
+        row_id = self._append(
             schema.measurements,
             check_id=measured.check_id,
             kind=NAME_OF[type(measured)],
@@ -204,6 +230,8 @@ class Ledger:
             body=encode(measured),
             curves=curves and encode(curves),
         )
+        if isinstance(measured, Scorecard):
+            self._add_packed(schema.list_outcomes, row_id, measured.list_outcomes.packed)
         if errors:
             body = encode(errors, tuple[ErrorSample, ...])
             self._add_customer_rows(measured.check_id, measured.revision, measured.batch_date, body)
@@ -286,10 +314,32 @@ class Ledger:
         rows = self._connection.execute(sa.select(schema.checks.c.id, column).where(schema.checks.c.id.in_(check_ids)))
         return {check_id: _record(kind, text) for check_id, text in rows}
 
-    def _latest_revisions(self, kind: type[M]) -> dict[int, M]:
+    @staticmethod
+    def _latest_revisions(kind: type) -> sa.ColumnElement[bool]:
         table = schema.measurements
-        newest = sa.select(sa.func.max(table.c.id)).filter_by(kind=NAME_OF[kind]).group_by(table.c.check_id)
-        return {measured.check_id: measured for measured in self._records(kind, table, table.c.id.in_(newest))}
+        return table.c.id.in_(
+            sa.select(sa.func.max(table.c.id)).filter_by(kind=NAME_OF[kind]).group_by(table.c.check_id)
+        )
+
+    def _scorecards(self, where: sa.ColumnElement[bool]) -> list[Scorecard]:
+        table, outcomes = schema.measurements, schema.list_outcomes
+        query = sa.select(table.c.body, outcomes).outerjoin_from(table, outcomes).where(where).order_by(table.c.id)
+        cards = []
+        for row in self._connection.execute(query):
+            card, packed = _record(Scorecard, row.body), _intact(row, "the outcomes of a list")
+            cards.append(replace(card, list_outcomes=replace(card.list_outcomes, packed=packed)))
+        return cards
+
+    def _newcomers_of(self, release: Release) -> Newcomers:
+        from evalcore.rules.contact.holdout import newcomers_of  # it needs NumPy, which the gate does without
+
+        # Under a clock that was set back, a release that is already stored can be the later one.
+        earlier = [other for other in self._since(Release, schema.releases, date.min) if other.at <= release.at]
+        stored = self.newcomers()
+        return newcomers_of(self.listing(release.check_id), [stored[other.check_id] for other in earlier])
+
+    def _add_packed(self, table: sa.Table, row_id: int, packed: bytes) -> None:
+        self._connection.execute(table.insert(), {"id": row_id, "packed": packed, "crc32": zlib.crc32(packed)})
 
     def _customer_rows(self, kind: type[T], check_id: int, revision: int) -> T | None:
         table = schema.customer_rows

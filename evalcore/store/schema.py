@@ -35,6 +35,16 @@ def _check_id() -> sa.Column[int]:
     return _number("check_id", sa.ForeignKey("checks.id"))
 
 
+def _packed(name: str, parent: str) -> sa.Table:
+    """Bytes that belong to the row of `parent` with the same id. Any bytes read as numbers, hence the checksum."""
+    return _table(
+        name,
+        sa.Column("packed", sa.LargeBinary, nullable=False),
+        sa.Column("crc32", sa.BigInteger, nullable=False),
+        sa.ForeignKeyConstraint(["id"], [f"{parent}.id"]),
+    )
+
+
 # Whose store this is: the columns of `identity.Owner`. The newest row holds.
 owners = _table(
     "owners",
@@ -67,6 +77,8 @@ measurements = _table(
     sa.Column("curves", sa.Text),
     sa.UniqueConstraint("check_id", "kind", "revision"),
 )
+newcomers = _packed("newcomers", "releases")
+list_outcomes = _packed("list_outcomes", "measurements")
 feed_readings = _table("feed_readings", _text("at"), sa.Column("furthest", sa.Date, nullable=False), _text("body"))
 journal = _table("journal", _text("kind"), _text("body"))
 # A digest of each journal entry. Damage that dropped or altered an incident would otherwise open the gate.

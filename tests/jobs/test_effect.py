@@ -220,3 +220,31 @@ def test_no_wait_is_promised_on_an_assumed_gain_that_the_holdout_has_ruled_out(d
     result = effect(desk.programme, desk.at(7)).result
     assert result.assumed_net_gain.value > result.net_gain.high
     assert (result.pays, result.weeks_to_answer) == ("cannot_tell", None)
+
+
+def test_a_customer_costs_nothing_if_withdrawn_before_the_release_and_one_contact_if_after(desk, no_pages):
+    def opt_out(customers):
+        pd.DataFrame({"customer_id": customers}).to_csv(desk.folder / "optouts.csv", index=False)
+
+    (frame,) = weekly([0.6])
+    ids = list(frame["customer_id"])
+    opt_out(ids[-1:])
+    desk.set(contact={"exclude": {"path": "optouts.csv"}})
+    decisions.pause(desk.programme, desk.at(0, hour=1), by="ana", reason="The offer is not ready.")
+    check = desk.check(0, frame).check
+    opt_out([*ids[-1:], *ids[0:200:2]])
+    evaluate(desk.programme, desk.at(0, 1))
+    decisions.resume(desk.programme, desk.at(0, 2), 1, by="ana", cause="c", fix="f")
+    sent = len(desk.gate(0, 2).customers) / check.contacts
+    opt_out([*ids[-1:], *ids[0:200:2], *ids[1:200:4]])
+    evaluate(desk.programme, desk.at(0, 3))
+    assert 0 < len(desk.gate(0, 3).customers) / check.contacts < sent < 0.6
+
+    desk.evaluate(5)
+    result = effect(desk.programme, desk.at(5)).result
+    assert (result.horizons[0].contacts, result.horizons[0].cost) == pytest.approx((sent, 10 * sent))
+    by_scorecards = effect_of(desk.programme.history(), desk.at(5), result.economics, logged=False)
+    expected = pytest.approx(200 * result.difference.value - 10 * sent)
+    assert (result.net_gain.value, by_scorecards.net_gain.value) == (expected, expected)
+    (net_loss,) = [alert for alert in desk.status(5).alerts if alert.rule == "net_loss"]
+    assert net_loss.readings[-1].estimate.value == expected

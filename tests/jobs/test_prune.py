@@ -20,6 +20,7 @@ from evalcore.jobs.publish.show import show
 from evalcore.reports.pages.names import batch_page, drilldown_page
 from evalcore.rules.records.journal import Pruning
 from evalcore.rules.schedule import WEEK
+from evalcore.rules.scorecards.list_outcomes import unpacked
 from evalcore.store.database import Store, open_store
 from evalcore.store.files import Files
 from evalcore.store.frozen import batch_file
@@ -116,7 +117,7 @@ def test_the_programme_goes_on_exactly_as_it_would_have_unpruned(tmp_path, no_pa
         shutil.copytree(tmp_path / "unpruned", state)
     assert endings[0] == endings[1]
     newest = endings[0][2][4]
-    assert (newest.basis, set(newest.list_outcomes.weights)) == ("holdout", {5.0})
+    assert (newest.basis, set(unpacked(newest.list_outcomes).weights)) == ("holdout", {5.0})
     assert endings[0][1].customers
 
 

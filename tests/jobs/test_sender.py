@@ -33,7 +33,8 @@ def send(desk):
 
 def holdouts(desk):
     with desk.programme as programme, programme.store.read() as ledger:
-        (listing,) = ledger.released_listings().values()
+        (release,) = ledger.checks().releases
+        listing = ledger.listing(release.check_id)
     return {key for key, held in zip(listing.keys, listing.holdout, strict=True) if held}
 
 

@@ -7,13 +7,17 @@ import pandas as pd
 import pytest
 
 from evalcore.errors import ChurnwatchError, UsageError
+from evalcore.jobs.admin.prune import prune
 from evalcore.jobs.analyses.compare import compare
+from evalcore.jobs.analyses.earlier_lists import earlier_lists
 from evalcore.jobs.analyses.replay import replay
 from evalcore.jobs.analyses.threshold import threshold, what_if
+from evalcore.jobs.contact import decisions
 from evalcore.jobs.publish.report import render_pages
 from evalcore.rules.records.analyses import ThresholdAdvice
+from evalcore.rules.schedule import DAY
 from tests.reports.pages import assert_sound, folder_of, text_of
-from tests.support.desk import sunday, weekly, worked_example
+from tests.support.desk import steady, sunday, weekly, worked_example
 from tests.support.facts import codes_in
 from tests.support.team import Team
 
@@ -123,3 +127,21 @@ def test_opt_outs_that_came_with_leaving_take_no_churners_off_past_lists(desk, n
     (desk.folder / "optouts.csv").write_text("\n".join(["customer_id", *leavers]))
     desk.set(contact={"cooldown_days": 0, "exclude": {"path": "optouts.csv"}}).backfill(frames)
     assert threshold(desk.programme, desk.at(8)).result.current.precision.value == pytest.approx(0.5)
+
+
+def test_a_list_that_was_released_late_stays_in_a_played_cooldown_as_long_as_in_the_checks(desk, no_pages):
+    desk.set(contact={"cooldown_days": 7, "holdout_share": 0, "cap": 1000})
+    decisions.pause(desk.programme, desk.at(0, hour=1), by="ana", reason="The offer is not ready.")
+    desk.check(0, steady(0))
+    decisions.resume(desk.programme, desk.at(0, 3), 1, by="ana", cause="c", fix="f")
+    frame = steady(1)
+    frame["churned"] = np.random.default_rng(0).random(len(frame)) < frame["score"]
+    check = desk.check(1, frame).check
+    assert check.cooling > 50
+    desk.evaluate(6)
+    prune(desk.programme, desk.at(6), by="ana", days=40)  # so that the first list is a real one, and is not played
+
+    advice = threshold(desk.programme, desk.at(6)).result
+    assert (advice.batch_dates, advice.current.size) == ((sunday(1),), check.list_size)
+    earlier = earlier_lists(desk.programme, desk.programme.history(), [sunday(1)])
+    assert list(earlier) == [sunday(0) + 3 * DAY]

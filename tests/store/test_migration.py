@@ -24,13 +24,15 @@ from evalcore.jobs.publish.show import show
 from evalcore.jobs.publish.status import status
 from evalcore.reports.text.sentences import say
 from evalcore.rules.checks.catalogue import CHECKS
+from evalcore.rules.contact.holdout import newcomers_of
 from evalcore.rules.incidents.decide import policy_change
 from evalcore.rules.models.reference import reference_of
 from evalcore.rules.records.checks import Check, Listing, Permit, Profile, Release
 from evalcore.rules.records.facts import Command, Fact
 from evalcore.rules.records.journal import Incident, PolicyChange, Reference
 from evalcore.rules.records.messages import Message
-from evalcore.rules.records.scorecards import Curves, FeedReading
+from evalcore.rules.records.scorecards import Curves, FeedReading, ListOutcomes
+from evalcore.rules.scorecards.list_outcomes import unpacked
 from evalcore.store import engines, kinds, schema
 from evalcore.store.codec import decode, plain
 from evalcore.store.database import DATABASE_URL
@@ -40,6 +42,7 @@ from tests.support.postgres import PASSWORD
 
 RENAMED = {"sunday": "batch_date", "sundays": "batch_dates"}
 RETIRED = {"top_yield", "replaced_model"}  # a field and a trigger that today's rules do without
+NEW_TABLES = {"owners", "tokens", "newcomers", "list_outcomes"}
 COLUMNS = {
     ("checks", "body"): Check,
     ("checks", "listing"): Listing,
@@ -60,6 +63,8 @@ def assert_same(old, new, where="record"):
     """Every value in the release's JSON is in today's record, with each sentence as it was worded."""
     if isinstance(new, Fact | Command):
         assert say(new) == old, where
+    elif isinstance(new, ListOutcomes):
+        assert old == {name: getattr(unpacked(new), name).tolist() for name in ("keys", "weights", "churned")}, where
     elif is_dataclass(new) or isinstance(new, Economics):
         for name, value in without(old, *RETIRED).items():
             assert_same(value, getattr(new, RENAMED.get(name, name)), f"{where}.{name}")
@@ -115,7 +120,7 @@ def triggers(old):
 
 def ledger_of_format_1(old):
     """Every row, column name and trigger."""
-    tables = [*(name for name in schema.metadata.tables if name not in ("owners", "tokens")), "churnwatch_format"]
+    tables = [*(name for name in schema.metadata.tables if name not in NEW_TABLES), "churnwatch_format"]
     rows = {table: {tuple(row._asdict().items()) for row in run_sql(old, f"SELECT * FROM {table}")} for table in tables}
     assert rows["churnwatch_format"] == {(("version_num", "0001"),)}
     return rows, triggers(old)
@@ -174,6 +179,16 @@ def test_every_record_says_what_the_release_read_from_it(old):
             "ids": [ledger.list_ids(check_id) for check_id in check_ids],
         }
     assert_same(expected, records)
+
+
+def test_each_release_gets_the_newcomers_that_it_would_get_today(old):
+    with old.programme.store.read() as ledger:
+        stored, expected = ledger.newcomers(), {}
+        listings = ledger.listings(stored)
+        for release in ledger.checks().releases:
+            expected[release.check_id] = newcomers_of(listings[release.check_id], expected.values())
+    assert stored == expected
+    assert 0 < sum(map(len, stored.values())) < sum(len(listing.keys) for listing in listings.values())
 
 
 def test_gate_status_history_and_show_answer_as_the_release_did(old):
@@ -335,7 +350,7 @@ def test_a_reason_of_several_lines_stays_whole_in_an_old_message():
 def test_the_ledger_is_append_only_afterwards(old):
     before = triggers(old)
     old.programme.require_store()
-    assert {trigger for trigger in triggers(old) if trigger[0] != "owners"} == before
+    assert {trigger for trigger in triggers(old) if trigger[0] not in NEW_TABLES} == before
     for table in schema.metadata.tables.keys() - {"customer_rows", "tokens"}:
         for statement in (f"UPDATE {table} SET id = id", f"DELETE FROM {table}"):
             with pytest.raises(sa.exc.DBAPIError, match="append-only"):

@@ -30,7 +30,8 @@ def effect_on(bench, *, events=None, through=None):
         None,
         lambda: events_of(bench.events, config) if events is None else events,
     )
-    cohorts = cohorts_of(history, bench.released_lists(), frozen, config)
+    lists = bench.released_lists()
+    cohorts = cohorts_of(history, lists, listing_of=lists.get, frozen=frozen, config=config)
     labels = trusted_days(feed, history, since=cohorts[0].batch_date, now=bench.now, config=config)
     in_window = effect_of(history, bench.now, current_economics(history, config.economics), logged=False)
     return followed_up(in_window, cohorts, labels, history=history, config=config)

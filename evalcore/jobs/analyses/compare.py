@@ -11,6 +11,7 @@ from importlib.metadata import version
 from evalcore.config.schema import Config
 from evalcore.errors import Refused, UsageError, quotable
 from evalcore.jobs.analyses.compare_fold import one_thread, refit, require_known_models, train_fold
+from evalcore.jobs.analyses.earlier_lists import earlier_lists
 from evalcore.jobs.analyses.stand_ins import stand_ins_for
 from evalcore.jobs.arguments import require_words
 from evalcore.jobs.commit import page_address
@@ -25,15 +26,13 @@ from evalcore.rules.comparison.pipelines import CannotScore
 from evalcore.rules.comparison.promotion import promotion_of
 from evalcore.rules.comparison.results import Tested
 from evalcore.rules.comparison.run import Evidence, FoldPredictions, complete
-from evalcore.rules.contact.listing import as_keys, policy_of
+from evalcore.rules.contact.listing import policy_of
 from evalcore.rules.contact.prices import current_economics
 from evalcore.rules.models.record import champion_batches
 from evalcore.rules.records.comparisons import Comparison, Fold, LabelledBatch, Promotion
 from evalcore.rules.records.facts import Fact, fact
 from evalcore.rules.records.history import History
 from evalcore.rules.records.journal import Band
-from evalcore.rules.schedule import DAY
-from evalcore.stats.arrays import Keys
 from evalcore.store.database import Store
 from evalcore.store.frozen import thaw_batch, thaw_outcomes
 from evalcore.store.ledger import Ledger
@@ -205,16 +204,7 @@ def _evidence(programme: Programme, history: History, planned: Sequence[Fold]) -
         for fold in planned
     ]
     first = min((batch.batch_date for batch in planned[0].lead_in), default=planned[0].test)
-    return Evidence(tests, _released_before(programme, history, first), _leak_finder(programme, tests, planned))
-
-
-def _released_before(programme: Programme, history: History, batch_date: date) -> dict[date, Keys]:
-    """The real lists whose cooldown reaches `batch_date`."""
-    start = batch_date - DAY * programme.config.contact.cooldown_days
-    releases = [release for release in history.releases if start < release.batch_date < batch_date]
-    with programme.store.read() as ledger:
-        listings = ledger.listings([release.check_id for release in releases])
-    return {release.batch_date: as_keys(listings[release.check_id].keys) for release in releases}
+    return Evidence(tests, earlier_lists(programme, history, [first]), _leak_finder(programme, tests, planned))
 
 
 def _leak_finder(programme: Programme, tests: Sequence[Tested], planned: Sequence[Fold]) -> LeakFinder:

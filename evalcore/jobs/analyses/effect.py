@@ -17,7 +17,7 @@ from evalcore.rules.effect.cohorts import Cohort, cohorts_of
 from evalcore.rules.effect.first_window import effect_of
 from evalcore.rules.effect.follow_up import followed_up, payoff_is_due, payoff_of
 from evalcore.rules.labels.trusted_days import TrustedDays, trusted_days
-from evalcore.rules.records.checks import Check
+from evalcore.rules.records.checks import Check, Listing
 from evalcore.rules.records.effect import Effect
 from evalcore.rules.records.history import History
 from evalcore.rules.records.journal import ContactAudit
@@ -37,8 +37,15 @@ def note_contacts(ledger: Ledger, log: Events | None, now: datetime, config: Con
     if log is None:
         return
     history = ledger.checks()
-    listings = ledger.released_listings()
-    audit = audit_contacts(log, history, listings, now=now, schedule=config.schedule, contact=config.contact)
+    audit = audit_contacts(
+        log,
+        history,
+        newcomers=ledger.newcomers(),
+        listing_of=ledger.listing,
+        now=now,
+        schedule=config.schedule,
+        contact=config.contact,
+    )
     last = history.latest(ContactAudit)
     if last is None or replace(last, at=now) != audit:
         ledger.note(audit)
@@ -70,12 +77,23 @@ def follow_up(programme: Programme, now: datetime) -> None:
 def _measured(programme: Programme, now: datetime) -> Effect:
     config = programme.config
     with programme.store.read() as ledger:
-        history, listings = ledger.history(), ledger.released_listings()
+        history, newcomers = ledger.history(), ledger.newcomers()
     economics = current_economics(history, config.economics)
     in_window = effect_of(history, now, economics, logged=config.contact_log is not None)
-    cohorts = cohorts_of(history, listings, partial(_frozen, programme, history), config)
+    cohorts = cohorts_of(
+        history,
+        newcomers,
+        listing_of=partial(_listing, programme),
+        frozen=partial(_frozen, programme, history),
+        config=config,
+    )
     labels = _labels(programme, history, cohorts, now)
     return followed_up(in_window, cohorts, labels, history=history, config=config)
+
+
+def _listing(programme: Programme, check_id: int) -> Listing:
+    with programme.store.read() as ledger:
+        return ledger.listing(check_id)
 
 
 def _frozen(programme: Programme, history: History, check: Check) -> tuple[Batch | None, Outcomes | None]:

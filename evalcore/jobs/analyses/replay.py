@@ -3,8 +3,6 @@
 from dataclasses import replace
 from datetime import date, datetime
 
-import numpy as np
-
 from evalcore.errors import SourceError
 from evalcore.jobs.analyses.keep import Reported, keep
 from evalcore.jobs.analyses.stand_ins import untimed_opt_outs
@@ -77,7 +75,7 @@ def _real_arms(programme: Programme, batch_dates: list[date]) -> Assignments:
     """The labels were shaped by the contacts that really happened, not by the replay's lists."""
     config = programme.config
     with programme.store.read() as ledger:
-        history, listings = ledger.checks(), ledger.released_listings()
-    real = assignments(history, listings)
+        history, newcomers = ledger.checks(), ledger.newcomers()
+    real = assignments(history, newcomers).of_no_check()
     imported = {batch_date for batch_date in batch_dates if config.batches.listed and batch_date < history.live_from}
-    return replace(real, check_ids=np.zeros_like(real.check_ids), unrandomised=real.unrandomised | imported)
+    return replace(real, unrandomised=real.unrandomised | imported)

@@ -8,12 +8,13 @@ from pydantic import ValidationError
 
 from evalcore.config.economics import EconomicsSection
 from evalcore.errors import ChurnwatchError, UsageError
+from evalcore.jobs.analyses.earlier_lists import earlier_lists
 from evalcore.jobs.analyses.keep import Reported, keep
 from evalcore.jobs.analyses.stand_ins import stand_ins_for
 from evalcore.jobs.monitor.archive import stored_batch
 from evalcore.jobs.programme import Programme
 from evalcore.reports.pages.names import THRESHOLD
-from evalcore.rules.contact.listing import ListPolicy, as_keys, policy_of
+from evalcore.rules.contact.listing import ListPolicy, policy_of
 from evalcore.rules.models.approvals import current_version, threshold_of
 from evalcore.rules.models.record import champion_batches, matured
 from evalcore.rules.records.analyses import ThresholdAdvice
@@ -52,14 +53,12 @@ def what_if(
 
 def _advice(programme: Programme, now: datetime, economics: EconomicsSection, batches: int | None) -> ThresholdAdvice:
     config, files = programme.config, programme.store.files
-    with programme.store.read() as ledger:
-        history, listings = ledger.history(), ledger.released_listings()
+    history = programme.history()
     version = current_version(history)
     policy = replace(policy_of(config, threshold_of(history, version, config.contact.threshold)), economics=economics)
     checks = [check for check in champion_batches(history) if check.batch_date >= history.pruned_before]
     # A threshold for one kind of score says nothing about the other.
     checks = [check for check in checks if check.scoreable and check.score_is == config.batches.score_is]
-    released = {release.batch_date: as_keys(listings[release.check_id].keys) for release in history.releases}
 
     stand_ins = stand_ins_for(programme, checks)
     lacking = False
@@ -71,12 +70,12 @@ def _advice(programme: Programme, now: datetime, economics: EconomicsSection, ba
         plan = plan_trial(
             [check.batch_date for check in checks],
             [card.batch_date for card in wanted],
-            released=released,
+            released=history.released,
             cooldown_days=policy.cooldown_days,
             period=programme.schedule.period_days,
         )
         counted = {card.batch_date: card for card in wanted if card.batch_date in plan.counted}
-        earlier = {day: keys for day, keys in released.items() if day not in plan.played}
+        earlier = earlier_lists(programme, history, plan.played)
         try:
             past = _thawed(files, checks, plan, counted, policy=policy)
             trial = Trial(stand_ins.applied_to(past), policy, earlier=earlier)

@@ -11,7 +11,7 @@ from evalcore.jobs.monitor.archive import stored_batch
 from evalcore.jobs.programme import Programme
 from evalcore.rules.batch import Batch, Events, customer_keys
 from evalcore.rules.contact.holdout import assignments
-from evalcore.rules.contact.trace import Arm, Outcome, Step, inputs_of, row_of, step_of
+from evalcore.rules.contact.trace import Arm, Outcome, Place, Step, inputs_of, place_on, row_of, step_of
 from evalcore.rules.records.checks import Check
 from evalcore.rules.records.scorecards import Scorecard
 from evalcore.store.files import Files
@@ -47,8 +47,8 @@ def why(programme: Programme, now: datetime, customer_id: str) -> Trace:
     config, key = programme.config, _key(customer_id)
     answer = gate(programme, now)
     with programme.store.read() as ledger:
-        history = ledger.history()
-        listings = ledger.listings([check.id for check in history.checks])
+        history, newcomers = ledger.history(), ledger.newcomers()
+    places = {check.id: _place(programme, check, key) for check in history.checks}
     files = programme.store.files
     steps: list[Step] = []
     notes: list[str] = []
@@ -63,17 +63,17 @@ def why(programme: Programme, now: datetime, customer_id: str) -> Trace:
                 outcome = _outcome(files, batch, key, history.scorecards.get(check.id))
         except DamagedFile as error:
             notes.append(str(error))
-        step = replace(step_of(key, check, batch, history, listings, config), outcome=outcome)
+        step = replace(step_of(key, check, batch, history, places, config), outcome=outcome)
         if step.decision != "not_in_batch" or (batch_date == answer.batch and batch is not None):
             steps.append(step)
     if history.pruned_before > date.min:
         notes.append(f"The batches before {history.pruned_before} are pruned, so only their lists are known.")
 
-    arms = assignments(history, listings)
-    weights = arms.weights[arms.keys == key]
+    arms = assignments(history, newcomers)
+    held = arms.held[arms.keys == key]
     arm: Arm | None = None
-    if len(weights):
-        arm = "holdout" if weights[0] > 0 else "contact"
+    if len(held):
+        arm = "holdout" if held[0] else "contact"
     feed_key = _key(customer_id.lower()) if config.labels.ignore_case else key
     return Trace(
         customer_id=customer_id,
@@ -94,6 +94,12 @@ def why(programme: Programme, now: datetime, customer_id: str) -> Trace:
 
 def _key(customer_id: str) -> int:
     return int(customer_keys([customer_id])[0])
+
+
+def _place(programme: Programme, check: Check, key: int) -> Place | None:
+    """Reads one list at a time, so that neither memory nor a transaction grows with their number."""
+    with programme.store.read() as ledger:
+        return place_on(ledger.listing(check.id), key)
 
 
 def _outcome(files: Files, batch: Batch, key: int, card: Scorecard | None) -> Outcome | None:

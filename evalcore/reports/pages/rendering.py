@@ -80,7 +80,7 @@ def render(template: str, view: object, frame: Frame, *, now: datetime, drawings
 
 def fingerprint(*values: object) -> str:
     """A digest of whole views, charts or records, and of the code that shows them, so that an upgrade changes it."""
-    return digest(_design(), to_json(values, fallback=repr))
+    return digest(_design(), to_json(values, bytes_mode="base64", fallback=repr))
 
 
 def same_content(one: str, other: str) -> bool:

@@ -51,7 +51,7 @@ class Evidence:
     """What a comparison reads from the store."""
 
     tests: Sequence[Tested]  # one for each fold
-    released: Mapping[date, Keys]  # the real lists before the first lead-in
+    released: Mapping[date, Keys]  # the real lists before the first lead-in, by the day of their hand-out
     leaks: LeakFinder
 
 
@@ -150,7 +150,7 @@ def _notes_on_lists(evidence: Evidence, config: Config) -> Iterator[Fact]:
         yield fact("compare.group_ranks")
     first = evidence.tests[0]
     lead_in_dates = [logged.check.batch_date for logged in first.lead_in]
-    earliest_list = min([first.check.batch_date, *lead_in_dates, *evidence.released])
+    earliest_list = min([first.check.batch_date, *lead_in_dates, *map(config.schedule.batch_on, evidence.released)])
     if (first.check.batch_date - earliest_list).days + config.schedule.period_days < policy.cooldown_days:
         yield fact("compare.cold_start")
 

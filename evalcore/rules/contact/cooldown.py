@@ -61,6 +61,12 @@ def rehearsed_lists(history: CheckHistory, batch_date: date, days: int) -> list[
     return [check for check in recent if check.live and check.clean and check.batch_date not in history.released]
 
 
+def lists_passed_over(history: CheckHistory, batch_date: date, days: int, schedule: Schedule) -> list[int]:
+    """The check ids of the lists that `customers_passed_over` reads."""
+    released = [release.check_id for release in cooldown_of(history, batch_date, days, schedule).releases]
+    return released + [check.id for check in rehearsed_lists(history, batch_date, days)]
+
+
 def customers_passed_over(
     history: CheckHistory, listings: Mapping[int, Listing], batch_date: date, days: int, schedule: Schedule
 ) -> set[int]:
@@ -76,8 +82,7 @@ def handed_out_on(release: Release, history: GateHistory, schedule: Schedule) ->
 
     The period is that of its permit, since the schedule may have changed.
     """
-    permit_ends = (permit.expires_at for permit in reversed(history.permits) if permit.check_id == release.check_id)
-    expires_at = next(permit_ends, schedule.instant(release.batch_date + LONGEST_PERIOD))
+    expires_at = history.permit_of[release.check_id].expires_at
     rollbacks = [approval for approval in history.entries(Approval) if approval.kind == "rollback"]
     reopenings = [*history.entries(Resume), *history.entries(Override), *rollbacks]
     reopened = [schedule.day_of(entry.at) for entry in reopenings if entry.at < expires_at]

@@ -1,17 +1,16 @@
 """What a programme owes to another on the same customers: its cooldown and its holdouts."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import date, datetime
 
 from evalcore.config.contact import Contact
 from evalcore.config.schema import Config
 from evalcore.rules.contact.cooldown import handed_out_on
-from evalcore.rules.contact.holdout import Assignments, assignments
+from evalcore.rules.contact.holdout import Assignments, assignments, unsent_places
 from evalcore.rules.contact.listing import as_keys
-from evalcore.rules.records.checks import Check, Listing
+from evalcore.rules.records.checks import Check, Listing, Newcomers
 from evalcore.rules.records.history import CheckHistory
-from evalcore.rules.records.journal import Withdrawal
 from evalcore.stats.arrays import Keys
 
 
@@ -33,44 +32,48 @@ def current_list(history: CheckHistory, batch_date: date) -> Check | None:
 
 
 def partner_of(
-    other: Config, history: CheckHistory, listings: Mapping[int, Listing], *, own: Config, now: datetime, mutual: bool
+    other: Config,
+    history: CheckHistory,
+    listings: Mapping[int, Listing | Newcomers],
+    *,
+    listing_of: Callable[[int], Listing] | None = None,
+    own: Config,
+    now: datetime,
+    mutual: bool,
 ) -> Partner:
-    """The programme of config `other`, whose `listings` hold every released list and its current one.
+    """The programme of config `other`, with the newcomers of each release and `listing_of`, both by check id.
 
     The longer of the two cooldowns holds. Its current list counts even while it is paused, since a person can release
     that without another check. One with a fault that no override sets aside can never go out, and does not count.
     """
     days = max(own.contact.cooldown_days, other.contact.cooldown_days)
     batch_date = own.schedule.current(now)
+    listing_of = listing_of or listings.__getitem__  # type: ignore[assignment]
+    assert listing_of
     taken: set[int] = set()
+    unsent = unsent_places(history)
     for release in history.releases:
         if (batch_date - handed_out_on(release, history, other.schedule)).days < days:
-            taken.update(_claimed(history, listings, release.check_id))
+            taken.update(_claimed(listing_of(release.check_id), unsent.get(release.check_id, ())))
     for lost in history.lost_contacts:
         if (batch_date - other.schedule.day_of(lost.at)).days < days:
             taken.update(lost.keys)
     current = current_list(history, other.schedule.current(now))
     if current and all(finding.overridable for finding in current.pauses):
-        taken.update(_claimed(history, listings, current.id))
+        taken.update(_claimed(listing_of(current.id), unsent.get(current.id, ())))
     arms = assignments(history, listings)
     return Partner(
         name=other.programme_name,
         contact=other.contact,
         mutual=mutual,
         taken=as_keys(taken),
-        holdouts=arms.keys[arms.weights > 0],
+        holdouts=arms.keys[arms.held],
     )
 
 
-def _claimed(history: CheckHistory, listings: Mapping[int, Listing], check_id: int) -> set[int]:
-    """The customers of a check's list, less those who were withdrawn before it could go out."""
-    release = next((release for release in history.releases if release.check_id == check_id), None)
-    keys = listings[check_id].keys
-    claimed = set(keys)
-    for withdrawal in history.entries(Withdrawal):
-        if withdrawal.check_id == check_id and (release is None or withdrawal.at <= release.at):
-            claimed.difference_update(keys[place] for place in withdrawal.places)
-    return claimed
+def _claimed(listing: Listing, unsent: Iterable[int]) -> set[int]:
+    """The customers of a list, less those on the places that were withdrawn before it could go out."""
+    return set(listing.keys).difference(listing.keys[place] for place in unsent)
 
 
 def holdouts_to_bar(partner: Partner, own_arms: Assignments, contact: Contact) -> Keys:

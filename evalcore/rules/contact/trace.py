@@ -55,6 +55,22 @@ class Step:
     outcome: Outcome | None = None  # None until the labels are mature
 
 
+@dataclass(frozen=True)
+class Place:
+    """Where a customer stands on one list."""
+
+    index: int  # from 0
+    holdout: bool
+
+
+def place_on(listing: Listing, key: int) -> Place | None:
+    """The customer's place, if the list has them."""
+    if key not in listing.keys:
+        return None
+    index = listing.keys.index(key)
+    return Place(index, listing.holdout[index])
+
+
 def row_of(batch: Batch, key: int) -> int | None:
     """The customer's row, if the batch has one."""
     rows, _ = positions(batch.keys, as_keys([key]))
@@ -62,9 +78,14 @@ def row_of(batch: Batch, key: int) -> int | None:
 
 
 def step_of(
-    key: int, check: Check, batch: Batch | None, history: CheckHistory, listings: Mapping[int, Listing], config: Config
+    key: int,
+    check: Check,
+    batch: Batch | None,
+    history: CheckHistory,
+    places: Mapping[int, Place | None],
+    config: Config,
 ) -> Step:
-    """The step by the terms that the check recorded. `listings` holds the list of every batch, by check id."""
+    """The step by the terms that the check recorded. `places` holds theirs on every list, by check id."""
     step = Step(
         batch=check.batch_date,
         version=check.version,
@@ -77,16 +98,15 @@ def step_of(
     )
     row = None if batch is None else row_of(batch, key)
     if batch is not None and row is not None:
-        step = replace(step, cooldown_from=_cooldown_from(key, check, history, listings, config))
+        step = replace(step, cooldown_from=_cooldown_from(key, check, history, places, config))
         step = _by_merit(step, batch, row, _policy_then(check, config))
-    listing = listings[check.id]
-    if key not in listing.keys:
+    place = places[check.id]
+    if place is None:
         return step
-    place = listing.keys.index(key)
-    step = replace(step, decision="listed", place=place + 1)
+    step = replace(step, decision="listed", place=place.index + 1)
     if check.live:
-        step = replace(step, arm="holdout" if listing.holdout[place] else "contact")
-    withdrawal = history.withdrawn(check.id).get(place)
+        step = replace(step, arm="holdout" if place.holdout else "contact")
+    withdrawal = history.withdrawn(check.id).get(place.index)
     if withdrawal:
         step = replace(step, withdrawn_for=BAR_NAMES[withdrawal.reason], withdrawn_at=withdrawal.at)
     return step
@@ -129,15 +149,15 @@ def _by_merit(step: Step, batch: Batch, row: int, policy: ListPolicy) -> Step:
 
 
 def _cooldown_from(
-    key: int, check: Check, history: CheckHistory, listings: Mapping[int, Listing], config: Config
+    key: int, check: Check, history: CheckHistory, places: Mapping[int, Place | None], config: Config
 ) -> date | None:
     then = history.as_of(check.at)
     cooldown = cooldown_of(then, check.batch_date, check.cooldown_days, config.schedule)
-    days = [day for release, day in cooldown.releases.items() if key in listings[release.check_id].keys]
+    days = [day for release, day in cooldown.releases.items() if places[release.check_id]]
     days += [day for lost, day in cooldown.recovered.items() if key in lost.keys]
     if check.live and not check.submitted:
         rehearsed = rehearsed_lists(then, check.batch_date, check.cooldown_days)
-        days += [earlier.batch_date for earlier in rehearsed if key in listings[earlier.id].keys]
+        days += [earlier.batch_date for earlier in rehearsed if places[earlier.id]]
     return max(days, default=None)
 
 

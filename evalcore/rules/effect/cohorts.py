@@ -1,21 +1,24 @@
 """The customers whose first list was one release: their arms, what became of them, and what their contacts cost."""
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
+from itertools import pairwise
 from typing import Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from evalcore.config.schema import Config
 from evalcore.rules.batch import Batch, Outcomes, customer_keys, positions
-from evalcore.rules.contact.holdout import as_instant, assignments
+from evalcore.rules.contact.holdout import Assignments, as_instant, assignments
 from evalcore.rules.contact.listing import as_keys
 from evalcore.rules.contact.stakes import Stakes, stakes_of
 from evalcore.rules.labels.trusted_days import Gap, TrustedDays
 from evalcore.rules.models.record import judged_from
-from evalcore.rules.records.checks import Check, Listing
+from evalcore.rules.records.checks import Check, Listing, Newcomers
 from evalcore.rules.records.history import History
 from evalcore.rules.records.scorecards import Scorecard
 from evalcore.rules.schedule import DAY, last_day
@@ -49,8 +52,8 @@ class Cohort:
     batch: Batch | None  # their rows; None once the batch is pruned or lost
     card: Scorecard | None  # None unless its labels are in and trusted
     scored: Fates | None  # by that scorecard; None if its outcomes are pruned or lost
-    contact_rows: Ints  # an entry for each contact of one of them, first or repeated
-    contact_days: Floats  # since the batch's cutoff
+    contact_rows: NDArray[np.int32]  # an entry for each contact of one of them, first or repeated
+    contact_days: NDArray[np.int32]  # since the batch's cutoff
     contact_costs: Floats
 
     def spent(self, days: int) -> tuple[Floats, Floats]:
@@ -61,50 +64,81 @@ class Cohort:
         return contacts, np.bincount(rows, self.contact_costs[within], minlength=size).astype(np.float64)
 
 
-@dataclass(frozen=True)
-class _Handout:
-    """Customers who were handed to the sender together. NaN is a cost that is not known."""
+class _Contacts:
+    """Every contact, filed under its customer's first release. NaN is a cost that is not known."""
 
-    day: date
-    keys: Keys
-    costs: Floats
+    def __init__(self, assigned: Assignments) -> None:
+        self._assigned = assigned
+        self._rows = np.empty(len(assigned.keys), np.int32)  # each customer's row in their cohort
+        for number in range(len(assigned.handovers)):
+            cohort = np.flatnonzero(assigned.firsts == number)
+            self._rows[cohort] = np.arange(len(cohort))
+        self._parts: dict[int, list[tuple[date, NDArray[np.int32], Floats]]] = defaultdict(list)  # by check id
+
+    def add(self, day: date, keys: Keys, costs: Floats) -> None:
+        """Files the contacts of customers who were handed to the sender together."""
+        order = np.argsort(keys)  # a search for sorted keys is several times faster
+        customers, known = positions(self._assigned.keys, keys[order])
+        firsts = self._assigned.firsts[customers]
+        by_first = np.argsort(firsts, kind="stable")
+        rows, costs = self._rows[customers[by_first]], costs[order[known][by_first]]
+        edges = np.searchsorted(firsts[by_first], np.arange(len(self._assigned.handovers) + 1))
+        for handover, (start, end) in zip(self._assigned.handovers, pairwise(edges), strict=True):
+            if start < end:
+                self._parts[handover.check_id].append((day, rows[start:end], costs[start:end]))
+
+    def take(self, check: Check) -> tuple[NDArray[np.int32], NDArray[np.int32], Floats]:
+        """Each contact of the check's cohort: its customer's row, its day since the batch date, and its cost."""
+        rows, days, costs = [np.empty(0, np.int32)], [np.empty(0, np.int32)], [np.empty(0)]
+        for day, own_rows, own_costs in self._parts.pop(check.id, ()):
+            if day >= check.batch_date:
+                rows.append(own_rows)
+                days.append(np.full(len(own_rows), (day - check.batch_date).days, np.int32))
+                costs.append(own_costs)
+        return np.concatenate(rows), np.concatenate(days), np.concatenate(costs)
 
 
-def cohorts_of(history: History, listings: Mapping[int, Listing], frozen: Frozen, config: Config) -> list[Cohort]:
-    """The cohorts of the present offer, oldest first. `listings` holds every released list, by check id.
+def cohorts_of(
+    history: History,
+    newcomers: Mapping[int, Newcomers | Listing],
+    *,
+    listing_of: Callable[[int], Listing],
+    frozen: Frozen,
+    config: Config,
+) -> list[Cohort]:
+    """The cohorts of the present offer, oldest first. `newcomers` and `listing_of` go by check id.
 
-    Each place in the contact arm of a released list counts as one contact. That includes a customer who was later
-    withdrawn from it, since the ledger cannot tell whether the sender had reached them by then.
+    Each place in the contact arm of a released list counts as one contact, unless it was withdrawn before the release.
+    One that was withdrawn later counts, since the ledger cannot tell whether the sender had reached them by then.
     """
-    assigned, schedule = assignments(history, listings), config.schedule
+    assigned, schedule = assignments(history, newcomers), config.schedule
     since = judged_from(history, ["net_loss"])  # a new offer starts a new experiment
-    handouts = [
-        _Handout(schedule.day_of(lost.at), as_keys(lost.keys), np.full(len(lost.keys), np.nan))
-        for lost in history.lost_contacts
-    ]
+    contacts = _Contacts(assigned)
+    for lost in history.lost_contacts:
+        contacts.add(schedule.day_of(lost.at), as_keys(lost.keys), np.full(len(lost.keys), np.nan))
     starts = []
     for release in history.releases:
         if release.batch_date < since:
             continue
-        check, listing = history.checks_by_id[release.check_id], listings[release.check_id]
+        check = history.checks_by_id[release.check_id]
         batch, outcomes = frozen(check)
-        contacted = np.array(listing.keys, np.uint64)[~np.array(listing.holdout, bool)]
+        contacted = assigned.handed_out(check.id, listing_of(check.id))
         costs = _stakes(_rows_of(batch, contacted), len(contacted), config).cost
-        handouts.append(_Handout(schedule.day_of(release.at), contacted, costs))
-        first = assigned.check_ids == check.id
-        if check.holdout_share and first.any():
-            keys, scored = assigned.keys[first], None
+        contacts.add(schedule.day_of(release.at), contacted, costs)
+        keys, held = assigned.first_listed_by(check.id)
+        if check.holdout_share and len(keys):
+            scored = None
             if batch is not None and outcomes is not None:
                 rows, _ = positions(batch.keys, keys)
                 scored = Fates(outcomes.churned[rows], ~outcomes.excluded[rows])
-            starts.append((check, keys, assigned.weights[first] > 0, _rows_of(batch, keys), scored))
+            starts.append((check, keys, held, _rows_of(batch, keys), scored))
 
     cohorts = []
     for check, keys, held, batch, scored in starts:
         card = history.scorecards.get(check.id)
         trusted = card is not None and not card.doubt
         stakes = _stakes(batch, len(keys), config)
-        rows, days, costs = _contacts_of(keys, check.batch_date, handouts)
+        contact_rows, days, costs = contacts.take(check)
         cohort = Cohort(
             batch_date=check.batch_date,
             share=check.holdout_share,
@@ -114,9 +148,9 @@ def cohorts_of(history: History, listings: Mapping[int, Listing], frozen: Frozen
             batch=batch,
             card=card if trusted else None,
             scored=scored if trusted else None,
-            contact_rows=rows,
+            contact_rows=contact_rows,
             contact_days=days,
-            contact_costs=np.where(np.isnan(costs), stakes.cost[rows], costs),  # else as much as their first
+            contact_costs=np.where(np.isnan(costs), stakes.cost[contact_rows], costs),  # else as much as their first
         )
         cohorts.append(cohort)
     return cohorts
@@ -138,18 +172,6 @@ def _stakes(rows: Batch | None, size: int, config: Config) -> Stakes:
         return stakes_of(rows, config.economics)
     numbers = config.economics.numbers
     return Stakes(*(np.full(size, numbers.get(term, np.nan), np.float64) for term in ("cost", "save_rate", "value")))
-
-
-def _contacts_of(keys: Keys, batch_date: date, handouts: list[_Handout]) -> tuple[Ints, Floats, Floats]:
-    """The row, the day since `batch_date` and the cost of every contact of these customers."""
-    rows, days, costs = [], [], []
-    for handout in handouts:
-        if handout.day >= batch_date:
-            places, among_them = positions(keys, handout.keys)
-            rows.append(places)
-            days.append(np.full(len(places), float((handout.day - batch_date).days)))
-            costs.append(handout.costs[among_them])
-    return np.concatenate(rows), np.concatenate(days), np.concatenate(costs)
 
 
 class Follower:

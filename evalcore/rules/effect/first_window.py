@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import date, datetime
+from functools import partial
 from math import sqrt
 from typing import Literal
 
@@ -52,24 +53,26 @@ FINDINGS = (ARM_RATIO, HOLDOUT_CONTACTED, WITHOUT_PERMIT)
 def effect_of(history: History, now: datetime, economics: Economics, *, logged: bool) -> Effect:
     """The difference in churn between the arms, from each customer's first release, analysed as assigned.
 
-    It needs no file, so the triggers and the index can ask it at any time. Its net gain counts one contact a customer,
-    the least that they can cost: enough to prove a loss, but never a gain. `follow_up.followed_up` counts them all.
+    It needs no file, so the triggers and the index can ask it at any time. Its net gain counts only a customer's first
+    list, the least that they can cost: enough to prove a loss, but never a gain. `follow_up.followed_up` counts all.
 
     `logged` says whether a contact log is configured, so that its last audit still counts.
     """
     batches = _matured_arms(history)
     totals: dict[float, Stratum] = {}  # by holdout share
     everyone = _NOBODY
-    looks = []
+    looks, unsent, sent = [], 0, 1.0
     for batch_date, arms in batches:
         totals[arms.share] = _with(totals.get(arms.share, _NOBODY), arms)
         everyone = _with(everyone, arms)
-        looks.append(Look(batch_date, everyone.control + everyone.treated, risk_difference(_usable(totals))))
+        unsent += arms.unsent
+        sent = 1 - unsent / max(everyone.treated, 1)
+        looks.append(Look(batch_date, everyone.control + everyone.treated, risk_difference(_usable(totals)), sent))
 
     strata = _usable(totals)
     difference = risk_difference(strata)
     holdout = churn_of(everyone.control_events, everyone.control)
-    net = difference.through(economics.net_gain)
+    net = difference.through(partial(net_gain, economics, sent))
     assumed = holdout.through(lambda churn: economics.gain(1, churn))
     verdict = _verdict(difference)
     audit = history.latest(ContactAudit) if logged else None
@@ -91,6 +94,11 @@ def effect_of(history: History, now: datetime, economics: Economics, *, logged: 
         audit=audit,
         days=history.horizon_days,
     )
+
+
+def net_gain(economics: Economics, sent: float, churn_prevented: float) -> float:
+    """The gain from one customer of the contact arm, if only the share `sent` of that arm was handed to the sender."""
+    return economics.net_gain(churn_prevented) + (1 - sent) * economics.cost
 
 
 def churn_sentence(difference: Estimate, verdict: _Verdict, days: int | None) -> Fact:

@@ -96,6 +96,16 @@ class Listing:
 
 
 @dataclass(frozen=True)
+class Newcomers:
+    """The customers of a released list who were on no earlier one. Everybody's arm follows from these alone."""
+
+    packed: bytes = field(repr=False)  # their sorted keys in 8 little-endian bytes each, then a byte for each arm
+
+    def __len__(self) -> int:
+        return len(self.packed) // 9
+
+
+@dataclass(frozen=True)
 class Check:
     """The result of checking one delivery of a batch, with the settings that it was checked under."""
 

@@ -23,6 +23,7 @@ class Look:
     batch_date: date
     customers: int
     difference: Estimate
+    sent: float = 1.0  # the share of the contact arm that was not withdrawn before its release
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,9 @@
 
 from dataclasses import KW_ONLY, dataclass, field, replace
 from datetime import date, datetime
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
+
+from pydantic import Field
 
 from evalcore.config.economics import Economics
 from evalcore.rules.records.checks import Finding
@@ -75,16 +77,17 @@ class Arms:
     contact_churned: int
     holdout: int
     holdout_churned: int
+    unsent: int = 0  # of the contact arm, withdrawn before the release: they cost nothing
 
 
 @dataclass(frozen=True)
 class ListOutcomes:
-    """The listed rows that carry weight, for pooling weeks by customer."""
+    """The listed rows that carry weight, for pooling batches by customer. `list_outcomes.unpacked` reads them."""
 
-    keys: tuple[int, ...]
-    weights: tuple[float, ...]
-    churned: tuple[bool, ...]
-    terms: dict[str, tuple[float | None, ...]] = field(default_factory=dict)  # of each term that is a column
+    rows: int
+    terms: tuple[str, ...]  # those of cost, save rate and value that are columns
+    # The ledger keeps this beside the scorecard's JSON.
+    packed: Annotated[bytes, Field(exclude=True)] = field(default=b"", repr=False)
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from evalcore.rules.records.history import History
 from evalcore.rules.records.journal import Band
 from evalcore.rules.records.scorecards import Scorecard
 from evalcore.rules.schedule import WEEK, Schedule
+from evalcore.rules.scorecards.list_outcomes import unpacked
 from evalcore.rules.weeks import by_week
 from evalcore.stats.estimate import Estimate
 from evalcore.stats.intervals import rate
@@ -40,10 +41,10 @@ class Pool:
     @cached_property
     def precision(self) -> Estimate:
         """Over all its lists, with the customer as the sampling unit."""
-        lists = [card.list_outcomes for card in self.cards]
-        keys = np.array([key for listed in lists for key in listed.keys], np.uint64)
-        weights = np.array([weight for listed in lists for weight in listed.weights], np.float64)
-        churned = np.array([label for listed in lists for label in listed.churned], bool)
+        lists = [unpacked(card.list_outcomes) for card in self.cards]
+        keys = np.concatenate([listed.keys for listed in lists])
+        weights = np.concatenate([listed.weights for listed in lists])
+        churned = np.concatenate([listed.churned for listed in lists])
         return rate(churned, weights, Reason.NO_POOLED_WEIGHT, customers=keys)
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
-from math import isnan
 from typing import Literal
 
 import numpy as np
@@ -29,6 +28,7 @@ from evalcore.rules.records.scorecards import (
     Scorecard,
     Step,
 )
+from evalcore.rules.scorecards.list_outcomes import ListedRows, packed
 from evalcore.rules.scorecards.slices import Listed, confusion, reliability, slices
 from evalcore.stats import classification
 from evalcore.stats.arrays import Bools, Floats, Ints, Keys
@@ -110,7 +110,7 @@ def score(
         baselines=tuple(_baselines(check, batch, outcomes, listed=the_list, free=free, config=config)),
         slices=slices(batch, chances, outcomes, listed=the_list, settings=config.scorecard),
         list_outcomes=_list_outcomes(batch.keys, the_list, outcomes, config.economics.columns),
-        arms=_arms(check, batch, outcomes, assigned),
+        arms=_arms(check, batch, outcomes, listing=listing, assigned=assigned),
         contacts=int(the_list.contacted.sum()),
     )
     listable = free & merits_of(batch, policy_of(config, check.threshold)).pays
@@ -152,14 +152,9 @@ def thinned(sizes: Ints, cap: int, points: int = 80) -> Ints:
 
 def _list_outcomes(keys: Keys, listed: Listed, outcomes: Outcomes, columns: Collection[str]) -> ListOutcomes:
     rows = np.flatnonzero(listed.on_list & (outcomes.weights > 0))
-    terms = {}
-    for term in columns:
-        terms[term] = tuple(None if isnan(figure) else figure for figure in getattr(listed.stakes, term)[rows].tolist())
-    return ListOutcomes(
-        keys=tuple(keys[rows].tolist()),
-        weights=tuple(outcomes.weights[rows].tolist()),
-        churned=tuple(outcomes.churned[rows].tolist()),
-        terms=terms,
+    terms = {term: getattr(listed.stakes, term)[rows] for term in columns}
+    return packed(
+        ListedRows(keys=keys[rows], weights=outcomes.weights[rows], churned=outcomes.churned[rows], terms=terms)
     )
 
 
@@ -208,13 +203,14 @@ def _baselines(
         yield rival("column", column, rows=rows)
 
 
-def _arms(check: Check, batch: Batch, outcomes: Outcomes, assigned: Assignments) -> Arms | None:
-    first = assigned.check_ids == check.id
-    if not check.holdout_share or not first.any():
+def _arms(check: Check, batch: Batch, outcomes: Outcomes, *, listing: Listing, assigned: Assignments) -> Arms | None:
+    keys, holdouts = assigned.first_listed_by(check.id)
+    if not check.holdout_share or not len(keys):
         return None
-    rows, found = positions(batch.keys, assigned.keys[first])
-    held, kept, churned = assigned.weights[first][found] > 0, ~outcomes.excluded[rows], outcomes.churned[rows]
-    counts = (~held & kept, ~held & churned, held & kept, held & churned)
+    rows, found = positions(batch.keys, keys)
+    held, kept, churned = holdouts[found], ~outcomes.excluded[rows], outcomes.churned[rows]
+    sent = among(keys[found], assigned.handed_out(check.id, listing))
+    counts = (~held & kept, ~held & churned, held & kept, held & churned, ~held & kept & ~sent)
     return Arms(check.holdout_share, *(int(rows.sum()) for rows in counts))
 
 

@@ -1,15 +1,18 @@
 """The triggers that pause contact when it loses money."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from evalcore.config.economics import TERMS, EconomicsSection
 from evalcore.rules.contact.prices import with_means
 from evalcore.rules.contact.stakes import Stakes
+from evalcore.rules.effect.first_window import net_gain
 from evalcore.rules.records.facts import Command, fact, together
 from evalcore.rules.records.journal import Incident, Payoff, Reading
 from evalcore.rules.records.scorecards import Scorecard
+from evalcore.rules.scorecards.list_outcomes import ListedRows, packed, unpacked
 from evalcore.rules.scorecards.pools import Pool
 from evalcore.rules.triggers.declaration import Evidence, Judgement, Present, Resuming, Trigger
 from evalcore.rules.triggers.performance import PRECISION, precision_against
@@ -28,26 +31,27 @@ def _against_break_even(pool: Pool, present: Present) -> Reading:
         return precision_against(pool, present.economics.break_even, fact("economics.break_even"), present)
     cards, cost, worth = [], 0.0, 0.0
     for card in pool.cards:
-        stakes = _listed_stakes(card, section)
-        weights = np.where(stakes.known, card.list_outcomes.weights, 0)
+        listed = unpacked(card.list_outcomes)
+        stakes = _listed_stakes(card, listed, section)
+        weights = np.where(stakes.known, listed.weights, 0)
         at_stake = weights * np.nan_to_num(stakes.worth)
         cost += float(weights @ np.nan_to_num(stakes.cost))
         worth += float(at_stake.sum())
-        cards.append(replace(card, list_outcomes=replace(card.list_outcomes, weights=tuple(at_stake.tolist()))))
+        cards.append(replace(card, list_outcomes=packed(replace(listed, weights=at_stake, terms={}))))
     break_even = cost / worth if worth > cost else 1.0
     return precision_against(Pool(cards), break_even, fact("economics.break_even_by_worth"), present)
 
 
-def _listed_stakes(card: Scorecard, section: EconomicsSection) -> Stakes:
+def _listed_stakes(card: Scorecard, listed: ListedRows, section: EconomicsSection) -> Stakes:
     """The terms of a scorecard's listed rows, at the config's numbers of today.
 
     A term that has since become a column keeps the number that the list was scored with.
     """
-    rows, means = len(card.list_outcomes.keys), with_means(section, card.economics)
+    rows, means = len(listed.keys), with_means(section, card.economics)
     terms = {term: np.full(rows, getattr(means, term), np.float64) for term in TERMS}
-    for term, figures in card.list_outcomes.terms.items():
-        if term in section.columns and any(figure is not None for figure in figures):
-            terms[term] = np.array(figures, np.float64)
+    for term, figures in listed.terms.items():
+        if term in section.columns and not np.isnan(figures).all():
+            terms[term] = figures
     return Stakes(**terms)
 
 
@@ -122,10 +126,11 @@ ECONOMICS = Trigger(
 def _net_loss(present: Present) -> Judgement:
     readings, economics = [], present.economics
     for look in present.effect.looks:
-        net = look.difference.through(economics.net_gain)
+        gain = partial(net_gain, economics, look.sent)
+        net = look.difference.through(gain)
         if net.high is not None:
             text = fact("net_loss", value=net.value, low=net.low, high=net.high)
-            proven = economics.net_gain(upper_bound(look.difference, _LOSS_FAMILY)) < 0
+            proven = gain(upper_bound(look.difference, _LOSS_FAMILY)) < 0
             readings.append(Reading(look.batch_date, "breach" if proven else "ok", text, net, 0))
     return from_readings(readings, present.effect.summary, clear_after=1)
 
@@ -177,6 +182,6 @@ LATE_LOSS = Trigger(
     "saves.",
     advice="Read `churnwatch effect`, then change the offer or pause contact.",
     first_command="effect",
-    guide="`evaluate` looks every four weeks. See [whether it lasts](effect.md#whether-it-lasts).",
+    guide="`evaluate` looks every four weeks. See [whether it lasts](analyst.md#what-contact-achieves).",
     judge=_late_loss,
 )

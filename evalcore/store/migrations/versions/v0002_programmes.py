@@ -1,9 +1,11 @@
 """Format 2: a store records whose it is, and its records have explicit kinds and hold facts in place of sentences.
 
-It also has the console's tokens, and views for people's own SQL.
+It also has the console's tokens, views for people's own SQL, and packed tables that spare commands the old lists.
 """
 
 import json
+import struct
+import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
@@ -12,6 +14,7 @@ from alembic import op
 
 from evalcore.digest import digest
 from evalcore.store.engines import damaged
+from evalcore.store.migrations import format1_lists
 from evalcore.store.migrations import format1_records as records
 from evalcore.store.migrations.format1_messages import Outbox
 from evalcore.store.migrations.format1_records import Body, Rewrite
@@ -39,6 +42,8 @@ def upgrade() -> None:
     _rewrite_bodies("feed_readings", records.feed_reading)
     _rewrite_bodies("measurements", records.unchanged, column="curves")
     _rewrite_bodies("outbox", Outbox().message)
+    _add_newcomers()
+    _add_list_outcomes()
     _rewrite_kinds("measurements", records.MEASUREMENTS)
     _rewrite_kinds("analyses", records.ANALYSES)
     with _reading("journal"):
@@ -109,7 +114,7 @@ def _reading(table: str) -> Iterator[None]:
     """Calls a body that lacks the shape of format 1 damage, without quoting it."""
     try:
         yield
-    except (ValueError, LookupError, TypeError):
+    except (ValueError, LookupError, TypeError, struct.error):
         raise damaged(f"a record in the table {table} is unreadable") from None
 
 
@@ -143,14 +148,56 @@ def _add_owners() -> None:
         sa.Column("named", sa.Boolean, nullable=False),
         *(sa.Column(name, sa.Text, nullable=False) for name in texts),
     )
-    connection = op.get_bind()
-    if connection.dialect.name == "sqlite":
-        _refuse_changes_on_sqlite("owners")
+    _guard("owners")
+
+
+def _guard(table: str) -> None:
+    """Makes a new table append-only, for the roles that may use the old ones."""
+    if op.get_bind().dialect.name == "sqlite":
+        _refuse_changes_on_sqlite(table)
         return
     op.execute(
-        "CREATE TRIGGER append_only BEFORE update OR delete OR truncate ON owners EXECUTE FUNCTION refuse_change()"
+        f"CREATE TRIGGER append_only BEFORE update OR delete OR truncate ON {table} EXECUTE FUNCTION refuse_change()"
     )
-    _grant_as_on_checks(["owners"], privileges=["SELECT", "INSERT"])
+    _grant_as_on_checks([table], privileges=["SELECT", "INSERT"])
+
+
+def _add_packed_table(name: str, parent: str) -> sa.Table:
+    table = op.create_table(
+        name,
+        sa.Column("id", sa.Integer, sa.ForeignKey(f"{parent}.id"), primary_key=True, autoincrement=False),
+        sa.Column("packed", sa.LargeBinary, nullable=False),
+        sa.Column("crc32", sa.BigInteger, nullable=False),
+    )
+    _guard(name)
+    return table
+
+
+def _add_packed(table: sa.Table, row_id: int, packed: bytes) -> None:
+    op.get_bind().execute(table.insert(), {"id": row_id, "packed": packed, "crc32": zlib.crc32(packed)})
+
+
+def _add_newcomers() -> None:
+    """Reads one list at a time, since all of them may not fit in memory."""
+    connection, table = op.get_bind(), _add_packed_table("newcomers", "releases")
+    newcomers = format1_lists.Newcomers()
+    for release in connection.execute(sa.text("SELECT id, check_id, body FROM releases ORDER BY id")).all():
+        listing = connection.scalar(sa.text("SELECT listing FROM checks WHERE id = :id"), {"id": release.check_id})
+        with _reading("checks"):
+            packed = newcomers.of(json.loads(release.body), json.loads(listing))
+        _add_packed(table, release.id, packed)
+
+
+def _add_list_outcomes() -> None:
+    """Moves the rows of each scorecard's list out of its body, one scorecard at a time."""
+    connection, table = op.get_bind(), _add_packed_table("list_outcomes", "measurements")
+    with _changeable("measurements"):
+        for row_id in connection.scalars(sa.text("SELECT id FROM measurements WHERE kind = 'Scorecard'")).all():
+            body = connection.scalar(sa.text("SELECT body FROM measurements WHERE id = :id"), {"id": row_id})
+            with _reading("measurements"):
+                card, packed = format1_lists.list_outcomes(json.loads(body))
+            _for_rows("UPDATE measurements SET body = :body WHERE id = :id", [{"id": row_id, "body": _as_json(card)}])
+            _add_packed(table, row_id, packed)
 
 
 def _add_tokens() -> None:
