@@ -135,10 +135,11 @@ def test_a_list_that_was_released_late_stays_in_a_played_cooldown_as_long_as_in_
     desk.check(0, steady(0))
     decisions.resume(desk.programme, desk.at(0, 3), 1, by="ana", cause="c", fix="f")
     frame = steady(1)
-    frame["churned"] = np.random.default_rng(0).random(len(frame)) < frame["score"]
+    leavers = frame["customer_id"][np.random.default_rng(0).random(len(frame)) < frame["score"]]
+    desk.events += [(customer, str(sunday(1) + DAY * (n % 35))) for n, customer in enumerate(leavers)]
     check = desk.check(1, frame).check
     assert check.cooling > 50
-    desk.evaluate(6)
+    desk.evaluate(6, accept_labels=True)
     prune(desk.programme, desk.at(6), by="ana", days=40)  # so that the first list is a real one, and is not played
 
     advice = threshold(desk.programme, desk.at(6)).result
