@@ -4,9 +4,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from evalcore.flows.cli import effect_terminal
 from evalcore.flows.cli.common import print_json
 from evalcore.flows.cli.documents import of_reported
+from evalcore.flows.cli.terminal import effect as effect_terminal
 
 from evalcore.config.economics import Economics
 from evalcore.errors import NotDelivered, Refused

@@ -16,11 +16,12 @@ from markupsafe import Markup, escape
 from pydantic_core import to_json
 
 from evalcore.digest import digest
+from evalcore.reports.charts import drawing
 from evalcore.reports.charts.chart import Chart
 from evalcore.reports.pages import names
 from evalcore.reports.pages.drift import batches_named, moved_columns
 from evalcore.reports.pages.runbook import guide_html
-from evalcore.reports.templating import environment
+from evalcore.reports.templating import CompiledTemplates, environment
 from evalcore.reports.text import summary, thresholds, verdicts, words
 from evalcore.reports.text.sentences import counted, say
 from evalcore.rules.incidents.states import FINDING_STATES, alert_state
@@ -64,10 +65,7 @@ class Drawings:
         if key in self._earlier:
             self.used[key] = self._earlier[key]
         else:
-            # Matplotlib takes longer to import than all the pages take to render.
-            from evalcore.reports.charts.drawing import draw
-
-            self.used[key] = draw(chart)
+            self.used[key] = drawing.draw(chart)
         return Markup(self.used[key])
 
 
@@ -111,6 +109,7 @@ def _design() -> str:
 @cache
 def _templates() -> Environment:
     templates = environment(autoescape=True, finalize=_text, lstrip_blocks=True, auto_reload=False)
+    templates.bytecode_cache = CompiledTemplates(_design())
     filters = (
         words.number,
         words.interval,
