@@ -11,11 +11,12 @@ from evalcore.jobs.commit import conclude
 from evalcore.jobs.monitor.inputs import Feed, open_feed, read_batches
 from evalcore.jobs.monitor.intake import require_own_files, take_in
 from evalcore.jobs.monitor.scoring import score_matured
+from evalcore.jobs.monitor.weighing import arms_to_weigh
 from evalcore.jobs.programme import Programme
 from evalcore.jobs.steps import Progress, silently
 from evalcore.reports.pages.names import REPLAY
 from evalcore.rules.batch import Delivery
-from evalcore.rules.contact.holdout import Assignments, assignments
+from evalcore.rules.contact.holdout import Assignments
 from evalcore.rules.incidents.replay import stand_in_approval, stand_in_resumes, summarise
 from evalcore.rules.records.analyses import Replay
 from evalcore.rules.schedule import DAY
@@ -76,6 +77,6 @@ def _real_arms(programme: Programme, batch_dates: list[date]) -> Assignments:
     config = programme.config
     with programme.store.read() as ledger:
         history, newcomers = ledger.checks(), ledger.newcomers()
-    real = assignments(history, newcomers).of_no_check()
+    real = arms_to_weigh(config, history, newcomers).of_no_check()
     imported = {batch_date for batch_date in batch_dates if config.batches.listed and batch_date < history.live_from}
     return replace(real, unrandomised=real.unrandomised | imported)

@@ -17,7 +17,7 @@ from evalcore.rules.records.history import CheckHistory
 from evalcore.rules.records.journal import Withdrawal
 from evalcore.stats.arrays import Bools, Floats, Ints, Keys
 
-_NO_CHECK = 0
+NO_CHECK = 0  # in place of a check id, for a hand-out that no check of this ledger made
 
 
 def draw(keys: Keys, purpose: str) -> Floats:
@@ -43,6 +43,9 @@ class Handover:
     unsent: tuple[int, ...] = ()  # the places on the list that were withdrawn before its release
 
 
+ReleasedList = tuple[Handover, Newcomers | Listing]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Assignments:
     """Each customer's first appearance on a released list, in key order."""
@@ -52,6 +55,7 @@ class Assignments:
     firsts: NDArray[np.int32]  # which of `handovers` was their first
     handovers: tuple[Handover, ...]  # oldest first
     unrandomised: frozenset[date]  # batch dates on which people were contacted with no holdout
+    own: "Assignments | None" = None  # the programme's alone, where these include other programmes' lists
 
     @property
     def at(self) -> Instants:
@@ -74,6 +78,8 @@ class Assignments:
 
     def first_listed_by(self, check_id: int) -> tuple[Keys, Bools]:
         """The customers whose first release was this check's list, and which of them are holdouts."""
+        if self.own:
+            return self.own.first_listed_by(check_id)
         for number, handover in enumerate(self.handovers):
             if handover.check_id == check_id:
                 rows = np.flatnonzero(self.firsts == number)
@@ -113,7 +119,8 @@ class Assignments:
 
     def of_no_check(self) -> "Assignments":
         """The same arms, for use with another ledger, in which these check ids mean nothing."""
-        return replace(self, handovers=tuple(replace(handover, check_id=_NO_CHECK) for handover in self.handovers))
+        handovers = tuple(replace(handover, check_id=NO_CHECK) for handover in self.handovers)
+        return replace(self, handovers=handovers, own=None)
 
     def _handovers_before(self, moment: datetime) -> int:
         return bisect_left(self.handovers, moment.astimezone(UTC), key=lambda handover: handover.at)
@@ -154,22 +161,28 @@ def assignments(history: CheckHistory, released: Mapping[int, Newcomers | Listin
     `released` holds the newcomers of every release, by check id. Its whole list gives the same result, more slowly.
     """
     unrandomised = {day for day, check in history.batches.items() if check.submitted and day < history.live_from}
-    lists, unsent = [], unsent_places(history)
+    for release in history.releases:
+        check = history.batches[release.batch_date]
+        if check.list_size and not check.holdout_share:
+            unrandomised.add(release.batch_date)
+    unrandomised.update(lost.batch_date for lost in history.lost_contacts)
+    return assignments_from(released_lists(history, released), unrandomised=frozenset(unrandomised))
+
+
+def released_lists(history: CheckHistory, released: Mapping[int, Newcomers | Listing]) -> list[ReleasedList]:
+    """Every release with its entry in `released`, and the contacts that were recovered after a restore."""
+    lists: list[ReleasedList] = []
+    unsent = unsent_places(history)
     for release in history.releases:
         check = history.batches[release.batch_date]
         handover = Handover(release.at, check.id, check.holdout_share, unsent=tuple(unsent.get(check.id, ())))
         lists.append((handover, released[check.id]))
-        if check.list_size and not check.holdout_share:
-            unrandomised.add(release.batch_date)
     for lost in history.lost_contacts:
-        lists.append((Handover(lost.at, _NO_CHECK, 0), Listing(lost.keys, (False,) * len(lost.keys))))
-        unrandomised.add(lost.batch_date)
-    return assignments_from(lists, unrandomised=frozenset(unrandomised))
+        lists.append((Handover(lost.at, NO_CHECK, 0), Listing(lost.keys, (False,) * len(lost.keys))))
+    return lists
 
 
-def assignments_from(
-    lists: Iterable[tuple[Handover, Newcomers | Listing]], *, unrandomised: frozenset[date] = frozenset()
-) -> Assignments:
+def assignments_from(lists: Iterable[ReleasedList], *, unrandomised: frozenset[date] = frozenset()) -> Assignments:
     """Each customer's arm on the earliest of these lists that has them."""
     handovers, keys, held = [], [NOBODY], [np.empty(0, bool)]
     for handover, listed in sorted(lists, key=lambda pair: pair[0].at):

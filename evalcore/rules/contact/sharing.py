@@ -1,13 +1,21 @@
 """What a programme owes to another on the same customers: its cooldown and its holdouts."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime
 
 from evalcore.config.contact import Contact
 from evalcore.config.schema import Config
 from evalcore.rules.contact.cooldown import handed_out_on
-from evalcore.rules.contact.holdout import Assignments, assignments, unsent_places
+from evalcore.rules.contact.holdout import (
+    NO_CHECK,
+    Assignments,
+    ReleasedList,
+    assignments,
+    assignments_from,
+    released_lists,
+    unsent_places,
+)
 from evalcore.rules.contact.listing import as_keys
 from evalcore.rules.records.checks import Check, Listing, Newcomers
 from evalcore.rules.records.history import CheckHistory
@@ -76,6 +84,24 @@ def _claimed(listing: Listing, unsent: Iterable[int]) -> set[int]:
     return set(listing.keys).difference(listing.keys[place] for place in unsent)
 
 
+def draws_alike(one: Contact, other: Contact) -> bool:
+    """Whether two programmes hold out the same customers."""
+    return (one.salt, one.holdout_share) == (other.salt, other.holdout_share)
+
+
+def joint_arms(
+    history: CheckHistory, newcomers: Mapping[int, Newcomers], theirs: Iterable[ReleasedList]
+) -> Assignments:
+    """Each customer's first release by this programme or by one that `draws_alike`, whose lists are `theirs`.
+
+    Neither contacts a holdout, so the one weight rule undoes the contacts of both. A list of theirs that had no
+    holdout is left out, since nobody could stand for its customers.
+    """
+    own, lists = assignments(history, newcomers), released_lists(history, newcomers)
+    lists += [(replace(handover, check_id=NO_CHECK), listed) for handover, listed in theirs if handover.share]
+    return replace(assignments_from(lists, unrandomised=own.unrandomised), own=own)
+
+
 def holdouts_to_bar(partner: Partner, own_arms: Assignments, contact: Contact) -> Keys:
     """The partner's holdouts who must stay off the list.
 
@@ -83,6 +109,6 @@ def holdouts_to_bar(partner: Partner, own_arms: Assignments, contact: Contact) -
     them would leave a list with too few, and bias every measurement. With two salts the draws are independent, so
     barring them all is blind to the arm.
     """
-    if (partner.contact.salt, partner.contact.holdout_share) == (contact.salt, contact.holdout_share):
+    if draws_alike(partner.contact, contact):
         return partner.holdouts[~own_arms.held_out(partner.holdouts, contact)]
     return partner.holdouts
