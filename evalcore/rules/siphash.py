@@ -89,4 +89,5 @@ def _mixed(hashes: Keys) -> Keys:
     for bits, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         hashes ^= hashes >> bits
         hashes *= factor
-    return hashes ^ (hashes >> 31)
+    hashes ^= hashes >> 31
+    return hashes

@@ -52,6 +52,12 @@ class Files:
             entries = self._system.get_file_info(pyarrow.fs.FileSelector(self._path(folder), allow_not_found=True))
         return sorted(f"{folder}/{info.base_name}" for info in entries if info.is_file)
 
+    def subfolders(self) -> list["Files"]:
+        """The folders directly under the root. Empty if there is no root."""
+        with self._explained("list", ""):
+            entries = self._system.get_file_info(pyarrow.fs.FileSelector(self._root, allow_not_found=True))
+        return [self.under(info.base_name) for info in entries if info.type == pyarrow.fs.FileType.Directory]
+
     @contextmanager
     def reading(self, name: str) -> Iterator[pa.NativeFile]:
         """A remote file is fetched whole first, so that a failure to fetch it is never taken for damage in it."""
