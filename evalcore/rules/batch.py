@@ -1,6 +1,6 @@
 """A batch of scored customers, and dated events about customers, as typed arrays."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -35,12 +35,25 @@ def blank_key() -> np.uint64:
     return np.uint64(customer_keys([""])[0])
 
 
+def tally(codes: NDArray[np.int32], kinds: int) -> Ints:
+    """How often each code from 0 to `kinds - 1` occurs. A code of -1 is not counted."""
+    counts = np.zeros(kinds + 1, np.intp)
+    step = max(kinds, 2**16)  # NumPy would first copy all the codes, at twice their size
+    for first in range(0, len(codes), step):
+        counts += np.bincount(np.add(codes[first : first + step], 1, dtype=np.intp), minlength=kinds + 1)
+    return counts[1:]
+
+
 @dataclass(frozen=True)
 class Categories:
     """A column of categories, as its distinct labels and one code for each row."""
 
     labels: tuple[str, ...]  # sorted, and each occurs in the whole column
     codes: NDArray[np.int32]  # an index into `labels`, or -1 for a blank
+
+    def counts(self) -> Ints:
+        """How many rows have each label."""
+        return tally(self.codes, len(self.labels))
 
 
 @dataclass(frozen=True)
@@ -49,6 +62,8 @@ class Batch:
 
     Rows stand in key order. So the order of the user's file is irrelevant, batches join by a search, and the first
     rows of any two batches are the same random sample of customers.
+
+    The features of a large delivery are fetched on demand, so work through them one at a time and keep none.
     """
 
     ids: "pa.Array"  # large_string
@@ -67,24 +82,16 @@ class Batch:
     def __len__(self) -> int:
         return len(self.keys)
 
-    def take(self, rows: Ints) -> Self:
-        """The batch of these rows. Columns are gathered in threads, since the work mostly waits for memory."""
-        import pyarrow as pa
-
-        with ThreadPoolExecutor(pa.cpu_count()) as pool:
-            ids, keys = pool.submit(self.ids.take, rows), pool.submit(self.keys.take, rows)
-            scores = pool.submit(self.scores.take, rows)
-            numeric = {name: pool.submit(values.take, rows) for name, values in self.numeric.items()}
-            codes = {name: pool.submit(column.codes.take, rows) for name, column in self.categorical.items()}
-        categorical = {
-            name: Categories(column.labels, codes[name].result()) for name, column in self.categorical.items()
-        }
+    def take(self, rows: Ints | slice) -> Self:
+        """The batch of these rows. A slice copies nothing."""
         return type(self)(
-            ids=ids.result(),
-            keys=keys.result(),
-            scores=scores.result(),
-            numeric={name: values.result() for name, values in numeric.items()},
-            categorical=categorical,
+            ids=self.ids[rows] if isinstance(rows, slice) else self.ids.take(rows),
+            keys=self.keys[rows],
+            scores=self.scores[rows],
+            numeric={name: values[rows] for name, values in self.numeric.items()},
+            categorical={
+                name: Categories(column.labels, column.codes[rows]) for name, column in self.categorical.items()
+            },
             shadows={name: values[rows] for name, values in self.shadows.items()},
             listed=None if self.listed is None else self.listed[rows],
             barred=None if self.barred is None else self.barred[rows],
@@ -141,13 +148,18 @@ class Batch:
 
     def digest(self) -> str:
         """A digest of the content, which is the same whichever file format it came in."""
+        return self.digest_from(self.column_digests())
+
+    def column_digests(self) -> list[str]:
+        """The slow part of `digest`, which barring customers does not change."""
         import pyarrow as pa
 
-        parts: list[object] = [self.keys.data, self.scores.data, None if self.listed is None else self.listed.data]
-        for group in (self.numeric, self.shadows):
-            parts += [sorted(group), *(group[name].data for name in sorted(group))]
-        for name, column in sorted(self.categorical.items()):
-            parts += [name, column.labels, column.codes.data]
+        with ThreadPoolExecutor(pa.cpu_count()) as pool:
+            return list(pool.map(digest, self._columns()))
+
+    def digest_from(self, column_digests: Sequence[str]) -> str:
+        """`digest`, given the `column_digests` of this batch, or of one that differs only in who is barred."""
+        parts: list[object] = []
         for name, flags in (("barred", self.barred), ("barred_for", self.barred_for)):
             if flags is not None:
                 parts += [name, flags.data]
@@ -155,8 +167,16 @@ class Batch:
             parts += ["term", name, values.data]
         if self.score_is != "probability":
             parts += ["score_is", self.score_is]
-        with ThreadPoolExecutor(pa.cpu_count()) as pool:
-            return digest(*pool.map(digest, parts))
+        return digest(*column_digests, *map(digest, parts))
+
+    def _columns(self) -> Iterator[object]:
+        yield from (self.keys.data, self.scores.data, None if self.listed is None else self.listed.data)
+        for group in (self.numeric, self.shadows):
+            yield sorted(group)
+            yield from (group[name].data for name in sorted(group))
+        for name in sorted(self.categorical):
+            column = self.categorical[name]
+            yield from (name, column.labels, column.codes.data)
 
 
 @dataclass(frozen=True)
@@ -202,7 +222,7 @@ class Delivery:
     notes: tuple[Fact, ...] = ()  # what was passed over, such as a title or a totals row
     first_blank_id: Fact | None = None  # where it stands in the source
     first_repeated_id: Fact | None = None
-    answers: Mapping[str, Answers] = field(default_factory=dict)  # the exclusion columns that it has, in any row order
+    answers: Mapping[str, Answers] = field(default_factory=dict)  # the exclusion columns that it has
     # The `contact.columns` that it has, as text in the batch's row order. They are personal data, and never frozen.
     details: Mapping[str, "pa.Array"] = field(default_factory=dict, repr=False)
 

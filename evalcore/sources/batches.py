@@ -9,14 +9,14 @@ from functools import partial
 from typing import TypeVar
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from evalcore.config.schema import Config
 from evalcore.errors import NotDelivered
-from evalcore.rules.batch import Batch, Categories, Delivery, Instants, Unreadable, blank_key, customer_keys
+from evalcore.rules.batch import Answers, Batch, Categories, Delivery, Instants, Unreadable, blank_key, customer_keys
 from evalcore.rules.contact.exclusions import barred_by_columns
+from evalcore.rules.on_demand import OnDemand
 from evalcore.rules.records.facts import Fact, fact
 from evalcore.sources.cells.numbers import read_flags, read_numbers
 from evalcore.sources.cells.slipped_ids import Customers, slipped_labels, without_labels
@@ -24,24 +24,30 @@ from evalcore.sources.cells.text import as_text, read_categories, read_ids, valu
 from evalcore.sources.cells.times import read_times
 from evalcore.sources.exclusions import read_answers
 from evalcore.sources.reader import read_table
+from evalcore.sources.sorting import Sorter
 from evalcore.sources.table import Table
-from evalcore.stats.arrays import Bools, Floats, Keys
+from evalcore.stats.arrays import Bools, Floats
 
 _FEW_CATEGORIES = 1000  # a column with more is not searched for similar ones
 _MOST_VERSIONS = 5
 
+_WORKING_BYTES = 2**30  # for the columns that are being read at once, each of which is held twice
+
 T = TypeVar("T")
 ColumnReader = Callable[[Table, str], tuple[T, Unreadable | None]]
-Pending = dict[str, Future[tuple[T, Unreadable | None]]]  # columns that are being read, by name
+Pending = dict[str, Future[tuple[Callable[[], T], Unreadable | None]]]  # columns that are being read, by name
 
 
 @dataclass(frozen=True)
 class _Columns:
-    """A table's columns in their types, with the rows in the order of the source."""
+    """A table's columns in their types, with the rows in key order."""
 
     batch: Batch
+    sorter: Sorter
     versions: Categories | None
     features_as_of: Instants | None  # without the blanks
+    answers: dict[str, Answers]
+    details: Mapping[str, pa.Array]
     unreadable: dict[str, Unreadable]
 
 
@@ -78,83 +84,92 @@ def _needed_columns(config: Config) -> tuple[str, ...]:
 
 
 def as_delivery(table: Table, config: Config) -> Delivery:
-    """The batch in a table of `batch_columns`, with all that is amiss in it. The table's cells are freed."""
+    """The batch in a table of `batch_columns`, with all that is amiss in it."""
     source = config.batches
-    absent = tuple(name for name in _needed_columns(config) if name not in table.columns)
     columns = _read_columns(table, config)
-    answers = {name: read_answers(table, name) for name in _exclusion_columns(config) if name in table.columns}
-    details = {name: _as_written(table, name) for name in config.contact.columns if name in table.columns}
-    table.columns.clear()  # frees the raw cells before sorting makes a second copy of the rows
-    pa.default_memory_pool().release_unused()
-
-    batch = barred_by_columns(columns.batch, answers, config.contact.exclude)
-    order = np.argsort(batch.keys)
-    ordered = batch.take(order)
+    batch = barred_by_columns(columns.batch, columns.answers, config.contact.exclude)
     blank = batch.keys == blank_key()
-    repeated = _repeated(batch.keys, ordered.keys) & ~blank
-    customers = Customers(
-        keys=batch.keys,
-        sorted_keys=ordered.keys,
-        unidentified=blank | _sharing_an_id(batch.keys, repeated),
-        unscored=~batch.valid_scores,
-    )
+    repeated, repeated_later = np.zeros((2, len(batch)), bool)
+    repeated[1:] = repeated_later[:-1] = (batch.keys[1:] == batch.keys[:-1]) & ~blank[1:]
+    customers = Customers(batch.keys, unidentified=blank | repeated | repeated_later, unscored=~batch.valid_scores)
     unreadable = dict(columns.unreadable)
-    categorical = {}
-    for name, column in batch.categorical.items():
+
+    def without_ids(name: str, column: Categories) -> Categories | None:
+        """The column without the customer ids that have slipped into it, or None if none has."""
         slipped = slipped_labels(column, customers)
-        unreadable |= _slipped_cells(table, name, column, slipped=slipped)
-        categorical[name] = without_labels(ordered.categorical[name], slipped)
+        if not slipped.any():
+            return None
+        rows = columns.sorter.in_source_order(np.append(slipped, False)[column.codes])  # a blank's -1 picks the last
+        fault = table.unreadable(name, rows, fact("unreadable.slipped_id"))
+        if fault:
+            unreadable[name] = fault
+        return without_labels(column, slipped)
+
+    def first_of(rows: Bools) -> Fact | None:
+        return table.place(columns.sorter.in_source_order(rows)) if rows.any() else None
+
+    for name in batch.categorical:
+        cleaned = without_ids(name, batch.categorical[name])
+        if cleaned:
+            batch = replace(batch, categorical={**batch.categorical, name: cleaned})
     versions: tuple[str, ...] = ()
-    if source.model_version and columns.versions is not None:
-        slipped = slipped_labels(columns.versions, customers)
-        unreadable |= _slipped_cells(table, source.model_version, columns.versions, slipped=slipped)
-        versions = _versions(without_labels(columns.versions, slipped))
-    ordered = replace(ordered, categorical=categorical)
+    if source.model_version and columns.versions:
+        versions = _versions(without_ids(source.model_version, columns.versions) or columns.versions)
     return Delivery(
-        ordered,
+        batch,
         table.request.origin,
-        absent=absent,
+        absent=tuple(name for name in _needed_columns(config) if name not in table.columns),
         present=tuple(filter(None, table.header)),
         unreadable=tuple(unreadable.values()),
         versions=versions,
         features_as_of=columns.features_as_of,
         delivered_at=table.modified,
-        notes=(*table.notes, *_similar_categories(ordered)),
-        first_blank_id=table.place(blank) if blank.any() else None,
-        first_repeated_id=table.place(repeated) if repeated.any() else None,
-        answers=answers,
-        details={name: cells.take(order) for name, cells in details.items()},
+        notes=(*table.notes, *_similar_categories(batch)),
+        first_blank_id=first_of(blank),
+        first_repeated_id=first_of(repeated),
+        answers=columns.answers,
+        details=columns.details,
     )
 
 
 def _read_columns(table: Table, config: Config) -> _Columns:
     """Reads the columns on all cores. An absent id or score column reads as blank, and any other is left out."""
     source, features = config.batches, config.features
-    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+    ids, bad_ids = _read_customers(table, source.customer_id)
+    at_once = max(2, _WORKING_BYTES // (16 * len(table) + 1))
+    with ThreadPoolExecutor(min(pa.cpu_count(), at_once)) as pool:
+        keys = customer_keys(ids)
+        sorter = Sorter(keys, columns=len(table.columns))
 
-        def start(reader: ColumnReader[T], *names: str | None) -> Pending[T]:
-            return {name: pool.submit(reader, table, name) for name in names if name and name in table.columns}
+        def start(reader: ColumnReader[T], sort: Callable[[T], Callable[[], T]], *names: str | None) -> Pending[T]:
+            def read(name: str) -> tuple[Callable[[], T], Unreadable | None]:
+                values, fault = reader(table, name)
+                return sort(values), fault
 
-        customers = start(_read_customers, source.customer_id)
-        scores = start(read_numbers, source.score)
-        numeric = start(partial(read_numbers, yes_no=True), *features.numeric)
-        categorical = start(read_categories, *features.categorical)
-        shadows = start(read_numbers, *config.compare.shadow_columns)
-        terms = start(read_numbers, *config.economics.columns.values())
-        listed = start(read_flags, source.listed)
-        versions = start(read_categories, source.model_version)
-        as_of = start(partial(read_times, zone=config.zone), source.features_as_of)
+            return {name: pool.submit(read, name) for name in names if name and name in table.columns}
 
-    unreadable: dict[str, Unreadable] = {}
-    for pending in (customers, scores, numeric, categorical, shadows, terms, listed, as_of, versions):
+        sorted_ids, sorted_keys = pool.submit(sorter.texts, ids), pool.submit(sorter.numbers, keys)
+        del ids, keys  # their memory is free once they are sorted
+        scores = start(read_numbers, sorter.numbers, source.score)
+        numeric = start(partial(read_numbers, yes_no=True), sorter.numbers, *features.numeric)
+        categorical = start(read_categories, sorter.categories, *features.categorical)
+        shadows = start(read_numbers, sorter.numbers, *config.compare.shadow_columns)
+        terms = start(read_numbers, sorter.numbers, *config.economics.columns.values())
+        listed = start(read_flags, sorter.numbers, source.listed)
+        versions = start(read_categories, sorter.categories, source.model_version)
+        as_of = start(partial(read_times, zone=config.zone), sorter.numbers, source.features_as_of)
+        answers = start(_read_answers, sorter.answers, *_exclusion_columns(config))
+        details = start(_as_written, sorter.texts, *config.contact.columns)
+
+    unreadable = {bad_ids.column: bad_ids} if bad_ids else {}
+    for pending in (scores, numeric, categorical, shadows, terms, listed, as_of, versions):
         for name, future in pending.items():
             _, fault = future.result()
             if fault:
                 unreadable[name] = fault
-    ids, keys = _only(customers) or _nobody(len(table))
     batch = Batch(
-        ids=ids,
-        keys=keys,
+        ids=sorted_ids.result()(),
+        keys=sorted_keys.result()(),
         scores=_values(scores)[source.score] if scores else np.full(len(table), np.nan),
         numeric=_values(numeric),
         categorical=_values(categorical),
@@ -166,10 +181,10 @@ def _read_columns(table: Table, config: Config) -> _Columns:
     times = _only(as_of)
     if times is not None:
         times = times[~np.isnat(times)]
-    return _Columns(batch=batch, versions=_only(versions), features_as_of=times, unreadable=unreadable)
+    return _Columns(batch, sorter, _only(versions), times, dict(_values(answers)), _values(details), unreadable)
 
 
-def _as_written(table: Table, name: str) -> pa.Array:
+def _as_written(table: Table, name: str) -> tuple[pa.Array, None]:
     """A column's text, with "" for a null. A whole number in a float column has no exponent and no decimals."""
     cells = values_of(table, name)
     text = as_text(cells).cast(pa.large_string())
@@ -178,7 +193,7 @@ def _as_written(table: Table, name: str) -> pa.Array:
         whole = (np.abs(numbers) < 2.0**53) & (numbers == np.floor(numbers))
         digits = pa.array(np.where(whole, numbers, 0).astype(np.int64)).cast(pa.large_string())
         text = pc.if_else(pa.array(whole), digits, text)
-    return text.fill_null("").combine_chunks()
+    return text.fill_null("").combine_chunks(), None
 
 
 def _terms(numbers: Mapping[str, Floats], columns: Mapping[str, str], rows: int) -> dict[str, Floats]:
@@ -191,8 +206,8 @@ def _terms(numbers: Mapping[str, Floats], columns: Mapping[str, str], rows: int)
     return terms
 
 
-def _values(pending: Pending[T]) -> dict[str, T]:
-    return {name: future.result()[0] for name, future in pending.items()}
+def _values(pending: Pending[T]) -> Mapping[str, T]:
+    return OnDemand({name: future.result()[0] for name, future in pending.items()})
 
 
 def _only(pending: Pending[T]) -> T | None:
@@ -200,42 +215,19 @@ def _only(pending: Pending[T]) -> T | None:
     return next(iter(_values(pending).values()), None)
 
 
-def _read_customers(table: Table, name: str) -> tuple[tuple[pa.Array, Keys], Unreadable | None]:
-    ids, fault = read_ids(table, name)
-    return (ids, customer_keys(ids)), fault
+def _read_customers(table: Table, name: str) -> tuple[pa.Array, Unreadable | None]:
+    if name not in table.columns:
+        return pa.repeat(pa.scalar("", pa.large_string()), len(table)), None
+    return read_ids(table, name)
 
 
-def _nobody(count: int) -> tuple[pa.Array, Keys]:
-    return pa.repeat(pa.scalar("", pa.large_string()), count), np.repeat(blank_key(), count)
-
-
-def _repeated(keys: Keys, sorted_keys: Keys) -> Bools:
-    """The rows whose key an earlier row has. The sorted keys show cheaply whether there are any."""
-    if (sorted_keys[1:] == sorted_keys[:-1]).any():
-        return pd.Index(keys).duplicated()
-    return np.zeros(len(keys), bool)
-
-
-def _sharing_an_id(keys: Keys, repeated: Bools) -> Bools:
-    """The `repeated` rows, and the earlier rows that they repeat."""
-    if repeated.any():
-        return pd.Index(keys).isin(keys[repeated])
-    return repeated
-
-
-def _slipped_cells(table: Table, name: str, column: Categories, *, slipped: Bools) -> dict[str, Unreadable]:
-    """The cells that hold one of the `slipped` labels, under the column's name. Empty if there are none."""
-    if not slipped.any():
-        return {}
-    rows = np.append(slipped, False)[column.codes]  # a blank's code, -1, picks the last
-    fault = table.unreadable(name, rows, fact("unreadable.slipped_id"))
-    return {name: fault} if fault else {}
+def _read_answers(table: Table, name: str) -> tuple[Answers, None]:
+    return read_answers(table, name), None
 
 
 def _versions(column: Categories) -> tuple[str, ...]:
     """The distinct versions. A stray value may be anything that a shifted row put there, so it counts as a blank."""
-    counts = np.bincount(column.codes + 1, minlength=len(column.labels) + 1)[1:]
-    stray = (counts * _MOST_VERSIONS < len(column.codes)) | (len(column.labels) > _MOST_VERSIONS)
+    stray = (column.counts() * _MOST_VERSIONS < len(column.codes)) | (len(column.labels) > _MOST_VERSIONS)
     column = without_labels(column, stray)
     if (column.codes < 0).any():
         return ("", *column.labels)

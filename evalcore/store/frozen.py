@@ -23,6 +23,7 @@ from evalcore.store.files import Files
 
 BATCHES, OUTCOMES = "batches", "outcomes"
 HEAD_ROWS = 65_536  # one row group: in key order, a random sample that is the same from week to week
+_WRITTEN_AT_ONCE = 4 * HEAD_ROWS
 _NUMERIC, _CATEGORY, _SHADOW = "numeric:", "category:", "shadow:"
 _TERM = "term."  # no colon, since terms are read whichever features are asked for
 _FLAGS = ("listed", "barred", "barred_for")
@@ -59,15 +60,22 @@ def freeze_batch(files: Files, batch: Batch, digest: str) -> None:
     """A whole file is left alone, and a damaged one is written again."""
     if is_whole(thaw_batch, files, digest):
         return
+    starts = range(0, max(len(batch), 1), _WRITTEN_AT_ONCE)
+    tables = (_as_table(batch.take(slice(first, first + _WRITTEN_AT_ONCE))) for first in starts)
+    _write(files, batch_file(digest), tables, rows=len(batch))
+
+
+def _as_table(batch: Batch) -> pa.Table:
     columns = {"customer_id": batch.ids, "key": batch.keys, _SCORE_COLUMNS[batch.score_is]: batch.scores}
     columns |= {_NUMERIC + name: values for name, values in batch.numeric.items()}
     columns |= {_SHADOW + name: values for name, values in batch.shadows.items()}
     for name, column in batch.categorical.items():
         codes = pa.array(column.codes, mask=column.codes < 0)
-        columns[_CATEGORY + name] = pa.DictionaryArray.from_arrays(codes, pa.array(column.labels, pa.string()))
+        labels = pa.array(column.labels, pa.string())
+        columns[_CATEGORY + name] = pa.DictionaryArray.from_arrays(codes, labels, safe=False)
     columns |= {_TERM + name: values for name, values in batch.terms.items()}
     columns |= {name: getattr(batch, name) for name in _FLAGS if getattr(batch, name) is not None}
-    _write(files, batch_file(digest), pa.table(columns))
+    return pa.table(columns)
 
 
 def thaw_batch(files: Files, digest: str, columns: Collection[str] | None = None, *, head: bool = False) -> Batch:
@@ -107,7 +115,7 @@ def freeze_outcomes(files: Files, outcomes: Outcomes, digest: str) -> None:
     """A whole file is left alone, and a damaged one is written again."""
     if not is_whole(thaw_outcomes, files, digest):
         columns = {"churned": outcomes.churned, "excluded": outcomes.excluded, "weight": outcomes.weights}
-        _write(files, outcomes_file(digest), pa.table(columns))
+        _write(files, outcomes_file(digest), iter([pa.table(columns)]), rows=len(outcomes.churned))
 
 
 def thaw_outcomes(files: Files, digest: str) -> Outcomes:
@@ -125,18 +133,28 @@ def is_whole(thaw: Callable[[Files, str], Batch | Outcomes], files: Files, diges
         return False
 
 
-def _write(files: Files, name: str, table: pa.Table) -> None:
+def _write(files: Files, name: str, tables: Iterator[pa.Table], *, rows: int) -> None:
+    """Writes one file from `tables`, which are at least one and have so many `rows` in all."""
+    table = next(tables)
     repetitive = [column for column in table.column_names if column.startswith(_CATEGORY) or column == "weight"]
-    with files.writing(name, durable=True) as sink:
-        pq.write_table(
-            table.replace_schema_metadata({_SEAL: _seal(name, table.schema, len(table))}),
+    # Only categories have nulls. A column that can have none is written in half the time.
+    fields = [field.with_nullable(field.name.startswith(_CATEGORY)) for field in table.schema]
+    schema = pa.schema(fields, {_SEAL: _seal(name, table.schema, rows)})
+    with (
+        files.writing(name, durable=True) as sink,
+        pq.ParquetWriter(
             sink,
-            row_group_size=HEAD_ROWS,
+            schema,
             compression="lz4",
             use_dictionary=repetitive,
             write_statistics=False,
             write_page_checksum=True,
-        )
+            write_batch_size=HEAD_ROWS,
+        ) as writer,
+    ):
+        while table is not None:
+            writer.write_table(pa.table(table.columns, schema=schema), row_group_size=HEAD_ROWS)
+            table = next(tables, None)
 
 
 def _seal(name: str, schema: pa.Schema, rows: int) -> bytes:

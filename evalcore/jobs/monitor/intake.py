@@ -69,7 +69,8 @@ def take_in(
         if standing is None:
             raise PrunedBatch(f"The batches before {pruned_before} are pruned, so {batch_date} cannot be added.")
         return standing, False
-    digest = delivery.batch.digest()
+    column_digests = delivery.batch.column_digests()
+    digest = delivery.batch.digest_from(column_digests)
     if standing and not live and (standing.live or irreplaceable or _cannot_be_redone(standing, digest, pruned_before)):
         if digest == standing.file_digest:
             as_frozen = with_bars(delivery.batch, ledger.bars(standing.id))
@@ -93,7 +94,7 @@ def take_in(
     batch = screened.batch
     if standing and batch_date in history.released and digest == standing.file_digest:
         batch = with_bars(delivery.batch, ledger.bars(standing.id))  # its list stands, and only loses customers
-    frozen_digest = digest if batch is delivery.batch else batch.digest()
+    frozen_digest = batch.digest_from(column_digests)
     subject = Subject(
         delivery=replace(delivery, batch=batch),
         screened=screened,
@@ -136,13 +137,16 @@ def _ready_for_sender(ledger: Ledger, subject: Subject, check: Check) -> None:
         arms = assignments(history, subject.archive.listings)
         listed = screen(listed_customers(ledger, of_record), subject.screening.exclusions, arms, subject.config).batch
         ledger.note(*withdrawals(listed, of_record, listing, ledger.checks(), now=subject.now))
-    note_screening(ledger, history, screening_at_check(subject)[0])
     trusted = check.id == of_record.id or check.clean
     if subject.delivery.details and subject.identified and trusted:
         stored = ledger.details(of_record.id)
         details = _details(subject.delivery, listing, stored)
         if details != stored:
             ledger.set_details(of_record, details)
+    screening, _ = screening_at_check(subject)
+    if not set(subject.config.contact.columns) <= set(ledger.details(of_record.id)):
+        screening = replace(screening, terms="")  # they could not be applied, which keeps contact closed
+    note_screening(ledger, history, screening)
 
 
 def _details(delivery: Delivery, listing: Listing, stored: Details) -> Details:

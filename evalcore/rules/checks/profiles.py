@@ -13,6 +13,7 @@ from evalcore.stats.arrays import Floats
 
 _ANY = (-1e300, 1e300)  # anything beyond counts as infinite, so differences cannot overflow
 _LABELS_KEPT = 300
+_MOST_SORTED = 2**20  # values of a column. In key order, its first ones are a random sample
 _PERCENTS = np.arange(101)
 _SAME = 1e-6  # values closer than this, relatively, are one value
 
@@ -46,26 +47,39 @@ def usual_blank_share(before: Sequence[ColumnProfile]) -> float | None:
 
 
 def _numbers(name: str, values: Floats, unreadable: int, low: float, high: float) -> ColumnProfile:
-    ordered = np.sort(values)
-    blank = len(ordered) - int(np.searchsorted(ordered, np.nan)) - unreadable
-    valid = ordered[np.searchsorted(ordered, low) : np.searchsorted(ordered, high, "right")]
-    invalid = len(values) - blank - len(valid)
-    if not len(valid):
+    """The counts and both extremes are exact. The percentiles of a very long column are those of a sample."""
+    blank, valid = -unreadable, 0
+    least, most = np.inf, -np.inf
+    sample = []
+    for first in range(0, len(values), _MOST_SORTED):
+        some = values[first : first + _MOST_SORTED]
+        lowest, highest = some.min(), some.max()
+        if not low <= lowest <= highest <= high:  # both are NaN if any value is
+            blank += int(np.count_nonzero(np.isnan(some)))
+            some = some[(some >= low) & (some <= high)]
+            lowest, highest = some.min(initial=np.inf), some.max(initial=-np.inf)
+        if valid < _MOST_SORTED:
+            sample.append(some)
+        valid, least, most = valid + len(some), min(least, lowest), max(most, highest)
+    invalid = len(values) - blank - valid
+    if not valid:
         return ColumnProfile(name, len(values), blank, invalid, 0)
-    knots = np.unique(valid[np.maximum(-(-_PERCENTS * len(valid) // 100) - 1, 0)])
-    under, upto = np.searchsorted(valid, knots), np.searchsorted(valid, knots, "right")
-    summary = (tuple(each.tolist()) for each in (knots, under, upto))
+    ordered = np.concatenate(sample)
+    ordered.sort()
+    ordered[0], ordered[-1] = least, most
+    knots = np.unique(ordered[np.maximum(-(-_PERCENTS * len(ordered) // 100) - 1, 0)])
+    under, upto = (np.searchsorted(ordered, knots, side) * valid // len(ordered) for side in ("left", "right"))
+    summary = (tuple(part.tolist()) for part in (knots, under, upto))
     return ColumnProfile(name, len(values), blank, invalid, int((upto - under).max()), *summary)
 
 
 def _categories(name: str, column: Categories) -> ColumnProfile:
-    tallies = np.bincount(column.codes + 1, minlength=len(column.labels) + 1)
-    blank, counts = tallies[0], tallies[1:]
+    counts = column.counts()
     kept = [n for n in np.argsort(-counts, kind="stable")[:_LABELS_KEPT] if counts[n]]
     return ColumnProfile(
         name,
         rows=len(column.codes),
-        blank=int(blank),
+        blank=len(column.codes) - int(counts.sum()),
         invalid=0,
         commonest=int(counts.max(initial=0)),
         labels=tuple(column.labels[n] for n in kept),

@@ -23,10 +23,9 @@ _UNLIKE_A_CATEGORY = r"@|\pL.*\d.*\d.*\d|\d.*\d.*\d.*\pL"
 
 @dataclass(frozen=True)
 class Customers:
-    """What a batch's rows say about its ids. All but `sorted_keys` are in the order of the source."""
+    """What a batch's rows say about its ids. The rows are in key order."""
 
     keys: Keys
-    sorted_keys: Keys
     unidentified: Bools  # the id is blank or repeats another row's
     unscored: Bools  # the score is no probability
 
@@ -41,11 +40,11 @@ def slipped_labels(column: Categories, customers: Customers) -> Bools:
         return np.zeros(0, bool)
     labels = pa.array(column.labels, pa.large_string())
     label_keys = customer_keys(labels)
-    counts = np.bincount(column.codes + 1, minlength=len(labels) + 1)[1:]
+    counts = column.counts()
     rare = counts <= _RARE
     number = mask(pc.ascii_is_decimal(labels))
-    nearest = np.searchsorted(customers.sorted_keys, label_keys).clip(max=len(customers.keys) - 1)
-    copied = customers.sorted_keys[nearest] == label_keys
+    nearest = np.searchsorted(customers.keys, label_keys).clip(max=len(customers.keys) - 1)
+    copied = customers.keys[nearest] == label_keys
     coded = mask(pc.match_substring_regex(labels, r"[\d@]"))
     lengths = pc.binary_length(labels).to_numpy()
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from python_calamine import CellError
 
-from evalcore.rules.batch import Categories, Unreadable
+from evalcore.rules.batch import Categories, Unreadable, tally
 from evalcore.rules.records.facts import fact
 from evalcore.sources.table import Table
 from evalcore.stats.arrays import Bools
@@ -21,6 +21,8 @@ NO_VALUE = (*_NO_CATEGORY, "na", "n.a.", "none", "nan", "nat", "-", "–", "—"
 _NO_ID = ("NULL", "null", "(null)", "\\N", "nan", "NaN", "<NA>", "N/A", "n/a")  # but `NA`, `None` and `Nan` are ids
 _SHEET_ERROR = r"#(DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!|SPILL!|CALC!|#+)"
 _MANGLED_ID = rf"^(\d([.,]\d+[eE]\+?|[eE]\+)\d+|\d{{16,}}[.,]0+|\d{{1,3}}(,\d{{3}})+|#N/A|{_SHEET_ERROR})$"
+_WHOLE = re.compile(r"(-?\d+)\.0+")
+_BOOLEANS = {"true": "1", "false": "0"}
 _TELLING_BYTES = "".join((_SPACES, ".,+#=", *_NO_ID)).encode()
 _SEARCHED_AT_ONCE = 2**18  # bytes, which stay in the processor's cache from one search to the next
 
@@ -148,10 +150,10 @@ def spelling(text: str) -> str:
     lower = text.lower()
     if lower in _NO_CATEGORY:
         return ""
-    whole = re.fullmatch(r"(-?\d+)\.0+", text)
+    whole = _WHOLE.fullmatch(text)
     if whole:
         return whole[1]
-    return {"true": "1", "false": "0"}.get(lower, text)
+    return _BOOLEANS.get(lower, text)
 
 
 def read_categories(table: Table, name: str) -> tuple[Categories, Unreadable | None]:
@@ -162,13 +164,15 @@ def read_categories(table: Table, name: str) -> tuple[Categories, Unreadable | N
     encoded = cells.unify_dictionaries().combine_chunks()
     distinct = as_text(pa.chunked_array([encoded.dictionary])).fill_null("")
     # A null gets the index after the last distinct value, so the arrays below have one more entry.
-    indexes = encoded.indices.cast(pa.int32()).fill_null(len(distinct)).to_numpy()
+    indexes = encoded.indices.cast(pa.int32()).fill_null(len(distinct))
     errors = np.append(mask(pc.match_substring_regex(distinct, rf"^\s*{_SHEET_ERROR}\s*$")), False)
-    occurs = np.bincount(indexes, minlength=len(errors)) > 0
+    occurs = tally(indexes.to_numpy(), len(errors)) > 0
     kept = occurs & ~errors
     spelt = [spelling(text) if keep else "" for text, keep in zip([*distinct.to_pylist(), ""], kept, strict=True)]
     labels = sorted(set(spelt) - {""})
     code_of = {label: code for code, label in enumerate(labels)}
-    codes = np.array([code_of.get(label, -1) for label in spelt], np.int32)[indexes]
-    cause = fact("unreadable.category_error")
-    return Categories(tuple(labels), codes), table.unreadable(name, errors[indexes], cause)
+    codes = pa.array([code_of.get(label, -1) for label in spelt], pa.int32()).take(indexes).to_numpy()
+    fault = None
+    if errors.any():
+        fault = table.unreadable(name, errors[indexes.to_numpy()], fact("unreadable.category_error"))
+    return Categories(tuple(labels), codes), fault
