@@ -71,7 +71,7 @@ def memory(work: Path) -> Iterator[str]:
     shuffled = delivery.batch.take(np.random.default_rng(0).permutation(MILLION))
     with open_store(config) as store, store.read() as ledger:
         archive = Archive(
-            ledger.released_listings(),
+            ledger.listings([release.check_id for release in ledger.checks().releases]),
             lambda checks: list(ledger.profiles([each.id for each in checks]).values()),
             lambda last: thaw_batch(store.files, last.data_digest, head=True),
         )

@@ -3,9 +3,9 @@
 from collections.abc import Collection
 from datetime import date
 
+from evalcore.jobs.monitor.weighing import arms_to_weigh
 from evalcore.jobs.programme import Programme
 from evalcore.rules.batch import Batch, Events
-from evalcore.rules.contact.holdout import assignments
 from evalcore.rules.labels.outcomes import in_window, outcomes_of
 from evalcore.rules.records.checks import Check
 from evalcore.store.files import Files
@@ -32,7 +32,7 @@ def mend_outcomes(programme: Programme, batch_dates: Collection[date], labels: E
     """Writes damaged outcome files again, wherever the label feed still gives the very same outcomes."""
     config, files = programme.config, programme.store.files
     with programme.store.read() as ledger:
-        history, listings = ledger.history(), ledger.released_listings()
+        history, newcomers = ledger.history(), ledger.newcomers()
     for batch_date, check in history.batches.items():
         card = history.scorecards.get(check.id)
         if not card or batch_date not in batch_dates or batch_date < history.pruned_before:
@@ -43,7 +43,7 @@ def mend_outcomes(programme: Programme, batch_dates: Collection[date], labels: E
         if batch is None:
             continue
         events = in_window(labels, batch_date, card.days, config)
-        outcomes = outcomes_of(batch, events, assignments(history, listings), batch_date, card.days, config)
+        outcomes = outcomes_of(batch, events, arms_to_weigh(config, history, newcomers), batch_date, card.days, config)
         if outcomes.digest() == card.outcomes_digest:
             with programme.store.write():
                 freeze_outcomes(files, outcomes, card.outcomes_digest)

@@ -17,9 +17,9 @@ from evalcore.rules.batch import Batch, Delivery, positions
 from evalcore.rules.checks.exclusions import screening_at_check
 from evalcore.rules.checks.run import BATCH_STANDS, inspect, repeats
 from evalcore.rules.checks.subject import Archive, Subject
-from evalcore.rules.contact.cooldown import rehearsed_lists
+from evalcore.rules.contact.cooldown import lists_passed_over
 from evalcore.rules.contact.exclusions import Exclusions, screen, withdrawals
-from evalcore.rules.contact.holdout import assignments
+from evalcore.rules.contact.holdout import Assignments, assignments
 from evalcore.rules.contact.listing import as_keys
 from evalcore.rules.models.reference import newly_formed
 from evalcore.rules.records.checks import Check, Listing
@@ -82,15 +82,19 @@ def take_in(
     def head(check: Check) -> Batch | None:
         return None if check.batch_date < pruned_before else stored_batch(programme.store.files, check, head=True)
 
-    rehearsed = [check.id for check in rehearsed_lists(history, batch_date, config.contact.cooldown_days)]
+    arms = assignments(history, ledger.newcomers())
+    needed = lists_passed_over(history, batch_date, config.contact.cooldown_days, config.schedule)
+    if batch_date in history.released:
+        needed.append(history.released[batch_date].check_id)
     archive = Archive(
-        listings=ledger.released_listings() | ledger.listings(rehearsed),
+        listings=ledger.listings(needed),
+        arms=arms,
         profiles=lambda checks: [ledger.profiles([check.id])[check.id] for check in checks],
         head=head,
         whole=partial(readable_batch, programme.store.files),
     )
     exclusions = exclusions or exclusions_then(programme, batch_date)
-    screened = screen(delivery.batch, exclusions, assignments(history, archive.listings), config)
+    screened = screen(delivery.batch, exclusions, arms, config)
     batch = screened.batch
     if standing and batch_date in history.released and digest == standing.file_digest:
         batch = with_bars(delivery.batch, ledger.bars(standing.id))  # its list stands, and only loses customers
@@ -123,18 +127,17 @@ def take_in(
             ledger.add_bars(check, packed_bars(batch))
         ledger.note(*newly_formed(replace(history, checks=(*history.checks, check)), now))
     if live:
-        _ready_for_sender(ledger, subject, check)
+        _ready_for_sender(ledger, subject, check, arms=arms)
     return check, repeated is None
 
 
-def _ready_for_sender(ledger: Ledger, subject: Subject, check: Check) -> None:
+def _ready_for_sender(ledger: Ledger, subject: Subject, check: Check, *, arms: Assignments) -> None:
     """Brings the date's list up to date with this delivery: who is withdrawn from it, and the sender's columns."""
     history = subject.history
     of_record = history.batches[check.batch_date] if check.batch_date in history.released else check
     listing = ledger.listings([of_record.id])[of_record.id]
     ledger.note(*withdrawals(subject.screening.batch, of_record, listing, history, now=subject.now))
     if of_record.file_digest != check.file_digest:  # this delivery may well lack those who have left or opted out
-        arms = assignments(history, subject.archive.listings)
         listed = screen(listed_customers(ledger, of_record), subject.screening.exclusions, arms, subject.config).batch
         ledger.note(*withdrawals(listed, of_record, listing, ledger.checks(), now=subject.now))
     trusted = check.id == of_record.id or check.clean
