@@ -1,5 +1,6 @@
 """Proposes `[batches]` and `[schedule]` from a sample: one batch, a folder of them, or one table of them all."""
 
+import re
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date
@@ -12,7 +13,7 @@ from evalcore.config.schema import Config
 from evalcore.sources.cells.text import read_ids
 from evalcore.sources.cells.times import read_times
 from evalcore.sources.dated import distinct_days
-from evalcore.sources.formats.places import DATE, ISO_DATE, dates_in_names, folder_of_names, with_date
+from evalcore.sources.formats.places import DATE, ISO_DATE, dates_in_names, folder_of_names, plain_file, with_date
 from evalcore.sources.proposals.columns import ProposedColumns, claim_id, propose_columns
 from evalcore.sources.proposals.profiles import (
     Keys,
@@ -23,6 +24,7 @@ from evalcore.sources.proposals.profiles import (
     thinned,
     time_keys,
     under,
+    words_of,
 )
 from evalcore.sources.table import Request, Table
 from evalcore.stats.arrays import Ints
@@ -46,6 +48,7 @@ class ProposedBatches:
     rival_date_columns: tuple[str, ...] = ()  # if several could be it
     dates: tuple[date, ...] = ()  # empty if they cannot be told
     ids_repeat: bool = False  # in what is taken for one batch
+    in_parts: bool = False  # a batch is a folder or a glob of files
     ids: pa.Array | None = None  # distinct, by which the label file's id column is found
 
 
@@ -96,6 +99,9 @@ def propose_batches(config: Config) -> ProposedBatches:
         rival_date_columns=() if chosen else tuple(dating.column.name for dating in candidates),
         dates=chosen.days if chosen else dates,
         ids_repeat=bool(columns.customer_id and _repeats(batch, columns.customer_id)),
+        in_parts=bool(
+            path and plain_file(config, with_date(path, dates[-1] if dates else None)) is None and table.parts
+        ),
         ids=pc.unique(read_ids(table, columns.customer_id)[0]) if columns.customer_id else None,
     )
 
@@ -105,6 +111,8 @@ def _datings(table: Table, config: Config) -> list[_Dating]:
     sample = thinned(table)
     datings = []
     for name in sample.columns:
+        if _is_a_measure(sample, name):
+            continue
         column = profile_of(sample, name)
         if column.filled < len(sample) or not (column.dated or any(map(column.named, _BATCH_DATE))):
             continue
@@ -128,6 +136,15 @@ def _datings(table: Table, config: Config) -> list[_Dating]:
             divides = len(sizes) > 1 and _divides(table, groups, largest=table.only(groups == sizes.argmax()))
             datings.append(_Dating(column=column, keys=keys or {}, days=dates, newest=newest, divides=divides))
     return datings
+
+
+def _is_a_measure(sample: Table, name: str) -> bool:
+    """Whether a column holds fractions and is not named like a date. It is then none, and is slow to profile."""
+    cells = sample.columns[name]
+    if not pa.types.is_floating(cells.type) or any(re.search(pattern, words_of(name)) for pattern in _BATCH_DATE):
+        return False
+    numbers = cells.to_numpy()
+    return bool((numbers[np.isfinite(numbers)] % 1).any())
 
 
 def _divides(table: Table, groups: Ints, *, largest: Table) -> bool:
