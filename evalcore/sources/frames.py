@@ -84,7 +84,8 @@ def _table(frame: Frame, asked: Request) -> Table:
     cells = pa.table({header[index]: _column(frame, index, asked.source) for index in positions.values()})
     columns = plain_columns(cells, {name: header[index] for name, index in positions.items()}, request)
     table = Table(request=request, header=header, columns=columns, places=numbered(1, len(frame)))
-    return rows_where([table], request, asked.wanted)[0]
+    [kept] = rows_where([table], request, asked.wanted)
+    return kept
 
 
 def _column(frame: Frame, index: int, source: Source) -> pa.Array | pa.ChunkedArray:

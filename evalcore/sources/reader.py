@@ -1,15 +1,16 @@
 """Reads a configured source, whichever kind it is, into a table."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import date
+from functools import partial
 
 from evalcore.config.schema import Config
 from evalcore.config.sources import Batches, Source
 from evalcore.errors import NotDelivered
 from evalcore.sources.dated import DatedTable, outside
 from evalcore.sources.formats.any_file import read_file
-from evalcore.sources.formats.parts import joined, read_parts
+from evalcore.sources.formats.parts import in_turn, joined, read_parts
 from evalcore.sources.formats.places import list_parts, plain_file, with_date
 from evalcore.sources.formats.query_rows import read_query
 from evalcore.sources.owner import naming_owner
@@ -34,7 +35,16 @@ def read_table(
                 raise dated.absence(batch_date)
             return table
         parts, request = read_source(config, Request(source, section, _with_where(wanted, source)), batch_date)
-        return joined(rows_where(parts, request, wanted), request)
+        return joined(list(rows_where(parts, request, wanted)), request)
+
+
+def read_pieces(config: Config, source: Source, *, section: str, wanted: Sequence[str]) -> Iterator[Table]:
+    """The rows of `read_table` as one or more tables, so that a long source is never held whole.
+
+    A fault of the source may be raised after any of them, the last included.
+    """
+    pieces, request = _open_source(config, Request(source, section, _with_where(wanted, source), in_pieces=True))
+    return in_turn(rows_where(pieces, request, wanted), request)
 
 
 def read_dated(
@@ -46,25 +56,34 @@ def read_dated(
     request = Request(source, "batches", _with_where(wanted, source), skipping=skipping)
     with naming_owner(source):
         parts, request = read_source(config, request, batch_date)
-        return DatedTable(rows_where(parts, request, wanted), request, config)
+        return DatedTable(list(rows_where(parts, request, wanted)), request, config)
 
 
 def read_source(config: Config, request: Request, batch_date: date | None = None) -> tuple[list[Table], Request]:
     """The source's raw parts, and the request with the name that they go by. A file or a query is one part."""
+    parts, request = _open_source(config, request, batch_date)
+    return list(parts), request
+
+
+def _open_source(config: Config, request: Request, batch_date: date | None = None) -> tuple[Iterator[Table], Request]:
     source = request.source
     if source.path is None:
-        return [read_query(config, request, batch_date)], request
+        return iter([read_query(config, request, batch_date)]), request
     location = with_date(source.path, batch_date)
     path = plain_file(config, location)
     if path:
         request = replace(request, file_name=path.name)
-        return [read_file(path, request)], request
-    listing = list_parts(config, location, section=request.section, success_file=source.success_file)
+        return read_file(path, request), request
+    list_now = partial(list_parts, config, location, section=request.section, success_file=source.success_file)
+    listing = list_now()
     request = replace(request, file_name=listing.name)
-    parts = read_parts(listing, request)
-    if list_parts(config, location, section=request.section, success_file=source.success_file).parts != listing.parts:
-        raise NotDelivered(f"{listing.name} changed while it was read. Run again once its writer has finished.")
-    return parts, request
+
+    def parts() -> Iterator[Table]:
+        yield from read_parts(listing, request)
+        if list_now().parts != listing.parts:
+            raise NotDelivered(f"{listing.name} changed while it was read. Run again once its writer has finished.")
+
+    return parts(), request
 
 
 def _with_where(wanted: Sequence[str], source: Source) -> tuple[str, ...]:

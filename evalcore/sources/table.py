@@ -2,10 +2,10 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime
-from typing import Literal, Self
+from typing import Literal, Self, cast
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +13,7 @@ import pyarrow as pa
 from evalcore.config.sources import Source
 from evalcore.errors import SourceError
 from evalcore.rules.batch import Unreadable
-from evalcore.rules.records.facts import Fact, fact
+from evalcore.rules.records.facts import Fact, Value, fact
 from evalcore.rules.unreadable import for_error
 from evalcore.sources import limits
 from evalcore.stats.arrays import Bools, Ints
@@ -41,6 +41,7 @@ class Request:
     file_name: str | None = None  # None for a query
     every_column: bool = False  # also read the others, under their own names
     skipping: Skipping | None = None
+    in_pieces: bool = False  # a long file may come as several tables, one after the other
 
     @property
     def origin(self) -> Fact | str:
@@ -91,12 +92,7 @@ class Table:
         """This table with a note that `rows`, which are of this `kind`, were passed over."""
         if not rows.any():
             return self
-        count = int(rows.sum())
-        if count == 1:
-            note = fact("passed_over.row", kind=kind, place=self.place(rows))
-        else:
-            note = fact("passed_over.rows", count=count, kind=kind, place=self.place(rows))
-        return replace(self, notes=(*self.notes, note))
+        return replace(self, notes=(*self.notes, _passed_over(int(rows.sum()), kind, self.place(rows))))
 
     def without(self, rows: Bools) -> Self:
         """This table without these rows."""
@@ -113,6 +109,35 @@ class Table:
         keep = pa.array(rows)
         columns = {name: cells.filter(keep) for name, cells in self.columns.items()}
         return replace(self, columns=columns, places=self.places[rows])
+
+
+def _passed_over(count: int, kind: Value, place: Value) -> Fact:
+    if count == 1:
+        return fact("passed_over.row", kind=kind, place=place)
+    return fact("passed_over.rows", count=count, kind=kind, place=place)
+
+
+def merged_notes(notes: Iterable[Fact]) -> tuple[Fact, ...]:
+    """The notes of consecutive tables as those of one: rows of one kind are counted together, at the first place."""
+    merged: list[Fact] = []
+    for note in notes:
+        kinds = [earlier.values.get("kind") for earlier in merged]
+        if note.code not in ("passed_over.row", "passed_over.rows") or note.values["kind"] not in kinds:
+            merged.append(note)
+            continue
+        position = kinds.index(note.values["kind"])
+        first = merged[position].values
+        count = cast(int, first.get("count", 1)) + cast(int, note.values.get("count", 1))
+        merged[position] = _passed_over(count, first["kind"], first["place"])
+    return tuple(merged)
+
+
+def merged_faults(faults: Iterable[Unreadable | None]) -> Unreadable | None:
+    """The accounts of one column in consecutive tables as one: the first, with the count of them all."""
+    accounts = [fault for fault in faults if fault]
+    if not accounts:
+        return None
+    return replace(accounts[0], count=sum(fault.count for fault in accounts))
 
 
 def numbered(first: int, count: int) -> Ints:

@@ -3,7 +3,7 @@
 import difflib
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from decimal import Decimal
 
@@ -18,27 +18,30 @@ from evalcore.stats.arrays import Bools
 _WRITTEN_AS_FLOAT = re.compile(r"-?\d+(\.\d+(e[-+]?\d{1,3})?|e[-+]\d{1,3})")  # but 007 and 1e5 are codes
 
 
-def rows_where(parts: list[Table], request: Request, wanted: Sequence[str]) -> list[Table]:
+def rows_where(parts: Iterable[Table], request: Request, wanted: Sequence[str]) -> Iterator[Table]:
     """Of each part, the `wanted` columns of the rows that have one of the declared values in every `where` column.
 
     Values compare as categories are spelt, whatever their letter case, and "" stands for a blank cell.
     """
     if not request.source.where:
-        return parts
-    total = sum(map(len, parts))
-    kept = [np.ones(len(part), bool) for part in parts]
-    for name in request.source.where:
-        kept = [rows & _matching_rows(part, name) for part, rows in zip(parts, kept, strict=True)]
-        if total and not any(rows.any() for rows in kept):
+        yield from parts
+        return
+    total = 0
+    kept_up_to = dict.fromkeys(request.source.where, 0)  # the rows that pass each column and those before it
+    for part in parts:
+        total += len(part)
+        rows = np.ones(len(part), bool)
+        for name in kept_up_to:
+            rows &= _matching_rows(part, name)
+            kept_up_to[name] += int(np.count_nonzero(rows))
+        columns = {name: cells for name, cells in part.columns.items() if name in wanted}
+        yield replace(part, columns=columns).only(rows)
+    for name, kept in kept_up_to.items():
+        if total and not kept:
             raise SourceError(
                 f"{request.section}.where keeps none of the {total:,} rows of {request.name}. "
                 f"Compare its values for {name!r} with those in that column."
             )
-    tables = []
-    for part, rows in zip(parts, kept, strict=True):
-        columns = {name: cells for name, cells in part.columns.items() if name in wanted}
-        tables.append(replace(part, columns=columns).only(rows))
-    return tables
 
 
 def _compared(value: str, decimal: str) -> str:

@@ -3,14 +3,16 @@
 import gzip
 import os
 import zlib
+from collections.abc import Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import BinaryIO
 
 import pyarrow as pa
 
-from evalcore.errors import SourceError
+from evalcore.errors import NotDelivered, SourceError
 from evalcore.sources import limits
 from evalcore.sources.formats.csv_file import count_lines, read_csv
 from evalcore.sources.formats.files import opened
@@ -21,6 +23,7 @@ from evalcore.sources.table import Request, Table
 
 PARQUET_MARK = b"PAR1"  # a Parquet file starts and ends with it
 _UNMEASURED_BYTES = 2**28  # a text file of this size or more is measured before it is held
+_PIECE_BYTES = 2**23
 
 
 def is_parquet(name: str) -> bool:
@@ -37,23 +40,22 @@ def holds_parquet(name: str, file: BinaryIO) -> bool:
     return start == PARQUET_MARK
 
 
-def read_file(path: Path, request: Request) -> Table:
-    """The requested columns of one local file."""
-    with opened(path, f"{request.section}.path") as file:
-        modified = datetime.fromtimestamp(os.fstat(file.fileno()).st_mtime, UTC)
-        if holds_parquet(path.name, file):
-            with pa.OSFile(str(path)) as native:
-                table = read_parquet(native, request)
-        else:
-            table = read_text_or_sheet(file, request)
-    return replace(table, modified=modified)
+def read_file(path: Path, request: Request) -> Iterator[Table]:
+    """The requested columns of one local file: one table, or at least one if they are requested `in_pieces`."""
+    with opened(path, f"{request.section}.path") as file, pa.OSFile(str(path)) as native:
+        status = os.fstat(file.fileno())
+        tables = read_parquet(native, request) if holds_parquet(path.name, file) else read_text_or_sheet(file, request)
+        for table in tables:
+            yield replace(table, modified=datetime.fromtimestamp(status.st_mtime, UTC))
+        if os.fstat(file.fileno()).st_size < status.st_size:
+            raise NotDelivered(f"{path.name} changed while it was read. Run again once its writer has finished.")
 
 
-def read_text_or_sheet(file: BinaryIO, request: Request) -> Table:
+def read_text_or_sheet(file: BinaryIO, request: Request) -> Iterator[Table]:
     """The requested columns of an open file that is not Parquet."""
     match PurePosixPath(request.name).suffix.lower():
         case ".xlsx" | ".xlsm":
-            return read_xlsx(file, request)
+            return iter([read_xlsx(file, request)])
         case ".xls" | ".xlsb" | ".ods" | ".numbers" | ".zip" | ".json" | ".jsonl" | ".orc" | ".avro":
             raise SourceError(f"{request.name} is in a format that is not read. Save it as CSV, Parquet or xlsx.")
         case ".duckdb" | ".sqlite" | ".sqlite3" as ending:
@@ -65,24 +67,39 @@ def read_text_or_sheet(file: BinaryIO, request: Request) -> Table:
         case ".gz":
             return read_csv(_gunzip(file, request), request)
         case _:
-            return read_csv(_text_within_limits(file, request), request)
+            return read_csv(_blocks(file, request), request)
 
 
-def _gunzip(file: BinaryIO, request: Request) -> bytes:
+def _gunzip(file: BinaryIO, request: Request) -> Iterator[bytes]:
     try:
         with gzip.GzipFile(fileobj=file) as stream:
-            return _text_within_limits(stream, request)
+            yield from _blocks(stream, request)
     except (EOFError, zlib.error, gzip.BadGzipFile):
         raise SourceError(f"{request.name} is cut short or is not gzip. Deliver it again.") from None
 
 
-def _text_within_limits(stream: BinaryIO | gzip.GzipFile, request: Request) -> bytes:
-    """All of a text file. A large one is measured first, a block at a time, so that refusing it takes little memory."""
-    data = stream.read(_UNMEASURED_BYTES)
-    if len(data) < _UNMEASURED_BYTES:
-        return data
+def _blocks(stream: BinaryIO | gzip.GzipFile, request: Request) -> Iterator[bytes]:
+    """A text file's bytes. Once it proves large it is measured, so that refusing it takes little time and memory."""
+    if not request.in_pieces:
+        data = stream.read(_UNMEASURED_BYTES)
+        if len(data) == _UNMEASURED_BYTES:
+            del data
+            data = stream.read(_measured_size(stream, request, resume_at=0))
+        yield data
+        return
+    measured = False
+    for block in iter(partial(stream.read, _PIECE_BYTES), b""):
+        if not measured and stream.tell() >= _UNMEASURED_BYTES:
+            _measured_size(stream, request, resume_at=stream.tell())
+            measured = True
+        yield block
+
+
+def _measured_size(stream: BinaryIO | gzip.GzipFile, request: Request, *, resume_at: int) -> int:
+    """Holds the whole text to the limits, a block at a time, and leaves the stream at `resume_at`."""
+    stream.seek(0)
     size = lines = 0
-    while data:
+    for data in iter(partial(stream.read, 2 * limits.LINE_BYTES), b""):
         size += len(data)
         line_ends = count_lines(data)
         if not line_ends and len(data) > limits.LINE_BYTES:
@@ -90,6 +107,5 @@ def _text_within_limits(stream: BinaryIO | gzip.GzipFile, request: Request) -> b
         lines += line_ends
         rows = lines - HEAD_ROWS  # some of the first lines may stand above the header
         limits.check(request.name, size=size, rows=rows, cells=rows * len(request.wanted))
-        data = stream.read(2 * limits.LINE_BYTES)
-    stream.seek(0)
-    return stream.read(size)
+    stream.seek(resume_at)
+    return size

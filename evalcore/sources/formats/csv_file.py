@@ -1,11 +1,11 @@
 """Reads delimited text. Every cell stays text until its column's reader has seen it."""
 
-import codecs
 import csv
 import io
 import re
+from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import numpy as np
@@ -18,12 +18,12 @@ from evalcore.rules.records.facts import fact
 from evalcore.rules.unreadable import for_error
 from evalcore.sources import limits
 from evalcore.sources.cells.text import mask
-from evalcore.sources.formats.files import decoded
 from evalcore.sources.formats.header import HEAD_ROWS, find_header, header_rank
 from evalcore.sources.formats.margins import FOOTER, without_margins
+from evalcore.sources.formats.text_blocks import whole_rows
 from evalcore.sources.table import Request, Table, locate, numbered
 
-_HEAD_CHARACTERS = 2**19
+_HEAD_BYTES = 2**20
 _BLOCK_BYTES = limits.LINE_BYTES  # pyarrow reads no row that is longer than a block
 _ESCAPED_QUOTE = re.compile(rb'\\"')
 
@@ -40,10 +40,32 @@ class _Layout:
     width: int  # cells in a row; a trailing separator can make it differ from the header's
 
 
-def read_csv(data: bytes, request: Request) -> Table:
-    """The requested columns of a text file's bytes. The separator and the header are taken from its first rows."""
-    head, data = _as_utf8(data, request)
-    layout = _layout(head, request)
+@dataclass(frozen=True)
+class _Position:
+    """Where a piece stands in its file."""
+
+    lines_above: int = 0
+    rows_above: int | None = None  # of data; None in the first piece, which has the header
+    last: bool = True
+
+
+def read_csv(blocks: Iterator[bytes], request: Request) -> Iterator[Table]:
+    """The requested columns of a text file, in about as many pieces as it has `blocks` of bytes.
+
+    The separator and the header are taken from its first rows.
+    """
+    layout, position = None, _Position()
+    for data, last in whole_rows(blocks, request):
+        layout = layout or _layout(data[:_HEAD_BYTES].decode("utf-8-sig", errors="ignore"), request)
+        table, lines = _read_piece(data, layout, replace(position, last=last), request)
+        position = _Position(position.lines_above + lines, (position.rows_above or 0) + len(table))
+        yield table
+
+
+def _read_piece(data: bytes, layout: _Layout, position: _Position, request: Request) -> tuple[Table, int]:
+    """The table of some whole rows, and how many lines they count for."""
+    if position.rows_above is not None:
+        layout = replace(layout, header_line=0, titles=0)
     if layout.spaced:
         separator = layout.separator.encode()
         data = data.replace(separator + b' "', separator + b'"')  # pyarrow sees no quote that follows a space
@@ -51,9 +73,11 @@ def read_csv(data: bytes, request: Request) -> Table:
         data += b"\n"  # pyarrow cannot skip a header that has no line end
     positions = {name: index for name, index in locate(layout.header, request).items() if index < layout.width}
     lines = count_lines(data) - layout.header_line
-    limits.check(request.name, rows=lines, cells=lines * len(positions))
-    cells, skipped = _parse(data, layout, request, indexes=sorted({0, *positions.values()}))
-    first_line = layout.header_line + 1
+    so_far = (position.rows_above or 0) + lines
+    limits.check(request.name, rows=so_far, cells=so_far * len(positions))
+    indexes = sorted({0, *positions.values()})
+    cells, skipped = _parse(data, layout, request, indexes=indexes, lines_above=position.lines_above)
+    first_line = position.lines_above + layout.header_line + 1
     places = numbered(first_line, len(cells) + len(skipped))
     footers = [fact("place.line", number=line, origin=request.origin) for line, footer in skipped.items() if footer]
     table = Table(
@@ -71,7 +95,10 @@ def read_csv(data: bytes, request: Request) -> Table:
         misread = (pc.any(pc.match_substring_regex(cells, r'\\[^"]+\\".*"$')) for cells in table.columns.values())
         if any(flag.as_py() for flag in misread):
             _refuse_backslashes(data, request)
-    return without_margins(table, first_column=cells["0"], titles=layout.titles)
+    table = without_margins(
+        table, first_column=cells["0"], titles=layout.titles, rows_above=position.rows_above, last=position.last
+    )
+    return table, layout.header_line + len(places)
 
 
 def _escape(request: Request) -> str | None:
@@ -87,17 +114,6 @@ def _refuse_backslashes(text: bytes, request: Request) -> None:
             f'Set {key} = "backslash", or "quote" if the backslash is part of the value.',
             key,
         )
-
-
-def _as_utf8(data: bytes, request: Request) -> tuple[str, bytes]:
-    """The start of the text, and all of it as pyarrow reads it."""
-    is_utf8 = codecs.lookup(request.source.encoding).name.startswith("utf-8")
-    to_check = data[:_HEAD_CHARACTERS] if is_utf8 and data.isascii() else data
-    text = decoded(to_check, request.source.encoding, name=request.name, section=request.section)
-    head = text[:_HEAD_CHARACTERS].removeprefix("\ufeff")
-    if is_utf8:
-        return head, data
-    return head, text.encode()
 
 
 def count_lines(data: bytes) -> int:
@@ -156,7 +172,9 @@ def _first_rows(head: str, separator: str, request: Request) -> list[tuple[list[
     return rows
 
 
-def _parse(data: bytes, layout: _Layout, request: Request, *, indexes: list[int]) -> tuple[pa.Table, dict[int, bool]]:
+def _parse(
+    data: bytes, layout: _Layout, request: Request, *, indexes: list[int], lines_above: int = 0
+) -> tuple[pa.Table, dict[int, bool]]:
     """The columns at `indexes`, and by number the lines passed over: true for a footer, false for an empty line."""
     skipped: dict[int, bool] = {}
     ragged: list[tuple[int, int, str]] = []
@@ -165,9 +183,9 @@ def _parse(data: bytes, layout: _Layout, request: Request, *, indexes: list[int]
         content = row.text.strip(f'{layout.separator}" \t\xa0\u3000')
         label = content.partition(layout.separator)[0].strip('" ')
         if content and not FOOTER.fullmatch(label):
-            ragged.append((row.number, row.actual_columns, row.text))
+            ragged.append((lines_above + row.number, row.actual_columns, row.text))
             return "error"
-        skipped[row.number] = bool(content)
+        skipped[lines_above + row.number] = bool(content)
         return "skip"
 
     names = [str(index) for index in range(layout.width)]

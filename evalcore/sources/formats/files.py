@@ -28,8 +28,15 @@ def opened(path: Path, key: str) -> Iterator[BufferedReader]:
 
 def decoded(data: bytes, encoding: str, *, name: str, section: str) -> str:
     """The text of the file called `name`. An error points to the `encoding` key of the config table `section`."""
-    try:
+    with decoding(encoding, name=name, section=section):
         return data.decode(encoding)
+
+
+@contextmanager
+def decoding(encoding: str, *, name: str, section: str) -> Iterator[None]:
+    """Gives a failure to decode inside the block the error of `decoded`."""
+    try:
+        yield
     except UnicodeError:
         key = f"{section}.encoding"
         raise NeedsSetting(

@@ -25,10 +25,13 @@ _MOST_SUMMARIES = 8
 FOOTER = re.compile(rf"{_TOTAL}|\(?\d+ (rows?|records?)( \w+)?\)?\.?|```|\x1a", re.IGNORECASE)
 
 
-def without_margins(table: Table, *, first_column: pa.ChunkedArray, titles: int) -> Table:
+def without_margins(
+    table: Table, *, first_column: pa.ChunkedArray, titles: int, rows_above: int | None = None, last: bool = True
+) -> Table:
     """The table's rows of data, with a note of each kind of row that is passed over.
 
     `first_column` is the file's own first, where a totals row has its label. `titles` counts the rows above the header.
+    A later piece of a file has so many `rows_above` it that are data, and only the `last` piece can end in totals.
     """
     origin = table.request.origin
     if titles == 1:
@@ -40,16 +43,19 @@ def without_margins(table: Table, *, first_column: pa.ChunkedArray, titles: int)
     empty = _empty_rows(columns)
     filled = np.flatnonzero(~empty)
     units = np.zeros(len(table), bool)
-    if len(filled) > 1:
+    if len(filled) > 1 and rows_above is None:
         units[filled[0]] = _is_units(_cells(columns, filled[0]))
     headers = _repeated_headers(table, ids)
     total = np.zeros(len(table), bool)
-    total[_summaries(columns, filled, not_data=int(np.count_nonzero(units | headers)))] = True
+    if last:
+        not_data = int(np.count_nonzero(units | headers))
+        total[_summaries(columns, filled, more_data=(rows_above or 0) - not_data)] = True
     for row in np.flatnonzero(total).tolist():
         if _is_customer(table, ids, row, above=filled[~total[filled]]):
             total[: row + 1] = False
-    last_filled = filled[-1] if len(filled) else 0
-    inner = empty & (np.arange(len(table)) < last_filled)  # empty rows below the table need no note
+    inner = empty.copy()
+    if last:
+        inner[filled[-1] if len(filled) else 0 :] = False  # empty rows below the table need no note
     table = table.noting(units, fact("rows.units")).noting(inner, fact("rows.empty"))
     table = table.noting(headers, fact("rows.header")).noting(total, fact("rows.totals"))
     return table.without(empty | units | headers | total)
@@ -64,14 +70,15 @@ def _is_units(cells: list[str]) -> bool:
     return not cells[0] and not re.search(r"\d", "".join(cells))
 
 
-def _summaries(columns: list[pa.ChunkedArray], filled: Ints, *, not_data: int) -> Ints:
+def _summaries(columns: list[pa.ChunkedArray], filled: Ints, *, more_data: int) -> Ints:
     """The longest run of last `filled` rows that all sum up the table.
 
-    `columns` starts with the ids and the file's first column. `not_data` counts the rows of units and repeated headers.
+    `columns` starts with the ids and the file's first column. `more_data` corrects the count of data rows: it adds
+    those of earlier pieces, and takes off the rows of units and repeated headers.
     """
     for start in range(max(0, len(filled) - _MOST_SUMMARIES), len(filled)):
         rows = filled[start:]
-        if all(_sums_up(columns, row, data_rows=start - not_data, below_summary=row > rows[0]) for row in rows):
+        if all(_sums_up(columns, row, data_rows=start + more_data, below_summary=row > rows[0]) for row in rows):
             return rows
     return filled[:0]
 

@@ -1,6 +1,6 @@
 """Reads the wanted columns of a Parquet file, in their own types."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
@@ -10,56 +10,93 @@ import pyarrow.parquet as pq
 from evalcore.errors import SourceError
 from evalcore.sources import limits
 from evalcore.sources.table import Request, Table, locate, numbered
+from evalcore.stats.arrays import Ints
+
+_PIECE_ROWS = 2**17
+_BUFFER_BYTES = 2**22  # so that a piece of a huge row group is read without the rest
 
 
-def read_parquet(file: pa.NativeFile, request: Request) -> Table:
-    """The requested columns of a Parquet file. Its metadata is held to the limits before any cell is read."""
+def read_parquet(file: pa.NativeFile, request: Request) -> Iterator[Table]:
+    """The requested columns of a Parquet file: one table, or at least one if they are requested `in_pieces`.
+
+    Its metadata is held to the limits before any cell is read.
+    """
     try:
         metadata = pq.read_metadata(file)
         header = metadata.schema.to_arrow_schema().names
         own_names = {name: header[index] for name, index in locate(header, request).items()}
+        columns = _Columns(file, metadata, request, own_names)
+        if request.in_pieces and metadata.num_rows and own_names:
+            yield from columns.pieces()
+            return
         groups = list(range(metadata.num_row_groups))
         skipping = request.skipping
         if skipping and skipping.column in own_names:
-            read_one = _group_reader(file, metadata, request, {skipping.column: own_names[skipping.column]})
-            groups = [group for group in groups if skipping.needed(read_one([group])).any()]
-        return _group_reader(file, metadata, request, own_names)(groups)
+            deciding = _Columns(file, metadata, request, {skipping.column: own_names[skipping.column]})
+            groups = [group for group in groups if skipping.needed(deciding.read([group])).any()]
+        yield columns.read(groups)
     except (pa.ArrowException, OSError):
         raise SourceError(
             f"{request.name} is not a readable Parquet file: it is cut short or is another format. Export it again."
         ) from None
 
 
-def _group_reader(
-    file: pa.NativeFile, metadata: pq.FileMetaData, request: Request, own_names: dict[str, str]
-) -> Callable[[list[int]], Table]:
-    """A function that reads some row groups. `own_names` gives the file's name for each wanted column."""
-    names = set(own_names.values())
-    header = tuple(metadata.schema.to_arrow_schema().names)
-    groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
-    starts = np.cumsum([1, *(group.num_rows for group in groups)])
-    positions = [index for index in range(metadata.num_columns) if metadata.schema.column(index).path in names]
-    chunks = [group.column(index) for group in groups for index in positions]
-    # Text that is stored as a dictionary is read as one, so that its full size is known before it is expanded.
-    dictionaries = {chunk.path_in_schema for chunk in chunks if chunk.total_uncompressed_size < 4 * chunk.num_values}
-    int96 = {chunk.path_in_schema for chunk in chunks if chunk.physical_type == "INT96"}
-    # In nanoseconds, an INT96 placeholder such as 9999-12-31 would wrap round to a real date.
-    reader = pq.ParquetFile(file, metadata=metadata, read_dictionary=dictionaries, coerce_int96_timestamp_unit="us")
+class _Columns:
+    """Reads some columns of a file. `own_names` gives the file's name for each wanted column."""
 
-    def read(chosen: list[int]) -> Table:
-        rows = sum(groups[group].num_rows for group in chosen)
-        size = sum(groups[group].column(index).total_uncompressed_size for group in chosen for index in positions)
-        limits.check(request.name, size=size, rows=rows, cells=rows * len(own_names))
-        cells = reader.read_row_groups(chosen, sorted(names))
-        limits.check(request.name, size=sum(_full_size(chunk) for column in cells.columns for chunk in column.chunks))
-        columns = plain_columns(cells, own_names, request)
-        for name, own_name in own_names.items():
-            if own_name in int96 and request.source.timezone is None:  # it names no zone, and Spark writes it in UTC
+    def __init__(
+        self, file: pa.NativeFile, metadata: pq.FileMetaData, request: Request, own_names: dict[str, str]
+    ) -> None:
+        self._request, self._own_names = request, own_names
+        self._names = sorted(set(own_names.values()))
+        self._header = tuple(metadata.schema.to_arrow_schema().names)
+        self._groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
+        self._starts = np.cumsum([1, *(group.num_rows for group in self._groups)])
+        paths = [metadata.schema.column(index).path for index in range(metadata.num_columns)]
+        self._positions = [index for index, path in enumerate(paths) if path in self._names]
+        chunks = [group.column(index) for group in self._groups for index in self._positions]
+        # Text that is stored as a dictionary is read as one, so that its full size is known before it is expanded.
+        compact = {chunk.path_in_schema for chunk in chunks if chunk.total_uncompressed_size < 4 * chunk.num_values}
+        self._int96 = {chunk.path_in_schema for chunk in chunks if chunk.physical_type == "INT96"}
+        streaming = {"pre_buffer": False, "buffer_size": _BUFFER_BYTES} if request.in_pieces else {}
+        # In nanoseconds, an INT96 placeholder such as 9999-12-31 would wrap round to a real date.
+        self._reader = pq.ParquetFile(
+            file, metadata=metadata, read_dictionary=compact, coerce_int96_timestamp_unit="us", **streaming
+        )
+
+    def read(self, chosen: list[int]) -> Table:
+        """These row groups, as one table."""
+        self._refuse_too_much(chosen)
+        cells = self._reader.read_row_groups(chosen, self._names)
+        limits.check(self._request.name, size=_expanded_size(cells))
+        places = [numbered(int(self._starts[group]), self._groups[group].num_rows) for group in chosen]
+        return self._table(cells, np.concatenate([numbered(1, 0), *places]))
+
+    def pieces(self) -> Iterator[Table]:
+        """All rows, a piece at a time."""
+        self._refuse_too_much(list(range(len(self._groups))))
+        rows = size = 0
+        for batch in self._reader.iter_batches(_PIECE_ROWS, columns=self._names, use_threads=False):
+            cells = pa.table(batch)
+            size += _expanded_size(cells)
+            limits.check(self._request.name, size=size)
+            yield self._table(cells, numbered(rows + 1, len(cells)))
+            rows += len(cells)
+
+    def _refuse_too_much(self, chosen: list[int]) -> None:
+        groups = [self._groups[group] for group in chosen]
+        rows = sum(group.num_rows for group in groups)
+        size = sum(group.column(index).total_uncompressed_size for group in groups for index in self._positions)
+        limits.check(self._request.name, size=size, rows=rows, cells=rows * len(self._own_names))
+
+    def _table(self, cells: pa.Table, places: Ints) -> Table:
+        request = self._request
+        columns = plain_columns(cells, self._own_names, request)
+        for name, own_name in self._own_names.items():
+            # It names no zone, and Spark writes it in UTC.
+            if own_name in self._int96 and request.source.timezone is None:
                 columns[name] = columns[name].cast(pa.timestamp("us", "UTC"))
-        places = [numbered(int(starts[group]), groups[group].num_rows) for group in chosen]
-        return Table(request=request, header=header, columns=columns, places=np.concatenate([numbered(1, 0), *places]))
-
-    return read
+        return Table(request=request, header=self._header, columns=columns, places=places)
 
 
 def plain_columns(cells: pa.Table, own_names: dict[str, str], request: Request) -> dict[str, pa.ChunkedArray]:
@@ -103,6 +140,10 @@ def _without_views(column: pa.ChunkedArray) -> pa.ChunkedArray:
         chunks = [chunk.dictionary.cast(pa.large_string()).take(chunk.indices) for chunk in column.chunks]
         return pa.chunked_array(chunks, pa.large_string())
     return column.cast(pa.large_string()) if pa.types.is_string_view(column.type) else column
+
+
+def _expanded_size(cells: pa.Table) -> int:
+    return sum(_full_size(chunk) for column in cells.columns for chunk in column.chunks)
 
 
 def _full_size(chunk: pa.Array) -> int:

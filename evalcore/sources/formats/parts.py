@@ -5,9 +5,10 @@ part lacks as blank, and lose its rows unseen.
 """
 
 import io
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 from pathlib import PurePosixPath
 
 import numpy as np
@@ -16,6 +17,7 @@ import pyarrow.dataset as ds
 
 from evalcore.errors import NotDelivered, SourceError
 from evalcore.sources import limits
+from evalcore.sources.ahead import map_ahead
 from evalcore.sources.cells.text import text_of, values_of
 from evalcore.sources.formats.any_file import PARQUET_MARK, holds_parquet, is_parquet, read_text_or_sheet
 from evalcore.sources.formats.parquet_file import read_parquet
@@ -25,25 +27,41 @@ from evalcore.sources.table import PART_ROWS, UTC_SUFFIX, Request, Table, locate
 _KINDS = {".parquet": "Parquet", ".pq": "Parquet", ".xlsx": "xlsx", ".xlsm": "xlsx"}
 _KINDS |= dict.fromkeys((".csv", ".tsv", ".psv", ".txt", ".gz", ""), "text")
 _CALENDAR_KEYS = ("year", "month", "day")
-_MOST_NOTES = 10
+MOST_NOTES = 10  # of all the parts together
 
 
-def read_parts(listing: Listing, request: Request) -> list[Table]:
-    """A table for each part that is needed. A folder named `KEY=VALUE` gives its parts a column."""
+def read_parts(listing: Listing, request: Request) -> Iterator[Table]:
+    """The tables of the parts that are needed, in order. A folder named `KEY=VALUE` gives its parts a column."""
     _refuse_mixed_formats(listing, request)
     keyed = [(part, _partition_keys(part)) for part in listing.parts]
     needed = [(part, keys) for part, keys in keyed if _is_needed(part, keys, request)]
     _refuse_too_much(listing, [part for part, _ in needed], request)
-    tables, rows = [], 0
-    pool = ThreadPoolExecutor(pa.io_thread_count())
-    try:
-        for table in pool.map(lambda pair: _with_keys(_read_part(listing, pair[0], request), pair[1]), needed):
-            tables.append(table)
-            rows += len(table)
-            limits.check(request.name, rows=rows, cells=rows * len(table.columns))
-    finally:
-        pool.shutdown(cancel_futures=True)
-    return tables
+
+    def begin(pair: tuple[Part, dict[str, str | None]]) -> Iterator[Table]:
+        """A part's tables, of which the first is read at once."""
+        part, keys = pair
+        tables = (_with_keys(table, keys) for table in _read_part(listing, part, request))
+        return chain([next(tables)], tables)
+
+    rows = 0
+    for table in chain.from_iterable(map_ahead(begin, needed, threads=pa.io_thread_count())):
+        rows += len(table)
+        limits.check(request.name, rows=rows, cells=rows * len(table.columns))
+        yield table
+
+
+def in_turn(pieces: Iterable[Table], request: Request) -> Iterator[Table]:
+    """What `joined` would join, one table at a time. Each goes by the name of the whole source."""
+    first_filled, first_empty = None, None
+    for piece in pieces:
+        if len(piece):
+            first_filled = first_filled or piece
+            _refuse_other_columns(first_filled, piece)
+            yield joined([piece], request)
+        elif first_empty is None:
+            first_empty = piece
+    if first_filled is None and first_empty is not None:
+        yield joined([first_empty], request)
 
 
 def joined(parts: list[Table], request: Request) -> Table:
@@ -61,7 +79,7 @@ def joined(parts: list[Table], request: Request) -> Table:
         columns={name: _one_column(parts, name) for name in first.columns},
         places=np.concatenate([part.places + PART_ROWS * number for number, part in enumerate(parts)]),
         unit=first.unit,
-        notes=tuple(notes[:_MOST_NOTES]),
+        notes=tuple(notes[:MOST_NOTES]),
         modified=max((part.modified for part in parts if part.modified), default=None),
         parts=tuple(part.request.origin for part in parts),
     )
@@ -118,16 +136,19 @@ def _refuse_too_much(listing: Listing, parts: list[Part], request: Request) -> N
             limits.check(request.name, rows=dataset.count_rows())
 
 
-def _read_part(listing: Listing, part: Part, request: Request) -> Table:
+def _read_part(listing: Listing, part: Part, request: Request) -> Iterator[Table]:
     request = replace(request, file_name=part.name)
     unfinished = f"{part.name} is empty or cut short. Wait for its writer, or export it again."
     if not part.size:
         raise NotDelivered(unfinished)
     with explained(part.name), listing.filesystem.open_input_file(part.path) as file:
         if not holds_parquet(part.name, file):
-            return replace(read_text_or_sheet(io.BytesIO(file.read()), request), modified=part.modified)
+            for table in read_text_or_sheet(io.BufferedReader(file), request):
+                yield replace(table, modified=part.modified)
+            return
         try:
-            return replace(read_parquet(file, request), modified=part.modified)
+            for table in read_parquet(file, request):
+                yield replace(table, modified=part.modified)
         except SourceError:
             # A writer ends the file with these bytes. Reading them also tells a denied read from damage.
             if file.read_at(4, max(0, file.size() - 4)) != PARQUET_MARK:
