@@ -3,7 +3,7 @@
 A run with nothing to do reads only this, so this module imports neither NumPy, pandas nor pyarrow.
 """
 
-import hashlib
+import os
 import re
 import unicodedata
 from contextlib import suppress
@@ -55,8 +55,9 @@ def _declared_day(config: Config) -> date:
 
 
 def labels_fingerprint(config: Config) -> str | None:
-    """A digest of the label file's bytes, or of its parts' names, sizes and times.
+    """A digest of the label file's size and times, or of its parts' names, sizes and times.
 
+    Writing to a file moves its change time, which no copying tool can put back.
     A query has none: only running it tells whether its rows changed.
     """
     labels = config.labels
@@ -66,7 +67,8 @@ def labels_fingerprint(config: Config) -> str | None:
         path = plain_file(config, labels.path)
         if path:
             with opened(path, "labels.path") as file:
-                return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+                status = os.fstat(file.fileno())
+            return digest(status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
         listing = list_parts(config, labels.path, section="labels", success_file=labels.success_file)
     return digest([(part.path, part.size, str(part.modified)) for part in listing.parts])[:32]
 

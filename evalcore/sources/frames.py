@@ -68,8 +68,8 @@ class FrameSources(ConfiguredSources):
     def labels(self) -> Events:
         """The rows of `events`."""
 
-        def read(_config: Config, source: Source, *, section: str, wanted: Sequence[str]) -> Table:
-            return _table(self.events, Request(source, section, tuple(wanted), file_name="`events`"))
+        def read(_config: Config, source: Source, *, section: str, wanted: Sequence[str]) -> list[Table]:
+            return [_table(self.events, Request(source, section, tuple(wanted), file_name="`events`"))]
 
         return read_labels(self.config, read)
 

@@ -13,6 +13,7 @@ from evalcore.sources.formats.any_file import read_file
 from evalcore.sources.formats.parts import in_turn, joined, read_parts
 from evalcore.sources.formats.places import list_parts, plain_file, with_date
 from evalcore.sources.formats.query_rows import read_query
+from evalcore.sources.formats.whole_batch import require_whole
 from evalcore.sources.owner import naming_owner
 from evalcore.sources.table import Request, Skipping, Table
 from evalcore.sources.where import rows_where
@@ -76,6 +77,8 @@ def _open_source(config: Config, request: Request, batch_date: date | None = Non
         return read_file(path, request), request
     list_now = partial(list_parts, config, location, section=request.section, success_file=source.success_file)
     listing = list_now()
+    if batch_date and isinstance(source, Batches):
+        require_whole(config, listing, batch_date)
     request = replace(request, file_name=listing.name)
 
     def parts() -> Iterator[Table]:

@@ -1,5 +1,7 @@
 import subprocess
 import sys
+import os
+import time
 from datetime import UTC, date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
@@ -230,11 +232,16 @@ def test_a_complete_day_in_doubt_is_refused(configure, tmp_path, text):
         read_complete_through(configure())
 
 
-def test_the_fingerprint_follows_the_label_files_bytes(configure, save):
+def test_the_fingerprint_changes_even_with_an_edit_that_keeps_size_and_time(configure, save, tmp_path):
     with pytest.raises(NotDelivered, match=r"labels\.path"):
         labels_fingerprint(configure())
-    prints = [save("labels", text) and labels_fingerprint(configure()) for text in ("a", "b", "a")]
-    assert prints[0] == prints[2] != prints[1]
+    path = tmp_path / save("labels", "a")
+    before, written = labels_fingerprint(configure()), path.stat()
+    assert labels_fingerprint(configure()) == before
+    time.sleep(0.02)  # file times move in ticks
+    save("labels", "b")
+    os.utime(path, ns=(written.st_atime_ns, written.st_mtime_ns))
+    assert labels_fingerprint(configure()) != before
     assert labels_fingerprint(configure(labels={"path": None, "query": "SELECT 1"})) is None
 
 

@@ -140,10 +140,10 @@ def _near_matches(joined: JoinedWindow, *, case_only: bool) -> Values | None:
     if events.ids is None:
         return None
     _, in_batch = joined.index.rows_of(events.keys)
-    strangers = events.ids.indices.to_numpy()[~in_batch]
-    if len(strangers) < max(CORRECTIONS, 0.02 * joined.matched):
+    if np.count_nonzero(~in_batch) < max(CORRECTIONS, 0.02 * joined.matched):
         return None
-    strangers = np.flatnonzero(np.bincount(strangers))  # each of them once
+    _, first_rows = np.unique(events.keys[~in_batch], return_index=True)
+    strangers = events.ids.indices.to_numpy()[~in_batch][first_rows]  # each of them once
     stride = ceil(len(strangers) / _COMPARED_IDS)
     theirs, ours = events.ids.dictionary.take(strangers[::stride]), batch.ids[:_COMPARED_IDS]
     if case_only:

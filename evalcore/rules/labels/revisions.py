@@ -4,8 +4,6 @@ from collections.abc import Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
 
-import numpy as np
-
 from evalcore.config.schema import Config
 from evalcore.digest import digest
 from evalcore.rules.batch import Events
@@ -49,13 +47,15 @@ def inputs_digest(window: Window, assigned: Assignments, method: str, config: Co
     events, batch_date = window.events, window.check.batch_date
     _, window_end = config.schedule.window(batch_date, window.days)
     released = int((assigned.at < as_instant(window_end)).sum())
-    suspended, ordinary = np.sort(events.keys[events.suspended]), np.sort(events.keys[~events.suspended])
+    # Keys are hashes, so their sum changes with any event that comes or goes, and not with the order of the rows.
+    every_event = len(events.keys), int(events.keys.sum())
+    suspensions = int(events.keys[events.suspended].sum())
     unusable = None
     if window.previous and window.previous.doubt:
         # Leaving out the rows that were passed over may clear the doubt.
         unusable = len(window.feed.undated) + len(events.unnamed)
     basis = basis_of(assigned, batch_date, window.days, config)
-    return digest(suspended.data, ordinary.data, released, unusable, basis, method)[:16]
+    return digest(every_event, suspensions, released, unusable, basis, method)[:16]
 
 
 def measure(

@@ -1,9 +1,10 @@
 """Cells as instants. Year-first forms are read as they come; any other needs `date_format`, and none is guessed."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from zoneinfo import ZoneInfo
@@ -20,10 +21,13 @@ from evalcore.rules.records.facts import Fact, fact
 from evalcore.sources.cells.date_forms import abbreviations, declared_forms, literal_offset, offset_under
 from evalcore.sources.cells.numbers import read_numbers
 from evalcore.sources.cells.text import NO_VALUE, as_text, blanked, is_one_of, mask, trimmed, values_of
-from evalcore.sources.table import UTC_SUFFIX, Request, Table
+from evalcore.sources.table import UTC_SUFFIX, Request, Table, merged_faults
 from evalcore.stats.arrays import Bools, Ints
 
-_BLOCK_ROWS = 100_000
+_BLOCK_ROWS = 2**18
+_QUARTER = 900 * 10**6  # microseconds. Clocks change only on a quarter hour
+_QUARTERS_A_DAY = 96
+_FARTHEST_DAY = 115_740  # from 1970. Times beyond it are placeholders
 _NEVER = np.datetime64("NaT", "us")
 # What databases and exports write for no time. Other spellings of all zeros are looked for among unreadable cells.
 _NO_TIME = (*NO_VALUE, "infinity", "-infinity", "false", "0", "0000-00-00", "0000-00-00 00:00:00")
@@ -40,23 +44,67 @@ _YEAR_FIRST = (
 Clock = tuple[Instants, Bools]  # what a clock showed, and whether that clock was UTC rather than local
 
 
+@dataclass(frozen=True)
+class TimeFaults:
+    """What is amiss in one piece of a column of times.
+
+    A spreadsheet that expects the other order of day and month converts each date with a day of 12 or less, wrongly,
+    and leaves the rest as text. Only the whole column can show that.
+    """
+
+    unreadable: Unreadable | None = None
+    swapped: Unreadable | None = None  # the dates that are wrong if that has happened
+    left_as_text: bool = False  # some dates were not converted
+    refutes_swap: bool = False  # some date is not as such a spreadsheet would leave it
+
+
+def time_fault(pieces: Sequence[TimeFaults]) -> Unreadable | None:
+    """The account of a column's unreadable cells, from those of all its pieces."""
+    unreadable = merged_faults(piece.unreadable for piece in pieces)
+    half_converted = any(piece.left_as_text for piece in pieces) and not any(piece.refutes_swap for piece in pieces)
+    if unreadable is None and half_converted:
+        return merged_faults(piece.swapped for piece in pieces)
+    return unreadable
+
+
 def read_times(table: Table, name: str, zone: ZoneInfo) -> tuple[Instants, Unreadable | None]:
     """UTC instants, with NaT for a blank or unreadable cell. A date is its 00:00.
 
     A time that names no zone is in UTC if the column's header says so, else in the source's `timezone`, else in `zone`.
     """
+    instants, faults, swapped = _read(table, name, zone)
+    fault = time_fault([faults])
+    if fault and swapped is not None:
+        instants[swapped] = _NEVER
+    return instants, fault
+
+
+def read_piece_of_times(table: Table, name: str, zone: ZoneInfo) -> tuple[Instants, TimeFaults]:
+    """`read_times` for one piece of a column. The instants hold only if `time_fault` finds none in the whole."""
+    instants, faults, _ = _read(table, name, zone)
+    return instants, faults
+
+
+def _read(table: Table, name: str, zone: ZoneInfo) -> tuple[Instants, TimeFaults, Bools | None]:
+    """The instants, what is amiss, and the rows of `TimeFaults.swapped` if they were looked for."""
+    source = table.request.source
     zone = zone_of(table, name, zone)
     cells = values_of(table, name)
     if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
-        return _in_utc(_clock(cells), zone), None
-    text = trimmed(as_text(cells))
+        return _in_utc(_clock(cells), zone), TimeFaults(), None
+    text = as_text(cells)
+    if not source.date_format and not source.time_unit:
+        for marked_as in (None, "UTC"):  # most columns are plain ISO times, and need none of the steps below
+            with suppress(pa.ArrowInvalid):
+                return _in_utc(_cast(text, marked_as), zone), TimeFaults(), None
+    text = trimmed(text)
     text = blanked(text, is_one_of(text, _NO_TIME))
     unix = None
-    if table.request.source.time_unit:
+    if source.time_unit:
         text, unix, misfits = _unix_times(table, name, text)
         if misfits.any():
             cause = fact("unreadable.other_time_unit", section=table.request.section)
-            return unix, table.unreadable(name, misfits, cause)
+            return unix, TimeFaults(table.unreadable(name, misfits, cause)), None
     blocks = [text[start : start + _BLOCK_ROWS] for start in range(0, max(1, len(text)), _BLOCK_ROWS)]
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
         clocks = list(pool.map(lambda block: _parse(block, table.request, zone), blocks))
@@ -67,13 +115,12 @@ def read_times(table: Table, name: str, zone: ZoneInfo) -> tuple[Instants, Unrea
     if failed.any():
         failed &= ~mask(pc.match_substring_regex(text, _ALL_ZEROS))
     if failed.any():
-        return instants, table.unreadable(name, failed, _cause(text[failed.argmax()].as_py(), table.request, zone))
-    if re.match(r"%[dm]\W%[dm]", table.request.source.date_format or ""):
+        cause = _cause(text[failed.argmax()].as_py(), table.request, zone)
+        return instants, TimeFaults(table.unreadable(name, failed, cause)), None
+    if re.match(r"%[dm]\W%[dm]", source.date_format or ""):
         shown, _ = _joined(clocks)
-        swapped = _swapped(text, shown)
-        instants[swapped] = _NEVER
-        return instants, table.unreadable(name, swapped, fact("unreadable.swapped_date"))
-    return instants, None
+        return instants, *_swaps(table, name, text=text, shown=shown)
+    return instants, TimeFaults(), None
 
 
 def _unix_times(table: Table, name: str, text: pa.ChunkedArray) -> tuple[pa.ChunkedArray, Instants, Bools]:
@@ -104,17 +151,19 @@ def zone_of(table: Table, name: str, default: ZoneInfo) -> ZoneInfo:
     return ZoneInfo(declared) if declared else default
 
 
-def _swapped(text: pa.ChunkedArray, shown: Instants) -> Bools:
-    """The rows whose day and month a spreadsheet seems to have swapped.
-
-    One that expects the other order converts each date with a day of 12 or less, wrongly, and leaves the rest as text.
-    """
+def _swaps(table: Table, name: str, *, text: pa.ChunkedArray, shown: Instants) -> tuple[TimeFaults, Bools]:
+    """The signs that a spreadsheet has swapped day and month, and the rows in which it would have."""
     converted = mask(pc.match_substring_regex(text, r"^\d{4}-"))
     left = ~converted & ~np.isnat(shown)
     times = pd.DatetimeIndex(shown)
     either_way = np.asarray(times.day <= 12)
-    half_converted = left.any() and not either_way[left].any() and either_way[converted].all()
-    return converted & np.asarray(times.day != times.month) & bool(half_converted)
+    rows = converted & np.asarray(times.day != times.month)
+    faults = TimeFaults(
+        swapped=table.unreadable(name, rows, fact("unreadable.swapped_date")),
+        left_as_text=bool(left.any()),
+        refutes_swap=bool(either_way[left].any() or not either_way[converted].all()),
+    )
+    return faults, rows
 
 
 def _clock(cells: pa.ChunkedArray) -> Clock:
@@ -226,17 +275,40 @@ def _in_utc(clock: Clock, zone: ZoneInfo) -> Instants:
     """
     shown, zoned = clock
     local = ~zoned & ~np.isnat(shown)
-    shown[local] -= _offsets(shown[local], zone.utcoffset)
+    rows = slice(None) if local.all() else local
+    shown.view(np.int64)[rows] -= _offsets(shown[rows], zone.utcoffset).view(np.int64)
     return shown
 
 
 def _offsets(shown: Instants, offset_at: Callable[[datetime], timedelta | None]) -> NDArray[np.timedelta64]:
-    """The offset of each of a clock's times, or NaT where it has none."""
-    seconds = np.clip(shown.view(np.int64) // 10**6, -(10**10), 10**10)
-    codes, quarters = pd.factorize(seconds // 900)  # clocks change only on a quarter hour
+    """The offset of each of a clock's times, or NaT where it has none.
+
+    It is looked up for each day that occurs, and for each quarter hour only on a day on which it changes.
+    """
     epoch = datetime(1970, 1, 1, tzinfo=UTC)
-    offsets = [offset_at(epoch + timedelta(seconds=900 * quarter)) for quarter in quarters.tolist()]
-    return np.asarray(pa.array(offsets, pa.duration("us")).to_numpy(zero_copy_only=False)[codes])
+
+    def at_quarters(quarters: Ints) -> NDArray[np.timedelta64]:
+        offsets = [offset_at(epoch + timedelta(microseconds=_QUARTER * quarter)) for quarter in quarters.tolist()]
+        return np.array(offsets, "timedelta64[us]")
+
+    if not len(shown):
+        return np.empty(0, "timedelta64[us]")
+    days = np.clip(shown.view(np.int64) // (_QUARTER * _QUARTERS_A_DAY), -_FARTHEST_DAY, _FARTHEST_DAY)
+    first_day = days.min()
+    days -= first_day
+    occurs = np.zeros(days.max() + 1, bool)
+    occurs[days] = True
+    midnights = (first_day + np.flatnonzero(occurs)) * _QUARTERS_A_DAY
+    at_start, at_end = np.zeros((2, len(occurs)), "timedelta64[us]")
+    at_start[occurs], at_end[occurs] = at_quarters(midnights), at_quarters(midnights + _QUARTERS_A_DAY - 1)
+    offsets = at_start.take(days)
+    changes = at_start.view(np.int64) != at_end.view(np.int64)
+    if changes.any():
+        rows = np.flatnonzero(changes.take(days))
+        quarters = (first_day + days[rows]) * _QUARTERS_A_DAY + shown[rows].view(np.int64) // _QUARTER % _QUARTERS_A_DAY
+        distinct, which = np.unique(quarters, return_inverse=True)
+        offsets[rows] = at_quarters(distinct)[which]
+    return offsets
 
 
 def _cause(first: str, request: Request, zone: ZoneInfo) -> Fact:

@@ -52,15 +52,16 @@ def read_parts(listing: Listing, request: Request) -> Iterator[Table]:
 
 def in_turn(pieces: Iterable[Table], request: Request) -> Iterator[Table]:
     """What `joined` would join, one table at a time. Each goes by the name of the whole source."""
-    first_filled, first_empty = None, None
+    first, first_empty = None, None
     for piece in pieces:
-        if len(piece):
-            first_filled = first_filled or piece
-            _refuse_other_columns(first_filled, piece)
+        is_part = piece.request.origin != request.origin
+        if len(piece) or not is_part:  # an empty piece of a file may have notes
+            first = piece if first is None else first
+            _refuse_other_columns(first, piece)
             yield joined([piece], request)
         elif first_empty is None:
             first_empty = piece
-    if first_filled is None and first_empty is not None:
+    if first is None and first_empty is not None:
         yield joined([first_empty], request)
 
 
