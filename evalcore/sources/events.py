@@ -97,7 +97,7 @@ def _rough_order(at: Instants) -> Ints:
     Sorting numbers is many times faster than `argsort`, so each row's number is packed below its time's first bits.
     """
     row_bits = len(at).bit_length()
-    packed = at.view(np.int64) - at.view(np.int64).min()
+    packed: Ints = at.view(np.int64) - at.view(np.int64).min()
     packed >>= max(int(packed.max()).bit_length() + row_bits - 63, 0)
     packed <<= row_bits
     packed |= np.arange(len(at), dtype=np.int32)

@@ -171,7 +171,7 @@ def _rows_with(marked: Bools, codes: Codes) -> Bools:
     """Which rows have one of the `marked` codes."""
     if marked[1:].any():
         return marked[codes]
-    return (codes == 0) & marked[0]  # most logs have no other, and this is much quicker
+    return np.logical_and(codes == 0, marked[0])  # most logs have no other, and this is much quicker
 
 
 def _pieces_with(accounts: list[_Account], rows: Bools) -> Iterator[tuple[Table, Bools]]:
@@ -195,7 +195,9 @@ def _notes_of_reading(accounts: list[_Account]) -> list[Fact]:
 
 def _blank_notes(accounts: list[_Account], column: str, blank: Bools) -> tuple[Fact, ...]:
     kind = fact("rows.blank_in", column=column)
-    return merged_notes(note for table, rows in _pieces_with(accounts, blank) for note in table.noting(rows, kind).notes)
+    return merged_notes(
+        note for table, rows in _pieces_with(accounts, blank) for note in table.noting(rows, kind).notes
+    )
 
 
 def _refuse_unreadable(accounts: list[_Account], id_column: str, *, mangled: Bools) -> None:

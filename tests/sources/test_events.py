@@ -1,6 +1,6 @@
+import os
 import subprocess
 import sys
-import os
 import time
 from datetime import UTC, date, datetime, timedelta
 from zoneinfo import ZoneInfo

@@ -22,7 +22,9 @@ HEADER = "customer_id,occurred_at,remark\n"
 
 
 def rows(count, remark="", customer="c{}"):
-    return "".join(f"{customer.format(n % 37)},2026-03-{1 + n * 7 % 31:02} 02:{n % 60:02}:00,{remark}\n" for n in range(count))
+    return "".join(
+        f"{customer.format(n % 37)},2026-03-{1 + n * 7 % 31:02} 02:{n % 60:02}:00,{remark}\n" for n in range(count)
+    )
 
 
 def in_small_pieces(patch):

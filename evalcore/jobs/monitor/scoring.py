@@ -6,6 +6,7 @@ from datetime import date, datetime
 
 from evalcore.jobs.commit import note_policy
 from evalcore.jobs.monitor.archive import stored_batch
+from evalcore.jobs.monitor.weighing import arms_to_weigh
 from evalcore.jobs.programme import Programme
 from evalcore.jobs.steps import Progress, silently
 from evalcore.rules.batch import Batch, Outcomes
@@ -41,7 +42,7 @@ def score_matured(
     store, shelf = programme.store, _StoreShelf(programme, now)
     with store.lock(SCORE_LOCK):
         with store.read() as ledger:
-            history, released = ledger.history(), ledger.released_listings()
+            history, released = ledger.history(), ledger.newcomers()
         scorer = Scorer(
             history,
             released,
@@ -50,7 +51,7 @@ def score_matured(
             config=programme.config,
             accept=accept,
             importing=importing,
-            assigned=assigned,
+            assigned=lambda: assigned or arms_to_weigh(programme.config, history, released),
         )
         reading = scorer.run(labels, lambda batch_dates: progress(batch_dates, "Scoring"))
         if shelf.damage:

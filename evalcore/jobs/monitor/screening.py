@@ -142,7 +142,7 @@ def screen_current_list(programme: Programme, ledger: Ledger, exclusions: Exclus
     batch = None if exclusions.opt_outs is None else readable_batch(programme.store.files, check)
     whole = batch is not None  # only the count of matches needs it: the list alone is enough to withdraw from
     customers = listed_customers(ledger, check) if batch is None else batch
-    screened = screen(customers, exclusions, assignments(history, ledger.released_listings()), config)
+    screened = screen(customers, exclusions, assignments(history, ledger.newcomers()), config)
     listing = ledger.listings([check.id])[check.id]
     ledger.note(*withdrawals(screened.batch, check, listing, history, now=now))
     screening, _ = screening_of(screened, history, now, config, whole=whole, columns=False)
@@ -177,15 +177,12 @@ def listed_customers(ledger: Ledger, check: Check) -> Batch:
 
 
 def _read_partner(other: Config, store: Store, *, own: Config, now: datetime) -> Partner:
-    with store.read() as ledger:
-        history, listings = ledger.checks(), ledger.released_listings()
-        current = current_list(history, other.schedule.current(now))
-        if current:
-            listings |= ledger.listings([current.id])
-    if any(incident.fault == "restore" for incident in history.open_incidents):
-        raise StoreError("Its store was restored, and may lack recent lists. Resume that incident first.")
     mutual = any(other.resolve(path).resolve() == own.file.resolve() for path in other.contact.shares_with)
-    return partner_of(other, history, listings, own=own, now=now, mutual=mutual)
+    with store.read() as ledger:
+        history, newcomers = ledger.checks(), ledger.newcomers()
+        if any(incident.fault == "restore" for incident in history.open_incidents):
+            raise StoreError("Its store was restored, and may lack recent lists. Resume that incident first.")
+        return partner_of(other, history, newcomers, listing_of=ledger.listing, own=own, now=now, mutual=mutual)
 
 
 @contextmanager

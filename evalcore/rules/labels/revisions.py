@@ -46,7 +46,7 @@ def inputs_digest(window: Window, assigned: Assignments, method: str, config: Co
     """Changes whenever the window's figures could, without reading the batch."""
     events, batch_date = window.events, window.check.batch_date
     _, window_end = config.schedule.window(batch_date, window.days)
-    released = int((assigned.at < as_instant(window_end)).sum())
+    released = assigned.count_before(window_end)
     # Keys are hashes, so their sum changes with any event that comes or goes, and not with the order of the rows.
     every_event = len(events.keys), int(events.keys.sum())
     suspensions = int(events.keys[events.suspended].sum())

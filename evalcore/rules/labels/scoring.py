@@ -9,7 +9,7 @@ from typing import Protocol
 from evalcore.config.schema import Config
 from evalcore.digest import digest
 from evalcore.rules.batch import Batch, Events, Outcomes
-from evalcore.rules.contact.cooldown import customers_passed_over, rehearsed_lists
+from evalcore.rules.contact.cooldown import customers_passed_over, lists_passed_over
 from evalcore.rules.contact.holdout import Assignments, assignments
 from evalcore.rules.contact.listing import as_keys
 from evalcore.rules.findings import passed_over
@@ -19,7 +19,7 @@ from evalcore.rules.labels.feed_health import AHEAD, OUTLIVED, RECEDED, Claim, F
 from evalcore.rules.labels.glimpse import GLIMPSE_DAYS, glimpse, glimpse_due
 from evalcore.rules.labels.outcomes import BatchIndex, outcomes_of
 from evalcore.rules.labels.revisions import inputs_digest, measure, window_of
-from evalcore.rules.records.checks import Check, Finding, Listing
+from evalcore.rules.records.checks import Check, Finding, Listing, Newcomers
 from evalcore.rules.records.facts import Fact
 from evalcore.rules.records.history import History
 from evalcore.rules.records.scorecards import Curves, EarlyScore, ErrorSample, FeedReading, Measurement, Scorecard
@@ -72,24 +72,24 @@ class Scorer:
 
     Args:
         history: what is on record as the run starts.
-        released: every released list, by check id.
+        released: the newcomers of every release, or its whole list, by check id.
         shelf: reads the batches, and records each revision as soon as it is made.
         accept: a person takes the feed at its word.
         importing: new labels for a backfilled batch mend the import, and are not taken to have come late.
-        assigned: the arms to weigh by, in place of those of the released lists.
+        assigned: gives the arms to weigh by, in place of those of `released`. It is called only if they are needed.
     """
 
     def __init__(
         self,
         history: History,
-        released: Mapping[int, Listing],
+        released: Mapping[int, Newcomers | Listing],
         shelf: Shelf,
         *,
         now: datetime,
         config: Config,
         accept: bool = False,
         importing: bool = False,
-        assigned: Assignments | None = None,
+        assigned: Callable[[], Assignments] | None = None,
     ) -> None:
         self._history = history  # it gains each new revision, as a window is judged against those before it
         self._released, self._shelf, self._now, self._config = released, shelf, now, config
@@ -145,7 +145,7 @@ class Scorer:
 
     @cached_property
     def _arms(self) -> Assignments:
-        return self._assigned or assignments(self._history, self._released)
+        return self._assigned() if self._assigned else assignments(self._history, self._released)
 
     def _mature_windows(self, through: date, today: date) -> list[tuple[Check, int]]:
         """Each batch and window length that the feed covers: oldest first, and a full window before its early one."""
@@ -263,8 +263,7 @@ class Scorer:
     def _passed_over(self, check: Check) -> set[int]:
         """The customers that the check's list was built without, and that its rivals may therefore not choose."""
         days, schedule = self._config.contact.cooldown_days, self._config.schedule
-        rehearsed = [earlier.id for earlier in rehearsed_lists(self._history, check.batch_date, days)]
-        listings = {**self._released, **self._shelf.listings(rehearsed)}
+        listings = self._shelf.listings(lists_passed_over(self._history, check.batch_date, days, schedule))
         return customers_passed_over(self._history, listings, check.batch_date, days, schedule)
 
     def _later_batch(self, window: Window) -> tuple[Check, Batch] | None:
