@@ -22,11 +22,15 @@ EXACT = "_json"  # ends the name of an exported column that holds another's cell
 
 
 class GroupThresholds(Section):
+    """The config's `[contact.thresholds]`: groups of customers with a threshold of their own."""
+
     column: Name = Field(description="The categorical feature that names a customer's group.")
     values: dict[Name, Number] = Field(min_length=1, description="The threshold of each group that has its own.")
 
 
 class Exclude(Source):
+    """The config's `[contact.exclude]`: who must not be contacted, by a column of the batch or a list of ids."""
+
     column: Name | None = Field(None, description="A yes/no column of the batch, where yes excludes.")
     consent: Name | None = Field(None, description="A yes/no column of the batch, where all but yes excludes.")
     blank: Literal["contact", "exclude"] | None = Field(
@@ -61,6 +65,8 @@ class Exclude(Source):
 
 
 class Contact(Section):
+    """The config's `[contact]`: how a list is built, and what the sender gets."""
+
     cap: Count = Field(200, description="The most customers on a list, holdouts included.")
     threshold: Number = Field(description="The lowest score that may be listed.")
     thresholds: GroupThresholds | None = None

@@ -41,6 +41,8 @@ class Economics(Section):
 
 
 class Column(Section):
+    """A term of `[economics]` that differs by customer."""
+
     column: Name = Field(description="The batch column that holds each customer's own figure.")
 
 

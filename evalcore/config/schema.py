@@ -31,6 +31,8 @@ from evalcore.rules.schedule import Schedule, Weekday
 
 
 class Features(Section):
+    """The config's `[features]`: the batch's columns that are checked and trained on."""
+
     numeric: tuple[Name, ...] = Field((), description="Number columns to check and train on.")
     categorical: tuple[Name, ...] = Field((), description="Category columns to check and train on.")
     calendar: tuple[Name, ...] = Field(
@@ -40,16 +42,21 @@ class Features(Section):
 
     @property
     def names(self) -> tuple[str, ...]:
+        """Every feature, the numeric ones first."""
         return self.numeric + self.categorical
 
 
 class Models(Section):
+    """The config's `[models]`: how a new model version comes into use."""
+
     approval: Literal["person", "automatic"] = Field(
         "person", description="Who approves a new version. Automatic: it is approved if its first batch passes."
     )
 
 
 class Acceptance(Section):
+    """The config's `[acceptance]`: the limits that matured lists are judged by."""
+
     precision: Share | None = Field(None, description="The floor on list precision. Default: break-even.")
     recall: Share | None = Field(None, description="The floor on recall. Default: half the reference batches' recall.")
     roc_auc_margin: Share = Field(0.04, description="The least half-width of the ROC-AUC reference band.")
@@ -64,6 +71,8 @@ class Acceptance(Section):
 
 
 class Quality(Section):
+    """The config's `[quality]`: when a batch counts as broken."""
+
     max_missing: Share = Field(0.9, description="A feature with a larger blank share pauses.")
     sparse: tuple[Name, ...] = Field((), description="Features that `max_missing` does not apply to.")
     missing_rise: Share = Field(0.15, description="A larger rise of the blank share over the reference pauses.")
@@ -72,12 +81,16 @@ class Quality(Section):
 
 
 class Drift(Section):
+    """The config's `[drift]`: how far a column may move before somebody is asked to look."""
+
     psi: Number = Field(0.1, gt=0, description="The PSI that matters, before the allowance for noise.")
     min_rows: Count = Field(100, description="With fewer rows, drift is unknown.")
     new_category_share: Share = Field(0.05, description="New categories in a larger share of rows ask for a review.")
 
 
 class Scorecard(Section):
+    """The config's `[scorecard]`: the groups and the rival that a matured batch is measured by."""
+
     slices: tuple[Name, ...] = Field((), description="Features whose groups get predicted against observed.")
     cuts: dict[str, tuple[Number, ...]] = Field({}, description="The group boundaries of each numeric slice.")
     baseline: Name | None = Field(None, description="A numeric feature to rank by, as a rival to the model.")
@@ -85,6 +98,8 @@ class Scorecard(Section):
 
 
 class Challenger(Section):
+    """One rival of the champion: a model to train, or a column of scores."""
+
     name: Name = Field(description="The name in results.")
     model: Name | None = Field(None, description="`logistic`, `boosting` or a scikit-learn `module:factory`.")
     drop: tuple[Name, ...] = Field((), description="Features that it trains without.")
@@ -98,6 +113,8 @@ class Challenger(Section):
 
 
 class Compare(Section):
+    """The config's `[compare]`: the walk-forward comparison."""
+
     challengers: tuple[Name | Challenger, ...] = Field(
         ("logistic", "boosting"), min_length=1, description="Model names, or tables with the keys below."
     )
@@ -120,14 +137,18 @@ class Compare(Section):
 
     @property
     def entries(self) -> tuple[Challenger, ...]:
+        """The challengers, with each bare name as a table."""
         return tuple(Challenger(name=c, model=c) if isinstance(c, str) else c for c in self.challengers)
 
     @property
     def shadow_columns(self) -> tuple[str, ...]:
+        """The batch columns that hold challengers' scores."""
         return tuple(c.column for c in self.entries if c.column)
 
 
 class Notify(Section):
+    """The config's `[notify]`: who is told, and what pauses with contact. URLs stay in the environment."""
+
     urls_env: Variable = Field("CHURNWATCH_NOTIFY_URLS", description="The variable with Apprise URLs, space-separated.")
     heartbeat_env: Variable = Field(
         "CHURNWATCH_HEARTBEAT_URL", description="The variable with a URL to call after a run."
@@ -147,6 +168,8 @@ class Notify(Section):
 
 
 class Reports(Section):
+    """The config's `[reports]`: where the pages are read, and what they hide."""
+
     url: Name | None = Field(
         None, description="Where readers reach the pages, such as the console, for links in messages."
     )
@@ -154,6 +177,8 @@ class Reports(Section):
 
 
 class Config(Section):
+    """One programme's whole config. `file.load_config` reads and checks it."""
+
     name: Name | None = Field(None, description="The programme's name, which its store records. Default: the file's.")
     owner: Name = Field(description="Who is responsible for incidents.")
     timezone: Zone = Field(description="The IANA zone of batch dates and local times.")
@@ -179,6 +204,7 @@ class Config(Section):
 
     @property
     def file(self) -> Path:
+        """Where it was read from."""
         return self._file
 
     @property
@@ -193,10 +219,12 @@ class Config(Section):
         return copy
 
     def resolve(self, path: str) -> Path:
+        """A path of the config, which may start with `~` or be relative to the config's folder."""
         return self._file.parent / expand_home(path)
 
     @property
     def zone(self) -> ZoneInfo:
+        """The zone of its batch dates and local times."""
         return ZoneInfo(self.timezone)
 
     @property
@@ -223,4 +251,5 @@ class Config(Section):
 
     @property
     def digest(self) -> str:
+        """Names its `policy` in the records that were made under it."""
         return digest(self.policy)

@@ -6,6 +6,8 @@ from evalcore.config.values import CREDENTIALS
 
 
 class Section(BaseModel):
+    """A table of the config: frozen, with no unknown key and no login in any value."""
+
     model_config = ConfigDict(
         frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True, serialize_by_alias=True
     )

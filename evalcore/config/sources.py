@@ -29,6 +29,8 @@ def binds_date(query: str | None) -> bool:
 
 
 class Source(Section):
+    """The keys that every source has: a file or a query, and how its cells are written."""
+
     path: SourceLocation | None = Field(
         None, description="A CSV, Parquet or xlsx file, a folder or a glob: relative to the config, or an `s3://` URL."
     )
@@ -56,6 +58,8 @@ class Source(Section):
 
 
 class Batches(Source):
+    """The config's `[batches]`: where the scored customers come from."""
+
     date_column: Name | None = Field(None, description="The column of batch dates, where one table holds every batch.")
     score: Name = Field("score", description="The column of churn scores.")
     score_is: Literal["probability", "rank"] = Field(
@@ -68,6 +72,8 @@ class Batches(Source):
 
 
 class CompleteThrough(Section):
+    """How the label feed's last complete day is known."""
+
     file: Location | None = Field(None, description="A file that holds the last complete day, as an ISO date.")
     encoding: Encoding = Field("utf-8-sig", description="That file's encoding.")
     date: dt.date | None = Field(None, description="That day itself.")
@@ -97,12 +103,16 @@ class CompleteThrough(Section):
 
 
 class Suspended(Section):
+    """The config's `[labels.suspended]`: how a suspended account counts."""
+
     column: Name = Field(description="The label feed's column that marks a row as a suspension.")
     values: tuple[Name, ...] = Field(min_length=1, description="The values of that column which do so.")
     rule: Literal["churn", "not_churn", "exclude"] = Field(description="How a suspended account counts.")
 
 
 class Labels(Source):
+    """The config's `[labels]`: the log of events, and what counts as churn in it."""
+
     occurred_at: Name = Field("occurred_at", description="The column of event times. Without a zone they are local.")
     churn_is: Literal["event", "no_event"] = Field("event", description="A cancellation, or no purchase or visit.")
     horizon_days: Count = Field(30, le=730, description="The label window, in local days.")
@@ -118,4 +128,6 @@ class Labels(Source):
 
 
 class ContactLog(Source):
+    """The config's `[contact_log]`: the sender's record of whom it contacted."""
+
     contacted_at: Name = Field("contacted_at", description="The column of contact times.")

@@ -12,6 +12,8 @@ _LAST_DAY_OF_EVERY_MONTH = 28
 
 
 class Timetable(Section):
+    """The keys of `[schedule]`. `in_zone` gives the `Schedule` that does the arithmetic."""
+
     every: Period = Field("week", description="How often a batch is scored. The cap is for one batch.")
     on: StrictInt | str | None = Field(
         None, description='A weekday, by default `"sunday"`. For months, a day from 1 to 28, by default 1.'
