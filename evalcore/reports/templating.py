@@ -1,13 +1,12 @@
 """The Jinja settings that pages, messages and the starter config share."""
 
-import os
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from jinja2 import BytecodeCache, Environment, FileSystemBytecodeCache, PackageLoader, StrictUndefined
 from jinja2.bccache import Bucket
 
+from evalcore.cache import UNUSABLE, cache_folder
 from evalcore.digest import digest
 
 
@@ -37,14 +36,9 @@ class CompiledTemplates(BytecodeCache):
     def load_bytecode(self, bucket: Bucket) -> None:
         """Fills the bucket, if its template was kept."""
         with suppress(Exception):
-            FileSystemBytecodeCache(str(_cache_folder())).load_bytecode(bucket)
+            FileSystemBytecodeCache(str(cache_folder("templates"))).load_bytecode(bucket)
 
     def dump_bytecode(self, bucket: Bucket) -> None:
         """Keeps the bucket's template."""
-        with suppress(OSError, RuntimeError):  # the latter, for a user who has no home
-            _cache_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
-            FileSystemBytecodeCache(str(_cache_folder())).dump_bytecode(bucket)
-
-
-def _cache_folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / "churnwatch"
+        with suppress(*UNUSABLE):
+            FileSystemBytecodeCache(str(cache_folder("templates"))).dump_bytecode(bucket)

@@ -1,11 +1,12 @@
 """The sender's command."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from evalcore.config.file import config_path, load_config
+from evalcore.config.file import load_config
 from evalcore.errors import NoStore, UsageError
 from evalcore.reports.text.sentences import counted
 from evalcore.reports.text.words import printable
@@ -37,7 +38,9 @@ def gate(
         settings = load_config(config, for_gate=True)
     except UsageError:
         if export:
-            export_list.withdraw_if_a_list(export, config_path(config))
+            export_list.withdraw_if_exported(export)
+            if export.is_file():
+                print(f"churnwatch: {export} may be no export, and so is kept. Do not send it.", file=sys.stderr)
         raise
     if export:
         export_list.withdraw(export, settings)

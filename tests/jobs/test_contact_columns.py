@@ -9,8 +9,10 @@ import pytest
 
 from evalcore.errors import UsageError
 from evalcore.jobs.admin.prune import prune
-from evalcore.jobs.contact.export_list import export, withdraw, withdraw_if_a_list
+from evalcore.jobs.contact import decisions
+from evalcore.jobs.contact.export_list import export, withdraw
 from evalcore.jobs.contact.gate import gate_document
+from evalcore.reports.text.sentences import say
 from evalcore.sources.exported import read_exported
 from tests.support.desk import Desk, customers, sunday
 
@@ -86,16 +88,14 @@ def test_the_export_alters_only_formulas_counts_them_and_keeps_them_exactly(tmp_
     assert read_exported(tmp_path / "list.csv") == read_exported(tmp_path / "list.json") == ids
 
 
-def test_a_broken_config_removes_an_old_export_but_no_batch_and_no_opt_out_list(tmp_path):
-    config = tmp_path / "churnwatch.toml"
-    config.write_text('[contact\ncolumns = ["email"]\nexclude = { path = "optouts.csv" }')
-    export(["a"], tmp_path / "list.csv", {"email": ["=a"]})
-    export(["a"], tmp_path / "list.json", {"email": ["=a"]})
-    (tmp_path / "scores.csv").write_text("customer_id,email,score\n")
-    (tmp_path / "optouts.csv").write_text("customer_id\n")
-    for path in list(tmp_path.iterdir()):
-        withdraw_if_a_list(path, config)
-    assert {path.name for path in tmp_path.iterdir()} == {"churnwatch.toml", "scores.csv", "optouts.csv"}
+def test_status_and_gate_are_closed_alike_while_the_released_list_lacks_a_column(desk):
+    desk.check(0, people())
+    desk.set(contact={"columns": ["email"]}).check(0, people().assign(score=0.5), hour=7)  # broken, so not trusted
+    decisions.override(desk.programme, desk.at(0, hour=8), 1, by="ana", reason="Fine", days=3)
+    reasons = desk.status(0).reasons
+    assert [reason.code for reason in reasons] == ["gate.not_screened"]
+    assert desk.gate(0).reasons == tuple(map(say, reasons))
+    assert desk.check(0, people(), day=1).open and desk.gate(0, 1).details["email"]
 
 
 @pytest.mark.parametrize(

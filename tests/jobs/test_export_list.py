@@ -5,7 +5,7 @@ import pytest
 
 from evalcore.config.file import load_config
 from evalcore.errors import UsageError
-from evalcore.jobs.contact.export_list import export, withdraw, withdraw_if_a_list
+from evalcore.jobs.contact.export_list import export, withdraw, withdraw_if_exported
 
 
 @pytest.fixture
@@ -57,13 +57,33 @@ def test_a_file_beside_the_inputs_is_withdrawn(config, name):
 @pytest.mark.parametrize("ids", [[], ["a"], ["=1+1"]])
 def test_an_export_is_known_without_a_config(tmp_path, name, ids):
     export(ids, tmp_path / name)
-    withdraw_if_a_list(tmp_path / name)
+    withdraw_if_exported(tmp_path / name)
     assert not (tmp_path / name).exists()
+
+
+def test_without_a_config_no_file_of_the_users_is_removed_however_like_an_export_it_is(tmp_path):
+    for name in ("list.csv", "extended.csv"):
+        export(["a"], tmp_path / name)
+    (tmp_path / "list.csv").rename(tmp_path / "optouts.csv")
+    (tmp_path / "extended.csv").write_text("customer_id\na\nb\n")
+    (tmp_path / "optouts.json").write_text('["a"]')
+    files = set(tmp_path.iterdir())
+    for path in files:
+        withdraw_if_exported(path)
+    assert set(tmp_path.iterdir()) == files
+
+
+def test_a_list_is_exported_without_a_cache_folder(tmp_path, monkeypatch):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "file"))
+    export(["a"], tmp_path / "list.csv")
+    assert (tmp_path / "list.csv").read_text() == "customer_id\na\n"
 
 
 @pytest.mark.parametrize("options", [[], ["--config", "nowhere.toml"]])
 def test_the_command_removes_an_old_list_and_never_the_labels_with_or_without_a_config(desk, options):
     export(["a"], desk.folder / "list.csv")
+    (desk.folder / "labels.csv").write_text("customer_id\na\n")
     for name in ("list.csv", "labels.csv"):
         line = [sys.executable, "-m", "evalcore.flows.cli", "gate", "--export", name, *options]
         done = subprocess.run(line, cwd=desk.folder, capture_output=True, check=False)

@@ -10,16 +10,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from evalcore.cache import UNUSABLE, cache_folder
 from evalcore.config.contact import EXACT, ID_COLUMN
 from evalcore.config.schema import Config
+from evalcore.digest import digest
 from evalcore.errors import ChurnwatchError, UsageError
 from evalcore.jobs.contact.gate import as_rows
 from evalcore.sources.formats.places import covers
 from evalcore.store.database import FILES_URL
 
 _FORMULA = re.compile(r"\s*[=@]|[\t\r\n]|\s*[+-](?![\d.]*$)")
-_START_OF_JSON = re.compile(rb'\["|\[\]$|\[\{"customer_id": "')
-_COLUMNS_KEY = re.compile(r"\bcolumns\s*=\s*\[([^\]]*)")
 _SUFFIXES = (".csv", ".json")
 
 
@@ -34,26 +34,14 @@ def withdraw(path: Path, config: Config) -> None:
         path.unlink(missing_ok=True)
 
 
-def withdraw_if_a_list(path: Path, config_file: Path | None = None) -> None:
-    """`withdraw` for when the config is at fault. It removes a file only if that starts like an export.
+def withdraw_if_exported(path: Path) -> None:
+    """`withdraw` for when the config is at fault, and so cannot say which files are the user's.
 
-    A batch also starts with `customer_id`, so any other column must be one that the config's text gives the sender.
-    And a file that the text names may be an opt-out list, which looks just like an export.
+    An opt-out list looks just like an export. So it removes only what `export` wrote there, if it is unchanged.
     """
-    settings = ""
-    with suppress(OSError):
-        settings = config_file.read_text(encoding="utf-8-sig", errors="replace") if config_file else ""
-    if re.search(rf"""path\s*=\s*["'][^"'\n]*{re.escape(path.name)}["']""", settings):
-        return
-    columns = re.findall(r"""["']([^"']+)["']""", " ".join(_COLUMNS_KEY.findall(settings)))
-    known = {name + ending for name in (ID_COLUMN, *columns) for ending in ("", EXACT)}
-    with suppress(OSError, csv.Error):
-        if path.suffix.lower() in _SUFFIXES and path.is_file():
-            with path.open("rb") as file:
-                start = file.readline(4096)
-            header = next(csv.reader([start.decode(errors="replace")]), [])
-            if _START_OF_JSON.match(start) or (header[:1] == [ID_COLUMN] and set(header) <= known):
-                path.unlink()
+    with suppress(*UNUSABLE):
+        if _receipt_of(path).read_bytes() == digest(path.read_bytes()).encode():
+            path.unlink()
 
 
 def export(customers: Sequence[str], path: Path, details: Mapping[str, Sequence[str]] | None = None) -> dict[str, int]:
@@ -66,14 +54,22 @@ def export(customers: Sequence[str], path: Path, details: Mapping[str, Sequence[
         text = json.dumps(as_rows(customers, details) if details else list(customers), ensure_ascii=False)
     else:
         text, altered = _sheet({ID_COLUMN: customers, **(details or {})})
+    content = text.encode()
+    with suppress(*UNUSABLE):
+        _receipt_of(path).write_bytes(digest(content).encode())
     partial = path.with_name(f".{path.name}.{os.getpid()}")
     with _explained(path):
         try:
-            partial.write_text(text, encoding="utf-8", newline="")
+            partial.write_bytes(content)
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)
     return altered
+
+
+def _receipt_of(path: Path) -> Path:
+    """The file that holds a digest of the last export to `path`."""
+    return cache_folder("exports") / digest(os.path.realpath(path.parent), path.name)
 
 
 def _uses(path: Path, config: Config) -> Iterator[str]:
