@@ -6,11 +6,13 @@ from threading import Lock
 from typing import Protocol, Self
 
 from evalcore.config.schema import Config
+from evalcore.errors import ChurnwatchError
 from evalcore.jobs.steps import Steps, directly
 from evalcore.rules.records.history import History
 from evalcore.rules.schedule import Schedule
 from evalcore.sources.inputs import ConfiguredSources, Sources
 from evalcore.store.database import Store, open_store
+from evalcore.store.engines import DamagedLedger
 
 
 class Scheduler(Protocol):
@@ -66,7 +68,11 @@ class Programme:
         """Its store, opened on first use. Raises `NoStore` if there is none, or it is another programme's."""
         with self._opening:
             if self._store is None:
-                self._store = self._opened.enter_context(open_store(self.config))
+                try:
+                    self._store = self._opened.enter_context(open_store(self.config))
+                except ChurnwatchError:
+                    self._mark_pages()
+                    raise
             return self._store
 
     def require_store(self) -> None:
@@ -78,6 +84,17 @@ class Programme:
         with self.store.read() as ledger:
             return ledger.history()
 
+    def note_failure(self, error: BaseException | None) -> None:
+        """Marks the stored pages as out of date, if the error says that the ledger is damaged."""
+        if isinstance(error, DamagedLedger):
+            self._mark_pages()
+
+    def _mark_pages(self) -> None:
+        """A ledger that cannot be read closes the gate, so no stored page may go on saying that it is open."""
+        from evalcore.jobs.publish.stale_pages import mark_pages_of  # it imports PyArrow, which the gate does without
+
+        mark_pages_of(self.config)
+
     def close(self) -> None:
         """Closes the store, if it was opened here."""
         self._opened.close()
@@ -85,5 +102,6 @@ class Programme:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_error: object) -> None:
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        self.note_failure(error)
         self.close()

@@ -1,8 +1,6 @@
 """Keeps the stored pages from looking green after a check that could not finish."""
 
-import json
 import logging
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
@@ -11,12 +9,9 @@ from evalcore.errors import UsageError, quotable
 from evalcore.jobs.contact.gate import read_gate
 from evalcore.jobs.programme import Programme
 from evalcore.jobs.publish.report import render_pages
-from evalcore.reports.pages import names
-from evalcore.store.files import Files
+from evalcore.jobs.publish.stale_pages import mark_pages, mark_pages_of
 
 log = logging.getLogger(__name__)
-
-_VALID_UNTIL = re.compile(rb'(<p [^>]*id="expiry"[^>]* data-until=")\d+')  # as templates/expiry.html writes it
 
 
 @contextmanager
@@ -41,28 +36,6 @@ def _after_failure(programme: Programme, now: datetime) -> None:
         log.debug("The pages could not be rendered: %s", quotable(error))
     try:
         with programme.store.lock("render"):
-            _expire(programme.store.files)
-    except Exception as error:
-        log.warning("The stored pages could not be marked as out of date: %s", quotable(error))
-
-
-def _expire(files: Files) -> None:
-    """Marks the pages that tell the state, without reading the ledger. The next run renders them again."""
-    stored = [path.rpartition("/")[2] for path in files.names(names.FOLDER)]
-    telling = [name for name in stored if name == names.INDEX or re.fullmatch(r"incident-\d+\.html", name)]
-    if names.FINGERPRINTS in stored:
-        fingerprints = json.loads(_read(files, names.FINGERPRINTS))
-        kept = {name: fingerprint for name, fingerprint in fingerprints.items() if name not in telling}
-        _write(files, names.FINGERPRINTS, json.dumps(kept).encode())
-    for name in telling:
-        _write(files, name, _VALID_UNTIL.sub(rb"\g<1>0", _read(files, name), count=1))
-
-
-def _read(files: Files, name: str) -> bytes:
-    with files.reading(f"{names.FOLDER}/{name}") as source:
-        return bytes(source.read())
-
-
-def _write(files: Files, name: str, content: bytes) -> None:
-    with files.writing(f"{names.FOLDER}/{name}") as sink:
-        sink.write(content)
+            mark_pages(programme.store.files)
+    except Exception:  # on PostgreSQL, even the lock needs the ledger
+        mark_pages_of(programme.config)

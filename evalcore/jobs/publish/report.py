@@ -10,6 +10,7 @@ from evalcore.errors import ChurnwatchError, quotable
 from evalcore.jobs.commit import page_address
 from evalcore.jobs.programme import Programme
 from evalcore.jobs.publish.report_pages import Page, Site, drifted_checks, load_profiles
+from evalcore.jobs.publish.stale_pages import OWNER_KEY, signature
 from evalcore.reports.pages import drilldown_heading, names
 from evalcore.reports.pages.drift import moved_columns, movement_of
 from evalcore.reports.pages.rendering import Drawings, Frame, fingerprint, render, same_content
@@ -19,6 +20,7 @@ from evalcore.rules.records.history import CheckHistory
 from evalcore.rules.records.journal import PolicyChange
 from evalcore.store.files import Files
 from evalcore.store.frozen import thaw_batch
+from evalcore.store.identity import Owner
 
 log = logging.getLogger(__name__)
 
@@ -62,7 +64,7 @@ def render_pages(programme: Programme, now: datetime, *, afresh: bool = False) -
             except Exception as error:
                 failures.append(error)
 
-        renewal.finish()
+        renewal.finish(programme.store.owner)
         for name in sorted(folder.names):
             if names.is_of_a_check(name) and name not in drilldowns and name not in pages:
                 folder.delete(name)
@@ -202,8 +204,10 @@ class _Renewal:
             self._replace(name, earlier, drilldown_heading.headed(check, self._frame, earlier, self._now))
         self._current[name] = key
 
-    def finish(self) -> None:
-        """Records the fingerprints, and deletes the charts of pages that the store no longer has."""
+    def finish(self, owner: Owner | None) -> None:
+        """Records the fingerprints and whose they are, and deletes the charts of pages that the store no longer has."""
+        if owner:
+            self._current[OWNER_KEY] = signature(owner)
         if self._current != self._recorded:
             self._folder.write(names.FINGERPRINTS, json.dumps(self._current))
         for name in sorted(self._folder.names - self._chart_caches):
