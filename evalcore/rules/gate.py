@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date, datetime
 
-from evalcore.config.contact import Contact
 from evalcore.config.schema import Config
 from evalcore.rules.contact.cooldown import cooldown_of
 from evalcore.rules.contact.prices import current_economics, ranked_by
@@ -56,10 +55,9 @@ def handout(history: GateHistory, listings: Mapping[int, Listing], now: datetime
 
 def closed_because(history: GateHistory, now: datetime, config: Config) -> list[Fact]:
     """Empty only while contact is open. Costs that cannot pay close it even before a run has opened their incident."""
-    reasons = closed_on_record(history, now, config.schedule, config.contact)
-    stale = out_of_date(history, now, config)
-    if stale and not obstacles(history, now, config.schedule, config.contact):
-        reasons = [stale]
+    reasons, batch_date = obstacles(history, now, config), config.schedule.current(now)
+    if not reasons and batch_date not in history.released:
+        reasons.append(fact("gate.not_released", batch_date=batch_date))
     noticed = any(incident.rule == "economics" for incident in history.open_incidents)
     cannot_pay = current_economics(history, config.economics).break_even >= 1
     if cannot_pay and config.triggers.get("economics") != "review" and not noticed:
@@ -67,52 +65,39 @@ def closed_because(history: GateHistory, now: datetime, config: Config) -> list[
     return reasons
 
 
-def out_of_date(history: GateHistory, now: datetime, config: Config) -> Fact | None:
-    """Why the current list needs another check under this config, for terms that `obstacles` does not know."""
-    batch_date = config.schedule.current(now)
-    check = history.batches.get(batch_date)
-    if check is None or not check.live:
-        return None
-    if batch_date not in history.released and check.ranked_by != ranked_by(config.economics):
-        return fact("gate.terms_changed")
-    terms, screening = config.contact.screening_terms, history.latest(Screening)
-    if terms and (screening is None or screening.terms != terms):
-        return fact("gate.not_screened")
-    return None
+def stood_open(history: GateHistory, moment: datetime, schedule: Schedule) -> bool:
+    """Whether the ledger, as it stood at `moment`, had contact open. Today's terms have no bearing on that."""
+    if schedule.current(moment) not in history.released or history.blocking(moment):
+        return False
+    return _obstacle_of_list(history, moment, schedule) is None
 
 
-def closed_on_record(history: GateHistory, now: datetime, schedule: Schedule, contact: Contact) -> list[Fact]:
-    """The reasons that the ledger itself holds."""
-    reasons, batch_date = obstacles(history, now, schedule, contact), schedule.current(now)
-    if not reasons and batch_date not in history.released:
-        return [fact("gate.not_released", batch_date=batch_date)]
-    return reasons
+def closed_on_record(history: GateHistory, now: datetime, schedule: Schedule, _contact: object) -> bool:
+    """The opposite of `stood_open`."""
+    return not stood_open(history, now, schedule)
 
 
-def obstacles(history: GateHistory, now: datetime, schedule: Schedule, contact: Contact) -> list[Fact]:
+def obstacles(history: GateHistory, now: datetime, config: Config) -> list[Fact]:
     """All that stands between the current batch's list and its release."""
     reasons = [
         fact("gate.incident", incident=incident.id, rule=incident.rule, summary=incident.account)
         for incident in history.blocking(now)
     ]
-    batch_date = schedule.current(now)
-    of_list = _obstacle_of_list(history, now, schedule, contact)
-    if of_list:
-        return [*reasons, of_list]
-    if not reasons and _override_ended(history.batches[batch_date], history, now):
-        return [fact("gate.override_ended")]
-    return reasons
+    of_list = _obstacle_of_list(history, now, config.schedule)
+    if of_list is None:
+        of_list = _changed_terms(history.batches[config.schedule.current(now)], history, config)
+    return [*reasons, of_list] if of_list else reasons
 
 
-def _obstacle_of_list(history: GateHistory, now: datetime, schedule: Schedule, contact: Contact) -> Fact | None:
+def _obstacle_of_list(history: GateHistory, now: datetime, schedule: Schedule) -> Fact | None:
+    """What the ledger itself holds against the current list."""
     batch_date = schedule.current(now)
     newest = max((check.batch_date for check in history.live_checks), default=batch_date)
     if newest > schedule.day_of(now):
         return fact("gate.newer_batch", batch_date=batch_date, newest=newest)
     if newest > batch_date:  # its day has begun, so it is not one of this schedule's dates
         return fact("gate.schedule_changed", newest=newest, next_batch=schedule.after(batch_date))
-    released = batch_date in history.released
-    if not released and any(lost.batch_date >= batch_date for lost in history.lost_contacts):
+    if batch_date not in history.released and any(lost.batch_date >= batch_date for lost in history.lost_contacts):
         return fact("gate.sent_before_restore")
     check = history.batches.get(batch_date)
     if check is None or not check.live:
@@ -125,16 +110,30 @@ def _obstacle_of_list(history: GateHistory, now: datetime, schedule: Schedule, c
     approval = history.latest(Approval)
     if approval is None or approval.version != check.version:
         return fact("gate.other_model", version=check.version)
-    if not released and _terms_changed(check, history, contact):
-        return fact("gate.terms_changed")
+    if not history.blocking(now) and _override_ended(check, history, now):
+        return fact("gate.override_ended")
     return None
 
 
-def _terms_changed(check: Check, history: GateHistory, contact: Contact) -> bool:
-    threshold = threshold_of(history, check.version, contact.threshold)
-    then = check.cap, check.threshold, check.cooldown_days, check.holdout_share
-    current = contact.cap, threshold, contact.cooldown_days, contact.holdout_share
-    return then != current or check.thresholds != contact.thresholds
+def _changed_terms(check: Check, history: GateHistory, config: Config) -> Fact | None:
+    """Why the list needs another check under this config. A released list is never made again, but is screened."""
+    contact = config.contact
+    if check.batch_date not in history.released:
+        threshold = threshold_of(history, check.version, contact.threshold)
+        made_under_other_terms = (
+            check.cap != contact.cap
+            or check.threshold != threshold
+            or check.thresholds != contact.thresholds
+            or check.cooldown_days != contact.cooldown_days
+            or check.holdout_share != contact.holdout_share
+            or check.ranked_by != ranked_by(config.economics)
+        )
+        if made_under_other_terms:
+            return fact("gate.terms_changed")
+    terms, screening = contact.screening_terms, history.latest(Screening)
+    if terms and (screening is None or screening.terms != terms):
+        return fact("gate.not_screened")
+    return None
 
 
 def _override_ended(check: Check, history: GateHistory, now: datetime) -> bool:

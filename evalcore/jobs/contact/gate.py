@@ -1,4 +1,4 @@
-"""May contact go ahead, and to whom. It reads the ledger and nothing else."""
+"""May contact go ahead, and to whom. The answer comes from the ledger and nothing else."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -13,7 +13,6 @@ from evalcore.jobs.programme import Programme
 from evalcore.reports.text.sentences import say
 from evalcore.rules.contact.cooldown import oldest_in_cooldown
 from evalcore.rules.gate import handout, releases_needed
-from evalcore.rules.records.facts import fact
 from evalcore.store.engines import damaged
 
 
@@ -54,6 +53,7 @@ def gate(programme: Programme, now: datetime) -> Gate:
     except NoStore:
         raise
     except ChurnwatchError as error:
+        programme.note_failure(error)
         return Gate(open=False, batch=batch_date, reasons=(str(error),))
 
 
@@ -110,9 +110,8 @@ def read_gate(programme: Programme, now: datetime) -> Gate:
         stored = ledger.details(release.check_id) if config.contact.columns else {}
     if ids is None or len(ids) != len(listings[release.check_id].keys):
         raise damaged("the current list is incomplete")
-    for name in config.contact.columns:
-        if name not in stored:
-            return Gate(open=False, batch=batch_date, reasons=(say(fact("gate.no_column", column=name)),))
+    if not set(config.contact.columns) <= set(stored):
+        raise damaged("the current list lacks a column of contact.columns")
     return Gate(
         open=True,
         batch=batch_date,

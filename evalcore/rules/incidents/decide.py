@@ -7,7 +7,7 @@ from typing import Any
 
 from evalcore.config.schema import Config
 from evalcore.rules.contact.prices import current_economics
-from evalcore.rules.gate import obstacles, out_of_date
+from evalcore.rules.gate import obstacles
 from evalcore.rules.models.approvals import approved_version, current_version, ever_approved
 from evalcore.rules.records.checks import Check, Finding, Permit, Release
 from evalcore.rules.records.facts import Fact, first_few
@@ -66,8 +66,7 @@ def settle(history: History, now: datetime, config: Config) -> Settlement:
         permit = Permit(check.id, batch_date, now, expires_at=schedule.instant(schedule.after(batch_date)))
         history = replace(history, permits=(*history.permits, permit))
         grants.append(permit)
-    held = obstacles(history, now, schedule, config.contact) or out_of_date(history, now, config)
-    if check and batch_date not in history.released and not held:
+    if check and batch_date not in history.released and not obstacles(history, now, config):
         release = Release(check.id, batch_date, now)
         history = replace(history, releases=(*history.releases, release))
         grants.append(release)

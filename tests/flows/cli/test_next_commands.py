@@ -267,20 +267,6 @@ def new_exclusions(person):
     assert person.at(0).follow("check").open
 
 
-@story("gate.no_column")
-def new_column(person):
-    """Only the gate reads the sender's columns, so the command is in its own sentence."""
-    desk = person.desk
-    desk.check(0, batch(0))
-    desk.set(contact={"columns": ["email"]}).check(0, batch(0, email="a@b.c").assign(score=0.5), hour=7)
-    person.at(0).run("churnwatch override 1 --by NAME --reason Fine")
-    (command,) = commands_in(person.run("churnwatch gate", exits=(3,)))
-    person.seen.add("gate.no_column")
-    desk.deliver(0, batch(0, email="a@b.c"))
-    person.run(command)
-    person.run("churnwatch gate")
-
-
 @story("gate.override_ended")
 def mended_under_an_override(person):
     desk = person.desk
@@ -379,3 +365,12 @@ def test_after_changed_ids_are_pinned_the_advice_is_to_wait_for_the_cooldown(per
     person.at(4).follow("check")
     person.follow("resume")
     assert person.at(4, hour=10).follow("resume").open
+
+
+def test_every_surface_offers_a_check_while_the_list_lacks_a_contact_column(person):
+    desk = person.desk
+    desk.check(0, batch(0))
+    desk.set(contact={"columns": ["email"]}).check(0, batch(0, email="a@b.c").assign(score=0.5), hour=7)
+    person.at(0).run("churnwatch override 1 --by NAME --reason Fine")
+    desk.deliver(0, batch(0, email="a@b.c"))
+    assert person.at(0, hour=10).follow("check").open

@@ -24,10 +24,8 @@ PHRASES = {
     "If it has gone out, contact reopens with the next batch.",
     "gate.terms_changed": "The cap, a threshold, the cooldown, the holdout share or the ranking has changed since "
     "this list was made. Check it again.",
-    "gate.not_screened": "contact.exclude, contact.shares_with or contact.columns has changed since the last check. "
-    "Run `churnwatch check`.",
-    "gate.no_column": "The current list has no column {column!r} of contact.columns. Run `churnwatch check` on a sound "
-    "batch that has it.",
+    "gate.not_screened": "contact.exclude, contact.shares_with and contact.columns, as they are now, have not been "
+    "applied to the current list. Run `churnwatch check` on a sound batch that has the columns which they name.",
     "gate.override_ended": "The current list failed its check, its override has ended, and it cannot be replaced.",
     "gate.not_released": "The list of {batch_date} has not been released.",
     "gate.cannot_pay": "Contact cannot pay at the values in [economics].",
