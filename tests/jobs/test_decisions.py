@@ -4,10 +4,10 @@ import pytest
 
 from evalcore.errors import Refused, UsageError
 from evalcore.jobs.contact import decisions
-from evalcore.jobs.publish.deliver import worded_outbox
 from evalcore.jobs.publish.history import history
 from evalcore.rules.records.facts import Command
 from tests.support.desk import customers, sunday, weekly
+from tests.support.outbox import worded_outbox
 
 
 def resume(desk, week, incident=1, hour=10):

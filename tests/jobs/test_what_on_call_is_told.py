@@ -4,13 +4,13 @@ import pytest
 
 from evalcore.jobs.contact import decisions
 from evalcore.jobs.monitor.evaluate import evaluate
-from evalcore.jobs.publish.deliver import worded_outbox
 from evalcore.jobs.publish.failures import record_failure
 from evalcore.reports.text.sentences import say
 from evalcore.rules.records.facts import Command
 from evalcore.rules.schedule import DAY
 from tests.support.desk import customers, sunday, weekly
 from tests.support.oncall import OnCall, text_in
+from tests.support.outbox import worded_outbox
 
 
 def messages(desk):

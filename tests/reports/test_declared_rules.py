@@ -6,7 +6,6 @@ from dataclasses import replace
 import pytest
 
 from evalcore.jobs.commit import conclude
-from evalcore.jobs.publish.deliver import worded_outbox
 from evalcore.jobs.publish.report import render_pages
 from evalcore.reports.pages.rendering import guide
 from evalcore.reports.text.sentences import finding_kinds, say
@@ -19,6 +18,7 @@ from evalcore.rules.triggers.operational import RUN_FAILED
 from evalcore.stats.estimate import Estimate
 from tests.reports.pages import Page, assert_sound, folder_of, text_of, with_history
 from tests.reports.sentences import sample_values
+from tests.support.outbox import worded_outbox
 from tests.support.team import Team
 
 PAUSING_KINDS = [kind for kind in finding_kinds() if kind.action == "pause"]

@@ -10,13 +10,13 @@ from evalcore.flows.cli import app, common
 from markupsafe import Markup
 from typer.testing import CliRunner
 
-from evalcore.jobs.publish.deliver import worded_outbox
 from evalcore.jobs.publish.report_pages import Site
 from evalcore.jobs.publish.status import status
 from evalcore.reports.pages import names
 from evalcore.reports.pages.rendering import Drawings, Frame, render
 from evalcore.reports.text.sentences import finding_kinds, say
 from evalcore.rules.triggers.catalogue import TRIGGERS
+from tests.support.outbox import worded_outbox
 
 FILLED_IN = {"NAME": "ana", "...": "In my own words", "FILE": "sent.csv"}
 CODES = [code for code in (declared.code for declared in (*TRIGGERS, *finding_kinds())) if "_" in code]

@@ -25,7 +25,7 @@ HEARTBEAT = "heartbeat"  # stands for a flow in the journal, so that a refused p
 def worded_outbox(programme: Programme) -> list[WordedMessage]:
     """Every message that was ever queued, oldest first, in the words in which it would be sent now."""
     with programme.store.read() as ledger:
-        return _worded(programme, ledger, ledger.messages())
+        return in_words(programme, ledger, ledger.messages())
 
 
 def send_waiting(programme: Programme, now: datetime) -> None:
@@ -48,7 +48,7 @@ def send_waiting(programme: Programme, now: datetime) -> None:
                     continue
                 newest[target.key] = waiting[-1]
                 if target.key in reached:
-                    parcels.append((target, as_one(_worded(programme, ledger, waiting), now, target.room)))
+                    parcels.append((target, as_one(in_words(programme, ledger, waiting), now, target.room)))
                     continue
                 first = _first_message(programme, ledger, now, for_pager=target.keeps_alerts)
                 if first:
@@ -97,7 +97,8 @@ def heartbeat(programme: Programme, *, now: datetime) -> None:
             log.warning("The decision stands, but the heartbeat's outcome could not be recorded: %s", error)
 
 
-def _worded(programme: Programme, ledger: Ledger, messages: list[Message]) -> list[WordedMessage]:
+def in_words(programme: Programme, ledger: Ledger, messages: list[Message]) -> list[WordedMessage]:
+    """The messages in the words in which they would be sent now."""
     wording = Wording(programme.name, ledger.journal(), locate=partial(page_address, programme))
     return [wording.of(message) for message in messages]
 
@@ -106,11 +107,11 @@ def _first_message(programme: Programme, ledger: Ledger, now: datetime, *, for_p
     """What a new target is told: the matters that are open. None if there is nothing to tell."""
     history = ledger.history()
     open_matters = Composer(history, situation_of(history, now, programme.config)).open_matters()
-    first = _worded(programme, ledger, [open_matters])[0] if open_matters else None
+    first = in_words(programme, ledger, [open_matters])[0] if open_matters else None
     if not for_pager:
         return first
     # A pager may have alerts from before its URL changed, so it is also told of what this run has closed.
-    of_this_run = _worded(programme, ledger, [message for message in ledger.messages() if message.at >= now])
+    of_this_run = in_words(programme, ledger, [message for message in ledger.messages() if message.at >= now])
     closures = [notice for notice in latest_notices(of_this_run) if notice.closes]
     if first:
         return replace(first, notices=(*first.notices, *closures))

@@ -12,10 +12,10 @@ from typer.testing import CliRunner
 
 from evalcore.errors import UsageError
 from evalcore.jobs.contact import decisions
-from evalcore.jobs.publish.deliver import worded_outbox
 from evalcore.rules.records.journal import Approval, Incident, Resume
 from tests.support.console import Console, bearer, hidden_fields, outcome_of
 from tests.support.desk import steady
+from tests.support.outbox import worded_outbox
 
 WORDS = {"reason": "A wrong offer", "cause": "A typo", "fix": "Mended it"}
 
