@@ -170,9 +170,10 @@ def contact_rules(watch: Stopwatch) -> None:
 def ranks(watch: Stopwatch) -> None:
     watch, (first, _) = watch.alone(), _recent()
     with stores.variant(watch.folder, stores.RANKS):
+        watch.untimed("create")
+        watch.command("backfill, 4 weeks of ranks", first, first + 3 * WEEK)
+        watch.command("threshold, 4 weeks of ranks")
         watch.command("check, ranks")
-        watch.command("backfill, 2 weeks of ranks", first, first + WEEK)
-        watch.command("threshold, 2 weeks of ranks")
 
 
 def python(watch: Stopwatch) -> None:

@@ -29,7 +29,7 @@ exclude = { column = "do_not_contact", path = "opt_outs.parquet" }
 """
 # What each variant replaces in a programme's config
 VERSIONED = {"[batches]": '[batches]\nmodel_version = "model"'}
-RANKS = {"[batches]": '[batches]\nscore_is = "rank"'}
+RANKS = {"[batches]": 'name = "empty"\nstate_dir = "empty"\n[batches]\nscore_is = "rank"'}  # in a store of its own
 EVERY_CONTACT_RULE = {
     "scores_{date}": "wider_{date}",
     "[contact]\n": f"[contact]\n{_CONTACT_RULES}",

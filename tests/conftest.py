@@ -15,11 +15,12 @@ settings.load_profile("quick")
 
 
 @pytest.fixture(scope="session", autouse=True)
-def own_environment():
-    """No test may reach a developer's real ledger, pager or Prefect server."""
+def own_environment(tmp_path_factory):
+    """No test may reach a developer's real ledger, cache, pager or Prefect server."""
     with pytest.MonkeyPatch.context() as patch:
         for name in [name for name in os.environ if name.startswith("CHURNWATCH_") or name == "PREFECT_API_URL"]:
             patch.delenv(name)
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
         yield
 
 

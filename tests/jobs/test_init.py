@@ -426,6 +426,7 @@ def test_a_writer_that_leaves_a_marker_is_held_to_it_and_a_missing_one_is_asked_
         (tmp_path / "out/_SUCCESS").touch()
     proposal = write_config(tmp_path / "churnwatch.toml", tmp_path / "out")
     assert (proposal.batches.get("success_file"), proposal.must_edit) == (key, key == "")
+    assert any(step.startswith("batches.success_file") for step in proposal.to_edit) == (not marked)
     if proposal.must_edit:
         with pytest.raises(UsageError, match=r"batches\.success_file"):
             load_config(proposal.path)

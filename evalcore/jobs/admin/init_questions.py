@@ -27,6 +27,11 @@ def questions(batches: ProposedBatches | None, labels: ProposedLabels | None, zo
         yield from _about_consent(batches.columns.consents)
         yield from _about_dates(batches)
         yield from _about_the_marker(batches.keys, "batches")
+        if batches.in_parts and "success_file" not in batches.keys:
+            yield (
+                "batches.success_file: have the job that writes the parts end with an empty file named _SUCCESS, and "
+                "set this to true. Until then, whether a batch is whole is judged by its files' names, sizes and times."
+            )
     if labels is None:
         yield "[labels]: name your log of cancellations, its columns, and the file with the last day that it covers."
     else:

@@ -24,6 +24,7 @@ from evalcore.stats.arrays import Floats
 
 _SAMPLE_ROWS = 20_000
 _LIKE_A_DATE = re.compile(r"\d\d?([-/. ])(\d\d?|[A-Za-z]{3,9})\1\d\d|\d{4}-\d\d-\d\d[ T]")
+_PADDED = re.compile(r"0\d+")  # a code, such as 007
 _SPELT_OUT = ("%B %d, %Y", "%b %d, %Y", "%d %B %Y")
 
 Keys = dict[str, str | bool]  # config keys of one source, with their values. "" is left to the user
@@ -167,7 +168,7 @@ def profile_of(table: Table, name: str) -> Profile:
     numbers, fault = read_numbers(table, name)
     numbers = numbers[np.isfinite(numbers)]
     unreadable = fault.count if fault else 0
-    padded = any(re.fullmatch(r"0\d+", label) for label in values.labels)  # a code, such as 007
+    padded = any(map(_PADDED.fullmatch, values.labels))
     numeric = len(numbers) > 9 * unreadable and not padded
     return Profile(
         name=name,
