@@ -3,12 +3,15 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 
+from evalcore.errors import StoreError
 from evalcore.jobs.contact import decisions
 from evalcore.jobs.monitor import screening
 from evalcore.jobs.monitor.evaluate import evaluate
 from evalcore.rules.batch import customer_keys
+from evalcore.rules.schedule import DAY
 from evalcore.store.database import create_store
 from tests.support.desk import Desk, steady, sunday
 
@@ -132,3 +135,28 @@ def test_a_submitted_list_that_overlaps_the_partners_takes_nobody_from_it(pair):
     assert not mobile.check(0, frame.assign(listed=frame["score"].rank(ascending=False) <= 30)).open
     evaluate(web.programme, web.at(0, 1))
     assert handed(web, 0, 1) == before
+
+
+def test_customers_whom_the_other_programme_saves_do_not_count_against_the_model(pair):
+    web, mobile = pair
+    mobile.set(contact={"cap": 600})
+    frame, rng = steady(0, 3000), np.random.default_rng(0)
+    frame["score"] = frame["score"].rank(pct=True) ** 2 * 0.8
+    mobile.check(0, frame)
+    web.check(0, frame)
+    at_risk = rng.random(len(frame)) < frame["score"]
+    saved = frame["customer_id"].isin(mobile.gate(0).customers)
+    leavers = frame["customer_id"][at_risk & ~saved]
+    web.events += [(customer, str(sunday(0) + DAY * (n % 30))) for n, customer in enumerate(leavers)]
+    web.evaluate(5)
+    card = web.programme.history().scorecards[1]
+    assert card.positives < 0.7 * at_risk.sum()
+    assert card.metrics.churn_rate.value == pytest.approx(at_risk.mean(), rel=0.1)
+    assert card.metrics.observed_expected.low < 1 < card.metrics.observed_expected.high
+    assert card.arms.contact + card.arms.holdout == 50
+
+    (mobile.folder / "churnwatch.toml").unlink()
+    web.events.append((frame["customer_id"][saved].iloc[0], str(sunday(1))))
+    with pytest.raises(StoreError, match="shares_with"):
+        web.evaluate(6)
+    assert web.programme.history().scorecards[1] == card
