@@ -20,11 +20,10 @@ import numpy as np
 from evalcore.config.file import parse_config
 from evalcore.config.schema import Config
 from evalcore.rules.batch import Batch, Events, Outcomes
-from evalcore.rules.contact.holdout import Handover, assignments_from, draw
+from evalcore.rules.contact.holdout import Assignments, Handover, draw
 from evalcore.rules.contact.listing import ListPolicy, build_list, in_cooldown, policy_of
 from evalcore.rules.labels.outcomes import in_window, outcomes_of
 from evalcore.rules.records.analyses import ThresholdAdvice
-from evalcore.rules.records.checks import Listing
 from evalcore.rules.schedule import DAY, is_mature
 from evalcore.rules.scorecards.advice import Setting, advise
 from evalcore.rules.scorecards.trial import Trial, plan_trial
@@ -87,10 +86,11 @@ class Programme:
     def _outcomes(self, day: date) -> Outcomes:
         config, days = self.config, self.config.labels.horizon_days
         share = config.contact.holdout_share
-        arms = assignments_from(
-            (Handover(config.schedule.instant(listed, 6), 0, share), Listing(tuple(keys), tuple(self._held_out(keys))))
+        handovers = [
+            Handover(at=config.schedule.instant(listed, 6), keys=keys, held=self._held_out(keys), share=share)
             for listed, keys in self.lists.items()
-        )
+        ]
+        arms = Assignments(tuple(handovers))
         columns = ([getattr(week, name) for week in self._weeks] for name in ("keys", "at", "suspended"))
         events = in_window(Events(*map(np.concatenate, columns)), day, days, config)
         return outcomes_of(self.batches[day], events, arms, day, days, config)

@@ -4,6 +4,7 @@ import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import date, datetime
+from functools import lru_cache
 from itertools import count
 from typing import Any, TypeVar
 
@@ -42,6 +43,11 @@ def _record(kind: type[T], text: str) -> T:
         return decode(kind, text)
     except ValueError:  # its words would quote the record
         raise damaged(f"a record of kind {kind.__name__} is unreadable") from None
+
+
+@lru_cache(maxsize=16_384)  # one command reads the journal several times
+def _seal(kind: str, body: str) -> str:
+    return digest(kind, body)
 
 
 def _intact(row: sa.Row[Any], what: str) -> bytes:
@@ -108,10 +114,6 @@ class Ledger:
         releases, table = schema.releases, schema.newcomers
         rows = self._connection.execute(sa.select(releases.c.check_id, table).outerjoin_from(releases, table))
         return {row.check_id: Newcomers(_intact(row, "the arms of a released list")) for row in rows}
-
-    def released_listings(self) -> dict[int, Listing]:
-        """Every released list as keys, by check id."""
-        return self.listings(self._connection.scalars(sa.select(schema.releases.c.check_id)).all())
 
     def list_ids(self, check_id: int) -> tuple[str, ...] | None:
         """The listed customers, holdouts included, in the order of the listing. None once pruned."""
@@ -245,7 +247,7 @@ class Ledger:
         for entry in entries:
             kind, body = NAME_OF[type(entry)], encode(entry)
             self._append(schema.journal, kind=kind, body=body)
-            self._append(schema.journal_seals, digest=digest(kind, body))
+            self._append(schema.journal_seals, digest=_seal(kind, body))
 
     def add_analysis(self, result: object) -> int:
         """Stores the result of an analysis, and returns its id."""
@@ -299,7 +301,7 @@ class Ledger:
     def _sealed(self, query: sa.Select[Any]) -> Sequence[sa.Row[Any]]:
         """The journal's rows that `query` gives, each verified against its seal."""
         rows = self._connection.execute(query).all()
-        if not all(row.kind in JOURNAL and digest(row.kind, row.body) == row.digest for row in rows):
+        if not all(row.kind in JOURNAL and _seal(row.kind, row.body) == row.digest for row in rows):
             raise damaged("the journal is not what was written")
         return rows
 

@@ -46,9 +46,13 @@ def test_the_newcomers_give_each_customer_the_arm_of_their_earliest_list_whateve
         for key, held in zip(listing.keys, listing.holdout, strict=True):
             expected.setdefault(key, (at, held))
     arms = assignments(history, newcomers)
-    first_times = [arms.handovers[number].at for number in arms.firsts]
-    assert dict(zip(arms.keys.tolist(), zip(first_times, arms.held.tolist(), strict=True), strict=True)) == expected
-    assert arms.count_before(desk.at(3)) == sum(at < desk.at(3) for at, _ in expected.values())
+    everybody = arms.everybody()
+    first_times = [arms.handovers[number].at for number in everybody.numbers]
+    assert list(zip(first_times, everybody.held.tolist(), strict=True)) == [expected[key] for key in sorted(expected)]
+    weights = [1 if at >= desk.at(3) else 5 * held for _, (at, held) in sorted(expected.items())]
+    assert arms.weights_of(np.array(sorted(expected), np.uint64), desk.at(3)).tolist() == weights
+    cohort, _ = arms.first_listed_by(3)
+    assert cohort.tolist() == sorted(key for key, (at, _) in expected.items() if at == desk.at(2))
 
 
 def test_a_customer_who_is_listed_again_is_stored_once(desk, no_pages):

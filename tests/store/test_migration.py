@@ -17,7 +17,7 @@ from evalcore.jobs.contact.gate import gate
 from evalcore.jobs.monitor.check import check
 from evalcore.jobs.monitor.evaluate import evaluate
 from evalcore.jobs.programme import Programme
-from evalcore.jobs.publish.deliver import send_waiting, worded_outbox
+from evalcore.jobs.publish.deliver import send_waiting
 from evalcore.jobs.publish.history import history
 from evalcore.jobs.publish.report import render_pages
 from evalcore.jobs.publish.show import show
@@ -38,6 +38,7 @@ from evalcore.store.codec import decode, plain
 from evalcore.store.database import DATABASE_URL
 from evalcore.store.migrations import format1_messages, format1_records
 from tests.store.runs import Run, assert_sound, run_job, together
+from tests.support.outbox import worded_outbox
 from tests.support.postgres import PASSWORD
 
 RENAMED = {"sunday": "batch_date", "sundays": "batch_dates"}

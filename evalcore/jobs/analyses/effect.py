@@ -38,13 +38,7 @@ def note_contacts(ledger: Ledger, log: Events | None, now: datetime, config: Con
         return
     history = ledger.checks()
     audit = audit_contacts(
-        log,
-        history,
-        newcomers=ledger.newcomers(),
-        listing_of=ledger.listing,
-        now=now,
-        schedule=config.schedule,
-        contact=config.contact,
+        log, history, newcomers=ledger.newcomers(), listing_of=ledger.listing, now=now, schedule=config.schedule
     )
     last = history.latest(ContactAudit)
     if last is None or replace(last, at=now) != audit:

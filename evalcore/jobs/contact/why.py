@@ -11,6 +11,7 @@ from evalcore.jobs.monitor.archive import stored_batch
 from evalcore.jobs.programme import Programme
 from evalcore.rules.batch import Batch, Events, customer_keys
 from evalcore.rules.contact.holdout import assignments
+from evalcore.rules.contact.listing import as_keys
 from evalcore.rules.contact.trace import Arm, Outcome, Place, Step, inputs_of, place_on, row_of, step_of
 from evalcore.rules.records.checks import Check
 from evalcore.rules.records.scorecards import Scorecard
@@ -70,10 +71,10 @@ def why(programme: Programme, now: datetime, customer_id: str) -> Trace:
         notes.append(f"The batches before {history.pruned_before} are pruned, so only their lists are known.")
 
     arms = assignments(history, newcomers)
-    held = arms.held[arms.keys == key]
+    first = arms.firsts_of(as_keys([key]))
     arm: Arm | None = None
-    if len(held):
-        arm = "holdout" if held[0] else "contact"
+    if first.numbers[0] < len(arms.handovers):
+        arm = "holdout" if first.held[0] else "contact"
     feed_key = _key(customer_id.lower()) if config.labels.ignore_case else key
     return Trace(
         customer_id=customer_id,

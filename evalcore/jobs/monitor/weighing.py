@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from evalcore.config.file import load_config
 from evalcore.config.schema import Config
 from evalcore.errors import ChurnwatchError, StoreError
-from evalcore.rules.contact.holdout import Assignments, ReleasedList, assignments, released_lists
+from evalcore.rules.contact.holdout import Assignments, Handover, assignments
 from evalcore.rules.contact.sharing import draws_alike, joint_arms
 from evalcore.rules.records.checks import Newcomers
 from evalcore.rules.records.history import CheckHistory
@@ -18,23 +18,21 @@ def arms_to_weigh(config: Config, history: CheckHistory, newcomers: Mapping[int,
     Raises:
         StoreError: if one of those cannot be read. Scoring without it would revise every scorecard.
     """
-    theirs: list[ReleasedList] = []
+    theirs: list[Handover] = []
     for path in config.contact.shares_with:
         try:
-            theirs += _lists_of_partner(config, path)
+            theirs += _handovers_of(config, path)
         except ChurnwatchError as error:
             raise StoreError(
                 f"Nothing can be scored until {path} in contact.shares_with can be read, "
                 f"as its contacts bear on the labels. {error}"
             ) from None
-    if not theirs:
-        return assignments(history, newcomers)
-    return joint_arms(history, newcomers, theirs)
+    return joint_arms(assignments(history, newcomers), theirs)
 
 
-def _lists_of_partner(config: Config, path: str) -> list[ReleasedList]:
+def _handovers_of(config: Config, path: str) -> tuple[Handover, ...]:
     other = load_config(config.resolve(path).resolve(), for_gate=True)
     if not draws_alike(other.contact, config.contact):
-        return []
+        return ()
     with open_store(other) as store, store.read() as ledger:
-        return released_lists(ledger.checks(), ledger.newcomers())
+        return assignments(ledger.checks(), ledger.newcomers()).handovers

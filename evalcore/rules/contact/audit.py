@@ -6,11 +6,10 @@ from functools import lru_cache
 
 import numpy as np
 
-from evalcore.config.contact import Contact
 from evalcore.rules.batch import NOBODY, Events, positions
 from evalcore.rules.contact.holdout import as_instant, assignments
 from evalcore.rules.contact.listing import as_keys
-from evalcore.rules.gate import closed_on_record
+from evalcore.rules.gate import stood_open
 from evalcore.rules.records.checks import Listing, Newcomers
 from evalcore.rules.records.history import CheckHistory
 from evalcore.rules.records.journal import ContactAudit, Override
@@ -26,7 +25,6 @@ def audit_contacts(
     listing_of: Callable[[int], Listing],
     now: datetime,
     schedule: Schedule,
-    contact: Contact,
 ) -> ContactAudit:
     """Counts the contacts of holdouts, and those that no open gate permitted.
 
@@ -34,6 +32,7 @@ def audit_contacts(
     Contacts from before the first live check are not counted. `listing_of` gives the list of a check id.
     """
     assigned = assignments(history, newcomers)
+    everybody = assigned.everybody()
 
     @lru_cache(maxsize=1)  # the days are taken in order
     def contact_arm(check_id: int) -> tuple[Keys, Ints]:
@@ -46,8 +45,11 @@ def audit_contacts(
         start, end = as_instant(schedule.instant(day)), as_instant(schedule.instant(day + DAY))
         keys = log.keys[slice(*np.searchsorted(log.at, [start, end]))]
         if len(keys):
-            held = assigned.held_out_before(keys, schedule.instant(day + DAY))
-            _, permitted = positions(_permitted_on(day, history, contact_arm, schedule=schedule, contact=contact), keys)
+            rows, known = positions(everybody.keys, keys)
+            released = everybody.numbers[rows] < assigned.handovers_before(schedule.instant(day + DAY))
+            held = np.zeros(len(keys), bool)
+            held[known] = everybody.held[rows] & released
+            _, permitted = positions(_permitted_on(day, history, contact_arm, schedule), keys)
             contacts += len(keys)
             holdouts += int((held & ~permitted).sum())
             unpermitted += int((~held & ~permitted).sum())
@@ -65,12 +67,7 @@ def _contact_arm(listing: Listing) -> tuple[Keys, Ints]:
 
 
 def _permitted_on(
-    day: date,
-    history: CheckHistory,
-    contact_arm: Callable[[int], tuple[Keys, Ints]],
-    *,
-    schedule: Schedule,
-    contact: Contact,
+    day: date, history: CheckHistory, contact_arm: Callable[[int], tuple[Keys, Ints]], schedule: Schedule
 ) -> Keys:
     """The sorted contact arm of the list less those withdrawn before, if the gate stood open at any time that day."""
     release = next((release for release in reversed(history.releases) if release.batch_date <= day), None)
@@ -82,7 +79,7 @@ def _permitted_on(
         changes += [override.until for override in history.entries(Override)]
         for moment in (start, *(at for at in changes if start < at < end)):
             then = history.as_of(moment)
-            if not closed_on_record(then, moment, schedule, contact):
+            if stood_open(then, moment, schedule):
                 keys, places = contact_arm(release.check_id)
                 return keys[~np.isin(places, list(then.withdrawn(release.check_id)))]
     return NOBODY

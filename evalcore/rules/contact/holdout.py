@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 
 from evalcore.config.contact import Contact
 from evalcore.digest import digest
-from evalcore.rules.batch import NOBODY, Instants, positions
+from evalcore.rules.batch import NOBODY, positions
 from evalcore.rules.records.checks import Listing, Newcomers
 from evalcore.rules.records.history import CheckHistory
 from evalcore.rules.records.journal import Withdrawal
-from evalcore.stats.arrays import Bools, Floats, Ints, Keys
+from evalcore.stats.arrays import Bools, Floats, Keys
 
 NO_CHECK = 0  # in place of a check id, for a hand-out that no check of this ledger made
 
@@ -33,58 +33,80 @@ def as_instant(moment: datetime) -> np.datetime64:
     return np.datetime64(moment.astimezone(UTC).replace(tzinfo=None), "us")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Handover:
     """A release, or one day's contacts that were recovered after a restore."""
 
     at: datetime
-    check_id: int
+    keys: Keys  # customers of an earlier handover may be left out
+    held: Bools
     share: float  # of holdouts
+    check_id: int = NO_CHECK
     unsent: tuple[int, ...] = ()  # the places on the list that were withdrawn before its release
 
 
-ReleasedList = tuple[Handover, Newcomers | Listing]
+@dataclass(frozen=True)
+class Firsts:
+    """The first handover of some customers."""
+
+    keys: Keys  # sorted
+    numbers: NDArray[np.int32]  # its place in `Assignments.handovers`; past the last for those who have had none
+    held: Bools  # they were a holdout in it
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Assignments:
-    """Each customer's first appearance on a released list, in key order."""
+    """Each customer's arm, which is that of their first handover.
 
-    keys: Keys
-    held: Bools
-    firsts: NDArray[np.int32]  # which of `handovers` was their first
+    Over the years these are millions of customers, so they are never gathered unless `everybody` is asked for.
+    """
+
     handovers: tuple[Handover, ...]  # oldest first
-    unrandomised: frozenset[date]  # batch dates on which people were contacted with no holdout
+    unrandomised: frozenset[date] = frozenset()  # batch dates on which people were contacted with no holdout
     own: "Assignments | None" = None  # the programme's alone, where these include other programmes' lists
 
-    @property
-    def at(self) -> Instants:
-        """When each customer was first released."""
-        return np.array([as_instant(handover.at) for handover in self.handovers], "datetime64[us]")[self.firsts]
+    def firsts_of(self, sorted_keys: Keys) -> Firsts:
+        """The first handover of each of these customers."""
+        numbers = np.full(len(sorted_keys), len(self.handovers), np.int32)
+        held = np.zeros(len(sorted_keys), bool)
+        for number, handover in reversed(list(enumerate(self.handovers))):  # so that the earliest is written last
+            rows, found = positions(sorted_keys, handover.keys)
+            numbers[rows], held[rows] = number, handover.held[found]
+        return Firsts(sorted_keys, numbers, held)
+
+    def everybody(self) -> Firsts:
+        """The first handover of every customer who has had one."""
+        keys = np.sort(np.concatenate([NOBODY, *(handover.keys for handover in self.handovers)]))
+        return self.firsts_of(np.delete(keys, np.flatnonzero(keys[1:] == keys[:-1])))
 
     @property
-    def weights(self) -> Floats:
-        """1 / share for a holdout, and 0 in the contact arm."""
-        return np.divide(1, self._shares[self.firsts], out=np.zeros(len(self.keys)), where=self.held)
+    def keys(self) -> Keys:
+        return self.everybody().keys
+
+    @property
+    def weights(self) -> Bools:
+        return self.everybody().held
+
+    def handovers_before(self, moment: datetime) -> int:
+        """How many handovers there had been by then."""
+        return bisect_left(self.handovers, moment.astimezone(UTC), key=lambda handover: handover.at)
 
     def count_before(self, moment: datetime) -> int:
-        """How many customers had been released by then."""
-        return int(self._sizes[: self._handovers_before(moment)].sum())
+        """The size of the handovers until then. While it stays the same, so do the weights of that moment."""
+        return sum(len(handover.keys) for handover in self.handovers[: self.handovers_before(moment)])
 
     def randomised_before(self, moment: datetime) -> bool:
-        """Whether anybody had been released by then on a list with a holdout."""
-        before = self._handovers_before(moment)
-        return bool(self._sizes[:before][self._shares[:before] > 0].any())
+        """Whether anybody's first list had been released by then, with a holdout."""
+        return self._first_randomised < self.handovers_before(moment)
 
     def first_listed_by(self, check_id: int) -> tuple[Keys, Bools]:
-        """The customers whose first release was this check's list, and which of them are holdouts."""
+        """The customers whose first release was this check's list, in key order, and which of them are holdouts."""
         if self.own:
             return self.own.first_listed_by(check_id)
         for number, handover in enumerate(self.handovers):
             if handover.check_id == check_id:
-                rows = np.flatnonzero(self.firsts == number)
-                return self.keys[rows], self.held[rows]
-        return self.keys[:0], self.held[:0]
+                return self._first_in(number)
+        return NOBODY, np.empty(0, bool)
 
     def handed_out(self, check_id: int, listing: Listing) -> Keys:
         """The customers of this check's released list whom the sender could get, best first."""
@@ -97,42 +119,36 @@ class Assignments:
 
     def held_out(self, keys: Keys, contact: Contact) -> Bools:
         """A customer keeps the arm of their first release, even if the share or the salt changes."""
-        held = draw(keys, f"holdout {contact.salt}") < contact.holdout_share
-        rows, known = positions(self.keys, keys)
-        held[known] = self.held[rows]
-        return held
-
-    def held_out_before(self, keys: Keys, moment: datetime) -> Bools:
-        """Which of these customers had been released as holdouts by then."""
-        held = np.zeros(len(keys), bool)
-        rows, known = positions(self.keys, keys)
-        held[known] = self.held[rows] & (self.firsts[rows] < self._handovers_before(moment))
-        return held
+        distinct, rows = np.unique(keys, return_inverse=True)
+        firsts = self.firsts_of(distinct)
+        drawn = draw(distinct, f"holdout {contact.salt}") < contact.holdout_share
+        return np.where(firsts.numbers < len(self.handovers), firsts.held, drawn)[rows]
 
     def weights_of(self, sorted_keys: Keys, window_end: datetime) -> Floats:
         """1 with no release before the window ends; otherwise 1 / share for a holdout and 0 in the contact arm."""
-        before = self.firsts < self._handovers_before(window_end)
-        rows, found = positions(sorted_keys, self.keys[before])
-        weights = np.ones(len(sorted_keys))
-        weights[rows] = self.weights[before][found]
+        firsts = self.firsts_of(sorted_keys)
+        weights = (firsts.numbers >= self.handovers_before(window_end)).astype(np.float64)
+        holdouts = firsts.held & (weights == 0)
+        weights[holdouts] = 1 / np.array([handover.share for handover in self.handovers])[firsts.numbers[holdouts]]
         return weights
 
     def of_no_check(self) -> "Assignments":
         """The same arms, for use with another ledger, in which these check ids mean nothing."""
         handovers = tuple(replace(handover, check_id=NO_CHECK) for handover in self.handovers)
-        return replace(self, handovers=handovers, own=None)
+        return Assignments(handovers, self.unrandomised)
 
-    def _handovers_before(self, moment: datetime) -> int:
-        return bisect_left(self.handovers, moment.astimezone(UTC), key=lambda handover: handover.at)
-
-    @cached_property
-    def _sizes(self) -> Ints:
-        """For how many customers each handover was the first."""
-        return np.bincount(self.firsts, minlength=len(self.handovers))
+    def _first_in(self, number: int) -> tuple[Keys, Bools]:
+        firsts = Assignments(self.handovers[: number + 1]).firsts_of(np.sort(self.handovers[number].keys))
+        new = firsts.numbers == number
+        return firsts.keys[new], firsts.held[new]
 
     @cached_property
-    def _shares(self) -> Floats:
-        return np.array([handover.share for handover in self.handovers], np.float64)
+    def _first_randomised(self) -> int:
+        """The number of the earliest handover that had a holdout and was anybody's first; past the last if none."""
+        for number, handover in enumerate(self.handovers):
+            if handover.share and len(self._first_in(number)[0]):
+                return number
+        return len(self.handovers)
 
 
 def unsent_places(history: CheckHistory) -> dict[int, list[int]]:
@@ -161,44 +177,26 @@ def assignments(history: CheckHistory, released: Mapping[int, Newcomers | Listin
     `released` holds the newcomers of every release, by check id. Its whole list gives the same result, more slowly.
     """
     unrandomised = {day for day, check in history.batches.items() if check.submitted and day < history.live_from}
+    handovers, unsent = [], unsent_places(history)
     for release in history.releases:
         check = history.batches[release.batch_date]
-        if check.list_size and not check.holdout_share:
+        keys, held = _arrays(released[check.id])
+        share, places = check.holdout_share, tuple(unsent.get(check.id, ()))
+        if not share:
+            held = np.zeros(len(keys), bool)  # a holdout on this list is one by an earlier list
+        handovers.append(Handover(at=release.at, keys=keys, held=held, share=share, check_id=check.id, unsent=places))
+        if check.list_size and not share:
             unrandomised.add(release.batch_date)
-    unrandomised.update(lost.batch_date for lost in history.lost_contacts)
-    return assignments_from(released_lists(history, released), unrandomised=frozenset(unrandomised))
-
-
-def released_lists(history: CheckHistory, released: Mapping[int, Newcomers | Listing]) -> list[ReleasedList]:
-    """Every release with its entry in `released`, and the contacts that were recovered after a restore."""
-    lists: list[ReleasedList] = []
-    unsent = unsent_places(history)
-    for release in history.releases:
-        check = history.batches[release.batch_date]
-        handover = Handover(release.at, check.id, check.holdout_share, unsent=tuple(unsent.get(check.id, ())))
-        lists.append((handover, released[check.id]))
     for lost in history.lost_contacts:
-        lists.append((Handover(lost.at, NO_CHECK, 0), Listing(lost.keys, (False,) * len(lost.keys))))
-    return lists
+        keys = np.array(lost.keys, np.uint64)
+        handovers.append(Handover(at=lost.at, keys=keys, held=np.zeros(len(keys), bool), share=0))
+        unrandomised.add(lost.batch_date)
+    return Assignments(oldest_first(handovers), frozenset(unrandomised))
 
 
-def assignments_from(lists: Iterable[ReleasedList], *, unrandomised: frozenset[date] = frozenset()) -> Assignments:
-    """Each customer's arm on the earliest of these lists that has them."""
-    handovers, keys, held = [], [NOBODY], [np.empty(0, bool)]
-    for handover, listed in sorted(lists, key=lambda pair: pair[0].at):
-        own_keys, own_held = _arrays(listed)
-        handovers.append(handover)
-        keys.append(own_keys)
-        held.append(own_held & (handover.share > 0))
-    numbers = np.repeat(np.arange(len(handovers), dtype=np.int32), [len(own_keys) for own_keys in keys[1:]])
-    distinct, first = np.unique(np.concatenate(keys), return_index=True)
-    return Assignments(
-        keys=distinct,
-        held=np.concatenate(held)[first],
-        firsts=numbers[first],
-        handovers=tuple(handovers),
-        unrandomised=unrandomised,
-    )
+def oldest_first(handovers: Iterable[Handover]) -> tuple[Handover, ...]:
+    """The handovers in the order that `Assignments` needs. Those of one instant keep theirs."""
+    return tuple(sorted(handovers, key=lambda handover: handover.at))
 
 
 def _arrays(listed: Newcomers | Listing) -> tuple[Keys, Bools]:

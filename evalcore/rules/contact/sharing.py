@@ -7,15 +7,7 @@ from datetime import date, datetime
 from evalcore.config.contact import Contact
 from evalcore.config.schema import Config
 from evalcore.rules.contact.cooldown import handed_out_on
-from evalcore.rules.contact.holdout import (
-    NO_CHECK,
-    Assignments,
-    ReleasedList,
-    assignments,
-    assignments_from,
-    released_lists,
-    unsent_places,
-)
+from evalcore.rules.contact.holdout import NO_CHECK, Assignments, Handover, assignments, oldest_first, unsent_places
 from evalcore.rules.contact.listing import as_keys
 from evalcore.rules.records.checks import Check, Listing, Newcomers
 from evalcore.rules.records.history import CheckHistory
@@ -42,9 +34,9 @@ def current_list(history: CheckHistory, batch_date: date) -> Check | None:
 def partner_of(
     other: Config,
     history: CheckHistory,
-    listings: Mapping[int, Listing | Newcomers],
+    newcomers: Mapping[int, Newcomers],
     *,
-    listing_of: Callable[[int], Listing] | None = None,
+    listing_of: Callable[[int], Listing],
     own: Config,
     now: datetime,
     mutual: bool,
@@ -56,8 +48,6 @@ def partner_of(
     """
     days = max(own.contact.cooldown_days, other.contact.cooldown_days)
     batch_date = own.schedule.current(now)
-    listing_of = listing_of or listings.__getitem__  # type: ignore[assignment]
-    assert listing_of
     taken: set[int] = set()
     unsent = unsent_places(history)
     for release in history.releases:
@@ -69,7 +59,7 @@ def partner_of(
     current = current_list(history, other.schedule.current(now))
     if current and all(finding.overridable for finding in current.pauses):
         taken.update(_claimed(listing_of(current.id), unsent.get(current.id, ())))
-    arms = assignments(history, listings)
+    arms = assignments(history, newcomers).everybody()
     return Partner(
         name=other.programme_name,
         contact=other.contact,
@@ -89,17 +79,14 @@ def draws_alike(one: Contact, other: Contact) -> bool:
     return (one.salt, one.holdout_share) == (other.salt, other.holdout_share)
 
 
-def joint_arms(
-    history: CheckHistory, newcomers: Mapping[int, Newcomers], theirs: Iterable[ReleasedList]
-) -> Assignments:
-    """Each customer's first release by this programme or by one that `draws_alike`, whose lists are `theirs`.
+def joint_arms(own: Assignments, theirs: Iterable[Handover]) -> Assignments:
+    """Each customer's first release by this programme or by one that `draws_alike`, whose handovers are `theirs`.
 
     Neither contacts a holdout, so the one weight rule undoes the contacts of both. A list of theirs that had no
     holdout is left out, since nobody could stand for its customers.
     """
-    own, lists = assignments(history, newcomers), released_lists(history, newcomers)
-    lists += [(replace(handover, check_id=NO_CHECK), listed) for handover, listed in theirs if handover.share]
-    return replace(assignments_from(lists, unrandomised=own.unrandomised), own=own)
+    randomised = [replace(handover, check_id=NO_CHECK) for handover in theirs if handover.share]
+    return Assignments(oldest_first([*own.handovers, *randomised]), own.unrandomised, own)
 
 
 def holdouts_to_bar(partner: Partner, own_arms: Assignments, contact: Contact) -> Keys:

@@ -1,7 +1,7 @@
 """The customers whose first list was one release: their arms, what became of them, and what their contacts cost."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
@@ -65,27 +65,38 @@ class Cohort:
 
 
 class _Contacts:
-    """Every contact, filed under its customer's first release. NaN is a cost that is not known."""
+    """Every customer and contact, filed under the customer's first release. NaN is a cost that is not known."""
 
     def __init__(self, assigned: Assignments) -> None:
-        self._assigned = assigned
-        self._rows = np.empty(len(assigned.keys), np.int32)  # each customer's row in their cohort
-        for number in range(len(assigned.handovers)):
-            cohort = np.flatnonzero(assigned.firsts == number)
-            self._rows[cohort] = np.arange(len(cohort))
+        self._check_ids = [handover.check_id for handover in assigned.handovers]
+        self._everybody = assigned.everybody()
+        self._members: dict[int, Ints] = {}  # by check id, each cohort's rows of `_everybody`
+        self._rows = np.empty(len(self._everybody.keys), np.int32)  # each customer's row in their cohort
+        for check_id, members in self._by_cohort(self._everybody.numbers):
+            self._members[check_id] = members
+            self._rows[members] = np.arange(len(members))
         self._parts: dict[int, list[tuple[date, NDArray[np.int32], Floats]]] = defaultdict(list)  # by check id
+
+    def cohort(self, check: Check) -> tuple[Keys, Bools]:
+        """The customers whose first release was this check's list, and which of them are holdouts."""
+        members = self._members.get(check.id, np.empty(0, np.intp))
+        return self._everybody.keys[members], self._everybody.held[members]
 
     def add(self, day: date, keys: Keys, costs: Floats) -> None:
         """Files the contacts of customers who were handed to the sender together."""
         order = np.argsort(keys)  # a search for sorted keys is several times faster
-        customers, known = positions(self._assigned.keys, keys[order])
-        firsts = self._assigned.firsts[customers]
-        by_first = np.argsort(firsts, kind="stable")
-        rows, costs = self._rows[customers[by_first]], costs[order[known][by_first]]
-        edges = np.searchsorted(firsts[by_first], np.arange(len(self._assigned.handovers) + 1))
-        for handover, (start, end) in zip(self._assigned.handovers, pairwise(edges), strict=True):
+        customers, known = positions(self._everybody.keys, keys[order])
+        rows, costs = self._rows[customers], costs[order[known]]
+        for check_id, members in self._by_cohort(self._everybody.numbers[customers]):
+            self._parts[check_id].append((day, rows[members], costs[members]))
+
+    def _by_cohort(self, numbers: NDArray[np.int32]) -> Iterator[tuple[int, Ints]]:
+        """The check id of each handover that is among `numbers`, with the places where it is."""
+        order = np.argsort(numbers, kind="stable")
+        edges = np.searchsorted(numbers[order], np.arange(len(self._check_ids) + 1))
+        for check_id, (start, end) in zip(self._check_ids, pairwise(edges), strict=True):
             if start < end:
-                self._parts[handover.check_id].append((day, rows[start:end], costs[start:end]))
+                yield check_id, order[start:end]
 
     def take(self, check: Check) -> tuple[NDArray[np.int32], NDArray[np.int32], Floats]:
         """Each contact of the check's cohort: its customer's row, its day since the batch date, and its cost."""
@@ -125,7 +136,7 @@ def cohorts_of(
         contacted = assigned.handed_out(check.id, listing_of(check.id))
         costs = _stakes(_rows_of(batch, contacted), len(contacted), config).cost
         contacts.add(schedule.day_of(release.at), contacted, costs)
-        keys, held = assigned.first_listed_by(check.id)
+        keys, held = contacts.cohort(check)
         if check.holdout_share and len(keys):
             scored = None
             if batch is not None and outcomes is not None:
