@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from datetime import date
 
 from evalcore.config.schema import Config
-from evalcore.rules.comparison import folds
 from evalcore.rules.models.approvals import withdrawn_versions
 from evalcore.rules.models.record import champion_batches, matured
 from evalcore.rules.models.reference import pinned_checks
@@ -164,6 +163,8 @@ def _workable(command: Command, present: Present) -> Command:
 
 
 def _can_compare(present: Present) -> bool:
+    from evalcore.rules.comparison import folds  # `status` seldom needs it, and its records are slow to import
+
     config, history = present.config, present.history
     if not config.features.names and not config.compare.shadow_columns:
         return False
