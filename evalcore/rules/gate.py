@@ -72,11 +72,6 @@ def stood_open(history: GateHistory, moment: datetime, schedule: Schedule) -> bo
     return _obstacle_of_list(history, moment, schedule) is None
 
 
-def closed_on_record(history: GateHistory, now: datetime, schedule: Schedule, _contact: object) -> bool:
-    """The opposite of `stood_open`."""
-    return not stood_open(history, now, schedule)
-
-
 def obstacles(history: GateHistory, now: datetime, config: Config) -> list[Fact]:
     """All that stands between the current batch's list and its release."""
     reasons = [

@@ -22,12 +22,6 @@ log = logging.getLogger(__name__)
 HEARTBEAT = "heartbeat"  # stands for a flow in the journal, so that a refused ping is reviewed like a failed run
 
 
-def worded_outbox(programme: Programme) -> list[WordedMessage]:
-    """Every message that was ever queued, oldest first, in the words in which it would be sent now."""
-    with programme.store.read() as ledger:
-        return in_words(programme, ledger, ledger.messages())
-
-
 def send_waiting(programme: Programme, now: datetime) -> None:
     """Each target gets all that it has not had, as one message. What fails stays queued for the next run.
 
