@@ -8,6 +8,7 @@ import numpy as np
 
 from evalcore.rules.batch import Batch, positions
 from evalcore.rules.records.checks import Check
+from evalcore.stats.arrays import Bools
 from evalcore.stats.drift import rank_correlation
 from evalcore.stats.estimate import Estimate
 from evalcore.stats.reasons import Reason
@@ -44,7 +45,7 @@ class Roster:
     periods: float  # between the two
     overlap: float  # the customers in both, as a share of the smaller batch
     missing: "pa.Array"  # the ids of the earlier sample that this batch lacks
-    strangers: "pa.Array"  # this batch's ids that the earlier sample lacks
+    strangers: Bools  # this batch's rows that the earlier sample lacks
 
     @property
     def overlap_a_period(self) -> float | None:
@@ -79,7 +80,7 @@ def roster_of(batch: Batch, earlier: Check, sample: Batch, periods: float) -> Ro
         periods=periods,
         overlap=min(1.0, float(in_both / min(earlier.rows, len(batch)))),
         missing=sample.ids.filter(pa.array(~shared)),
-        strangers=batch.ids.filter(pa.array(strange)),
+        strangers=strange,
     )
 
 

@@ -74,7 +74,7 @@ def _ids(subject: Subject) -> Iterator[Finding]:
     usual = _usual_overlap(subject.history, through=earlier)
     expected = 1 if usual is None else usual ** max(roster.periods, 1)
     slipped = roster.overlap < expected - _SLIP
-    twins = _twins(roster, subject.batch) if slipped or len(roster.strangers) <= _QUICK_ROWS else 0
+    twins = _twins(roster, subject.batch) if slipped or roster.strangers.sum() <= _QUICK_ROWS else 0
     if twins:
         yield IDS_CHANGED.found("form", column=column, share=twins / len(roster.missing), earlier=earlier)
     elif usual is not None and _collapsed(roster.overlap, expected, min(roster.earlier.rows, len(subject.batch))):
@@ -128,12 +128,13 @@ def _twins(roster: Roster, batch: Batch) -> int:
     import pyarrow.compute as pc
 
     def matches(*, by_number: bool) -> int:
-        missing, strangers = (ids.loose_forms(side, by_number=by_number) for side in (roster.missing, roster.strangers))
-        count = int(pc.sum(pc.is_in(missing, strangers), min_count=0).as_py())
+        missing, present = (ids.loose_forms(side, by_number=by_number) for side in (roster.missing, batch.ids))
+        twins = present.filter(pc.and_(pc.is_in(present, missing), roster.strangers))
+        count = int(pc.sum(pc.is_in(missing, twins), min_count=0).as_py())
         return count if count >= max(_FEWEST_TWINS, _TWIN_SHARE * len(missing)) else 0
 
     count = matches(by_number=True)
-    if count and not ids.numbered(batch.ids):
+    if count and not ids.numbered(batch.ids[:_QUICK_ROWS]):
         return matches(by_number=False)
     return count
 

@@ -96,14 +96,14 @@ def repeats(check: Check, history: CheckHistory) -> Check | None:
 
 def _expectations(subject: Subject) -> tuple[Estimate, Estimate]:
     """The list's precision and the gain of its contacts, if the scores are calibrated."""
-    batch, rows = subject.batch, subject.selection.rows
+    batch = subject.batch.take(subject.selection.rows)
     chances = batch.chances
     if chances is None:
         return Estimate(reason=Reason.RANKS), Estimate(reason=Reason.RANKS)
-    listed = chances[rows][np.isfinite(chances[rows])]
+    listed = chances[np.isfinite(chances)]
     if len(listed) and np.isin(listed, (0, 1)).all():  # their interval would have no width
         return Estimate(reason=Reason.CERTAIN_SCORES), Estimate(reason=Reason.CERTAIN_SCORES)
-    contacted = rows[~np.array(subject.listing.holdout, bool)]
+    contacted = ~np.array(subject.listing.holdout, bool)
     stakes = stakes_of(batch, subject.config.economics).take(contacted)
     return expected_precision(listed), expected_gain(stakes, chances[contacted])
 

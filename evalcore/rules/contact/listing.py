@@ -107,24 +107,24 @@ def best_first(values: Floats, keys: Keys, candidates: Bools, places: int, batch
     return rows[np.lexsort((draw(keys[rows], f"tie {batch_date}"), -values[rows]))][:places]
 
 
-def own_thresholds(batch: Batch, groups: GroupThresholds | None) -> Floats:
-    """The threshold of each row whose group has its own, and NaN for the others."""
+def own_thresholds(batch: Batch, groups: GroupThresholds | None, others: float = np.nan) -> Floats:
+    """The threshold of each row whose group has its own, and `others` for the rest."""
     if groups is None or groups.column not in batch.categorical:
-        return np.broadcast_to(np.nan, len(batch))
+        return np.broadcast_to(others, len(batch))
     column = batch.categorical[groups.column]
-    by_code = np.array([*(groups.values.get(label, np.nan) for label in column.labels), np.nan])  # a blank's is -1
+    by_code = np.array([*(groups.values.get(label, others) for label in column.labels), others])  # a blank's is -1
     return by_code[column.codes]
 
 
 def merits_of(batch: Batch, policy: ListPolicy) -> Merits:
     """Each row's threshold, whether it qualifies, and its place in the order."""
-    own = own_thresholds(batch, policy.thresholds)
-    thresholds = np.where(np.isnan(own), policy.threshold, own)
+    thresholds = own_thresholds(batch, policy.thresholds, float(policy.threshold))
     valid = batch.valid_scores
     above = valid & (batch.scores >= thresholds)
     if not policy.economics.columns:
         everybody = np.ones(len(batch), bool)
-        return Merits(thresholds, above, everybody, everybody, np.where(valid, batch.scores, -np.inf))
+        priority = batch.scores if valid.all() else np.where(valid, batch.scores, -np.inf)
+        return Merits(thresholds, above, everybody, everybody, priority)
     stakes = stakes_of(batch, policy.economics)
     gains = stakes.expected_gains(chance_of_churn(batch))
     pays = gains > 1e-12 * stakes.cost  # rounding does not make a gain of zero positive

@@ -121,10 +121,11 @@ def list_terms(batch: Batch, rows: Ints, economics: EconomicsSection) -> Economi
     An empty list takes those of the customers whom it could pay to contact, or of everybody if there are none. So its
     break-even is 1 only where no customer can pay.
     """
-    stakes = stakes_of(batch, economics)
-    of_list = mean_terms(stakes.take(rows), chance_of_churn(batch)[rows], economics)
+    listed = batch.take(rows)
+    of_list = mean_terms(stakes_of(listed, economics), chance_of_churn(listed), economics)
     if of_list:
         return of_list
+    stakes = stakes_of(batch, economics)
     could_pay = stakes.worth > stakes.cost
     if could_pay.any():
         stakes = stakes.take(could_pay)
