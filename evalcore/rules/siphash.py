@@ -4,6 +4,7 @@ pandas needs a Python string for each text, and holds the interpreter's lock. Th
 many texts at a time, and so is about three times as fast on each core.
 """
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -25,12 +26,16 @@ def hash_texts(texts: "pa.Array", key: bytes) -> Keys:
 
     start = _START ^ np.frombuffer(key * 2, "<u8")
     hashes = np.empty(len(texts), np.uint64)
-    for first in range(0, len(texts), _AT_ONCE):
+
+    def hash_from(first: int) -> None:
         some = texts[first : first + _AT_ONCE].cast(pa.large_string())
         _, offsets, text = some.buffers()
         bounds = np.frombuffer(offsets, np.int64)[some.offset : some.offset + len(some) + 1]
         utf8 = np.frombuffer(text or b"", np.uint8)[bounds[0] : bounds[-1]]
-        hashes[first : first + _AT_ONCE] = _mixed(_siphash(utf8, bounds - bounds[0], start))
+        hashes[first : first + _AT_ONCE] = mixed(_siphash(utf8, bounds - bounds[0], start))
+
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        list(pool.map(hash_from, range(0, len(texts), _AT_ONCE)))
     return hashes
 
 
@@ -85,7 +90,8 @@ def _stir(state: Keys, *, rounds: int) -> None:
         rotate(v2, 32)
 
 
-def _mixed(hashes: Keys) -> Keys:
+def mixed(hashes: Keys) -> Keys:
+    """The last step of SplitMix64, in place. Every bit of a value then bears on every other."""
     for bits, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         hashes ^= hashes >> bits
         hashes *= factor

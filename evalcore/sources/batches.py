@@ -23,6 +23,7 @@ from evalcore.sources.cells.slipped_ids import Customers, slipped_labels, withou
 from evalcore.sources.cells.text import as_text, read_categories, read_ids, values_of
 from evalcore.sources.cells.times import read_times
 from evalcore.sources.exclusions import read_answers
+from evalcore.sources.owner import naming_owner
 from evalcore.sources.reader import read_table
 from evalcore.sources.sorting import Sorter
 from evalcore.sources.table import Table
@@ -62,7 +63,8 @@ def read_batch(config: Config, batch_date: date) -> Delivery:
         raise NotDelivered(
             f"batches.query has no rows for {batch_date}. Load that date's scores, or correct the query."
         )
-    return as_delivery(table, config)
+    with naming_owner(source):
+        return as_delivery(table, config)
 
 
 def batch_columns(config: Config) -> tuple[str, ...]:
@@ -136,10 +138,9 @@ def _read_columns(table: Table, config: Config) -> _Columns:
     """Reads the columns on all cores. An absent id or score column reads as blank, and any other is left out."""
     source, features = config.batches, config.features
     ids, bad_ids = _read_customers(table, source.customer_id)
+    sorter = Sorter(customer_keys(ids), columns=len(table.columns))
     at_once = max(2, _WORKING_BYTES // (16 * len(table) + 1))
     with ThreadPoolExecutor(min(pa.cpu_count(), at_once)) as pool:
-        keys = customer_keys(ids)
-        sorter = Sorter(keys, columns=len(table.columns))
 
         def start(reader: ColumnReader[T], sort: Callable[[T], Callable[[], T]], *names: str | None) -> Pending[T]:
             def read(name: str) -> tuple[Callable[[], T], Unreadable | None]:
@@ -148,8 +149,8 @@ def _read_columns(table: Table, config: Config) -> _Columns:
 
             return {name: pool.submit(read, name) for name in names if name and name in table.columns}
 
-        sorted_ids, sorted_keys = pool.submit(sorter.texts, ids), pool.submit(sorter.numbers, keys)
-        del ids, keys  # their memory is free once they are sorted
+        sorted_ids = pool.submit(sorter.texts, ids)
+        del ids  # their memory is free once they are sorted
         scores = start(read_numbers, sorter.numbers, source.score)
         numeric = start(partial(read_numbers, yes_no=True), sorter.numbers, *features.numeric)
         categorical = start(read_categories, sorter.categories, *features.categorical)
@@ -169,7 +170,7 @@ def _read_columns(table: Table, config: Config) -> _Columns:
                 unreadable[name] = fault
     batch = Batch(
         ids=sorted_ids.result()(),
-        keys=sorted_keys.result()(),
+        keys=sorter.keys(),
         scores=_values(scores)[source.score] if scores else np.full(len(table), np.nan),
         numeric=_values(numeric),
         categorical=_values(categorical),

@@ -25,7 +25,8 @@ def read_table(
     """Those of the `wanted` columns that the source has, in the rows that its `where` keeps.
 
     `section` is the config table that declares the source. `batch_date` fills `{date}` in a path and `:date` in a
-    query, and picks the rows of a table that has a `date_column`.
+    query, and picks the rows of a table that has a `date_column`. A large batch's columns may be read only when they
+    are asked for, which can then raise `SourceError`.
     """
     with naming_owner(source):
         if batch_date and isinstance(source, Batches) and source.date_column:
@@ -35,7 +36,8 @@ def read_table(
             if table is None:
                 raise dated.absence(batch_date)
             return table
-        parts, request = read_source(config, Request(source, section, _with_where(wanted, source)), batch_date)
+        request = Request(source, section, _with_where(wanted, source), by_column=batch_date is not None)
+        parts, request = read_source(config, request, batch_date)
         return joined(list(rows_where(parts, request, wanted)), request)
 
 
@@ -54,7 +56,7 @@ def read_dated(
     """The `wanted` columns of a table of batches, ready to be divided by date."""
     source = config.batches
     wanted = (*wanted, source.date_column or "")
-    request = Request(source, "batches", _with_where(wanted, source), skipping=skipping)
+    request = Request(source, "batches", _with_where(wanted, source), skipping=skipping, by_column=bool(batch_date))
     with naming_owner(source):
         parts, request = read_source(config, request, batch_date)
         return DatedTable(list(rows_where(parts, request, wanted)), request, config)

@@ -2,9 +2,10 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime
+from functools import partial
 from typing import Literal, Self, cast
 
 import numpy as np
@@ -13,13 +14,17 @@ import pyarrow as pa
 from evalcore.config.sources import Source
 from evalcore.errors import SourceError
 from evalcore.rules.batch import Unreadable
+from evalcore.rules.on_demand import OnDemand
 from evalcore.rules.records.facts import Fact, Value, fact
 from evalcore.rules.unreadable import for_error
 from evalcore.sources import limits
 from evalcore.stats.arrays import Bools, Ints
 
 UTC_SUFFIX = re.compile(r"[\s_(（\[-]+(UTC|GMT)[)）\]]?\s*$", re.IGNORECASE)  # `Canceled At (UTC)`, `ended_utc`
+LARGE_BYTES = 2**26
 PART_ROWS = 2**40  # in a table made of parts, a row's place is this times its part's number, plus its own
+
+Columns = Mapping[str, pa.ChunkedArray]
 
 
 @dataclass(frozen=True)
@@ -42,6 +47,11 @@ class Request:
     every_column: bool = False  # also read the others, under their own names
     skipping: Skipping | None = None
     in_pieces: bool = False  # a long file may come as several tables, one after the other
+    by_column: bool = False  # a large Parquet source may leave each column unread until it is asked for
+
+    def for_size(self, size: int) -> Self:
+        """This request for a source of so many bytes. A small one is quicker to read all at once."""
+        return replace(self, by_column=self.by_column and size >= LARGE_BYTES)
 
     @property
     def origin(self) -> Fact | str:
@@ -60,7 +70,7 @@ class Table:
 
     request: Request
     header: tuple[str, ...]
-    columns: dict[str, pa.ChunkedArray]  # the wanted columns that the source has
+    columns: Columns  # the wanted columns that the source has
     places: Ints  # each row's number in the source
     unit: Literal["row", "line"] = "row"
     notes: tuple[Fact, ...] = ()  # what was passed over
@@ -104,11 +114,19 @@ class Table:
         """A table of just these rows. Rows that stand together are not copied."""
         first, count = int(rows.argmax()) if len(rows) else 0, int(np.count_nonzero(rows))
         if rows[first : first + count].all():
-            columns = {name: cells[first : first + count] for name, cells in self.columns.items()}
-            return replace(self, columns=columns, places=self.places[first : first + count])
+            kept = slice(first, first + count)
+            columns = derived([self], self.columns, lambda name: self.columns[name][kept])
+            return replace(self, columns=columns, places=self.places[kept])
         keep = pa.array(rows)
-        columns = {name: cells.filter(keep) for name, cells in self.columns.items()}
+        columns = derived([self], self.columns, lambda name: self.columns[name].filter(keep))
         return replace(self, columns=columns, places=self.places[rows])
+
+
+def derived(tables: Iterable[Table], names: Iterable[str], make: Callable[[str], pa.ChunkedArray]) -> Columns:
+    """The columns that `make` makes from those of `tables`. If those are read on demand, so are these."""
+    if any(isinstance(table.columns, OnDemand) for table in tables):
+        return OnDemand({name: partial(make, name) for name in names})
+    return {name: make(name) for name in names}
 
 
 def _passed_over(count: int, kind: Value, place: Value) -> Fact:

@@ -12,7 +12,7 @@ import numpy as np
 from evalcore.errors import SourceError
 from evalcore.rules.unreadable import for_error
 from evalcore.sources.cells.text import read_categories, spelling
-from evalcore.sources.table import Request, Table
+from evalcore.sources.table import Request, Table, derived
 from evalcore.stats.arrays import Bools
 
 _WRITTEN_AS_FLOAT = re.compile(r"-?\d+(\.\d+(e[-+]?\d{1,3})?|e[-+]\d{1,3})")  # but 007 and 1e5 are codes
@@ -34,7 +34,7 @@ def rows_where(parts: Iterable[Table], request: Request, wanted: Sequence[str]) 
         for name in kept_up_to:
             rows &= _matching_rows(part, name)
             kept_up_to[name] += int(np.count_nonzero(rows))
-        columns = {name: cells for name, cells in part.columns.items() if name in wanted}
+        columns = derived([part], [name for name in part.columns if name in wanted], part.columns.__getitem__)
         yield replace(part, columns=columns).only(rows)
     for name, kept in kept_up_to.items():
         if total and not kept:

@@ -2,9 +2,12 @@
 
 import copy
 import os
+import sys
+import threading
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 import pyarrow as pa
@@ -14,6 +17,8 @@ from evalcore.errors import StoreError, UsageError
 
 PARTIAL = ".partial"  # ends the name of a file that is being written, or whose writer was killed
 _PAGE = {"Content-Type": "text/html; charset=utf-8"}  # without it, a browser downloads a page from an object store
+_FLUSH_SECONDS = 0.02
+_MOST_CACHED = 2**28  # bytes. A larger file would only push others out of memory
 
 
 class Files:
@@ -74,7 +79,10 @@ class Files:
         with self._explained("write", name):
             self._system.create_dir(folder)
             try:
-                with self._system.open_output_stream(self._path(partial), compression=None, metadata=metadata) as sink:
+                with (
+                    self._system.open_output_stream(self._path(partial), compression=None, metadata=metadata) as sink,
+                    self._flushing(self._path(partial)) if durable else nullcontext(),
+                ):
                     yield sink
                 if durable:
                     self._sync(self._path(partial))
@@ -103,6 +111,28 @@ class Files:
                 os.fsync(handle)
             finally:
                 os.close(handle)
+
+    @contextmanager
+    def _flushing(self, path: str) -> Iterator[None]:
+        """Has the disk take in a file while it is written, so that little is left to wait for at its end."""
+        if not self._local or sys.platform != "linux":
+            yield
+            return
+        written = threading.Event()
+
+        def flush(handle: int) -> None:
+            while not written.wait(_FLUSH_SECONDS):
+                os.fdatasync(handle)
+                if os.fstat(handle).st_size > _MOST_CACHED:
+                    os.posix_fadvise(handle, 0, 0, os.POSIX_FADV_DONTNEED)
+
+        with Path(path).open("rb") as file, ThreadPoolExecutor(1) as pool:
+            flushing = pool.submit(flush, file.fileno())
+            try:
+                yield
+            finally:
+                written.set()
+            flushing.result()
 
     @contextmanager
     def _explained(self, verb: str, name: str) -> Iterator[None]:

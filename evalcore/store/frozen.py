@@ -1,7 +1,7 @@
 """Frozen batches and their outcomes, as Parquet named by content.
 
-Each is written inside the ledger transaction that names it, before its commit. So whoever holds the ledger's lock
-knows that a file which nothing names is not about to be named.
+Each is written before the commit of the ledger transaction that names it: inside that transaction, or by a backfill
+that holds its lock. So whoever holds both locks knows that a file which nothing names is not about to be named.
 """
 
 import base64

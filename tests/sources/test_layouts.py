@@ -193,6 +193,7 @@ def test_one_cell_in_the_far_corner_of_a_sheet_is_refused_before_it_fills_memory
 @pytest.mark.parametrize("limit", ["ROWS", "COLUMNS", "CELLS", "BYTES"])
 def test_a_source_past_a_limit_is_refused(deliver, monkeypatch, content, limit):
     monkeypatch.setattr(limits, limit, 1)
+    monkeypatch.setattr(limits, "BY_COLUMN", 1)
     with pytest.raises(SourceError, match="more than the limit of 1 "):
         deliver(content)
 

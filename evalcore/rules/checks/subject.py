@@ -46,6 +46,9 @@ class Subject:
     archive: Archive
     config: Config
     screened: Screened | None = None  # the exclusions as they are now
+    # Where the batch was prepared elsewhere, it has only the features that its list is built from, and these two.
+    known_profile: Profile | None = None
+    first_rows: Batch | None = None  # the first `SAMPLE_ROWS`, with every feature
     _heads: dict[int, Batch | None] = field(default_factory=dict)
 
     @property
@@ -88,7 +91,7 @@ class Subject:
     @cached_property
     def profile(self) -> Profile:
         """Each column's distribution."""
-        return profile(self.delivery, self.config.batches.score, self.config.features)
+        return self.known_profile or profile(self.delivery, self.config.batches.score, self.config.features)
 
     @cached_property
     def precedents(self) -> Precedents:
@@ -108,7 +111,8 @@ class Subject:
                 return None
             head = self._head(earlier)
             if head is not None:
-                return pair(self.batch, self.batch_date, earlier, head)
+                sample = self.batch if self.first_rows is None else self.first_rows
+                return pair(sample, self.batch_date, earlier, head)
         return None
 
     @cached_property

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from evalcore.rules.siphash import _mixed as mixed
+from evalcore.rules.siphash import mixed
 from evalcore.stats.arrays import Keys
 
 Codes = NDArray[np.int32]

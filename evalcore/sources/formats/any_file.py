@@ -4,6 +4,7 @@ import gzip
 import os
 import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
@@ -11,6 +12,7 @@ from pathlib import Path, PurePosixPath
 from typing import BinaryIO
 
 import pyarrow as pa
+import pyarrow.fs
 
 from evalcore.errors import NotDelivered, SourceError
 from evalcore.sources import limits
@@ -18,12 +20,13 @@ from evalcore.sources.formats.csv_file import count_lines, read_csv
 from evalcore.sources.formats.files import opened
 from evalcore.sources.formats.header import HEAD_ROWS
 from evalcore.sources.formats.parquet_file import read_parquet
+from evalcore.sources.formats.places import explained
 from evalcore.sources.formats.xlsx_file import read_xlsx
 from evalcore.sources.table import Request, Table
 
 PARQUET_MARK = b"PAR1"  # a Parquet file starts and ends with it
 _UNMEASURED_BYTES = 2**28  # a text file of this size or more is measured before it is held
-_PIECE_BYTES = 2**23
+_PIECE_BYTES = 3 * 2**20  # less than a block of pyarrow, which would first search a longer text for its row ends
 
 
 def is_parquet(name: str) -> bool:
@@ -42,13 +45,38 @@ def holds_parquet(name: str, file: BinaryIO) -> bool:
 
 def read_file(path: Path, request: Request) -> Iterator[Table]:
     """The requested columns of one local file: one table, or at least one if they are requested `in_pieces`."""
-    with opened(path, f"{request.section}.path") as file, pa.OSFile(str(path)) as native:
+    by_column = request.by_column and is_parquet(path.name)
+    with opened(path, f"{request.section}.path", by_column=by_column) as file, pa.OSFile(str(path)) as native:
         status = os.fstat(file.fileno())
-        tables = read_parquet(native, request) if holds_parquet(path.name, file) else read_text_or_sheet(file, request)
+        if holds_parquet(path.name, file):
+            filesystem = pyarrow.fs.LocalFileSystem()
+            info = filesystem.get_file_info(str(path))
+            again = partial(reopened, filesystem, info.path, name=path.name, was=(info.size, info.mtime))
+            tables = read_parquet(native, request.for_size(status.st_size), again)
+        else:
+            tables = read_text_or_sheet(file, request)
         for table in tables:
             yield replace(table, modified=datetime.fromtimestamp(status.st_mtime, UTC))
         if os.fstat(file.fileno()).st_size < status.st_size:
-            raise NotDelivered(f"{path.name} changed while it was read. Run again once its writer has finished.")
+            raise _changed(path.name)
+
+
+@contextmanager
+def reopened(
+    filesystem: pyarrow.fs.FileSystem, path: str, *, name: str, was: tuple[int, datetime | None]
+) -> Iterator[pa.NativeFile]:
+    """A file that was read before, open again. Raises `NotDelivered` if it no longer has that size and time."""
+    with explained(name), filesystem.open_input_file(path) as file:
+        try:
+            yield file
+        finally:
+            info = filesystem.get_file_info(path)
+            if (info.size, info.mtime) != was:
+                raise _changed(name) from None
+
+
+def _changed(name: str) -> NotDelivered:
+    return NotDelivered(f"{name} changed while it was read. Run again once its writer has finished.")
 
 
 def read_text_or_sheet(file: BinaryIO, request: Request) -> Iterator[Table]:

@@ -11,13 +11,13 @@ from evalcore.sources import limits
 
 
 @contextmanager
-def opened(path: Path, key: str) -> Iterator[BufferedReader]:
+def opened(path: Path, key: str, *, by_column: bool = False) -> Iterator[BufferedReader]:
     """The file that the config's `key` names, open for reading. Raises `NotDelivered` if it is not there."""
     try:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):
             raise SourceError(f"{path} is not a file. Correct {key}.")
-        limits.check(path.name, size=status.st_size)
+        limits.check(path.name, size=status.st_size, by_column=by_column)
         with path.open("rb") as file:
             yield file
     except FileNotFoundError:

@@ -8,6 +8,7 @@ import io
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from pathlib import PurePosixPath
 
@@ -16,13 +17,14 @@ import pyarrow as pa
 import pyarrow.dataset as ds
 
 from evalcore.errors import NotDelivered, SourceError
+from evalcore.rules.on_demand import OnDemand
 from evalcore.sources import limits
 from evalcore.sources.ahead import map_ahead
 from evalcore.sources.cells.text import text_of, values_of
-from evalcore.sources.formats.any_file import PARQUET_MARK, holds_parquet, is_parquet, read_text_or_sheet
+from evalcore.sources.formats.any_file import PARQUET_MARK, holds_parquet, is_parquet, read_text_or_sheet, reopened
 from evalcore.sources.formats.parquet_file import read_parquet
 from evalcore.sources.formats.places import Listing, Part, explained
-from evalcore.sources.table import PART_ROWS, UTC_SUFFIX, Request, Table, locate, numbered
+from evalcore.sources.table import PART_ROWS, UTC_SUFFIX, Request, Table, derived, locate, numbered
 
 _KINDS = {".parquet": "Parquet", ".pq": "Parquet", ".xlsx": "xlsx", ".xlsm": "xlsx"}
 _KINDS |= dict.fromkeys((".csv", ".tsv", ".psv", ".txt", ".gz", ""), "text")
@@ -35,6 +37,8 @@ def read_parts(listing: Listing, request: Request) -> Iterator[Table]:
     _refuse_mixed_formats(listing, request)
     keyed = [(part, _partition_keys(part)) for part in listing.parts]
     needed = [(part, keys) for part, keys in keyed if _is_needed(part, keys, request)]
+    in_parquet = bool(needed) and is_parquet(needed[0][0].name)
+    request = request.for_size(sum(part.size for part, _ in needed) if in_parquet else 0)
     _refuse_too_much(listing, [part for part, _ in needed], request)
 
     def begin(pair: tuple[Part, dict[str, str | None]]) -> Iterator[Table]:
@@ -46,7 +50,7 @@ def read_parts(listing: Listing, request: Request) -> Iterator[Table]:
     rows = 0
     for table in chain.from_iterable(map_ahead(begin, needed, threads=pa.io_thread_count())):
         rows += len(table)
-        limits.check(request.name, rows=rows, cells=rows * len(table.columns))
+        limits.check(request.name, rows=rows, cells=rows * len(table.columns), by_column=request.by_column)
         yield table
 
 
@@ -70,14 +74,14 @@ def joined(parts: list[Table], request: Request) -> Table:
     parts = [part for part in parts if len(part)] or parts[:1]
     first = parts[0]
     if len(parts) == 1:
-        return replace(first, request=request, columns=dict(first.columns), parts=(first.request.origin,))
+        return replace(first, request=request, parts=(first.request.origin,))
     for part in parts[1:]:
         _refuse_other_columns(first, part)
     notes = [note for part in parts for note in part.notes]
     return Table(
         request=request,
         header=first.header,
-        columns={name: _one_column(parts, name) for name in first.columns},
+        columns=derived(parts, first.columns, partial(_one_column, parts)),
         places=np.concatenate([part.places + PART_ROWS * number for number, part in enumerate(parts)]),
         unit=first.unit,
         notes=tuple(notes[:MOST_NOTES]),
@@ -129,7 +133,7 @@ def _refuse_too_much(listing: Listing, parts: list[Part], request: Request) -> N
     """Holds the parts together to the limits, as far as that can be done without reading a cell."""
     if request.skipping and parts and is_parquet(parts[0].name):
         return  # most row groups may be passed over
-    limits.check(request.name, size=sum(part.size for part in parts))
+    limits.check(request.name, size=sum(part.size for part in parts), by_column=request.by_column)
     if len(parts) > 1 and is_parquet(parts[0].name):
         with suppress(pa.ArrowException, OSError):  # the part at fault is named when it is read
             paths = [part.path for part in parts]
@@ -147,8 +151,9 @@ def _read_part(listing: Listing, part: Part, request: Request) -> Iterator[Table
             for table in read_text_or_sheet(io.BufferedReader(file), request):
                 yield replace(table, modified=part.modified)
             return
+        again = partial(reopened, listing.filesystem, part.path, name=part.name, was=(part.size, part.modified))
         try:
-            for table in read_parquet(file, request):
+            for table in read_parquet(file, request, again):
                 yield replace(table, modified=part.modified)
         except SourceError:
             # A writer ends the file with these bytes. Reading them also tells a denied read from damage.
@@ -160,13 +165,15 @@ def _read_part(listing: Listing, part: Part, request: Request) -> Iterator[Table
 def _with_keys(table: Table, keys: dict[str, str | None]) -> Table:
     """The table with a column for each wanted key that it does not have itself."""
     header = (*table.header, *(key for key in keys if key not in table.header))
-    columns = dict(table.columns)
-    for name, index in locate(header[len(table.header) :], table.request).items():
-        if name not in columns:
-            value = pa.array([keys[header[len(table.header) + index]] or ""], pa.string())
-            column = pa.DictionaryArray.from_arrays(np.zeros(len(table), np.int32), value)
-            columns[name] = pa.chunked_array([column])
-    return replace(table, header=header, columns=columns)
+    positions = locate(header[len(table.header) :], table.request)
+
+    def column(name: str) -> pa.ChunkedArray:
+        if name in table.columns:
+            return table.columns[name]
+        value = pa.array([keys[header[len(table.header) + positions[name]]] or ""], pa.string())
+        return pa.chunked_array([pa.DictionaryArray.from_arrays(np.zeros(len(table), np.int32), value)])
+
+    return replace(table, header=header, columns=derived([table], [*table.columns, *positions], column))
 
 
 def _refuse_other_columns(first: Table, other: Table) -> None:
@@ -182,6 +189,10 @@ def _refuse_other_columns(first: Table, other: Table) -> None:
 
 def _one_column(parts: list[Table], name: str) -> pa.ChunkedArray:
     """A column of all the parts. Where their types differ it is text, which every reader of cells takes."""
+    if any(isinstance(part.columns, OnDemand) for part in parts):
+        threads = pa.io_thread_count()
+        read = map_ahead(lambda part: replace(part, columns={name: part.columns[name]}), parts, threads=threads)
+        parts = list(read)
     columns = [part.columns[name] for part in parts]
     if len({column.type for column in columns}) > 1:
         columns = [values_of(part, name) for part in parts]

@@ -123,7 +123,7 @@ def propose_columns(batch: Table, *, date_column: str | None = None) -> Proposed
     """What each column of one batch is for, judged on up to 20,000 evenly spaced rows."""
     table = thinned(batch)
     unread = {name: cells.type for name, cells in batch.columns.items() if name not in table.columns}
-    table.columns.pop(date_column or "", None)
+    table = replace(table, columns={name: cells for name, cells in table.columns.items() if name != date_column})
     proposal = _assign(table)
     if not proposal.scores:  # a probability written 0,25 leaves no doubt about the decimal mark
         with_comma = _assign(under(table, {"decimal": ","}))
