@@ -104,8 +104,10 @@ def source_limits():
     yield "| What | Limit |\n| --- | --- |"
     yield f"| Rows | {limits.ROWS:,} |"
     yield f"| Columns | {limits.COLUMNS:,} |"
-    yield f"| Rows × columns read | {limits.CELLS:,} |"
-    yield f"| A file, even decompressed | {limits.BYTES // 2**30} GiB |"
+    yield f"| Rows × columns read | {limits.CELLS:,}; in a Parquet batch {limits.CELLS * limits.BY_COLUMN:,} |"
+    gibibytes = limits.BYTES // 2**30
+    yield f"| A file or a column, even decompressed | {gibibytes} GiB |"
+    yield f"| A Parquet batch | {gibibytes * limits.BY_COLUMN} GiB |"
     yield f"| A line of text | {limits.LINE_BYTES // 2**20} MiB |"
     yield f"| A workbook | {limits.WORKBOOK_BYTES // 2**30} GiB decompressed |"
     yield f"| A sheet | {limits.SHEET_CELLS:,} cells |"
