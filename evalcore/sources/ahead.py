@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import count, islice, takewhile
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -22,3 +23,10 @@ def map_ahead(work: Callable[[Item], Result], items: Iterable[Item], *, threads:
             yield begun.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def read_ahead(items: Iterable[Item]) -> Iterator[Item]:
+    """The same items. The next is made in a thread while the caller works on this one."""
+    remaining = iter(items)
+    for next_or_none in takewhile(bool, map_ahead(lambda _: list(islice(remaining, 1)), count(), threads=1)):
+        yield from next_or_none

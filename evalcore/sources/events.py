@@ -9,13 +9,13 @@ import pyarrow.compute as pc
 from evalcore.config.schema import Config
 from evalcore.config.sources import Source
 from evalcore.errors import UsageError
-from evalcore.rules.batch import Events, Instants, customer_keys
+from evalcore.rules.batch import Events, customer_keys
 from evalcore.rules.labels.subscriptions import last_ends
 from evalcore.sources.logs import Log, LogColumns, read_log
 from evalcore.sources.owner import naming_owner
 from evalcore.sources.reader import read_pieces
 from evalcore.sources.table import Table
-from evalcore.stats.arrays import Bools, Ints
+from evalcore.sources.time_order import gather, sort_by_time
 
 PieceReader = Callable[..., Iterable[Table]]  # takes the arguments of `read_pieces`
 
@@ -62,20 +62,22 @@ def _events(log: Log) -> Events:
     key_of = customer_keys(log.ids)
     timed = ~np.isnat(log.at)
     happened = log.named & timed
-    undated = key_of[log.codes[log.named & ~timed]]
-    unnamed = log.at[~log.named & timed]
+    passed_over = np.flatnonzero(~happened)
+    undated = key_of[log.codes[passed_over[log.named[passed_over]]]]
+    unnamed = log.at[passed_over[timed[passed_over]]]
     if log.starts is not None:
         keys = key_of[log.codes]
         subscriptions = log.named & ~(log.suspended & timed)
         happened[subscriptions] = last_ends(keys[subscriptions], log.starts[subscriptions], log.at[subscriptions])
         undated = undated[~np.isin(undated, keys[timed])]  # a customer who also has a dated row is not undated
     if not happened.all():
-        _keep(log, happened)
-    for ordering in (_rough_order, _exact_order):
-        if (log.at[1:].view(np.int64) < log.at[:-1].view(np.int64)).any():
-            _keep(log, ordering(log.at))
+        log.codes = log.codes[happened]
+        log.at = log.at[happened]
+        log.suspended = log.suspended[happened]
+    del timed, happened
+    sort_by_time(log.at, beside=(log.codes, log.suspended))
     return Events(
-        keys=key_of[log.codes],
+        keys=gather(key_of, log.codes, into=np.empty(len(log.at), np.uint64)),
         at=log.at,
         suspended=log.suspended,
         notes=log.notes,
@@ -83,29 +85,3 @@ def _events(log: Log) -> Events:
         undated=np.sort(undated),
         unnamed=np.sort(unnamed),
     )
-
-
-def _keep(log: Log, rows: Bools | Ints) -> None:
-    log.codes = log.codes[rows]
-    log.at = log.at[rows]
-    log.suspended = log.suspended[rows] if log.suspended.any() else np.zeros(len(log.at), bool)
-
-
-def _rough_order(at: Instants) -> Ints:
-    """The rows in the order of their times, except among times that are a tiny part of the whole span apart.
-
-    Sorting numbers is many times faster than `argsort`, so each row's number is packed below its time's first bits.
-    """
-    row_bits = len(at).bit_length()
-    packed: Ints = at.view(np.int64) - at.view(np.int64).min()
-    packed >>= max(int(packed.max()).bit_length() + row_bits - 63, 0)
-    packed <<= row_bits
-    packed |= np.arange(len(at), dtype=np.int32)
-    packed.sort()
-    packed &= 2**row_bits - 1
-    return packed
-
-
-def _exact_order(at: Instants) -> Ints:
-    """The rows in the order of their times. It is quick where few are out of place."""
-    return np.argsort(at.view(np.int64), kind="stable")

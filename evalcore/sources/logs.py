@@ -16,7 +16,7 @@ from evalcore.errors import SourceError
 from evalcore.rules.batch import Instants, Unreadable
 from evalcore.rules.records.facts import Fact, fact
 from evalcore.rules.unreadable import for_error
-from evalcore.sources.ahead import map_ahead
+from evalcore.sources.ahead import map_ahead, read_ahead
 from evalcore.sources.cells.id_codes import Codes, IdCodes, fingerprints
 from evalcore.sources.cells.text import as_text, clean_ids, mask, read_categories, spelling, values_of
 from evalcore.sources.cells.times import TimeFaults, read_piece_of_times, time_fault
@@ -27,6 +27,7 @@ from evalcore.stats.arrays import Bools, Ints, Keys
 # Times outside this range, such as 1900-01-01, 1970-01-01 and 9999-12-31, are placeholders for no time.
 _EARLIEST = np.datetime64("1971", "us").astype(np.int64)
 _LATEST = np.datetime64("2999", "us").astype(np.int64)
+_THREADS = 2  # that type pieces. More would wait for the one that reads them
 _MANY_ROWS = 10  # with no time among this many rows, the column is at fault
 
 
@@ -69,7 +70,8 @@ def read_log(pieces: Iterable[Table], columns: LogColumns, zone: ZoneInfo) -> Lo
     id_codes, accounts = IdCodes(), []
     # A bytearray grows in place, where joining arrays at the end would take twice the memory.
     code_bytes, at_bytes, start_bytes, suspended_bytes = bytearray(), bytearray(), bytearray(), bytearray()
-    for piece in map_ahead(partial(_typed, columns=columns, zone=zone), pieces, threads=pa.cpu_count()):
+    typing = partial(_typed, columns=columns, zone=zone)
+    for piece in map_ahead(typing, read_ahead(pieces), threads=_THREADS):
         code_bytes += id_codes.codes_of(piece.ids, piece.fingerprints).data
         at_bytes += piece.at.view(np.int64).data
         start_bytes += piece.starts.view(np.int64).data
@@ -79,6 +81,8 @@ def read_log(pieces: Iterable[Table], columns: LogColumns, zone: ZoneInfo) -> Lo
     starts = np.frombuffer(start_bytes, "datetime64[us]") if columns.started_at else None
 
     ids, mangled = clean_ids(id_codes.texts())
+    del id_codes
+    pa.default_memory_pool().release_unused()
     _refuse_unreadable(accounts, columns.customer_id, mangled=_rows_with(mangled, codes))
     no_id = _rows_with(mask(pc.equal(ids, "")), codes)
     no_time = np.isnat(at) & ~no_id
@@ -169,9 +173,7 @@ def _suspensions(table: Table, rule: Suspended) -> tuple[Bools, Unreadable | Non
 
 def _rows_with(marked: Bools, codes: Codes) -> Bools:
     """Which rows have one of the `marked` codes."""
-    if marked[1:].any():
-        return marked[codes]
-    return np.logical_and(codes == 0, marked[0])  # most logs have no other, and this is much quicker
+    return np.isin(codes, np.flatnonzero(marked).astype(codes.dtype))
 
 
 def _pieces_with(accounts: list[_Account], rows: Bools) -> Iterator[tuple[Table, Bools]]:

@@ -17,6 +17,7 @@ from evalcore.sources.cells.id_codes import IdCodes, fingerprints
 from evalcore.sources.events import read_labels
 from evalcore.sources.formats import any_file, parquet_file, text_blocks
 from evalcore.sources.reader import read_pieces
+from evalcore.sources.time_order import sort_by_time
 
 HEADER = "customer_id,occurred_at,remark\n"
 
@@ -190,9 +191,20 @@ def test_events_are_in_the_exact_order_of_time_and_ties_in_that_of_the_file(feed
     assert events.keys.tolist() == customer_keys(ids[order].tolist()).tolist()
 
 
+@pytest.mark.parametrize("moved", [0, 1, 2, 40])
+def test_a_log_with_a_few_rows_out_of_place_is_sorted(moved):
+    for seed in range(50):
+        rng = np.random.default_rng(seed)
+        times, rows = np.sort(rng.integers(0, 500, 3000)), np.arange(3000)
+        times[rng.integers(0, 3000, moved)] = rng.integers(-5, 505, moved)
+        expected = np.argsort(times, kind="stable")
+        sort_by_time(times.view("datetime64[us]"), beside=[rows])
+        assert (rows == expected).all() and (np.diff(times) >= 0).all()
+
+
 def test_every_id_gets_a_code_that_stands_for_its_own_text():
     rng, id_codes, texts, codes = np.random.default_rng(1), IdCodes(), [], []
-    pool = pa.array(["x" * (n % 30) + str(n // 30) for n in range(20_000)] + ["", "\0", "a", "a\0"], pa.large_string())
+    pool = pa.array(["x" * (n % 80) + str(n // 80) for n in range(20_000)] + ["", "\0", "a", "a\0"], pa.large_string())
     for size in (0, 10, 3000, 50_000, 50_000):
         piece = pool.take(rng.integers(0, len(pool), size + 1))[1:]
         texts += piece.to_pylist()

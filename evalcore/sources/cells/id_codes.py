@@ -5,11 +5,12 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from evalcore.rules.siphash import mixed
-from evalcore.stats.arrays import Keys
+from evalcore.stats.arrays import Ints, Keys
 
 Codes = NDArray[np.int32]
 
-_FIRST_BYTES = np.array([2 ** (8 * count) - 1 for count in range(9)], np.uint64)  # masks of a word's first bytes
+_STRIDE = 32  # bytes of each text that are hashed in one step
+_FIRST_BYTES = (255 * np.tri(_STRIDE + 1, _STRIDE, -1, np.uint8)).view("<u8")  # row `n` masks the first `n` bytes
 _SLOTS_FOR_EACH = 4  # the fewest for each text, so that two seldom want the same one
 _MOST_SLOT_BITS = 25
 
@@ -18,22 +19,28 @@ def fingerprints(texts: pa.Array) -> Keys:
     """A quick 64-bit hash of each text of a `large_string` array without nulls. It is never stored."""
     _, offsets, written = texts.buffers()
     bounds = np.frombuffer(offsets, np.int64)[texts.offset : texts.offset + len(texts) + 1]
-    padded = np.concatenate([np.frombuffer(written or b"", np.uint8)[bounds[0] : bounds[-1]], np.zeros(8, np.uint8)])
-    word_at = np.ndarray(len(padded) - 7, "<u8", padded, strides=1)  # the eight bytes that start at each byte
-    starts, left = bounds[:-1] - bounds[0], np.diff(bounds)
-    hashes = state = left.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
-    rows = None  # of the texts that have bytes left; at first all
-    while len(state):
-        state = mixed(state ^ (word_at[starts] & _FIRST_BYTES.take(left, mode="clip")))
-        starts, left = starts + 8, left - 8
-        if left.min() > 0:
-            continue
-        longer = np.flatnonzero(left > 0)
-        if rows is None:
-            hashes, rows = state, longer
-        else:
-            hashes[rows], rows = state, rows[longer]
-        state, starts, left = state[longer], starts[longer], left[longer]
+    utf8 = np.frombuffer(written or b"", np.uint8)[bounds[0] : bounds[-1]]
+    padded = np.concatenate([utf8, np.zeros(_STRIDE, np.uint8)])
+    starts, lengths = bounds[:-1] - bounds[0], np.diff(bounds)
+    hashes = _hash_of_stride(padded, starts, lengths, number=0) + lengths.view(np.uint64)
+    longer, number = np.flatnonzero(lengths > _STRIDE), 1
+    while len(longer):
+        done = number * _STRIDE
+        hashes[longer] += _hash_of_stride(padded, starts[longer] + done, lengths[longer] - done, number=number)
+        longer, number = longer[lengths[longer] > done + _STRIDE], number + 1
+    return hashes
+
+
+def _hash_of_stride(utf8: NDArray[np.uint8], starts: Ints, lengths: Ints, *, number: int) -> Keys:
+    """The sum of the hashes of each text's next words. A word past a text's end adds nothing."""
+    count = min(int(lengths.max(initial=0)) // 8 + 1, _STRIDE // 8)
+    stride_at = np.ndarray(len(utf8) - _STRIDE + 1, f"V{8 * count}", utf8, strides=1)  # what starts at each byte
+    words = stride_at[starts].view("<u8").reshape(-1, count)
+    words &= _FIRST_BYTES[:, :count].take(lengths, axis=0, mode="clip")
+    factors = mixed(np.arange(1, count + 1, dtype=np.uint64) + number * _STRIDE) | 1  # one for each place in a text
+    hashes = mixed(words[:, 0] * factors[0])
+    for place in range(1, count):
+        hashes += mixed(words[:, place] * factors[place])
     return hashes
 
 

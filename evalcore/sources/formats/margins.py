@@ -138,16 +138,31 @@ def _is_sum_or_mean(table: Table, name: str, row: int, *, above: Ints) -> bool:
 
 
 def _empty_rows(columns: list[pa.ChunkedArray]) -> Bools:
-    empty = mask(trimmed(columns[0]).is_null())
-    for column in columns[1:]:
+    empty = _may_be_blank(columns[0])
+    for column in columns:
         if empty.any():
             empty[empty] = mask(trimmed(column.filter(pa.array(empty))).is_null())
     return empty
 
 
+def _may_be_blank(cells: pa.ChunkedArray) -> Bools:
+    """False for each cell that starts with a visible ASCII character. It is several times quicker than trimming."""
+    flags = [np.empty(0, bool)]
+    for chunk in cells.cast(pa.large_string()).chunks:
+        _, offsets, text = chunk.buffers()
+        starts = np.frombuffer(offsets, np.int64)[chunk.offset : chunk.offset + len(chunk) + 1]
+        first_bytes = np.frombuffer(text or b" ", np.int8).take(starts[:-1], mode="clip")  # beyond ASCII is negative
+        flags.append((first_bytes <= ord(" ")) | (starts[1:] == starts[:-1]))
+    return np.concatenate(flags)
+
+
 def _repeated_headers(table: Table, ids: pa.ChunkedArray) -> Bools:
     """The rows that repeat the header, as files that were joined end to end do."""
     names = pa.array([mark + name for name in table.header if name for mark in ("", "\ufeff")], ids.type)
+    longest = pc.max(pc.binary_length(names)).as_py() or 0
+    for column in table.columns.values():
+        if (pc.min(pc.binary_length(column)).as_py() or 0) > longest:  # as in most columns of times
+            return np.zeros(len(table), bool)
     rows = mask(pc.is_in(ids, names))
     for column in table.columns.values():
         if rows.any():

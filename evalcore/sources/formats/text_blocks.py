@@ -8,7 +8,7 @@ from itertools import chain
 from evalcore.sources.formats.files import decoding
 from evalcore.sources.table import Request
 
-_TAIL_BYTES = 2**18  # of filled rows that stay together at the end, where totals are held against the rows above
+_TAIL_BYTES = 2**16  # of filled rows that stay together at the end, where totals are held against the rows above
 _LINES_TRIED = 1000
 _NO_CONTENT = b' \t\r\n,;|"'
 # Doubled quotes leave a value open or closed as it was. Only an odd number of them, or an escape, can change that.
