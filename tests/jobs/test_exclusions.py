@@ -222,8 +222,8 @@ def test_an_evaluation_withdraws_leavers_and_opt_outs_for_good_and_changes_no_ar
 
     def arms():
         with listing.programme as programme, programme.store.read() as ledger:
-            assigned = assignments(ledger.checks(), ledger.newcomers())
-        return assigned.keys.tolist(), assigned.weights.tolist()
+            assigned = assignments(ledger.checks(), ledger.newcomers()).everybody()
+        return assigned.keys.tolist(), assigned.held.tolist()
 
     before, (left, opted_out, leaves_later, *others) = arms(), listing.gate(0).customers
     leave(listing, [left], sunday(0) + DAY)

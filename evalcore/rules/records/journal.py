@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 from datetime import date, datetime
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator
 
 from evalcore.config.economics import Economics
 from evalcore.rules.records.checks import Finding, Verdict
@@ -197,6 +199,14 @@ class Screening(Entry):
     flagged: int | None = None  # customers whom the batch's own columns exclude
 
 
+_PLACES: dict[int, int] = {}
+
+
+def _interned(places: tuple[int, ...]) -> tuple[int, ...]:
+    """Equal places share one object. Years of withdrawals would otherwise take five times the memory."""
+    return tuple(map(_PLACES.setdefault, places, places))
+
+
 @dataclass(frozen=True)
 class Withdrawal(Entry):
     """Customers taken off a list after it was made. They keep their arm, and nobody takes their places."""
@@ -204,7 +214,7 @@ class Withdrawal(Entry):
     batch_date: date
     check_id: int
     reason: Bar
-    places: tuple[int, ...]
+    places: Annotated[tuple[int, ...], AfterValidator(_interned)]
 
 
 @dataclass(frozen=True)
