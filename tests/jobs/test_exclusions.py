@@ -7,7 +7,7 @@ from contextlib import closing
 import pandas as pd
 import pytest
 
-from evalcore.errors import Refused, StoreError, UsageError
+from evalcore.errors import NotDelivered, Refused, StoreError, UsageError
 from evalcore.jobs.contact import decisions
 from evalcore.jobs.contact.restored import restored
 from evalcore.jobs.monitor.backfill import backfill
@@ -302,20 +302,86 @@ def test_the_gate_knows_every_withdrawal_from_a_list_however_many_runs_made_them
     assert list(desk.gate(1).customers) == IDS[70:100]
 
 
-def test_a_check_says_when_it_could_not_look_for_leavers(desk):
+def lose_feed(desk):
     (desk.folder / "labels.csv").unlink()
-    result = desk.check(0, ranked())
-    assert result.open and "leavers_unknown" in codes(result, "note")
 
 
-def test_without_the_feed_those_known_to_have_left_stay_off_and_a_person_is_told(desk):
-    leave(desk, IDS[:2], sunday(0) - DAY)
-    desk.set(contact={"cooldown_days": 0}).check(0, ranked())
-    leave(desk, IDS[2:3], sunday(0) + DAY)
+def test_a_new_programme_may_wait_for_its_first_label_feed_until_labels_are_due(desk):
+    lose_feed(desk)
+    desk.set(contact={"cooldown_days": 0})
+    for week in (0, 4):
+        result = desk.check(week, ranked(week))
+        [finding] = [finding for finding in result.check.findings if finding.code == "leavers_unknown"]
+        assert result.open and (finding.action, finding.message.values["limit"]) == ("review", sunday(0) + DAY * 30)
+    assert codes(desk.check(5, ranked(5))) == {"exclusions_unreadable"} and not desk.gate(5).open
+
+
+def test_a_first_label_feed_that_is_there_and_cannot_be_read_pauses(desk):
+    leave(desk, IDS[:2], "last Friday")
+    assert codes(desk.check(0, ranked())) == {"exclusions_unreadable"} and not desk.gate(0).open
+
+
+@pytest.mark.parametrize("read_by", ["check", "backfill"])
+def test_no_list_goes_out_while_a_feed_that_was_once_read_is_gone(desk, read_by):
+    desk.set(contact={"cooldown_days": 0}).deliver(0, ranked())
+    desk.check(0) if read_by == "check" else backfill(desk.programme, desk.at(1), sunday(0), sunday(0))
+    lose_feed(desk)
+    assert codes(desk.check(1, ranked(1))) == {"exclusions_unreadable"} and not desk.gate(1).open
+    with pytest.raises(Refused):
+        resume(desk, 7)
+    leave(desk, IDS[:3], sunday(1) - DAY)
+    desk.check(1, hour=8)
+    resume(desk, 7)
+    assert list(desk.gate(1).customers) == IDS[3:23]
+
+
+@pytest.mark.parametrize("sections", [{"contact": {"exclude_leavers": False}}, {"labels": {"churn_is": "no_event"}}])
+def test_a_programme_that_looks_for_no_leavers_needs_no_feed_at_its_check(desk, sections):
+    leave(desk, IDS[:2], "last Friday")
+    assert desk.set(**sections).check(0, ranked()).open
+
+
+def test_a_list_that_is_out_outlasts_a_short_outage_of_the_feed_but_not_a_long_one(desk):
+    def open_without_feed(day):
+        (desk.folder / "labels.csv").unlink(missing_ok=True)
+        with pytest.raises(NotDelivered):
+            evaluated(desk, day)
+        return desk.gate(0, day).open
+
+    desk.check(0, ranked())
+    assert open_without_feed(1) and desk.check(0, day=1).open
+    leave(desk, IDS[:1], sunday(0) + DAY)
     evaluated(desk, 2)
-    (desk.folder / "labels.csv").unlink()
-    assert "leavers_unknown" in codes(desk.check(1, ranked(1)), "review")
-    assert not set(desk.gate(1).customers) & set(IDS[:3])
+    assert [open_without_feed(day) for day in (3, 4, 5)] == [True, True, False]
+    leave(desk, IDS[1:2], sunday(0) + DAY * 4)
+    evaluated(desk, 6)
+    resume(desk, 6)
+    assert list(desk.gate(0, 6).customers) == IDS[2:20]
+
+
+def killed(*_arguments, **_options):
+    raise MemoryError
+
+
+@pytest.mark.parametrize(("step", "withdrawn"), [("open_feed", 1), ("score_matured", 2), ("follow_up", 2)])
+def test_an_evaluation_that_dies_has_already_withdrawn_the_opt_outs(listing, monkeypatch, step, withdrawn):
+    opt_out(listing, IDS[200:203])
+    listing.check(0, ranked())
+    opt_out(listing, [IDS[0], *IDS[200:203]])
+    leave(listing, [IDS[1]], sunday(0))
+    monkeypatch.setattr(f"evalcore.jobs.monitor.evaluate.{step}", killed)
+    with pytest.raises(MemoryError):
+        evaluated(listing, 1)
+    assert list(listing.gate(0, 1).customers) == IDS[withdrawn:20]
+
+
+def test_an_evaluation_that_dies_has_already_paused_for_an_unreadable_opt_out_list(listing, monkeypatch):
+    assert listing.check(0, ranked()).open
+    (listing.folder / "optouts.csv").unlink()
+    monkeypatch.setattr("evalcore.jobs.monitor.evaluate.open_feed", killed)
+    with pytest.raises(MemoryError):
+        evaluated(listing, 1)
+    assert not listing.gate(0, 1).open and listing.alerts(0, 1)["exclusions"] == "firing"
 
 
 def test_exclusions_added_after_the_release_close_the_gate_until_a_check_applies_them(desk):

@@ -1,17 +1,15 @@
-"""The daily run: score what has matured, withdraw leavers and opt-outs, apply the triggers, deliver the messages."""
+"""The daily run: withdraw opt-outs and leavers, score what has matured, apply the triggers, deliver the messages."""
 
-from collections.abc import Callable
-from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import datetime
-from functools import partial
+from functools import cache, partial
 
 from evalcore.errors import ChurnwatchError
 from evalcore.jobs.analyses.effect import follow_up, note_contacts, read_contact_log
 from evalcore.jobs.commit import conclude, page_address
-from evalcore.jobs.monitor.inputs import open_feed
+from evalcore.jobs.monitor.inputs import Feed, open_feed
 from evalcore.jobs.monitor.scoring import Scored, score_matured
-from evalcore.jobs.monitor.screening import has_current_list, read_exclusions, screen_current_list, with_partners
+from evalcore.jobs.monitor.screening import screen_again
 from evalcore.jobs.programme import Programme
 from evalcore.jobs.publish.after_commit import publish
 from evalcore.jobs.publish.deliver import heartbeat
@@ -31,35 +29,36 @@ class Evaluation:
 
 
 def evaluate(programme: Programme, now: datetime, *, accept_labels: bool = False) -> Evaluation:
-    """Scores, judges and tells. With `accept_labels`, a person takes the label feed at its word.
+    """Withdraws, scores, judges and tells. With `accept_labels`, a person takes the label feed at its word.
 
-    An input that cannot be read, for whatever reason, is raised only at the end: opt-outs must still be withdrawn,
-    what is already stored must still be able to stop contact, and waiting messages must go out.
+    The withdrawals are committed first, so that no crash in the scoring leaves anybody on the list. An input that
+    cannot be read is raised only at the end: what is already stored must still be able to stop contact, and waiting
+    messages must go out.
     """
+
+    @cache
+    def feed() -> Feed | ChurnwatchError:
+        """Opened once, and only after the opt-outs are withdrawn."""
+        try:
+            return open_feed(programme, now)
+        except ChurnwatchError as error:
+            return error
+
+    def read_labels() -> Events:
+        """Leavers count even if the feed does not say how far it reaches."""
+        opened = feed()
+        return opened.events() if isinstance(opened, Feed) else programme.sources.labels()
+
+    screen_again(programme, now, read_labels)
     contacts, log_error = None, None
     try:
         contacts = read_contact_log(programme)
     except ChurnwatchError as error:
         log_error = error
-    read_labels: Callable[[], Events] = programme.sources.labels  # leavers count even if the scoring fails
-    try:
-        feed = open_feed(programme, now)
-        scoring = partial(score_matured, programme, feed, now, accept=accept_labels)
-        scored: Scored | ChurnwatchError = programme.steps("score-matured", scoring)
-        read_labels = feed.events
-        follow_up(programme, now)
-    except ChurnwatchError as error:
-        scored = error
-    exclusions = read_exclusions(programme, now, read_labels) if has_current_list(programme, now) else None
+    scored = _score(programme, feed(), now, accept=accept_labels)
 
     def judge() -> Situation:
-        with ExitStack() as held:
-            shared = None
-            if exclusions:  # the partners' locks are taken before the ledger's
-                shared = held.enter_context(with_partners(programme, exclusions, now))
-            ledger = held.enter_context(programme.store.write())
-            if shared:
-                screen_current_list(programme, ledger, shared, now)
+        with programme.store.write() as ledger:
             note_contacts(ledger, contacts, now, programme.config)
             return conclude(programme, ledger, now)
 
@@ -72,3 +71,17 @@ def evaluate(programme: Programme, now: datetime, *, accept_labels: bool = False
         raise log_error
     heartbeat(programme, now=now)
     return Evaluation(scored, situation, page_address(programme, INDEX))
+
+
+def _score(
+    programme: Programme, feed: Feed | ChurnwatchError, now: datetime, *, accept: bool
+) -> Scored | ChurnwatchError:
+    """Scores what has matured and follows the arms up, or returns what stood in the way."""
+    if not isinstance(feed, Feed):
+        return feed
+    try:
+        scored = programme.steps("score-matured", partial(score_matured, programme, feed, now, accept=accept))
+        follow_up(programme, now)
+    except ChurnwatchError as error:
+        return error
+    return scored

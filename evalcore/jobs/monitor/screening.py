@@ -10,21 +10,19 @@ import pyarrow as pa
 
 from evalcore.config.file import load_config
 from evalcore.config.schema import Config
-from evalcore.errors import ChurnwatchError, SourceError, StoreError, UsageError
+from evalcore.errors import ChurnwatchError, NotDelivered, SourceError, StoreError, UsageError
+from evalcore.jobs.commit import conclude
 from evalcore.jobs.monitor.archive import stored_batch
 from evalcore.jobs.programme import Programme
-from evalcore.rules.batch import NOBODY, Batch, Events, customer_keys
-from evalcore.rules.checks.exclusions import screening_of
-from evalcore.rules.contact.exclusions import Exclusions, as_at, leavers, screen, watches_leavers, withdrawals
+from evalcore.rules.batch import Batch, Events, customer_keys
+from evalcore.rules.checks.exclusions import labels_never_read, screening_of
+from evalcore.rules.contact.exclusions import Exclusions, Outage, as_at, leavers, screen, watches_leavers, withdrawals
 from evalcore.rules.contact.holdout import assignments
-from evalcore.rules.contact.listing import as_keys
 from evalcore.rules.contact.sharing import Partner, current_list, partner_of
 from evalcore.rules.records.checks import Check
-from evalcore.rules.records.exclusions import Bar
 from evalcore.rules.records.facts import Fact, fact
 from evalcore.rules.records.history import Journal
-from evalcore.rules.records.journal import Screening, Withdrawal
-from evalcore.stats.arrays import Keys
+from evalcore.rules.records.journal import Screening
 from evalcore.store.database import Store, open_store
 from evalcore.store.engines import damaged
 from evalcore.store.files import Files
@@ -35,40 +33,32 @@ _SHARING_LOCK = "sharing"
 
 def read_exclusions(programme: Programme, now: datetime, read_labels: Callable[[], Events]) -> Exclusions:
     """The opt-outs and the leavers. What cannot be read is returned as data, for the rules to judge."""
-    config, exclusions = programme.config, Exclusions()
-    if config.contact.exclude and config.contact.exclude.has_source:
-        try:
-            opt_outs = programme.steps("read-opt-outs", programme.sources.opt_outs, reads=True)
-            exclusions = replace(exclusions, opt_outs=opt_outs)
-        except ChurnwatchError as error:
-            failure = fact("exclusions.no_source", error=str(error))
-            exclusions = replace(exclusions, failures=(failure,))
-    if watches_leavers(config):
-        try:
-            gone = leavers(read_labels(), config.schedule.current(now), now, config)
-            exclusions = replace(exclusions, leavers=gone)
-        except (SourceError, UsageError):
-            exclusions = replace(exclusions, no_labels=True, known_leavers=_known_leavers(programme))
-    return exclusions
+    return with_leavers(programme, read_opt_outs(programme), now, read_labels)
 
 
-def _known_leavers(programme: Programme) -> Keys:
-    """Those whom the label feed kept out of the newest batch, or withdrew from its list."""
-    with programme.store.read() as ledger:
-        history = ledger.checks()
-        checks = [check for check in history.batches.values() if check.live and check.scoreable]
-        if not checks:
-            return NOBODY
-        newest = checks[-1]
-        listed = ledger.listings([newest.id])[newest.id].keys
-    gone: set[int] = set()
-    for withdrawal in history.entries(Withdrawal):
-        if withdrawal.check_id == newest.id and withdrawal.reason == Bar.LEFT:
-            gone.update(listed[place] for place in withdrawal.places)
-    batch = readable_batch(programme.store.files, newest)
-    if batch is not None:
-        gone.update(batch.keys[batch.barred_by(Bar.LEFT)].tolist())
-    return as_keys(gone)
+def read_opt_outs(programme: Programme) -> Exclusions:
+    """The opt-outs alone, or the failure to read them."""
+    rule = programme.config.contact.exclude
+    if rule is None or not rule.has_source:
+        return Exclusions()
+    try:
+        return Exclusions(opt_outs=programme.steps("read-opt-outs", programme.sources.opt_outs, reads=True))
+    except ChurnwatchError as error:
+        return Exclusions(failures=(fact("exclusions.no_source", error=str(error)),))
+
+
+def with_leavers(
+    programme: Programme, exclusions: Exclusions, now: datetime, read_labels: Callable[[], Events]
+) -> Exclusions:
+    """Adds the leavers, or the label feed's outage."""
+    config = programme.config
+    if not watches_leavers(config):
+        return exclusions
+    try:
+        return replace(exclusions, leavers=leavers(read_labels(), config.schedule.current(now), now, config))
+    except (SourceError, UsageError) as error:
+        awaited = isinstance(error, NotDelivered) and labels_never_read(programme.history())
+        return replace(exclusions, outage=Outage(str(error), awaited))
 
 
 def readable_batch(files: Files, check: Check) -> Batch | None:
@@ -133,12 +123,26 @@ def has_current_list(programme: Programme, now: datetime) -> bool:
         return current_list(ledger.checks(), batch_date) is not None
 
 
-def screen_current_list(programme: Programme, ledger: Ledger, exclusions: Exclusions, now: datetime) -> None:
-    """Withdraws from the current list whoever `exclusions` name, and records how the sources were found."""
+def screen_current_list(programme: Programme, exclusions: Exclusions, now: datetime, *, complete: bool = True) -> None:
+    """Withdraws from the current list whoever `exclusions` name, and pauses contact if their sources are at fault.
+
+    It commits by itself, so it holds whatever becomes of the run. Exclusions that are not `complete` cannot show that
+    all is sound, and are recorded only if they are at fault.
+    """
+    with programme.store.write() as ledger:
+        screening = _withdraw(programme, ledger, exclusions, now)
+        if screening and (complete or screening.faults):
+            note_screening(ledger, ledger.journal(), screening)
+        if screening and screening.faults:
+            conclude(programme, ledger, now)
+
+
+def _withdraw(programme: Programme, ledger: Ledger, exclusions: Exclusions, now: datetime) -> Screening | None:
+    """Records the withdrawals, and returns how the sources were found. None if there is no current list."""
     config, history = programme.config, ledger.checks()
     check = current_list(history, config.schedule.current(now))
     if check is None:
-        return
+        return None
     batch = None if exclusions.opt_outs is None else readable_batch(programme.store.files, check)
     whole = batch is not None  # only the count of matches needs it: the list alone is enough to withdraw from
     customers = listed_customers(ledger, check) if batch is None else batch
@@ -146,22 +150,28 @@ def screen_current_list(programme: Programme, ledger: Ledger, exclusions: Exclus
     listing = ledger.listings([check.id])[check.id]
     ledger.note(*withdrawals(screened.batch, check, listing, history, now=now))
     screening, _ = screening_of(screened, history, now, config, whole=whole, columns=False)
-    note_screening(ledger, history, screening)
+    return screening
 
 
-def screen_again(programme: Programme, now: datetime) -> None:
-    """Reads every exclusion, and applies it to the current list, if there is one, in a transaction of its own."""
+def screen_again(programme: Programme, now: datetime, read_labels: Callable[[], Events] | None = None) -> None:
+    """Reads every exclusion, and applies it to the current list, if there is one.
+
+    Opt-outs are withdrawn before the label feed is read, since a long feed is what a run is likeliest to die of.
+    """
     if not has_current_list(programme, now):
         return
-    exclusions = read_exclusions(programme, now, programme.sources.labels)
-    with with_partners(programme, exclusions, now) as shared, programme.store.write() as ledger:
-        screen_current_list(programme, ledger, shared, now)
+    exclusions = read_opt_outs(programme)
+    if watches_leavers(programme.config) and (exclusions.opt_outs or exclusions.failures):
+        screen_current_list(programme, exclusions, now, complete=False)
+    exclusions = with_leavers(programme, exclusions, now, read_labels or programme.sources.labels)
+    with with_partners(programme, exclusions, now) as shared:
+        screen_current_list(programme, shared, now)
 
 
 def note_screening(ledger: Ledger, history: Journal, screening: Screening) -> None:
     """Records a reading if it differs from the last. A programme with no exclusions has none."""
     last = history.latest(Screening)
-    if last is None and not (screening.terms or screening.faults):
+    if last is None and not (screening.terms or screening.faults or screening.labels_unread_since):
         return
     if last is None or replace(last, at=screening.at) != screening:
         ledger.note(screening)

@@ -5,19 +5,21 @@ They are about releasing a list, so none marks the batch as broken, and a backfi
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from datetime import datetime
+from datetime import date, datetime
 from functools import cache
 from math import sqrt
 
 from evalcore.config.schema import Config
 from evalcore.rules.batch import Batch, among
 from evalcore.rules.checks.subject import BatchCheck, Subject
-from evalcore.rules.contact.exclusions import Screened, doubtful_blanks, match
+from evalcore.rules.contact.exclusions import Exclusions, Screened, doubtful_blanks, match, watches_leavers
 from evalcore.rules.findings import FindingKind, passed_over
 from evalcore.rules.records.checks import Finding
 from evalcore.rules.records.exclusions import Bar
-from evalcore.rules.records.history import Journal
+from evalcore.rules.records.facts import fact
+from evalcore.rules.records.history import GateHistory, History
 from evalcore.rules.records.journal import Screening
+from evalcore.rules.schedule import DAY
 
 RULE = "exclusions"
 
@@ -28,13 +30,15 @@ _CHANCE = 3  # standard deviations, by which the count among new customers may v
 _STEADY = 0.5  # the overlap of two batches, from which they are of one base
 _MANY_LEFT = 0.25  # of a batch, which should hold active customers
 _ENOUGH_TO_MEET = 20  # of so many ids, some should be in the batch
+_OUTAGE_DAYS = 2  # for which a released list stays out while the label feed cannot be read
 _ACCEPT = "If that is right, set contact.exclude.accept_on to today's date and check again."
 
 EXCLUSIONS_UNREADABLE = FindingKind(
     code="exclusions_unreadable",
     action="pause",
     rule=RULE,
-    meaning="An exclusion column is absent or unreadable, or so is the opt-out list or a store in `shares_with`",
+    meaning="An exclusion column is absent or unreadable, or so is the opt-out list, the label feed that tells who has "
+    "left, or a store in `shares_with`",
     says="{reason}",
     variants={
         "absent": "{origin} has no column {column!r}, which says who may be contacted. Add the column, or correct "
@@ -92,10 +96,10 @@ BLANK_EXCLUSIONS = FindingKind(
 )
 LEAVERS_UNKNOWN = FindingKind(
     code="leavers_unknown",
-    action="note",
-    meaning="The label feed could not be read at the check. A review, if an earlier check could read it",
-    says="The label feed could not be read, so the list may hold customers who have lately left. `churnwatch evaluate` "
-    "says why, and withdraws them once it can.",
+    action="review",
+    meaning="The label feed is yet to be delivered for the first time, or could not be read for a list already out",
+    says="The label feed could not be read, so the list may hold customers who have lately left. Contact pauses on "
+    "{limit} unless it can be read by then. {error}",
 )
 MANY_LEAVERS = FindingKind(
     code="many_leavers",
@@ -142,7 +146,7 @@ CONTACT_COLUMN = FindingKind(
 
 def screening_of(
     screened: Screened,
-    history: Journal,
+    history: GateHistory,
     now: datetime,
     config: Config,
     *,
@@ -163,6 +167,9 @@ def screening_of(
     matched = int(matches.rows.sum()) if matches and whole else None
     flagged = int(batch.barred_by(Bar.COLUMN).sum()) if rule and rule.columns and whole and columns else None
     findings = [EXCLUSIONS_UNREADABLE.found(reason=failure) for failure in exclusions.failures]
+    unread_since = _labels_unread_since(exclusions, history, now, config)
+    if exclusions.outage and config.schedule.day_of(now) >= _end_of_patience(exclusions, history, now, config):
+        findings.append(EXCLUSIONS_UNREADABLE.found(reason=fact("exclusions.no_labels", error=exclusions.outage.error)))
 
     sound = [earlier for earlier in history.entries(Screening) if not earlier.faults]
     if rule and rule.accept_on != config.schedule.day_of(now):
@@ -190,6 +197,7 @@ def screening_of(
         named=named,
         matched=matched,
         flagged=flagged,
+        labels_unread_since=unread_since,
     )
     return screening, findings
 
@@ -210,6 +218,38 @@ def screening_at_check(subject: Subject) -> tuple[Screening, list[Finding]]:
     messages = tuple(finding.message for finding in findings)
     terms = subject.config.contact.screening_terms if subject.identified else screening.terms
     return replace(screening, terms=terms, faults=messages), findings
+
+
+def labels_never_read(history: History) -> bool:
+    """Whether every run of the programme so far has gone without the label feed."""
+    if history.feed or not all(screening.labels_unread_since for screening in history.entries(Screening)):
+        return False
+    return all(LEAVERS_UNKNOWN.code in {finding.code for finding in check.findings} for check in history.live_checks)
+
+
+def _labels_unread_since(exclusions: Exclusions, history: GateHistory, now: datetime, config: Config) -> date | None:
+    """The first day of the label feed's outage. A run that did not try the feed leaves it as it was."""
+    if exclusions.leavers is not None or not watches_leavers(config):
+        return None
+    last = history.latest(Screening)
+    if last and last.labels_unread_since:
+        return last.labels_unread_since
+    return config.schedule.day_of(now) if exclusions.outage else None
+
+
+def _end_of_patience(exclusions: Exclusions, history: GateHistory, now: datetime, config: Config) -> date:
+    """The day from which the label feed's outage pauses contact.
+
+    No list goes out unless its leavers were looked for, but one that is out outlasts a short outage. A new programme
+    knows of no leaver, and may wait for its feed until its first labels are due.
+    """
+    since = _labels_unread_since(exclusions, history, now, config)
+    assert exclusions.outage is not None and since is not None
+    if exclusions.outage.awaited:
+        return since + DAY * config.labels.horizon_days
+    if config.schedule.current(now) in history.released:
+        return since + DAY * _OUTAGE_DAYS
+    return since
 
 
 def _fell(count: int, before: int, keeps: float) -> bool:
@@ -296,10 +336,11 @@ def _exclusions(subject: Subject) -> Iterator[Finding]:
             yield OPT_OUT_IDS.found("empty", action="review", origin=opt_outs.origin)
         elif len(opt_outs.ids) >= _ENOUGH_TO_MEET and not matches.rows.any():
             yield OPT_OUT_IDS.found("none", origin=opt_outs.origin, count=len(opt_outs.ids))
-    if screened.exclusions.no_labels:
-        checks = subject.history.live_checks
-        ever_read = any(all(finding.code != LEAVERS_UNKNOWN.code for finding in check.findings) for check in checks)
-        yield LEAVERS_UNKNOWN.found(action="review" if ever_read else "note")
+    outage = screened.exclusions.outage
+    if outage:
+        limit = _end_of_patience(screened.exclusions, subject.history, subject.now, subject.config)
+        if subject.config.schedule.day_of(subject.now) < limit:
+            yield LEAVERS_UNKNOWN.found(limit=limit, error=outage.error)
     left = int(subject.batch.barred_by(Bar.LEFT).sum())
     if left >= max(_FEWEST, _MANY_LEFT * len(subject.batch)):
         yield MANY_LEAVERS.found(count=left, rows=len(subject.batch))

@@ -29,6 +29,14 @@ _SAMPLE = 20_000  # ids that show whether a batch's ids are told apart by their 
 _SEPARATORS = r"[\s,;|<>()#]+"  # between an id and a remark or another id, in a cell that a person typed
 
 
+@dataclass(frozen=True)
+class Outage:
+    """The label feed could not be read, so it is not known who has left."""
+
+    error: str
+    awaited: bool  # it has not been delivered, and no run of this programme has ever read it
+
+
 @dataclass(frozen=True, kw_only=True)
 class Exclusions:
     """What a run found outside the batch. The default is nobody."""
@@ -37,8 +45,7 @@ class Exclusions:
     leavers: Keys | None = None  # keyed as in the label feed
     partners: tuple[Partner, ...] = ()
     failures: tuple[Fact, ...] = ()  # the opt-out list or a partner's store could not be read
-    no_labels: bool = False  # the label feed could not be read, so leavers are unknown
-    known_leavers: Keys | None = None  # in that case those whom earlier runs found, keyed as in the batch
+    outage: Outage | None = None
 
 
 @dataclass(frozen=True)
@@ -67,8 +74,6 @@ def screen(batch: Batch, exclusions: Exclusions, own_arms: Assignments, config: 
         batch = batch.barring(matches.rows, Bar.OPTED_OUT)
     if exclusions.leavers is not None and len(exclusions.leavers):
         batch = batch.barring(BatchIndex(batch, config).among(exclusions.leavers), Bar.LEFT)
-    if exclusions.known_leavers is not None:
-        batch = batch.barring(among(batch.keys, exclusions.known_leavers), Bar.LEFT)
     for partner in exclusions.partners:
         batch = batch.barring(among(batch.keys, partner.taken), Bar.SHARED_COOLDOWN)
         holdouts = holdouts_to_bar(partner, own_arms, config.contact)

@@ -104,7 +104,8 @@ class Window:
     @cached_property
     def customers(self) -> int:
         """How many have an event in the window, in or out of the batch."""
-        return len(np.unique(self.events.keys))
+        keys = np.sort(self.events.keys)  # many times quicker than `np.unique`
+        return int(np.count_nonzero(keys[1:] != keys[:-1])) + bool(len(keys))
 
     @property
     def lost(self) -> int:
@@ -120,8 +121,11 @@ class Window:
         nearby = self.feed.at[slice(*np.searchsorted(self.feed.at, [self.start - 120 * _DAY, end]))]
         if _on_one_day_of_the_month(nearby):
             return _MONTH
-        gaps = np.sort(np.diff(nearby) / _DAY)
-        return 1.25 * float(gaps[-2]) if len(gaps) > 1 else 0.0
+        gaps = np.diff(nearby.view(np.int64))
+        if len(gaps) < 2:
+            return 0.0
+        gaps[gaps.argmax()] = 0
+        return 1.25 * float(np.timedelta64(gaps.max(), "us") / _DAY)
 
     @cached_property
     def feed_start(self) -> np.datetime64:
@@ -152,9 +156,14 @@ class Window:
 
 def _on_one_day_of_the_month(times: Instants) -> bool:
     """Whether nearly all events come on one day of the month. A young feed shows this before it shows two gaps."""
-    days = times.astype("datetime64[D]") + _DAY  # so that a local 1st does not straddle two months in UTC
-    by_day = np.bincount((days - days.astype("datetime64[M]")).astype(np.intp), minlength=2)
-    return len(times) >= 2 * ENOUGH and bool((by_day[1:] + by_day[:-1]).max() >= 0.95 * len(times))
+    if len(times) < 2 * ENOUGH:
+        return False
+    first, last = times[[0, -1]].astype("datetime64[D]")
+    midnights = np.arange(first, last + 2 * _DAY)
+    events = np.diff(np.searchsorted(times, midnights.astype(times.dtype)))
+    days = midnights[:-1] + _DAY  # so that a local 1st does not straddle two months in UTC
+    by_day = np.bincount((days - days.astype("datetime64[M]")).astype(np.intp), events, minlength=2)
+    return bool((by_day[1:] + by_day[:-1]).max() >= 0.95 * len(times))
 
 
 def _receded(claim: Claim) -> Values | None:

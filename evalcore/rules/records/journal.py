@@ -197,6 +197,7 @@ class Screening(Entry):
     named: int | None = None  # distinct ids on the opt-out list
     matched: int | None = None  # customers of the batch whom it names
     flagged: int | None = None  # customers whom the batch's own columns exclude
+    labels_unread_since: date | None = None  # the day from which no run could read the label feed for leavers
 
 
 _PLACES: dict[int, int] = {}

@@ -9,7 +9,7 @@ from evalcore.rules.triggers.state import from_faults
 def _judge(present: Present) -> Judgement | None:
     last = present.history.latest(Screening)
     contact = present.config.contact
-    if last is None or not (contact.exclude or contact.shares_with):
+    if last is None or not (contact.exclude or contact.shares_with or contact.exclude_leavers):
         return None
     return from_faults(last.faults, fact("exclusions.sound"))
 
@@ -28,12 +28,13 @@ def _read_again(_incident: Incident, present: Present) -> Evidence:
 EXCLUSIONS: Trigger = Trigger(
     code="exclusions",
     title="It is not known who may be contacted",
-    meaning="An exclusion column, the opt-out list or a store in `contact.shares_with` cannot be read, or far fewer "
-    "customers are excluded than before.",
+    meaning="An exclusion column, the opt-out list, the label feed that tells who has left, or a store in "
+    "`contact.shares_with` cannot be read, or far fewer customers are excluded than before.",
     advice="Mend the source that the message names, run `churnwatch check`, then resume.",
     first_command="check",
     guide="See [Exclusions](operator.md#exclusions). If far fewer customers really are excluded, set "
-    "`contact.exclude.accept_on` to today's date before the check.",
+    "`contact.exclude.accept_on` to today's date before the check. If the batch never holds a customer who has left, "
+    "`contact.exclude_leavers = false` lets contact go on without the label feed.",
     judge=_judge,
     settings=("pause",),
     resuming=Resuming(
@@ -47,6 +48,7 @@ EXCLUSIONS: Trigger = Trigger(
         "exclusions.sound": "The exclusions were read, and are sound.",
         "exclusions.still": "The last run still found a fault: {why}",
         "exclusions.no_source": "The opt-out list cannot be read. {error}",
+        "exclusions.no_labels": "The label feed cannot be read, so it is not known who has left. {error}",
         "exclusions.no_partner": "The programme {path} of contact.shares_with cannot be read. {error}",
     },
 )
