@@ -309,10 +309,10 @@ def lose_feed(desk):
 def test_a_new_programme_may_wait_for_its_first_label_feed_until_labels_are_due(desk):
     lose_feed(desk)
     desk.set(contact={"cooldown_days": 0})
-    for week in (0, 4):
+    for week, action in ((0, "note"), (4, "review")):
         result = desk.check(week, ranked(week))
         [finding] = [finding for finding in result.check.findings if finding.code == "leavers_unknown"]
-        assert result.open and (finding.action, finding.message.values["limit"]) == ("review", sunday(0) + DAY * 30)
+        assert result.open and (finding.action, finding.message.values["limit"]) == (action, sunday(0) + DAY * 30)
     assert codes(desk.check(5, ranked(5))) == {"exclusions_unreadable"} and not desk.gate(5).open
 
 

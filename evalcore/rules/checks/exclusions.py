@@ -97,7 +97,8 @@ BLANK_EXCLUSIONS = FindingKind(
 LEAVERS_UNKNOWN = FindingKind(
     code="leavers_unknown",
     action="review",
-    meaning="The label feed is yet to be delivered for the first time, or could not be read for a list already out",
+    meaning="The label feed is yet to be delivered for the first time, or could not be read for a list already out. "
+    "Only a note at a programme's first batch",
     says="The label feed could not be read, so the list may hold customers who have lately left. Contact pauses on "
     "{limit} unless it can be read by then. {error}",
 )
@@ -340,7 +341,8 @@ def _exclusions(subject: Subject) -> Iterator[Finding]:
     if outage:
         limit = _end_of_patience(screened.exclusions, subject.history, subject.now, subject.config)
         if subject.config.schedule.day_of(subject.now) < limit:
-            yield LEAVERS_UNKNOWN.found(limit=limit, error=outage.error)
+            is_new = outage.awaited and subject.history.live_from >= subject.batch_date
+            yield LEAVERS_UNKNOWN.found(action="note" if is_new else "review", limit=limit, error=outage.error)
     left = int(subject.batch.barred_by(Bar.LEFT).sum())
     if left >= max(_FEWEST, _MANY_LEFT * len(subject.batch)):
         yield MANY_LEAVERS.found(count=left, rows=len(subject.batch))
