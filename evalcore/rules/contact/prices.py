@@ -1,5 +1,7 @@
 """The config's economics as plain numbers, and the floor that follows. It uses no arrays, as the gate calls it."""
 
+from functools import lru_cache
+
 from evalcore.config.economics import TERMS, Economics, EconomicsSection
 from evalcore.config.schema import Config
 from evalcore.rules.records.checks import Check
@@ -9,6 +11,7 @@ from evalcore.rules.records.history import GateHistory
 _UNKNOWN = Economics(cost=0, save_rate=1, value=1, averaged=TERMS)
 
 
+@lru_cache(maxsize=1024)  # the pages ask for every stored batch, and mostly with the same numbers
 def with_means(section: EconomicsSection, means: Economics | None) -> Economics:
     """The config's numbers as they are now, and for each of its columns the figure in `means`."""
     if means is None and section.columns:
