@@ -208,7 +208,7 @@ def new_programme(folder: Path) -> Programme:
 
 
 def run_weeks(programme: Programme, folder: Path, weeks: list[Week]) -> None:
-    """Checks and scores all but the last week, whose batch is left waiting, with the next day's feed."""
+    """Checks all but the last week, whose batch is left waiting, with the next day's feed."""
     *past, this_week = weeks
     for week in past:
         path = customers.write_batch(week.batch(), week.batch_date, folder, "parquet")
@@ -226,7 +226,6 @@ def run_weeks(programme: Programme, folder: Path, weeks: list[Week]) -> None:
         if older:
             ledger.note(Pruning(now, by="bench", before=first, batches=len(older)))
             ledger.drop_customer_rows(first)
-    evaluate(Programme(programme.config), now)
 
 
 def build(work: Path, *, rows: int, weeks: int, real: int) -> tuple[Path, Path]:
@@ -243,6 +242,10 @@ def build(work: Path, *, rows: int, weeks: int, real: int) -> tuple[Path, Path]:
                 write_old_weeks(programme, lists, model)
             run_weeks(programme, long, recent)
         (top / "done").touch()
+    for folder in (short, long):  # after an upgrade, one run renders every page again, and may score again
+        shutil.copy(folder / "feed-before.parquet", folder / "cancellations.parquet")
+        with Programme(load_config(folder / "churnwatch.toml")) as programme:
+            evaluate(programme, programme.schedule.instant(customers.this_sunday()))
     return short, long
 
 

@@ -1,5 +1,6 @@
 """What the holdout says that contact achieves, with the contact log reconciled."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
@@ -7,7 +8,7 @@ from functools import partial
 from evalcore.config.schema import Config
 from evalcore.errors import SourceError
 from evalcore.jobs.analyses.keep import Reported, keep
-from evalcore.jobs.monitor.inputs import open_feed
+from evalcore.jobs.monitor.inputs import Feed, open_feed
 from evalcore.jobs.programme import Programme
 from evalcore.reports.pages.names import EFFECT
 from evalcore.rules.batch import Batch, Events, Outcomes
@@ -54,21 +55,21 @@ def effect(programme: Programme, now: datetime) -> Reported[Effect]:
     log = read_contact_log(programme)
     with programme.store.write() as ledger:
         note_contacts(ledger, log, now, config)
-    return keep(programme, _measured(programme, now), EFFECT, now)
+    return keep(programme, _measured(programme, now, partial(open_feed, programme, now)), EFFECT, now)
 
 
-def follow_up(programme: Programme, now: datetime) -> None:
+def follow_up(programme: Programme, now: datetime, feed: Feed) -> None:
     """When it is due, works out and stores the whole effect, so that a loss that shows only later reaches a person."""
     with programme.store.read() as ledger:
         if not payoff_is_due(ledger.checks(), now, programme.config):
             return
-    result = _measured(programme, now)
+    result = _measured(programme, now, lambda: feed)
     with programme.store.write() as ledger:
         ledger.add_analysis(result)
         ledger.note(payoff_of(result))
 
 
-def _measured(programme: Programme, now: datetime) -> Effect:
+def _measured(programme: Programme, now: datetime, read_feed: Callable[[], Feed]) -> Effect:
     config = programme.config
     with programme.store.read() as ledger:
         history, newcomers = ledger.history(), ledger.newcomers()
@@ -81,7 +82,7 @@ def _measured(programme: Programme, now: datetime) -> Effect:
         frozen=partial(_frozen, programme, history),
         config=config,
     )
-    labels = _labels(programme, history, cohorts, now)
+    labels = _labels(read_feed, history, cohorts, now=now, config=config)
     return followed_up(in_window, cohorts, labels, history=history, config=config)
 
 
@@ -105,12 +106,13 @@ def _frozen(programme: Programme, history: History, check: Check) -> tuple[Batch
         return batch, None
 
 
-def _labels(programme: Programme, history: History, cohorts: list[Cohort], now: datetime) -> TrustedDays | None:
+def _labels(
+    read_feed: Callable[[], Feed], history: History, cohorts: list[Cohort], *, now: datetime, config: Config
+) -> TrustedDays | None:
     """The label feed from the first cohort on. None if there is nobody to follow, or it cannot be read."""
     if not cohorts:
         return None
     try:
-        feed = open_feed(programme, now)
-        return trusted_days(feed, history, since=cohorts[0].batch_date, now=now, config=programme.config)
+        return trusted_days(read_feed(), history, since=cohorts[0].batch_date, now=now, config=config)
     except SourceError:
         return None

@@ -81,7 +81,7 @@ def _score(
         return feed
     try:
         scored = programme.steps("score-matured", partial(score_matured, programme, feed, now, accept=accept))
-        follow_up(programme, now)
+        follow_up(programme, now, feed)
     except ChurnwatchError as error:
         return error
     return scored

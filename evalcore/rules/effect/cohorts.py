@@ -4,32 +4,25 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import date
-from functools import cached_property
 from itertools import pairwise
-from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from evalcore.config.schema import Config
-from evalcore.rules.batch import Batch, Outcomes, customer_keys, positions
-from evalcore.rules.contact.holdout import Assignments, as_instant, assignments
+from evalcore.rules.batch import Batch, Outcomes, positions
+from evalcore.rules.contact.holdout import Assignments, assignments
 from evalcore.rules.contact.listing import as_keys
 from evalcore.rules.contact.stakes import Stakes, stakes_of
-from evalcore.rules.labels.trusted_days import Gap, TrustedDays
 from evalcore.rules.models.record import judged_from
 from evalcore.rules.records.checks import Check, Listing, Newcomers
 from evalcore.rules.records.history import History
 from evalcore.rules.records.scorecards import Scorecard
-from evalcore.rules.schedule import DAY, last_day
 from evalcore.stats.arrays import Bools, Floats, Ints, Keys
 from evalcore.stats.sequential import Trial
 
 # A check's frozen batch with the slices and terms, and the outcomes of its scorecard. None for what cannot be read.
 Frozen = Callable[[Check], tuple[Batch | None, Outcomes | None]]
-Obstacle = Gap | Literal["unread", "changed", "no_ids", "undefined"]
-
-_CORRECTED = 0.1  # the share of a list's labels that may differ from its scorecard's before the feed is not believed
 
 
 @dataclass(frozen=True)
@@ -183,84 +176,3 @@ def _stakes(rows: Batch | None, size: int, config: Config) -> Stakes:
         return stakes_of(rows, config.economics)
     numbers = config.economics.numbers
     return Stakes(*(np.full(size, numbers.get(term, np.nan), np.float64) for term in ("cost", "save_rate", "value")))
-
-
-class Follower:
-    """Follows one cohort through the label feed. `labels` is None if the feed could not be read.
-
-    Where events are cancellations, a customer has churned from their first one on. Where churn is the absence of an
-    event, they have churned on a day if the label window that ends there holds none, and so they can come back.
-    """
-
-    def __init__(self, cohort: Cohort, labels: TrustedDays | None, config: Config) -> None:
-        self.cohort, self._labels, self._config = cohort, labels, config
-
-    def fates(self, days: int) -> Fates | Obstacle:
-        """What had become of the cohort `days` after its cutoff, or why that cannot be known."""
-        cohort = self.cohort
-        if cohort.card and cohort.scored and cohort.card.days == days:
-            return cohort.scored
-        fates = self._by_feed(days)
-        if isinstance(fates, Fates) and self._contradicts_scorecard:
-            return "changed"
-        return fates
-
-    def _by_feed(self, days: int) -> Fates | Obstacle:
-        settings, batch_date = self._config.labels, self.cohort.batch_date
-        first_day = batch_date
-        if settings.churn_is == "no_event":
-            if days < settings.horizon_days:
-                return "undefined"
-            first_day += DAY * (days - settings.horizon_days)
-        if self._labels is None:
-            return "unread"
-        gap = self._labels.gap(first_day, last_day(batch_date, days))
-        if gap:
-            return gap
-        if self._feed_keys is None:
-            return "no_ids"
-
-        events, schedule = self._labels.events, self._config.schedule
-        edges = [as_instant(schedule.instant(day)) for day in (first_day, batch_date + DAY * days)]
-        rows = self._own_events[slice(*np.searchsorted(events.at[self._own_events], edges))]
-        keys, marked = events.keys[rows], events.suspended[rows]
-        seen = np.isin(self._feed_keys, keys[~marked])
-        churned = seen if settings.churn_is == "event" else ~seen
-        counted = np.ones(len(seen), bool)
-        if settings.suspended:
-            suspended = np.isin(self._feed_keys, keys[marked]) & ~seen
-            churned = np.where(suspended, settings.suspended.rule == "churn", churned)
-            if settings.suspended.rule == "exclude":
-                counted = ~suspended
-        return Fates(churned, counted)
-
-    @cached_property
-    def _feed_keys(self) -> Keys | None:
-        """The keys by which the feed names the cohort. Under `labels.ignore_case` they are made from the ids."""
-        import pyarrow.compute as pc
-
-        if not self._config.labels.ignore_case:
-            return self.cohort.keys
-        batch = self.cohort.batch
-        return None if batch is None else customer_keys(pc.utf8_lower(batch.ids))
-
-    @cached_property
-    def _own_events(self) -> Ints:
-        """The feed's rows that are about the cohort, from its cutoff on."""
-        assert self._labels is not None and self._feed_keys is not None
-        events = self._labels.events
-        start = np.searchsorted(events.at, as_instant(self._config.schedule.instant(self.cohort.batch_date)))
-        _, own = positions(np.sort(self._feed_keys), events.keys[start:])
-        return start + np.flatnonzero(own)
-
-    @cached_property
-    def _contradicts_scorecard(self) -> bool:
-        """Whether the feed now gives other labels than the trusted ones, as when its ids have changed their form."""
-        card = self.cohort.card
-        if card is None or card.arms is None:
-            return False
-        fates = self._by_feed(card.days)
-        if not isinstance(fates, Fates):
-            return False
-        trusted = card.arms.contact_churned + card.arms.holdout_churned
-        return abs(int(fates.churned.sum()) - trusted) > max(1, _CORRECTED * trusted)

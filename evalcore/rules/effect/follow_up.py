@@ -9,8 +9,9 @@ import numpy as np
 
 from evalcore.config.economics import EconomicsSection
 from evalcore.config.schema import Config
-from evalcore.rules.effect.cohorts import Cohort, Follower
+from evalcore.rules.effect.cohorts import Cohort
 from evalcore.rules.effect.first_window import churn_sentence
+from evalcore.rules.effect.followers import followers_of
 from evalcore.rules.effect.horizons import HORIZONS, horizon_at, retention
 from evalcore.rules.effect.responders import responders
 from evalcore.rules.labels.trusted_days import TrustedDays
@@ -35,7 +36,7 @@ def followed_up(
     `labels` is None if the label feed could not be read.
     """
     window = effect.days or config.labels.horizon_days
-    followers = [Follower(cohort, labels, config) for cohort in cohorts]
+    followers = followers_of(cohorts, labels, config)
     by_days = {days: horizon_at(followers, days, window=window) for days in sorted({window, *HORIZONS})}
     known = [horizon for horizon in by_days.values() if isinstance(horizon, Horizon)]
     unknown = [horizon for horizon in by_days.values() if isinstance(horizon, UnknownHorizon)]

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from evalcore.rules.effect.arms import churn_among, pays_by, surely_positive
-from evalcore.rules.effect.cohorts import Cohort, Fates, Follower, Obstacle, trial_of
+from evalcore.rules.effect.cohorts import Cohort, Fates, trial_of
+from evalcore.rules.effect.followers import Follower, Obstacle
 from evalcore.rules.records.effect import Course, Horizon, Retention, UnknownHorizon
 from evalcore.rules.records.facts import Fact, fact, together
 from evalcore.rules.schedule import last_day
