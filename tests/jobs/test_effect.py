@@ -194,7 +194,8 @@ def test_each_customer_has_their_own_value_and_each_contact_its_own_cost(desk):
 def test_a_change_of_plan_is_no_churn_at_a_later_horizon_either(desk):
     desk.set(labels={"started_at": "started_at"})
     frame = next(weekly([0.0])).drop(columns="churned").assign(score=lambda rows: rows["score"] / 2)
-    desk.check(0, frame)
+    (desk.folder / "labels.csv").write_text("customer_id,started_at,occurred_at\n")
+    assert desk.check(0, frame).open
     ids, start, switch = frame["customer_id"], sunday(-20), sunday(8)
     rows = [(who, start, sunday(0) + DAY * (n % 90)) for n, who in enumerate(ids[200:500])]
     rows += [(who, start, switch) for who in ids[:120]] + [(who, switch, None) for who in ids[:100]]
