@@ -22,7 +22,7 @@ from evalcore.rules.labels.outcomes import BatchIndex
 from evalcore.rules.records.checks import Check
 from evalcore.rules.records.history import History
 from evalcore.rules.records.scorecards import EventCounts
-from evalcore.stats.arrays import Bools
+from evalcore.stats.arrays import Bools, Ints
 
 _DAY = np.timedelta64(1, "D")
 _SILENT_DAYS = 4
@@ -89,11 +89,22 @@ class JoinedWindow:
         return not 0 < 0.9 * usual_low <= self.low_score_events
 
     @cached_property
+    def event_rows(self) -> tuple[Ints, Bools]:
+        """The batch's row for each event of one of its customers, and which of the window's events those are."""
+        return self.index.rows_of(self.window.events.keys)
+
+    @cached_property
+    def has_event(self) -> Bools:
+        """Which rows of the batch have an event in the window, even if only a suspension."""
+        return self.index.among(self.window.events.keys)
+
+    @cached_property
     def counts(self) -> EventCounts:
         """The events of the batch's customers, by time and by score."""
         events = self.window.events
-        rows, matched = self.index.rows_of(events.keys[~events.suspended])
-        days_in = (events.at[~events.suspended][matched] - self.window.start) / _DAY
+        rows, matched = self.event_rows
+        rows = rows[~events.suspended[matched]]
+        days_in = (events.at[matched & ~events.suspended] - self.window.start) / _DAY
         return feed_rate.count_events(self.batch.filled_scores, rows, days_in, self.window.days)
 
 
@@ -139,7 +150,7 @@ def _near_matches(joined: JoinedWindow, *, case_only: bool) -> Values | None:
     events, batch = joined.window.events, joined.batch
     if events.ids is None:
         return None
-    _, in_batch = joined.index.rows_of(events.keys)
+    _, in_batch = joined.event_rows
     if np.count_nonzero(~in_batch) < max(CORRECTIONS, 0.02 * joined.matched):
         return None
     _, first_rows = np.unique(events.keys[~in_batch], return_index=True)
@@ -151,7 +162,7 @@ def _near_matches(joined: JoinedWindow, *, case_only: bool) -> Values | None:
     else:
         by_number = numbered(ours)
         theirs, ours = loose_forms(theirs, by_number=by_number), loose_forms(ours, by_number=by_number)
-    has_event = joined.index.among(events.keys)[:_COMPARED_IDS]
+    has_event = joined.has_event[:_COMPARED_IDS]
     seen = int((np.array(pc.is_in(ours, theirs), bool) & ~has_event).sum())
     nearly = min(seen * stride, int((~has_event).sum()))
     if seen < CORRECTIONS or nearly < 0.02 * has_event.sum():
@@ -384,7 +395,7 @@ def _late_start(joined: JoinedWindow) -> Values | None:
     if late < max(_SILENT_DAYS, window.usual_silence):
         return None
     stretch = slice(*np.searchsorted(feed.at, [window.feed_start, window.feed_start + window.days * _DAY]))
-    matched = int(joined.index.among(window.events.keys).sum())
+    matched = int(joined.has_event.sum())
     expected = int(joined.index.among(feed.keys[stretch]).sum())
     return {"days": late} if _clearly_fewer(matched, expected) else None
 

@@ -44,12 +44,12 @@ class BatchIndex:
 
     def among(self, feed_keys: Keys) -> Bools:
         """Which rows of the batch are any of these customers."""
-        named = among(self._keys, feed_keys)
+        named = among(self._keys, np.sort(feed_keys))  # a search for sorted keys is several times faster
         return named if self._folded is None else named[self._folded[1]]
 
     def rows_of(self, feed_keys: Keys) -> tuple[Ints, Bools]:
         """A row for each of these customers who is in the batch, and which of them are."""
-        order = np.argsort(feed_keys)  # a search for sorted keys is several times faster
+        order = np.argsort(feed_keys)
         rows = np.full(len(feed_keys), -1)
         places, matched = positions(self._keys, feed_keys[order])
         rows[order[matched]] = places if self._folded is None else self._folded[0][places]
@@ -86,7 +86,7 @@ def outcomes_of(
     A cancellation, or a purchase, settles the label even if the account was also suspended.
     """
     index = BatchIndex(batch, config)
-    seen = index.among(np.sort(events.keys[~events.suspended]))
+    seen = index.among(events.keys[~events.suspended])
     churned = seen if config.labels.churn_is == "event" else ~seen
     excluded = ~batch.valid_scores
     policy = config.labels.suspended
