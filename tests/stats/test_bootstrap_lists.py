@@ -1,6 +1,9 @@
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 
+from evalcore.stats.bootstrap import run
 from evalcore.stats.bootstrap.lists import Queue, reach, resample_lists
 from evalcore.stats.bootstrap.plan import Capacity, Rows
 from evalcore.stats.bootstrap.run import Sample, resample
@@ -30,3 +33,18 @@ def test_a_short_list_counts_each_customers_own_terms_and_an_empty_one_gains_not
     np.testing.assert_allclose(figures["gain"].observed, [114, 0, np.nan])
     np.testing.assert_allclose(figures["precision"].observed, [2 / 3, np.nan, np.nan])
     assert not figures["gain"].draws[1].any()
+
+
+def test_a_models_scores_and_its_lists_share_one_pass_of_draws(monkeypatch):
+    rng = np.random.default_rng(0)
+    scores = rng.random(6000)
+    rows = Rows(rng.random(6000) < scores, np.ones(6000), np.arange(6000))
+    sample = Sample((rows,), customers=6000, resamples=50, seed=3)
+    best = np.argsort(-scores)[: reach(60)]
+    queues = [queue(best, rows.labels[best], rows.weights[best])]
+    apart = {**resample(sample, [[scores]], ["roc_auc"])[0], **resample_lists(sample, queues, 60)}
+    monkeypatch.setattr(run, "draw", Mock(wraps=run.draw))
+    together = resample_lists(sample, queues, 60, scores=[scores], metrics=["roc_auc"])
+    assert (run.draw.call_count, together.keys()) == (3, apart.keys())
+    for metric, expected in apart.items():
+        np.testing.assert_array_equal(together[metric].draws, expected.draws)

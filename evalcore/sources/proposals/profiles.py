@@ -25,6 +25,7 @@ from evalcore.stats.arrays import Floats
 _SAMPLE_ROWS = 20_000
 _LIKE_A_DATE = re.compile(r"\d\d?([-/. ])(\d\d?|[A-Za-z]{3,9})\1\d\d|\d{4}-\d\d-\d\d[ T]")
 _PADDED = re.compile(r"0\d+")  # a code, such as 007
+_LEAST_DATE = 19_000_101  # no smaller number reads as a date
 _SPELT_OUT = ("%B %d, %Y", "%b %d, %Y", "%d %B %Y")
 
 Keys = dict[str, str | bool]  # config keys of one source, with their values. "" is left to the user
@@ -170,12 +171,13 @@ def profile_of(table: Table, name: str) -> Profile:
     unreadable = fault.count if fault else 0
     padded = any(map(_PADDED.fullmatch, values.labels))
     numeric = len(numbers) > 9 * unreadable and not padded
+    small_numbers = numeric and not fault and numbers.max() < _LEAST_DATE
     return Profile(
         name=name,
         words=words_of(name),
         values=values,
         numbers=numbers if numeric else None,
-        dated=_is_dated(table, name, values),
+        dated=not small_numbers and _is_dated(table, name, values),
     )
 
 

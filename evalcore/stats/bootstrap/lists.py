@@ -6,9 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from evalcore.stats.arrays import Bools, Floats, Ints
-from evalcore.stats.bootstrap.draws import block_size, draw
-from evalcore.stats.bootstrap.run import Resampled, Sample
-from evalcore.stats.ranking import admitted, ratio
+from evalcore.stats.bootstrap.run import Resampled, Sample, resample
+from evalcore.stats.ranking import Weights, admitted, ratio
 
 
 @dataclass(frozen=True)
@@ -27,25 +26,36 @@ def reach(places: int) -> int:
     return 2 * places + 100
 
 
-def resample_lists(sample: Sample, queues: Sequence[Queue | None], places: int) -> dict[str, Resampled]:
+def resample_lists(
+    sample: Sample,
+    queues: Sequence[Queue | None],
+    places: int,
+    *,
+    scores: Sequence[Floats | None] = (),
+    metrics: Sequence[str] = (),
+) -> dict[str, Resampled]:
     """`precision` and `gain` of each batch's list, which is the first `places` of its queue. None is no list at all.
 
     Each draw of a customer takes a place, whatever their weight. An empty list gains 0 and has no precision.
+    The result also has the `metrics` of a model's `scores` in each batch, since drawing costs more than measuring.
     """
-    width = block_size(sample.customers)
     observed = np.full((2, len(queues)), np.nan)
     draws = np.full((2, len(queues), sample.resamples), np.nan)
     present = [(batch, queue) for batch, queue in enumerate(queues) if queue is not None]
     for batch, queue in present:
         observed[:, batch] = _figures(queue, np.ones((len(queue.customer), 1)), places)[:, 0]
-    for start in range(0, sample.resamples, width):
-        counts = draw(sample.customers, sample.seed, start // width, np.float32)[:, : sample.resamples - start]
+
+    def measure_lists(start: int, counts: Weights) -> None:
+        block = slice(start, start + counts.shape[1])
         for batch, queue in present:
-            draws[:, batch, start : start + width] = _figures(queue, counts[queue.customer].astype(float), places)
-    return {
+            draws[:, batch, block] = _figures(queue, counts[queue.customer].astype(float), places)
+
+    (of_scores,) = resample(sample, [scores], metrics, on_draws=measure_lists)
+    of_lists = {
         metric: Resampled(metric, observed[index], draws[index], sample.customers)
         for index, metric in enumerate(("precision", "gain"))
     }
+    return {**of_scores, **of_lists}
 
 
 def _figures(queue: Queue, counts: Floats, places: int) -> Floats:

@@ -13,6 +13,7 @@ from evalcore.stats.bootstrap.draws import block_size, draw
 from evalcore.stats.bootstrap.plan import Capacity, Plan, Rows, measure, observe, plan
 from evalcore.stats.difference import Difference
 from evalcore.stats.estimate import Estimate
+from evalcore.stats.ranking import Weights
 from evalcore.stats.reasons import Reason
 
 T = TypeVar("T")
@@ -103,9 +104,17 @@ class Resampled:
 
 
 def resample(
-    sample: Sample, models: Sequence[Sequence[Floats | None]], metrics: Sequence[str], *, threads: int | None = None
+    sample: Sample,
+    models: Sequence[Sequence[Floats | None]],
+    metrics: Sequence[str],
+    *,
+    threads: int | None = None,
+    on_draws: Callable[[int, Weights], None] | None = None,
 ) -> list[Mapping[str, Resampled]]:
-    """Each model's metrics. A model is its scores in each batch, with None for a batch that it did not score."""
+    """Each model's metrics. A model is its scores in each batch, with None for a batch that it did not score.
+
+    `on_draws` gets each block's first resample and its draw counts, on any thread. It saves drawing them again.
+    """
     dtype = _float_type(sample)
     width = block_size(sample.customers)
     scored = []
@@ -130,6 +139,8 @@ def resample(
 
     def run_block(start: int) -> None:
         counts = draw(sample.customers, sample.seed, start // width, dtype)
+        if on_draws:
+            on_draws(start, counts[:, : sample.resamples - start])
         for model, batch, laid_out in plans:
             figures = measure(laid_out, counts, sample.capacity)
             draws[model, :, batch, start : start + width] = [
@@ -164,7 +175,7 @@ def _rows(sample: Sample) -> int:
 def _float_type(sample: Sample) -> type[np.floating[Any]]:
     """Single precision where every tally is a whole number that it holds exactly, with room for a heavy resample."""
     whole = all((rows.weights == np.rint(rows.weights)).all() for rows in sample.batches)
-    largest = max(sample.customers, *(max(rows.weights.sum(), len(rows.weights)) for rows in sample.batches))
+    largest = max([sample.customers, *(max(rows.weights.sum(), len(rows.weights)) for rows in sample.batches)])
     return np.float32 if whole and _rows(sample) >= _SMALL_ROWS and largest < 1 << 23 else np.float64
 
 
