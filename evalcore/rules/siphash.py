@@ -4,7 +4,6 @@ pandas needs a Python string for each text, and holds the interpreter's lock. Th
 many texts at a time, and so is about three times as fast on each core.
 """
 
-from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -26,16 +25,12 @@ def hash_texts(texts: "pa.Array", key: bytes) -> Keys:
 
     start = _START ^ np.frombuffer(key * 2, "<u8")
     hashes = np.empty(len(texts), np.uint64)
-
-    def hash_from(first: int) -> None:
+    for first in range(0, len(texts), _AT_ONCE):
         some = texts[first : first + _AT_ONCE].cast(pa.large_string())
         _, offsets, text = some.buffers()
         bounds = np.frombuffer(offsets, np.int64)[some.offset : some.offset + len(some) + 1]
         utf8 = np.frombuffer(text or b"", np.uint8)[bounds[0] : bounds[-1]]
         hashes[first : first + _AT_ONCE] = mixed(_siphash(utf8, bounds - bounds[0], start))
-
-    with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        list(pool.map(hash_from, range(0, len(texts), _AT_ONCE)))
     return hashes
 
 

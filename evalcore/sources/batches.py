@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from evalcore.config.schema import Config
 from evalcore.errors import NotDelivered
-from evalcore.rules.batch import Answers, Batch, Categories, Delivery, Instants, Unreadable, blank_key, customer_keys
+from evalcore.rules.batch import Answers, Batch, Categories, Delivery, Instants, Unreadable, blank_key
 from evalcore.rules.contact.exclusions import barred_by_columns
 from evalcore.rules.on_demand import OnDemand
 from evalcore.rules.records.facts import Fact, fact
@@ -25,7 +25,7 @@ from evalcore.sources.cells.times import read_times
 from evalcore.sources.exclusions import read_answers
 from evalcore.sources.owner import naming_owner
 from evalcore.sources.reader import read_table
-from evalcore.sources.sorting import Sorter
+from evalcore.sources.sorting import Runs, Sorter, sorted_runs
 from evalcore.sources.table import Table
 from evalcore.stats.arrays import Bools, Floats
 
@@ -137,8 +137,9 @@ def as_delivery(table: Table, config: Config) -> Delivery:
 def _read_columns(table: Table, config: Config) -> _Columns:
     """Reads the columns on all cores. An absent id or score column reads as blank, and any other is left out."""
     source, features = config.batches, config.features
-    ids, bad_ids = _read_customers(table, source.customer_id)
-    sorter = Sorter(customer_keys(ids), columns=len(table.columns))
+    runs, bad_ids = _read_customers(table, source.customer_id)
+    pa.default_memory_pool().release_unused()
+    sorter = Sorter(runs, columns=len(table.columns))
     at_once = max(2, _WORKING_BYTES // (16 * len(table) + 1))
     with ThreadPoolExecutor(min(pa.cpu_count(), at_once)) as pool:
 
@@ -149,8 +150,8 @@ def _read_columns(table: Table, config: Config) -> _Columns:
 
             return {name: pool.submit(read, name) for name in names if name and name in table.columns}
 
-        sorted_ids = pool.submit(sorter.texts, ids)
-        del ids  # their memory is free once they are sorted
+        ids, keys = pool.submit(sorter.merged_texts, runs.ids), pool.submit(sorter.merged_numbers, runs.keys)
+        del runs  # their memory is free once they are merged
         scores = start(read_numbers, sorter.numbers, source.score)
         numeric = start(partial(read_numbers, yes_no=True), sorter.numbers, *features.numeric)
         categorical = start(read_categories, sorter.categories, *features.categorical)
@@ -169,8 +170,8 @@ def _read_columns(table: Table, config: Config) -> _Columns:
             if fault:
                 unreadable[name] = fault
     batch = Batch(
-        ids=sorted_ids.result()(),
-        keys=sorter.keys(),
+        ids=ids.result()(),
+        keys=keys.result()(),
         scores=_values(scores)[source.score] if scores else np.full(len(table), np.nan),
         numeric=_values(numeric),
         categorical=_values(categorical),
@@ -185,7 +186,7 @@ def _read_columns(table: Table, config: Config) -> _Columns:
     return _Columns(batch, sorter, _only(versions), times, dict(_values(answers)), _values(details), unreadable)
 
 
-def _as_written(table: Table, name: str) -> tuple[pa.Array, None]:
+def _as_written(table: Table, name: str) -> tuple[pa.ChunkedArray, None]:
     """A column's text, with "" for a null. A whole number in a float column has no exponent and no decimals."""
     cells = values_of(table, name)
     text = as_text(cells).cast(pa.large_string())
@@ -194,7 +195,7 @@ def _as_written(table: Table, name: str) -> tuple[pa.Array, None]:
         whole = (np.abs(numbers) < 2.0**53) & (numbers == np.floor(numbers))
         digits = pa.array(np.where(whole, numbers, 0).astype(np.int64)).cast(pa.large_string())
         text = pc.if_else(pa.array(whole), digits, text)
-    return text.fill_null("").combine_chunks(), None
+    return text.fill_null(""), None
 
 
 def _terms(numbers: Mapping[str, Floats], columns: Mapping[str, str], rows: int) -> dict[str, Floats]:
@@ -216,10 +217,11 @@ def _only(pending: Pending[T]) -> T | None:
     return next(iter(_values(pending).values()), None)
 
 
-def _read_customers(table: Table, name: str) -> tuple[pa.Array, Unreadable | None]:
+def _read_customers(table: Table, name: str) -> tuple[Runs, Unreadable | None]:
     if name not in table.columns:
-        return pa.repeat(pa.scalar("", pa.large_string()), len(table)), None
-    return read_ids(table, name)
+        return sorted_runs(pa.chunked_array([pa.repeat("", len(table))])), None
+    ids, fault = read_ids(table, name)
+    return sorted_runs(ids), fault
 
 
 def _read_answers(table: Table, name: str) -> tuple[Answers, None]:

@@ -11,7 +11,7 @@ from evalcore.rules.batch import Answers, Instants, OptOuts
 from evalcore.rules.records.facts import fact
 from evalcore.rules.unreadable import for_error
 from evalcore.sources.cells.numbers import read_flags
-from evalcore.sources.cells.text import NO_VALUE, is_one_of, mask, read_ids, text_of, trimmed
+from evalcore.sources.cells.text import NO_VALUE, as_one_array, is_one_of, mask, read_ids, text_of, trimmed
 from evalcore.sources.cells.times import read_times
 from evalcore.sources.reader import read_table
 from evalcore.sources.table import Table
@@ -45,7 +45,7 @@ def read_opt_outs(config: Config) -> OptOuts:
     if len(table) and not named.any():
         raise SourceError(f"Column {source.customer_id!r} is blank in every row of {table.request.name}. Fill it in.")
     table = table.noting(~named, fact("rows.blank_in", column=source.customer_id))
-    return OptOuts(ids.filter(named), since[named], table.request.origin, table.notes)
+    return OptOuts(as_one_array(ids.filter(named)), since[named], table.request.origin, table.notes)
 
 
 def read_answers(table: Table, name: str) -> Answers:

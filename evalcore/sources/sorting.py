@@ -1,8 +1,11 @@
-"""Puts a batch's columns in key order, each by itself, so that few are in memory at a time."""
+"""Puts a batch's columns in key order, each by itself, so that few are in memory at a time.
 
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+Each run of rows is sorted alone, and the runs are then merged. Both steps stay within the processor's cache, so
+together they take half as long as fetching each row from anywhere in memory.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,8 +13,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from evalcore.rules.batch import Answers, Categories
-from evalcore.sources.spool import Room, Spool
+from evalcore.rules.batch import Answers, Categories, customer_keys
+from evalcore.sources.ahead import map_ahead
+from evalcore.sources.cells.text import as_one_array
+from evalcore.sources.spool import Spool
 from evalcore.stats.arrays import Bools, Keys
 
 _RUN = 2**18  # rows that fit the processor's cache
@@ -19,36 +24,46 @@ _RUN = 2**18  # rows that fit the processor's cache
 Rows = NDArray[np.uint32]
 
 
+@dataclass(frozen=True)
+class Runs:
+    """A batch's customers, with each run of rows in key order."""
+
+    ids: pa.Array
+    keys: Keys
+    came_from: Rows  # where each row stood within its run
+
+
+def sorted_runs(ids: pa.ChunkedArray) -> Runs:
+    """Hashes the ids, and sorts each run."""
+    keys, came_from = np.empty(len(ids), np.uint64), np.empty(len(ids), np.uint32)
+
+    def sort(run: slice) -> pa.Array:
+        texts = as_one_array(ids[run])
+        own_keys = customer_keys(texts)
+        came_from[run] = key_order(own_keys)
+        keys[run] = own_keys.take(came_from[run])
+        return texts.take(came_from[run])
+
+    pieces = map_ahead(sort, _runs(len(ids)), threads=pa.cpu_count())
+    return Runs(_joined(pieces, like=ids, spool=Spool(0))(), keys, came_from)
+
+
 class Sorter:
     """Takes columns in the order of the source, and returns for each a function that gives it in key order.
 
-    Each run of rows is sorted by itself, and the runs are then merged. Both steps stay within the processor's cache,
-    so together they take half as long as fetching each row from anywhere in memory.
-
-    It overwrites the arrays of numbers that it is given. Threads may hand it columns at once. None of the functions
-    may be called before the last column is in.
+    Threads may hand it columns at once. None of the functions may be called before the last column is in.
     """
 
-    def __init__(self, keys: Keys, *, columns: int) -> None:
-        self._spool = Spool(len(keys) * columns)
-        self._runs = [slice(first, first + _RUN) for first in range(0, len(keys), _RUN)]
-        self._within_runs = np.empty(len(keys), np.uint32)
-
-        def sort_run(run: slice) -> None:
-            self._within_runs[run] = key_order(keys[run])
-            self._sort_run(keys, run)
-
-        with ThreadPoolExecutor(pa.cpu_count()) as pool:
-            list(pool.map(sort_run, self._runs))
-        self._merging = key_order(keys)
-        self.keys = self._merged(keys)
+    def __init__(self, runs: Runs, *, columns: int) -> None:
+        self._spool = Spool(len(runs.keys) * columns)
+        self._runs, self._came_from, self._merging = _runs(len(runs.keys)), runs.came_from, key_order(runs.keys)
 
     def numbers(self, values: NDArray[Any]) -> Callable[[], NDArray[Any]]:
-        """For numbers or flags."""
+        """For numbers or flags. It overwrites `values`."""
         values = np.require(values, requirements="W")
         for run in self._runs:
-            self._sort_run(values, run)
-        return self._merged(values)
+            values[run].copy().take(self._came_from[run], out=values[run], mode="clip")  # "clip" spares a check
+        return self.merged_numbers(values)
 
     def categories(self, column: Categories) -> Callable[[], Categories]:
         """For categories."""
@@ -60,40 +75,28 @@ class Sorter:
         yes, blank, unreadable = self.numbers(column.yes), self.numbers(column.blank), column.unreadable
         return lambda: Answers(yes(), blank(), unreadable)
 
-    def texts(self, texts: pa.Array) -> Callable[[], pa.Array]:
-        """For large strings with no null."""
-        ends = self._spool.room(len(texts) + 1, np.int64)
-        utf8 = self._spool.room(pc.sum(pc.binary_length(texts), min_count=0).as_py(), np.uint8)
-        ends.write(0, np.zeros(1, np.int64))
-        written = 0
-        for run in self._runs:
-            some = texts.take(self._source_rows(run))
-            _, offsets, text = some.buffers()
-            own_ends = np.frombuffer(offsets, np.int64)[1 : len(some) + 1]
-            ends.write(run.start + 1, own_ends + written)
-            utf8.write(written, np.frombuffer(text, np.uint8, own_ends[-1]))
-            written += int(own_ends[-1])
-        return partial(_as_texts, ends, utf8)
+    def texts(self, texts: pa.ChunkedArray) -> Callable[[], pa.Array]:
+        """For text with no null."""
+        pieces = (as_one_array(texts[run]).take(self._came_from[run]) for run in self._runs)
+        return self.merged_texts(_joined(pieces, like=texts, spool=Spool(0))())
 
-    def in_source_order(self, rows: Bools) -> Bools:
-        """The flags of rows in key order, as they stand in the source."""
-        unsorted = np.zeros(len(rows), bool)
-        unsorted[self._source_rows(rows)] = True
-        return unsorted
-
-    def _sort_run(self, values: NDArray[Any], run: slice) -> None:
-        values[run].copy().take(self._within_runs[run], out=values[run], mode="clip")  # "clip" spares a check
-
-    def _merged(self, values: NDArray[Any]) -> Callable[[], NDArray[Any]]:
+    def merged_numbers(self, values: NDArray[Any]) -> Callable[[], NDArray[Any]]:
+        """For numbers whose runs are sorted already."""
         room = self._spool.room(len(values), values.dtype)
         for run in self._runs:
             room.write(run.start, values.take(self._merging[run], mode="clip"))
         return room.read
 
-    def _source_rows(self, rows: slice | Bools) -> Rows:
-        """Where these rows of the key order stand in the source."""
-        merging = self._merging[rows]
-        return self._within_runs.take(merging) + merging // _RUN * _RUN
+    def merged_texts(self, texts: pa.Array) -> Callable[[], pa.Array]:
+        """For text whose runs are sorted already."""
+        return _joined((texts.take(self._merging[run]) for run in self._runs), like=texts, spool=self._spool)
+
+    def in_source_order(self, rows: Bools) -> Bools:
+        """The flags of rows in key order, as they stand in the source."""
+        before_merging = self._merging[rows]
+        unsorted = np.zeros(len(rows), bool)
+        unsorted[before_merging // _RUN * _RUN + self._came_from[before_merging]] = True
+        return unsorted
 
 
 def key_order(keys: Keys) -> Rows:
@@ -103,11 +106,11 @@ def key_order(keys: Keys) -> Rows:
     rows whose keys differ only there are put right afterwards.
     """
     row_bits = (1 << len(keys).bit_length()) - 1
+    order = np.arange(len(keys), dtype=np.uint32)
     packed = keys & ~np.uint64(row_bits)
-    packed |= np.arange(len(keys), dtype=np.uint32)
+    packed |= order
     packed.sort()
-    order = packed.astype(np.uint32)
-    order &= np.uint32(row_bits)
+    np.bitwise_and(packed, row_bits, out=order, casting="unsafe")
     packed |= np.uint64(row_bits)
     tied = np.flatnonzero(packed[1:] == packed[:-1])
     places = np.union1d(tied, tied + 1)
@@ -115,6 +118,21 @@ def key_order(keys: Keys) -> Rows:
     return order
 
 
-def _as_texts(ends: Room, utf8: Room) -> pa.Array:
-    offsets = ends.read()
-    return pa.LargeStringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(utf8.read()))
+def _runs(rows: int) -> list[slice]:
+    return [slice(first, first + _RUN) for first in range(0, rows, _RUN)]
+
+
+def _joined(pieces: Iterable[pa.Array], *, like: pa.Array | pa.ChunkedArray, spool: Spool) -> Callable[[], pa.Array]:
+    """Writes large strings one after the other. Together they are the texts of `like`, in any order."""
+    rows = len(like)
+    ends = spool.room(rows + 1, np.int64)
+    utf8 = spool.room(sum(pc.sum(pc.binary_length(like[run])).as_py() for run in _runs(rows)), np.uint8)
+    ends.write(0, np.zeros(1, np.int64))
+    row = byte = 0
+    for piece in pieces:
+        _, offsets, text = piece.buffers()
+        own_ends = np.frombuffer(offsets, np.int64)[1 : len(piece) + 1]
+        ends.write(row + 1, own_ends + byte)
+        utf8.write(byte, np.frombuffer(text, np.uint8, own_ends[-1]))
+        row, byte = row + len(piece), byte + int(own_ends[-1])
+    return lambda: pa.LargeStringArray.from_buffers(rows, pa.py_buffer(ends.read()), pa.py_buffer(utf8.read()))

@@ -66,13 +66,13 @@ def read_flags(table: Table, name: str) -> tuple[Bools, Unreadable | None]:
 
 def _floats(cells: pa.ChunkedArray) -> Floats:
     """The cells as floats. Every zero and every NaN gets the same bytes, so that equal numbers have one digest."""
-    values = np.empty(len(cells))
+    values = np.frombuffer(pa.allocate_buffer(8 * len(cells)))  # Arrow's pool reuses the memory of the last column
     start = 0
     for chunk in cells.chunks:  # a whole column at once would be copied twice more
         end = start + len(chunk)
         np.add(chunk.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False), 0.0, out=values[start:end])
+        values[start:end][np.isnan(values[start:end])] = np.nan
         start = end
-    values[np.isnan(values)] = np.nan
     return values
 
 

@@ -90,20 +90,31 @@ def text_of(table: Table, name: str) -> pa.ChunkedArray:
     return as_text(values_of(table, name))
 
 
-def read_ids(table: Table, name: str) -> tuple[pa.Array, Unreadable | None]:
-    """A column as `clean_ids`, in which a mangled id is unreadable."""
-    ids, mangled = clean_ids(values_of(table, name))
+def as_one_array(texts: pa.ChunkedArray) -> pa.Array:
+    """The texts as one array of large strings."""
+    return texts.cast(pa.large_string()).combine_chunks()
+
+
+def read_ids(table: Table, name: str) -> tuple[pa.ChunkedArray, Unreadable | None]:
+    """A column's ids, as `clean_ids` spells them. A mangled one is unreadable."""
+    ids, mangled = _cleaned(values_of(table, name))
     return ids, table.unreadable(name, mangled, fact("unreadable.mangled_id"))
 
 
 def clean_ids(cells: pa.ChunkedArray) -> tuple[pa.Array, Bools]:
     """Ids as typed, with "" for a blank or a null, and which of them may have lost digits in a float."""
+    ids, mangled = _cleaned(cells)
+    return as_one_array(ids), mangled
+
+
+def _cleaned(cells: pa.ChunkedArray) -> tuple[pa.ChunkedArray, Bools]:
     if pa.types.is_floating(cells.type):
         ids, mangled = _ids_from_floats(cells)
     else:
         ids, mangled = as_text(cells), np.zeros(len(cells), bool)
     del cells  # each step frees the text of the one before, since ids can fill much of the memory
-    ids = ids.cast(pa.large_string()).fill_null("").combine_chunks()
+    if ids.null_count:
+        ids = ids.fill_null("")
     # A search of the raw bytes is quick, and spares most columns the slower steps below.
     written = _bytes_among(ids, _TELLING_BYTES)
     if written & set(_SPACES.encode()):
@@ -117,13 +128,17 @@ def clean_ids(cells: pa.ChunkedArray) -> tuple[pa.Array, Bools]:
     return ids, mangled
 
 
-def _bytes_among(texts: pa.Array, wanted: bytes) -> set[int]:
+def _bytes_among(texts: pa.ChunkedArray, wanted: bytes) -> set[int]:
     """Those of the `wanted` bytes that occur in any of the texts."""
-    written = memoryview(texts.buffers()[2] or b"")
     occurring: set[int] = set()
-    for first in range(0, len(written), _SEARCHED_AT_ONCE):
-        some = bytes(written[first : first + _SEARCHED_AT_ONCE])
-        occurring |= {byte for byte in set(wanted) - occurring if byte in some}
+    for chunk in filter(len, texts.chunks):
+        _, offsets, utf8 = chunk.buffers()
+        kind = np.int32 if chunk.type == pa.string() else np.int64
+        bounds = np.frombuffer(offsets, kind, chunk.offset + len(chunk) + 1)
+        written = memoryview(utf8 or b"")[bounds[chunk.offset] : bounds[-1]]
+        for first in range(0, len(written), _SEARCHED_AT_ONCE):
+            some = bytes(written[first : first + _SEARCHED_AT_ONCE])
+            occurring |= {byte for byte in set(wanted) - occurring if byte in some}
     return occurring
 
 
@@ -136,7 +151,7 @@ def _ids_from_floats(cells: pa.ChunkedArray) -> tuple[pa.ChunkedArray, Bools]:
     return pc.if_else(pa.array(exact), whole, as_text(cells)), ~exact & ~np.isnan(numbers)
 
 
-def _without_zero_decimals(ids: pa.Array) -> pa.Array:
+def _without_zero_decimals(ids: pa.ChunkedArray) -> pa.ChunkedArray:
     """pandas writes 17850 as 17850.0. That is undone, unless other ids such as 12.1 have real decimals."""
     whole = pc.replace_substring_regex(ids, r"^(\d+)[.,]0+$", r"\1")
     if pc.any(pc.match_substring_regex(whole, r"^\d+[.,]\d+$")).as_py():
