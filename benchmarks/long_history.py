@@ -208,16 +208,16 @@ def new_programme(folder: Path) -> Programme:
 
 
 def run_weeks(programme: Programme, folder: Path, weeks: list[Week]) -> None:
-    """Checks all but the last week, whose batch is left waiting, with the next day's feed."""
+    """Checks and scores all but the last week, whose batch is left waiting, with the next day's feed."""
     *past, this_week = weeks
+    cancellations = [week.cancellations() for week in past]
+    customers.write_labels(cancellations, folder, "parquet")
     for week in past:
         path = customers.write_batch(week.batch(), week.batch_date, folder, "parquet")
         result = check(programme, programme.schedule.instant(week.batch_date, 6))
         assert result.open, result.situation.reasons
         path.unlink()
     customers.write_batch(this_week.batch(), this_week.batch_date, folder, "parquet")
-    cancellations = [week.cancellations() for week in past]
-    customers.write_labels(cancellations, folder, "parquet")
     shutil.copy(folder / "cancellations.parquet", folder / "feed-before.parquet")
     customers.write(pa.concat_tables([*cancellations, this_week.cancellations(1)]), folder / "feed-after.parquet")
     now, first = programme.schedule.instant(this_week.batch_date), past[0].batch_date
@@ -226,6 +226,7 @@ def run_weeks(programme: Programme, folder: Path, weeks: list[Week]) -> None:
         if older:
             ledger.note(Pruning(now, by="bench", before=first, batches=len(older)))
             ledger.drop_customer_rows(first)
+    evaluate(programme, now)
 
 
 def build(work: Path, *, rows: int, weeks: int, real: int) -> tuple[Path, Path]:
