@@ -79,14 +79,6 @@ class Assignments:
         keys = np.sort(np.concatenate([NOBODY, *(handover.keys for handover in self.handovers)]))
         return self.firsts_of(np.delete(keys, np.flatnonzero(keys[1:] == keys[:-1])))
 
-    @property
-    def keys(self) -> Keys:
-        return self.everybody().keys
-
-    @property
-    def weights(self) -> Bools:
-        return self.everybody().held
-
     def handovers_before(self, moment: datetime) -> int:
         """How many handovers there had been by then."""
         return bisect_left(self.handovers, moment.astimezone(UTC), key=lambda handover: handover.at)
