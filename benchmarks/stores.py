@@ -66,10 +66,10 @@ def programme(work: Path, rows: int, weeks: int, suffix: str = "parquet") -> Pat
             files.append(customers.write_batch(batch, batch_date, folder, suffix))
             if len(files) > FILES_KEPT:
                 files.pop(0).unlink()
+            customers.write_labels(cancellations or [gone.slice(0, 0)], folder, suffix)  # a check asks who has left
             if batch_date < customers.this_sunday():
-                cancellations.append(gone)
                 check(Programme(config, steps=_without_pages), config.schedule.instant(batch_date, 6))
-        customers.write_labels(cancellations, folder, suffix)
+                cancellations.append(gone)
         evaluate(Programme(config), config.schedule.instant(batch_date))
         (folder / "done").touch()
     return folder
