@@ -33,7 +33,7 @@ from evalcore.rules.triggers.declaration import Present
 from evalcore.stats.arrays import Floats, Keys
 from evalcore.stats.bootstrap.lists import Queue, resample_lists
 from evalcore.stats.bootstrap.plan import Rows
-from evalcore.stats.bootstrap.run import Resampled, Sample, resample
+from evalcore.stats.bootstrap.run import Resampled, Sample
 from evalcore.stats.difference import Difference
 from evalcore.stats.estimate import Estimate
 from evalcore.stats.reasons import Reason
@@ -292,8 +292,8 @@ def _figures(bench: _Bench, run: Run, played: Sequence[Played], metrics: Sequenc
         if prediction.scores is not None and policy_of(config).applies_to(test.batch):
             queue = lists.queue_of(test.batch, test.outcomes, listed.queue, customers=bench.customers, config=config)
         queues.append(queue)
-    (of_scores,) = resample(bench.sample, [scores], [metric for metric in metrics if metric not in _OF_LISTS])
-    resampled = {**of_scores, **resample_lists(bench.sample, queues, bench.planned.cap)}
+    of_scores = [metric for metric in metrics if metric not in _OF_LISTS]
+    resampled = resample_lists(bench.sample, queues, bench.planned.cap, scores=scores, metrics=of_scores)
     return {metric: resampled[metric] for metric in metrics}
 
 
