@@ -1,18 +1,13 @@
 """The monthly comparison. Each fold is a task, on threads or on a Dask cluster."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from datetime import date, datetime
+from collections.abc import Callable, Sequence
+from datetime import datetime
 from functools import partial
 from typing import Any
 
-from prefect import get_client, task
-from prefect.cache_policies import NO_CACHE
-from prefect.settings import PREFECT_API_URL, temporary_settings
-from prefect.task_runners import TaskRunner, ThreadPoolTaskRunner
+from prefect.task_runners import ThreadPoolTaskRunner
 
 from evalcore.config.schema import Config
-from evalcore.errors import ChurnwatchError, UsageError
 from evalcore.jobs.analyses.compare import FOLDS_AT_ONCE, NotDue, compare, compare_if_due
 from evalcore.jobs.analyses.compare_fold import train_fold
 from evalcore.jobs.programme import Programme
@@ -20,11 +15,11 @@ from evalcore.reports.text.sentences import say
 from evalcore.rules.comparison.run import FoldPredictions
 from evalcore.rules.records.comparisons import Fold
 
-from . import privacy
+from .cluster import on_dask
 from .runs import Summary, monitored, supervise
-from .tasks import reduced
+from .tasks import private_task, reduced
 
-_WAIT_SECONDS = 60  # for the scheduler to answer, and then for its first worker
+_TASK = "train-fold"
 
 
 @monitored
@@ -47,53 +42,20 @@ def monthly_comparison(config: str | None = None, reuse_weeks: bool = False) -> 
     return supervise(config, work)
 
 
-@task(
-    name="train-fold",
-    task_run_name="train-fold-{batch_date}",
-    cache_policy=NO_CACHE,
-    persist_result=False,
-    log_prints=False,
-)
-def _fold_task(batch_date: date, work: Callable[[], FoldPredictions]) -> FoldPredictions:
-    """`work` holds the config and the digests of frozen batches. The worker reads the rows itself."""
-    with reduced():
-        return work()
-
-
 def _as_tasks(config: Config, folds: Sequence[Fold]) -> list[FoldPredictions]:
-    address = config.compare.dask_scheduler
-    with _on_dask(address) if address else _on_threads() as runner:
-        futures = [
-            runner.submit(_fold_task, {"batch_date": fold.test, "work": partial(train_fold, config, fold)})
-            for fold in folds
-        ]
+    """A fold holds the digests of frozen batches. Its worker reads the rows itself."""
+    if config.compare.dask_scheduler:
+        with on_dask(config) as cluster:
+            pending = [cluster.start(_TASK, fold.test, partial(train_fold, config, fold)) for fold in folds]
+            return [result() for result in pending]
+    with ThreadPoolTaskRunner[Any](FOLDS_AT_ONCE) as runner:
+        futures = []
+        for fold in folds:
+            task = private_task(_train, _TASK, run_name=f"{_TASK}-{fold.test}")
+            futures.append(runner.submit(task, {"work": partial(train_fold, config, fold)}))
         return [future.result() for future in futures]
 
 
-@contextmanager
-def _on_threads() -> Iterator[TaskRunner[Any]]:
-    with ThreadPoolTaskRunner[Any](FOLDS_AT_ONCE) as runner:
-        yield runner
-
-
-@contextmanager
-def _on_dask(address: str) -> Iterator[TaskRunner[Any]]:
-    try:
-        from prefect_dask import DaskTaskRunner
-    except ImportError:
-        raise UsageError("compare.dask_scheduler needs the `dask` extra: pip install '.[dask]'.") from None
-    with ExitStack() as stack:
-        # Given no server's address, each worker would start an embedded server of its own.
-        stack.enter_context(temporary_settings({PREFECT_API_URL: str(get_client(sync_client=True).api_url)}))
-        try:
-            runner = stack.enter_context(DaskTaskRunner(address=address, client_kwargs={"timeout": _WAIT_SECONDS}))
-            runner.client.wait_for_workers(1, timeout=_WAIT_SECONDS)
-            # Both will import Prefect to unpack a task, and must have its settings by then.
-            runner.client.run_on_scheduler(privacy.apply)
-            runner.client.run(privacy.apply)
-        except (OSError, ValueError, ImportError) as error:
-            raise ChurnwatchError(
-                f"The Dask cluster of compare.dask_scheduler cannot be used ({type(error).__name__}). Start its "
-                "scheduler and a worker with churnwatch installed, or remove that key to run on threads."
-            ) from None
-        yield runner
+def _train(work: Callable[[], FoldPredictions]) -> FoldPredictions:
+    with reduced():
+        return work()

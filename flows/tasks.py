@@ -4,7 +4,7 @@ import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, ParamSpec, TypeVar, cast
 
 from prefect import State, Task
 from prefect.cache_policies import NO_CACHE
@@ -13,6 +13,7 @@ from evalcore.errors import ChurnwatchError, NotDelivered, UsageError
 
 from . import context
 
+P = ParamSpec("P")
 T = TypeVar("T")
 
 _RETRY_SECONDS = [2.0, 10.0]
@@ -47,17 +48,25 @@ def as_tasks(name: str, work: Callable[[], T], *, reads: bool = False) -> T:
         with reduced():
             results.append(work())
 
-    Task(
-        step,
+    private_task(step, name, reads=reads)()
+    return results[0]
+
+
+def private_task(
+    function: Callable[P, T], name: str, *, run_name: str | None = None, reads: bool = False
+) -> Task[P, T]:
+    """A task whose result and prints Prefect does not keep. One that `reads` the user's sources is retried."""
+    return Task(
+        function,
         name=name,
+        task_run_name=run_name,
         cache_policy=NO_CACHE,
         persist_result=False,
         log_prints=False,
         retries=len(_RETRY_SECONDS) if reads else 0,
         retry_delay_seconds=0 if context.simulation() else _RETRY_SECONDS,
         retry_condition_fn=_may_pass,
-    )()
-    return results[0]
+    )
 
 
 def _may_pass(_task: Any, _run: Any, state: State[Any]) -> bool:

@@ -1,6 +1,7 @@
 """The flows of the weekly loop. Each works out what is due from the ledger, so a late or doubled run is harmless."""
 
 import logging
+from contextlib import nullcontext
 from datetime import date, datetime
 
 from evalcore.errors import NotDelivered, SourceError
@@ -16,6 +17,7 @@ from evalcore.rules.incidents.status import Situation
 from evalcore.rules.triggers.catalogue import BY_CODE
 
 from . import context
+from .cluster import on_dask
 from .runs import Summary, monitored, on_schedule, supervise
 from .schedules import LAST_TRY, SUNDAY_CHECK
 
@@ -36,10 +38,15 @@ def daily_evaluation(config: str | None = None) -> Summary:
 
 @monitored
 def manual_backfill(first: date | None = None, last: date | None = None, config: str | None = None) -> Summary:
-    """Freezes, checks and scores the batches from `first` to `last`, or all that are there. It only measures."""
+    """Freezes, checks and scores the batches from `first` to `last`, or all that are there. It only measures.
+
+    With `compare.dask_scheduler`, that cluster reads, profiles and scores them, and this run commits them in order.
+    """
 
     def work(programme: Programme, now: datetime) -> Summary:
-        result = backfill(programme, now, first, last)
+        settings = programme.config
+        with on_dask(settings) if settings.compare.dask_scheduler else nullcontext() as cluster:
+            result = backfill(programme, now, first, last, cluster=cluster)
         if result.unread:
             day, reason = next(iter(result.unread.items()))
             raise SourceError(f"{_days(tuple(result.unread))} could not be read; the rest is recorded. {day}: {reason}")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date, datetime
 from typing import TYPE_CHECKING, Protocol
@@ -20,6 +21,9 @@ class PastBatches(Protocol):
 
     def batch(self, batch_date: date) -> Delivery:
         """The scored customers of that date."""
+
+    def reader(self, batch_date: date) -> Callable[[], Delivery]:
+        """`batch` as a function that can be pickled and called elsewhere. It holds no other date's rows."""
 
 
 class Sources(Protocol):

@@ -1,11 +1,16 @@
 """The batches of a run of past dates, as a backfill or a replay reads them."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from datetime import date
+from functools import partial
+from typing import Self
+
+import pyarrow as pa
 
 from evalcore.config.schema import Config
 from evalcore.config.sources import binds_date
-from evalcore.errors import UsageError
+from evalcore.errors import SourceError, UsageError
 from evalcore.rules.batch import Delivery
 from evalcore.sources.batches import as_delivery, batch_columns, read_batch
 from evalcore.sources.dated import DatedTable, outside
@@ -13,6 +18,7 @@ from evalcore.sources.formats.places import DATE, dates_in_names
 from evalcore.sources.inputs import PastBatches
 from evalcore.sources.owner import naming_owner
 from evalcore.sources.reader import read_dated
+from evalcore.sources.table import Table
 
 
 def read_past(config: Config, span: tuple[date, date] | None) -> PastBatches:
@@ -46,6 +52,10 @@ class SeparateBatches:
         """Reads the batch of that date."""
         return read_batch(self.config, batch_date)
 
+    def reader(self, batch_date: date) -> Callable[[], Delivery]:
+        """Reads it from the source, wherever it is called."""
+        return partial(self.batch, batch_date)
+
 
 @dataclass(frozen=True)
 class BatchesOfTable:
@@ -60,8 +70,39 @@ class BatchesOfTable:
 
     def batch(self, batch_date: date) -> Delivery:
         """The rows of that date."""
-        with naming_owner(self.config.batches):
+        return self.reader(batch_date)()
+
+    def reader(self, batch_date: date) -> Callable[[], Delivery]:
+        """Holds that date's raw rows, so that nobody reads the whole table again."""
+        try:
             rows = self.table.rows_of(batch_date)
-            if rows is None:
-                raise self.table.absence(batch_date)
-            return as_delivery(rows, self.config)
+        except SourceError as error:
+            return partial(_fail, error, self.config)
+        if rows is None:
+            return partial(_fail, self.table.absence(batch_date), self.config)
+        return _RowsOfDate(rows, self.config)
+
+
+@dataclass(frozen=True)
+class _RowsOfDate:
+    rows: Table
+    config: Config
+
+    def __call__(self) -> Delivery:
+        with naming_owner(self.config.batches):
+            return as_delivery(self.rows, self.config)
+
+    def __reduce__(self) -> tuple[type[Self], tuple[Table, Config]]:
+        """Arrow would pickle a slice with the whole column that it is cut from."""
+        columns = {name: _own_copy(cells) for name, cells in self.rows.columns.items()}
+        rows = replace(self.rows, columns=columns, request=replace(self.rows.request, skipping=None))
+        return type(self), (rows, self.config)
+
+
+def _own_copy(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pa.chunked_array([pa.concat_arrays([chunk]) for chunk in cells.chunks], cells.type)
+
+
+def _fail(error: SourceError, config: Config) -> Delivery:
+    with naming_owner(config.batches):
+        raise error

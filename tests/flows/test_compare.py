@@ -8,24 +8,12 @@ from evalcore.flows.context import simulated
 
 from evalcore.errors import ChurnwatchError
 from evalcore.jobs.analyses.compare_fold import train_fold
+from tests.support.clusters import local_cluster
 from tests.support.comparing import QUICK, compared, stored, with_history
 
 pytestmark = pytest.mark.usefixtures("prefect_api", "no_pages")
 
 BOTH = QUICK.replace('"logistic"', '"logistic", "boosting", "tests.support.estimators:raises"')
-
-
-@pytest.fixture
-def dask_cluster(lacking):
-    try:
-        from distributed import LocalCluster
-    except ImportError:
-        lacking("the dask extra is not installed")
-    # With the dashboard off the scheduler still serves HTTP, by default on every interface.
-    scheduler = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
-    return partial(
-        LocalCluster, host="127.0.0.1", threads_per_worker=1, dashboard_address=None, scheduler_kwargs=scheduler
-    )
 
 
 def run(team, **options):
@@ -52,9 +40,9 @@ def test_too_little_history_ends_the_monthly_run_quietly(team):
     assert not stored(team) and not team.messages()
 
 
-def test_a_dask_cluster_of_two_worker_processes_gives_identical_results(team, dask_cluster):
+def test_a_dask_cluster_of_two_worker_processes_gives_identical_results(team, lacking):
     run(with_history(team, settings=BOTH))
-    with dask_cluster(n_workers=2) as cluster, cluster.get_client() as client:
+    with local_cluster(lacking, n_workers=2) as cluster, cluster.get_client() as client:
         team.add(f'dask_scheduler = "{cluster.scheduler_address}"')
         run(team, reuse_weeks=True)
         done = client.run(lambda dask_worker: dask_worker.state.executed_count)
@@ -63,9 +51,9 @@ def test_a_dask_cluster_of_two_worker_processes_gives_identical_results(team, da
     assert figures(on_dask) == figures(on_threads)
 
 
-def test_a_scheduler_with_no_worker_fails_with_the_remedy_and_is_recorded(team, dask_cluster, monkeypatch):
-    monkeypatch.setattr(flows, "_WAIT_SECONDS", 2)
-    with dask_cluster(n_workers=0) as cluster:
+def test_a_scheduler_with_no_worker_fails_with_the_remedy_and_is_recorded(team, lacking, monkeypatch):
+    monkeypatch.setattr("evalcore.flows.cluster._WAIT_SECONDS", 2)
+    with local_cluster(lacking, n_workers=0) as cluster:
         with_history(team, 10).add(f'dask_scheduler = "{cluster.scheduler_address}"')
         with pytest.raises(ChurnwatchError, match="Start its scheduler and a worker"):
             run(team)

@@ -84,6 +84,9 @@ class FrameSources:
     def past(self, _span):
         return self
 
+    def reader(self, batch_date):
+        return lambda: self.batch(batch_date)
+
     def dates(self):
         return sorted(self.frames)
 

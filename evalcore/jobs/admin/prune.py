@@ -7,6 +7,7 @@ from datetime import date, datetime
 from evalcore.config.schema import Config
 from evalcore.errors import Refused, UsageError
 from evalcore.jobs.arguments import require_words
+from evalcore.jobs.monitor.intake import BACKFILL_LOCK
 from evalcore.jobs.monitor.scoring import SCORE_LOCK
 from evalcore.jobs.programme import Programme
 from evalcore.jobs.publish.after_commit import publish
@@ -18,7 +19,7 @@ from evalcore.store.frozen import batch_file, frozen_files, lost_marker, outcome
 from evalcore.store.ledger import Ledger
 
 # Held by every job that works on customer rows outside a ledger transaction, in the order that those jobs nest them.
-_LOCKS = ("compare", SCORE_LOCK, "drilldown", "render")
+_LOCKS = (BACKFILL_LOCK, "compare", SCORE_LOCK, "drilldown", "render")
 
 
 @dataclass(frozen=True)

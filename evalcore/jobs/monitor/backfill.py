@@ -1,5 +1,6 @@
 """Freezes, checks and scores past batches. It only measures: no permit, incident or message."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 from datetime import date, datetime
 from functools import partial
@@ -9,21 +10,34 @@ from evalcore.errors import NotDelivered, SourceError, UsageError
 from evalcore.jobs.arguments import require_range
 from evalcore.jobs.commit import page_address
 from evalcore.jobs.monitor.archive import mend_outcomes
-from evalcore.jobs.monitor.inputs import open_batches, open_feed, read_batches
-from evalcore.jobs.monitor.intake import PrunedBatch, measure_batch, require_own_files
+from evalcore.jobs.monitor.inputs import open_batches, open_feed
+from evalcore.jobs.monitor.intake import (
+    BACKFILL_LOCK,
+    OnRecord,
+    Prepared,
+    PrunedBatch,
+    on_record,
+    prepare_past,
+    record_past,
+    require_own_files,
+)
 from evalcore.jobs.monitor.scoring import Scored, score_matured
+from evalcore.jobs.monitor.screening import exclusions_then
 from evalcore.jobs.programme import Programme
 from evalcore.jobs.publish.after_commit import publish
 from evalcore.jobs.steps import Progress, silently
+from evalcore.jobs.workers import Work, Workers, in_order, on_threads
 from evalcore.reports.pages.names import INDEX
 from evalcore.rules.batch import Events
 from evalcore.rules.checks.run import BATCH_STANDS
+from evalcore.rules.contact.exclusions import Exclusions, as_at
 from evalcore.rules.labels.revisions import window_of
 from evalcore.rules.labels.trust import objection
 from evalcore.rules.records.checks import Check
 from evalcore.rules.records.facts import Fact
 from evalcore.rules.records.history import History
 from evalcore.sources.cadence import schedule_advice
+from evalcore.sources.inputs import PastBatches
 
 
 @dataclass(frozen=True)
@@ -47,11 +61,13 @@ def backfill(
     *,
     progress: Progress = silently,
     pages: bool = True,
+    cluster: Workers | None = None,
 ) -> Backfill:
     """Measures the batches from `first` to `last`, and skips any that cannot be read.
 
     With no `first` it takes every batch that is there, and with no `last` it goes on to the newest. Each commits by
-    itself, so an interrupted run is simply repeated. Without `pages`, the caller renders them.
+    itself, so an interrupted run is simply repeated. Without `pages`, the caller renders them. The batches are
+    read, profiled, frozen and scored on `cluster`, or else in this process, and committed here in date order.
 
     Raises:
         SourceError: if the labels, or all of the batches, cannot be read.
@@ -71,24 +87,19 @@ def backfill(
     feed = open_feed(programme, now)
     events = feed.events()
     irreplaceable = _beyond_the_feed(history, days, events, config)
-    checks: list[Check] = []
-    new: list[date] = []
-    for day, delivery in zip(progress(days, "Checking"), read_batches(programme, days, batches), strict=True):
-        if isinstance(delivery, SourceError):
-            unread[day] = str(delivery)
-            continue
-        measuring = partial(measure_batch, programme, delivery, day, now, irreplaceable=day in irreplaceable)
-        try:
-            check, is_new = programme.steps("check-batch", measuring)
-        except PrunedBatch as error:
-            unread[day] = str(error)
-            continue
-        checks.append(check)
-        if is_new:
-            new.append(day)
+    try:
+        batches = batches or open_batches(programme, (days[0], days[-1]))
+    except SourceError as error:
+        raise SourceError(f"No batch of the range could be read. {error}") from None
+    with nullcontext(cluster) if cluster else on_threads(programme) as workers:
+        checks, new, skipped = _check_all(
+            programme, batches, days, irreplaceable=irreplaceable, workers=workers, now=now, progress=progress
+        )
+    unread |= skipped
     if not checks:
         raise SourceError(f"No batch of the range could be read. {unread[days[0]]}")
-    scoring = partial(score_matured, programme, feed, now, importing=True, progress=progress)
+    # With no cluster they are scored in turn, since scoring holds a batch whole in memory.
+    scoring = partial(score_matured, programme, feed, now, importing=True, progress=progress, workers=cluster)
     scored = programme.steps("score-matured", scoring)
     unchanged = tuple(check.batch_date for check in checks if check.batch_date not in new)
     mend_outcomes(programme, unchanged, events)
@@ -103,6 +114,50 @@ def backfill(
         labels=scored,
         report=page_address(programme, INDEX),
     )
+
+
+def _check_all(
+    programme: Programme,
+    batches: PastBatches,
+    days: list[date],
+    *,
+    irreplaceable: set[date],
+    workers: Workers,
+    now: datetime,
+    progress: Progress,
+) -> tuple[list[Check], list[date], dict[date, str]]:
+    """The check of each date that has one, the dates whose check is new, and why each other date was skipped."""
+    checks: list[Check] = []
+    new: list[date] = []
+    skipped: dict[date, str] = {}
+    opt_outs = exclusions_then(programme, days[-1]).opt_outs
+
+    def preparation(known: OnRecord) -> tuple[date, Work[Prepared | Check]]:
+        day = known.batch_date
+        exclusions = Exclusions(opt_outs=as_at(opt_outs, programme.schedule.instant(day)) if opt_outs else None)
+        read = batches.reader(day)
+        return day, partial(prepare_past, read=read, known=known, exclusions=exclusions, config=programme.config)
+
+    def commit(prepared: Prepared | Check, known: OnRecord) -> tuple[Check, bool]:
+        if isinstance(prepared, Check):
+            return prepared, False
+        return programme.steps("check-batch", partial(record_past, programme, prepared, known, now))
+
+    with programme.store.lock(BACKFILL_LOCK):
+        with programme.store.read() as ledger:
+            history = ledger.checks()
+            stored = {day: on_record(ledger, history, day, irreplaceable=day in irreplaceable) for day in days}
+        coming = in_order(workers, "prepare-batch", map(preparation, stored.values()), reads=True)
+        for day in progress(days, "Checking"):
+            try:
+                check, is_new = commit(next(coming)(), stored[day])
+            except (SourceError, PrunedBatch) as error:
+                skipped[day] = str(error)
+                continue
+            checks.append(check)
+            if is_new:
+                new.append(day)
+    return checks, new, skipped
 
 
 def _batch_dates(

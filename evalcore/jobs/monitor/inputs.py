@@ -58,15 +58,10 @@ def open_batches(programme: Programme, span: tuple[date, date] | None) -> PastBa
     return programme.steps("open-batches", lambda: programme.sources.past(span), reads=True)
 
 
-def read_batches(
-    programme: Programme, days: Sequence[date], batches: PastBatches | None = None
-) -> Iterator[Delivery | SourceError]:
-    """Each date's batch in turn, or why it cannot be read. The next is read while the caller works on this one.
-
-    `batches` are those that the caller has already opened.
-    """
+def read_batches(programme: Programme, days: Sequence[date]) -> Iterator[Delivery | SourceError]:
+    """Each date's batch in turn, or why it cannot be read. The next is read while the caller works on this one."""
     try:
-        opened = batches or open_batches(programme, (days[0], days[-1]))
+        opened = open_batches(programme, (days[0], days[-1]))
     except SourceError as error:
         yield from [error] * len(days)
         return

@@ -1,14 +1,17 @@
 """Runs the scorer on a programme's store."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import date, datetime
+from functools import partial
+from typing import TypeVar
 
 from evalcore.jobs.commit import note_policy
 from evalcore.jobs.monitor.archive import stored_batch
 from evalcore.jobs.monitor.weighing import arms_to_weigh
 from evalcore.jobs.programme import Programme
 from evalcore.jobs.steps import Progress, silently
+from evalcore.jobs.workers import Workers, in_order
 from evalcore.rules.batch import Batch, Outcomes
 from evalcore.rules.contact.holdout import Assignments
 from evalcore.rules.labels.feed_health import Feed
@@ -16,10 +19,14 @@ from evalcore.rules.labels.scoring import Scored, Scorer
 from evalcore.rules.records.checks import Check, Listing
 from evalcore.rules.records.scorecards import Curves, EarlyScore, ErrorSample, FeedReading, Measurement, Scorecard
 from evalcore.rules.schedule import Schedule
+from evalcore.rules.scorecards.drafts import BatchToScore, Drafts, finished_drafts
 from evalcore.stats.arrays import Bools
+from evalcore.store.files import Files
 from evalcore.store.frozen import DamagedFile, freeze_outcomes, thaw_outcomes
 
 __all__ = ["SCORE_LOCK", "Scored", "score_matured"]
+
+T = TypeVar("T")
 
 SCORE_LOCK = "score"
 
@@ -33,8 +40,11 @@ def score_matured(
     importing: bool = False,
     assigned: Assignments | None = None,
     progress: Progress = silently,
+    workers: Workers | None = None,
 ) -> Scored:
     """Measures every window that has matured or changed. Each commits by itself. `Scorer` explains the options.
+
+    With `workers`, they read the batches and work out the figures.
 
     Raises:
         DamagedFile: for a frozen batch that cannot be read, once all the others are scored.
@@ -52,6 +62,7 @@ def score_matured(
             accept=accept,
             importing=importing,
             assigned=lambda: assigned or arms_to_weigh(programme.config, history, released),
+            draft_ahead=partial(shelf.draft_ahead, workers) if workers else None,
         )
         reading = scorer.run(labels, lambda batch_dates: progress(batch_dates, "Scoring"))
         if shelf.damage:
@@ -71,6 +82,12 @@ def _is_news(reading: FeedReading, previous: FeedReading | None, schedule: Sched
     return replace(reading, at=previous.at) != previous
 
 
+def _draft(files: Files, *, task: BatchToScore) -> Drafts | None:
+    """A worker's share of scoring one batch. None if a person has marked the batch as lost."""
+    batch = stored_batch(files, task.check, None if task.needs_features else ())
+    return None if batch is None else finished_drafts(task, batch)
+
+
 class _StoreShelf:
     """The scorer's `Shelf` on a store. It notes each damaged batch, so that the others can still be scored."""
 
@@ -79,8 +96,16 @@ class _StoreShelf:
         self.damage: list[DamagedFile] = []
 
     def batch(self, check: Check, *, features: bool) -> Batch | None:
+        return self._unless_damaged(partial(stored_batch, self._store.files, check, None if features else ()))
+
+    def draft_ahead(self, workers: Workers, tasks: Iterable[BatchToScore]) -> Iterator[Callable[[], Drafts | None]]:
+        batches = ((task.check.batch_date, partial(_draft, task=task)) for task in tasks)
+        for drafted in in_order(workers, "score-batch", batches):
+            yield partial(self._unless_damaged, drafted)
+
+    def _unless_damaged(self, read: Callable[[], T]) -> T | None:
         try:
-            return stored_batch(self._store.files, check, None if features else ())
+            return read()
         except DamagedFile as error:
             self.damage.append(error)
             return None

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from evalcore.config.schema import Config
 from evalcore.digest import digest
-from evalcore.rules.batch import Events
+from evalcore.rules.batch import Events, Outcomes
 from evalcore.rules.contact.holdout import Assignments, as_instant
 from evalcore.rules.labels import trust
 from evalcore.rules.labels.doubts import JoinedWindow
@@ -58,15 +58,52 @@ def inputs_digest(window: Window, assigned: Assignments, method: str, config: Co
     return digest(every_event, suspensions, released, unusable, basis, method)[:16]
 
 
+def unjudged(
+    check: Check, days: int, outcomes: Outcomes, *, assigned: Assignments, now: datetime, config: Config
+) -> Measurement:
+    """What the outcomes alone tell of a window. `measure` fills in what depends on the feed and on earlier windows."""
+    return Measurement(
+        check_id=check.id,
+        batch_date=check.batch_date,
+        days=days,
+        revision=1,
+        at=now,
+        known_at=now,
+        outcomes_digest=outcomes.digest(),
+        method_digest=method_digest(config),
+        policy_digest=config.digest,
+        basis=basis_of(assigned, check.batch_date, days, config),
+        doubt=None,
+        rows=len(outcomes.churned),
+        excluded=int(outcomes.excluded.sum()),
+        positives=int(outcomes.churned.sum()),
+        feed_events=0,
+        first_event=None,
+        low_score_events=0.0,
+    )
+
+
+def settled_outcomes(window: Window, assigned: Assignments, config: Config, *, accept: bool) -> str | None:
+    """The digest of the outcomes for which `measure` is sure to find no revision due, if there are such."""
+    previous = window.previous
+    if accept or previous is None or previous.doubt or window.known is None:
+        return None
+    basis = basis_of(assigned, window.check.batch_date, window.days, config)
+    if (previous.method_digest, previous.basis) != (method_digest(config), basis):
+        return None
+    return previous.outcomes_digest
+
+
 def measure(
-    joined: JoinedWindow, assigned: Assignments, *, now: datetime, known_at: datetime, accept: bool = False
+    joined: JoinedWindow, draft: Measurement, *, known_at: datetime, accept: bool = False
 ) -> Measurement | Fact | None:
     """The next revision; or the suspicion for which the trusted one stays; or None if it would repeat the last.
 
-    `known_at` is from when new labels count as known. With `accept`, a person vouches for the feed as it is.
+    `draft` is the window `unjudged`, and `known_at` is from when new labels count as known. With `accept`, a person
+    vouches for the feed as it is.
     """
-    window, outcomes, config = joined.window, joined.outcomes, joined.config
-    batch_date, previous, outcomes_digest = window.check.batch_date, window.previous, outcomes.digest()
+    window = joined.window
+    batch_date, previous, outcomes_digest = window.check.batch_date, window.previous, draft.outcomes_digest
     suspicion, accepted = trust.judge(joined, accept=accept)
     if suspicion and previous and not previous.doubt and previous.days == window.days:
         if previous.outcomes_digest != outcomes_digest:
@@ -80,21 +117,11 @@ def measure(
         feed_events = max(feed_events, window.known.feed_events)
         if window.known.first_event:
             first_events.append(window.known.first_event)
-    measured = Measurement(
-        check_id=window.check.id,
-        batch_date=batch_date,
-        days=window.days,
+    measured = replace(
+        draft,
         revision=previous.revision + 1 if previous else 1,
-        at=now,
         known_at=known_at,
-        outcomes_digest=outcomes_digest,
-        method_digest=method_digest(config),
-        policy_digest=config.digest,
-        basis=basis_of(assigned, batch_date, window.days, config),
         doubt=suspicion,
-        rows=len(joined.batch),
-        excluded=int(outcomes.excluded.sum()),
-        positives=int(outcomes.churned.sum()),
         feed_events=feed_events,
         first_event=min(first_events, default=None),
         low_score_events=joined.low_score_events,

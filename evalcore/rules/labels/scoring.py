@@ -1,10 +1,10 @@
 """One scoring run: which mature windows have changed, and their new revisions. What is stored comes by a `Shelf`."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime
 from functools import cached_property, partial
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 from evalcore.config.schema import Config
 from evalcore.digest import digest
@@ -17,16 +17,18 @@ from evalcore.rules.labels import trust
 from evalcore.rules.labels.doubts import JoinedWindow, later_check
 from evalcore.rules.labels.feed_health import AHEAD, OUTLIVED, RECEDED, Claim, Feed, Window
 from evalcore.rules.labels.glimpse import GLIMPSE_DAYS, glimpse, glimpse_due
-from evalcore.rules.labels.outcomes import BatchIndex, outcomes_of
-from evalcore.rules.labels.revisions import inputs_digest, measure, window_of
+from evalcore.rules.labels.revisions import inputs_digest, measure, settled_outcomes, window_of
 from evalcore.rules.records.checks import Check, Finding, Listing, Newcomers
 from evalcore.rules.records.facts import Fact
 from evalcore.rules.records.history import History
 from evalcore.rules.records.scorecards import Curves, EarlyScore, ErrorSample, FeedReading, Measurement, Scorecard
 from evalcore.rules.schedule import DAY, is_mature, last_day
-from evalcore.rules.scorecards.scorecard import method_digest, score, score_early
+from evalcore.rules.scorecards.drafts import BatchToScore, Drafts, drafts_of
+from evalcore.rules.scorecards.scorecard import method_digest
 from evalcore.stats.arrays import Bools
 from evalcore.stats.window_summary import WindowSummary
+
+M = TypeVar("M", Scorecard, EarlyScore)
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,10 @@ class Shelf(Protocol):
         """Records a revision of a batch's first days."""
 
 
+# Begins the `finished_drafts` of several batches at once. Each function waits for one, as `Shelf.batch` would.
+DraftAhead = Callable[[Iterable[BatchToScore]], Iterator[Callable[[], Drafts | None]]]
+
+
 class Scorer:
     """Measures every window that has matured, and again wherever its labels or weights have changed.
 
@@ -77,6 +83,7 @@ class Scorer:
         accept: a person takes the feed at its word.
         importing: new labels for a backfilled batch mend the import, and are not taken to have come late.
         assigned: gives the arms to weigh by, in place of those of `released`. It is called only if they are needed.
+        draft_ahead: drafts the batches elsewhere. They are judged and recorded here all the same, in date order.
     """
 
     def __init__(
@@ -90,10 +97,12 @@ class Scorer:
         accept: bool = False,
         importing: bool = False,
         assigned: Callable[[], Assignments] | None = None,
+        draft_ahead: DraftAhead | None = None,
     ) -> None:
         self._history = history  # it gains each new revision, as a window is judged against those before it
         self._released, self._shelf, self._now, self._config = released, shelf, now, config
         self._accept, self._importing, self._assigned = accept, importing, assigned
+        self._draft_ahead = draft_ahead
         self._seen = dict(history.feed.seen) if history.feed and not accept else {}
         self._suspicions: list[Fact] = []  # why windows were left as they were
         self._made: list[Measurement] = []
@@ -121,9 +130,7 @@ class Scorer:
             return replace(reading, findings=previous.findings, glimpses=previous.glimpses)
 
         labels = feed.events()
-        changed = self._changed_windows(mature, labels)
-        for batch_date in progress(list(changed)):
-            self._score_batch(self._history.batches[batch_date], changed[batch_date], labels)
+        self._score_batches(self._changed_windows(mature, labels), labels, progress)
         first_of_each_kind: dict[str, Fact] = {}
         for suspicion in filter(None, (ahead, *self._suspicions)):
             first_of_each_kind.setdefault(suspicion.code, suspicion)
@@ -195,22 +202,64 @@ class Scorer:
             return {}
         return changed
 
-    def _score_batch(self, check: Check, changed: Mapping[int, str], labels: Events) -> None:
+    def _score_batches(
+        self,
+        changed: Mapping[date, Mapping[int, str]],
+        labels: Events,
+        progress: Callable[[list[date]], Iterable[date]],
+    ) -> None:
+        """Only the batches that nothing objects to so far are drafted ahead. Any other is drafted if its turn comes."""
+
+        def windows_of(batch_date: date) -> list[Window]:
+            check = self._history.batches[batch_date]
+            return [window_of(check, days, labels, self._history, self._config) for days in changed[batch_date]]
+
+        foreseen: list[date] = []
+        coming: Iterator[Callable[[], Drafts | None]] = iter(())
+        if self._draft_ahead:
+            for batch_date in changed:
+                if not any(trust.objection(window, accept=self._accept) for window in windows_of(batch_date)):
+                    foreseen.append(batch_date)
+            coming = self._draft_ahead(self._to_score(windows_of(batch_date)) for batch_date in foreseen)
+        for batch_date in progress(list(changed)):
+            drafted = next(coming) if batch_date in foreseen else None
+            self._score_batch(windows_of(batch_date), changed[batch_date], drafted)
+
+    def _to_score(self, windows: Sequence[Window]) -> BatchToScore:
+        """The windows are of one batch, the full one first."""
+        check, arms, config = windows[0].check, self._arms, self._config
+        return BatchToScore(
+            check=check,
+            # The ids' text is that of the whole feed, and only the detectors read it.
+            events={window.days: replace(window.events, ids=None) for window in windows},
+            settled={window.days: settled_outcomes(window, arms, config, accept=self._accept) for window in windows},
+            listing=self._shelf.listings([check.id])[check.id],
+            cooling=as_keys(self._passed_over(check) if self._is_full(windows[0]) else ()),
+            arms=arms,
+            now=self._now,
+            config=config,
+        )
+
+    def _draft_here(self, task: BatchToScore) -> Drafts | None:
+        batch = self._shelf.batch(task.check, features=task.needs_features)
+        return None if batch is None else drafts_of(task, batch)
+
+    def _score_batch(
+        self, windows: Sequence[Window], changed: Mapping[int, str], drafted: Callable[[], Drafts | None] | None
+    ) -> None:
         """Measures one batch's changed windows, the full one first."""
-        windows = [window_of(check, days, labels, self._history, self._config) for days in changed]
         windows = [window for window in windows if not self._objects_to(window)]
         if not windows:
             return
-        batch = self._shelf.batch(check, features=self._is_full(windows[0]))
-        if batch is None:
+        drafts = drafted() if drafted else self._draft_here(self._to_score(windows))
+        if drafts is None:
             return
-        index = BatchIndex(batch, self._config)
         for window in windows:
-            suspicion = self._measure(window, index)
+            suspicion = self._measure(window, drafts)
             if suspicion:
                 self._suspicions.append(suspicion)
                 return  # the early window lies inside the full one, so it stays as it was too
-            self._seen[_window_name(check, window.days)] = changed[window.days]
+            self._seen[_window_name(window.check, window.days)] = changed[window.days]
 
     def _is_full(self, window: Window) -> bool:
         return window.days == self._config.labels.horizon_days
@@ -222,31 +271,31 @@ class Scorer:
             self._suspicions.append(objection)
         return objection is not None
 
-    def _measure(self, window: Window, index: BatchIndex) -> Fact | None:
+    def _measure(self, window: Window, drafts: Drafts) -> Fact | None:
         """Records a revision if one is due. Returns the suspicion for which the trusted one stays instead."""
-        check, batch, config, history = window.check, index.batch, self._config, self._history
-        outcomes = outcomes_of(batch, window.events, self._arms, check.batch_date, window.days, config)
+        check, history = window.check, self._history
+        draft, outcomes = drafts.labelled(window.days)
         joined = JoinedWindow(
             window=window,
-            index=index,
+            index=drafts.index,
             outcomes=outcomes,
-            config=config,
+            config=self._config,
             later_batch=partial(self._later_batch, window),
             churned_before=partial(self._churned_before, window),
         )
-        measured = measure(joined, self._arms, now=self._now, known_at=self._known_at(window), accept=self._accept)
+        measured = measure(joined, draft, known_at=self._known_at(window), accept=self._accept)
         if not isinstance(measured, Measurement):
             return measured
-        listing = self._shelf.listings([check.id])[check.id]
-        if self._is_full(window):
-            cooling = as_keys(self._passed_over(check))
-            card, curves, errors = score(measured, check, batch, listing, outcomes, self._arms, cooling, config)
-            self._shelf.keep_scorecard(card, curves=curves, errors=errors, outcomes=outcomes)
-            self._history = replace(history, scorecards={**history.scorecards, check.id: card})
-        else:
-            early = score_early(measured, batch, outcomes, listing)
+        figures = drafts.figures(window.days)
+        if isinstance(figures, EarlyScore):
+            early = _as_revision(figures, measured)
             self._shelf.keep_early_score(early)
             self._history = replace(history, early_scores={**history.early_scores, check.id: early})
+        else:
+            card, curves, errors = figures
+            card = _as_revision(card, measured)
+            self._shelf.keep_scorecard(card, curves=curves, errors=errors, outcomes=outcomes)
+            self._history = replace(history, scorecards={**history.scorecards, check.id: card})
         self._made.append(measured)
         return None
 
@@ -277,6 +326,11 @@ class Scorer:
         if window.previous is None or not self._is_full(window):
             return None  # only a full window's labels are frozen
         return self._shelf.churned(window.previous)
+
+
+def _as_revision(figures: M, measured: Measurement) -> M:
+    """A draft's figures, with all that judging its window has added."""
+    return replace(figures, **vars(replace(measured, summary=figures.summary)))
 
 
 def _window_name(check: Check, days: int) -> str:
