@@ -63,7 +63,7 @@ class Batch:
     Rows stand in key order. So the order of the user's file is irrelevant, batches join by a search, and the first
     rows of any two batches are the same random sample of customers.
 
-    The features of a large delivery are fetched on demand, so work through them one at a time and keep none.
+    The features of a large batch are fetched on demand, so work through them one at a time and keep none.
     """
 
     ids: "pa.Array"  # large_string

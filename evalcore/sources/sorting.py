@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from evalcore.rules.batch import Answers, Categories, customer_keys
 from evalcore.sources.ahead import map_ahead
 from evalcore.sources.cells.text import as_one_array
-from evalcore.sources.spool import Spool
+from evalcore.spool import Spool
 from evalcore.stats.arrays import Bools, Keys
 
 _RUN = 2**18  # rows that fit the processor's cache

@@ -7,9 +7,11 @@ that holds its lock. So whoever holds both locks knows that a file which nothing
 import base64
 import re
 import zlib
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -19,6 +21,8 @@ from evalcore.config.scores import ScoreKind
 from evalcore.digest import digest as digest_of
 from evalcore.errors import StoreError
 from evalcore.rules.batch import Batch, Categories, Outcomes
+from evalcore.rules.on_demand import OnDemand
+from evalcore.spool import MOST_IN_MEMORY, Room, Spool
 from evalcore.store.files import Files
 
 BATCHES, OUTCOMES = "batches", "outcomes"
@@ -82,19 +86,44 @@ def thaw_batch(files: Files, digest: str, columns: Collection[str] | None = None
     """A frozen batch. `columns` limits the features and shadow scores read, and `head` the rows to `HEAD_ROWS`."""
     with _opened(files, batch_file(digest)) as parquet:
         names = [n for n in parquet.schema_arrow.names if columns is None or ":" not in n or _bare(n) in columns]
-        table = _rows(parquet, names, head=head)
         score_is = next(kind for kind, column in _SCORE_COLUMNS.items() if column in names)
+        ids = _rows(parquet, ["customer_id"], head=head)["customer_id"].combine_chunks()
+        fetchers = _fetchers(parquet, [name for name in names if name != "customer_id"], rows=len(ids), head=head)
+
+        def group(prefix: str) -> Mapping[str, Any]:
+            return OnDemand({n.removeprefix(prefix): fetch for n, fetch in fetchers.items() if n.startswith(prefix)})
+
         return Batch(
-            ids=table["customer_id"].combine_chunks(),
-            keys=table["key"].to_numpy(),
-            scores=table[_SCORE_COLUMNS[score_is]].to_numpy(),
+            ids=ids,
+            keys=fetchers["key"](),
+            scores=fetchers[_SCORE_COLUMNS[score_is]](),
             score_is=score_is,
-            numeric={_bare(n): table[n].to_numpy() for n in names if n.startswith(_NUMERIC)},
-            categorical={_bare(n): _categories(table[n]) for n in names if n.startswith(_CATEGORY)},
-            shadows={_bare(n): table[n].to_numpy() for n in names if n.startswith(_SHADOW)},
-            terms={n.removeprefix(_TERM): table[n].to_numpy() for n in names if n.startswith(_TERM)},
-            **{name: table[name].to_numpy() for name in _FLAGS if name in names},
+            numeric=group(_NUMERIC),
+            categorical=group(_CATEGORY),
+            shadows=group(_SHADOW),
+            terms=group(_TERM),
+            **{name: fetchers[name]() for name in _FLAGS if name in names},
         )
+
+
+def _fetchers(parquet: pq.ParquetFile, names: list[str], *, rows: int, head: bool) -> dict[str, Callable[[], Any]]:
+    """Reads these columns, as many at once as fit in memory, and returns the function that gives each."""
+    spool = Spool(rows * len(names))
+    at_once = max(1, MOST_IN_MEMORY // max(rows, 1))
+    fetchers: dict[str, Callable[[], Any]] = {}
+    for first in range(0, len(names), at_once):
+        table = _rows(parquet, names[first : first + at_once], head=head)
+        for name in table.column_names:
+            if name.startswith(_CATEGORY):
+                column = _categories(table[name])
+                fetchers[name] = partial(_with_labels, column.labels, spool.room_with(column.codes))
+            else:
+                fetchers[name] = spool.room_with(table[name].to_numpy()).read
+    return fetchers
+
+
+def _with_labels(labels: tuple[str, ...], codes: Room) -> Categories:
+    return Categories(labels, codes.read())
 
 
 def packed_bars(batch: Batch) -> str:

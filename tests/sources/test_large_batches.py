@@ -10,10 +10,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from evalcore import spool
 from evalcore.errors import NotDelivered, SourceError, StoreError
 from evalcore.rules.batch import customer_keys
 from evalcore.rules.on_demand import OnDemand
-from evalcore.sources import limits, sorting, spool, table
+from evalcore.sources import limits, sorting, table
 from evalcore.sources.batches import as_delivery, batch_columns, read_batch
 from evalcore.sources.reader import read_table
 from evalcore.store import frozen

@@ -44,6 +44,14 @@ class Spool:
             return _InMemory(np.empty(count, kind))
         return _InFile(self._file, count, np.dtype(kind))
 
+    def room_with(self, values: NDArray[Any]) -> Room:
+        """Room that holds these values. In memory they are not copied."""
+        if self._file is None:
+            return _InMemory(values)
+        room = self.room(len(values), values.dtype)
+        room.write(0, values)
+        return room
+
 
 class _InMemory:
     def __init__(self, values: NDArray[Any]) -> None:
@@ -110,6 +118,6 @@ def _explained() -> Iterator[None]:
         yield
     except OSError as error:
         raise StoreError(
-            f"A batch this large is sorted in a temporary file, which cannot be written: {error.strerror}. "
+            f"A batch this large is held in a temporary file, which cannot be written: {error.strerror}. "
             "Set TMPDIR to a folder with 8 bytes free for each of its cells, then run again."
         ) from None
