@@ -133,7 +133,9 @@ class Compare(Section):
         (),
         description="Features or shadow columns that truly foretell churn, such as a notice given. They are no leak.",
     )
-    dask_scheduler: Name | None = Field(None, description="A Dask scheduler for the comparison and backfill flows.")
+    dask_scheduler: Name | None = Field(
+        None, description="A Dask scheduler address, for the comparison and backfill flows."
+    )
 
     @property
     def entries(self) -> tuple[Challenger, ...]:
