@@ -453,3 +453,16 @@ def test_an_evaluation_whose_database_is_not_named_still_withdraws(listing, monk
     with pytest.raises(UsageError, match="CHURNWATCH_SOURCE_URL"):
         evaluated(listing, 1)
     assert list(listing.gate(0, 2).customers) == IDS[12:30]
+
+
+@pytest.mark.parametrize(("yes", "no"), [("Sim", "NÃO"), ("はい", "いいえ"), ("WAHR", "FALSCH"), ("Да", "Нет")])
+def test_an_exclusion_column_may_say_yes_and_no_in_another_language(desk, yes, no):
+    desk.set(contact={"exclude": {"column": "dnc"}})
+    assert desk.check(0, ranked(dnc=[yes] + [no] * 299)).open
+    assert barred(desk, 0) == {IDS[0]}
+
+
+@pytest.mark.parametrize(("yes", "no"), [("S", "N"), ("J", "N"), ("O", "X"), ("tak", "nie")])
+def test_an_exclusion_column_in_words_that_are_not_known_pauses_contact(desk, yes, no):
+    desk.set(contact={"exclude": {"column": "dnc"}})
+    assert not desk.check(0, ranked(dnc=[yes] + [no] * 299)).open

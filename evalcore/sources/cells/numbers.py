@@ -12,14 +12,19 @@ from evalcore.sources.cells.text import NO_VALUE, as_text, blanked, is_one_of, m
 from evalcore.sources.table import Table
 from evalcore.stats.arrays import Bools, Floats
 
-_YES = ("yes", "y", "true", "t", "是")
-_NO = ("no", "n", "false", "f", "否")
+# Each word for yes with its no. The last line is how spreadsheets in those languages write true and false.
+_ANSWERS = (
+    "yes/no y/n true/false t/f sim/não sim/nao sí/no si/no sì/no oui/non ja/nein ja/nee ja/nej ja/nei да/нет "
+    "是/否 はい/いいえ 예/아니요 예/아니오 "
+    "verdadeiro/falso verdadero/falso vero/falso vrai/faux wahr/falsch waar/onwaar истина/ложь"
+)
+_YES, _NO = zip(*(pair.split("/") for pair in _ANSWERS.split()), strict=True)
 _PLAIN = r"^[-+]?((\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|(?i:inf|infinity))$"
 _GROUPED = r"^[-+]?[1-9]\d{0,2}(,\d{2,3})*,\d{3}(\.\d*)?(e-2)?$"
 _SPELLINGS = (
     (r"[−–]", "-"),
     (r"∞", "inf"),
-    (r"^'|\s*[$€£¥₹₩]\s*", ""),
+    (r"^'|\s*((R|US|CA?|AU?|NZ|HK|MX|NT|S)?\$|[€£¥₹₩円元])\s*", ""),
     (r"^\((.*)\)$|^(.*\d)-$", r"-\1\2"),  # accountants' negatives
     (r"(\d)[ '’](\d{3})", r"\1\2"),
     (r"(\d)[ '’](\d{3})", r"\1\2"),  # again, as neighbouring groups share a digit
@@ -42,8 +47,8 @@ def read_numbers(table: Table, name: str, *, yes_no: bool = False) -> tuple[Floa
             return values, None
     text = trimmed(text)
     text = blanked(text, is_one_of(text, NO_VALUE))
-    if yes_no and pc.all(is_one_of(text.drop_null().unique(), (*_YES, *_NO, "1", "0"))).as_py():
-        return _floats(pc.if_else(text.is_valid(), is_one_of(text, (*_YES, "1")), None)), None
+    if yes_no and pc.all(is_one_of(pc.utf8_lower(text.drop_null().unique()), (*_YES, *_NO, "1", "0"))).as_py():
+        return _floats(pc.if_else(text.is_valid(), is_one_of(pc.utf8_lower(text), (*_YES, "1")), None)), None
     if comma:
         text = _swap_marks(text)
     values = _cast(text)
@@ -58,8 +63,9 @@ def read_flags(table: Table, name: str) -> tuple[Bools, Unreadable | None]:
     if pc.all(is_one_of(text.dictionary, NO_VALUE), min_count=0).as_py():
         cause = fact("unreadable.all_blank")
         return np.zeros(len(table), bool), table.unreadable(name, np.ones(len(table), bool), cause)
-    yes = is_one_of(text.dictionary, (*_YES, "1", "1.0", "1,0", "x", "✓"))
-    known = pc.or_(yes, is_one_of(text.dictionary, (*_NO, "0", "0.0", "0,0", *NO_VALUE)))
+    words = pc.utf8_lower(text.dictionary)
+    yes = is_one_of(words, (*_YES, "1", "1.0", "1,0", "x", "✓"))
+    known = pc.or_(yes, is_one_of(words, (*_NO, "0", "0.0", "0,0", *NO_VALUE)))
     unknown = mask(pc.invert(known).take(text.indices))
     return mask(yes.take(text.indices)), table.unreadable(name, unknown, fact("unreadable.not_yes_or_no"))
 
