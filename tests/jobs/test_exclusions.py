@@ -466,3 +466,10 @@ def test_an_exclusion_column_may_say_yes_and_no_in_another_language(desk, yes, n
 def test_an_exclusion_column_in_words_that_are_not_known_pauses_contact(desk, yes, no):
     desk.set(contact={"exclude": {"column": "dnc"}})
     assert not desk.check(0, ranked(dnc=[yes] + [no] * 299)).open
+
+
+@pytest.mark.parametrize(("newest", "faults"), [("no", []), ("maybe", ["exclusions_unreadable.cells"])])
+def test_a_backfill_tells_of_an_exclusion_column_that_would_pause_a_live_check(desk, newest, faults):
+    desk.set(contact={"exclude": {"column": "dnc"}})
+    result = desk.backfill([ranked(0), ranked(1, dnc=[newest] * 300)])
+    assert [fault.code for fault in result.exclusion_faults] == faults and not result.broken

@@ -29,6 +29,7 @@ from evalcore.jobs.steps import Progress, silently
 from evalcore.jobs.workers import Work, Workers, in_order, on_threads
 from evalcore.reports.pages.names import INDEX
 from evalcore.rules.batch import Events
+from evalcore.rules.checks.exclusions import EXCLUSIONS_UNREADABLE
 from evalcore.rules.checks.run import BATCH_STANDS
 from evalcore.rules.contact.exclusions import Exclusions, as_at
 from evalcore.rules.labels.revisions import window_of
@@ -49,6 +50,7 @@ class Backfill:
     differing: dict[date, Fact]  # of the unchanged, those whose file is no longer what was stored
     broken: dict[date, Fact]  # recorded, but kept out of references and verdicts
     unread: dict[date, str]  # each with the error that says why
+    exclusion_faults: tuple[Fact, ...]  # of the newest batch. They would pause a live check
     labels: Scored
     report: str
 
@@ -111,6 +113,9 @@ def backfill(
         differing=_differing(checks),
         broken={check.batch_date: check.pauses[0].message for check in checks if not check.clean},
         unread=dict(sorted(unread.items())),
+        exclusion_faults=tuple(
+            finding.message for finding in checks[-1].findings if finding.code == EXCLUSIONS_UNREADABLE.code
+        ),
         labels=scored,
         report=page_address(programme, INDEX),
     )

@@ -14,7 +14,7 @@ from evalcore.rules.batch import Batch, among
 from evalcore.rules.checks.subject import BatchCheck, Subject
 from evalcore.rules.contact.exclusions import Exclusions, Screened, doubtful_blanks, match, watches_leavers
 from evalcore.rules.findings import FindingKind, passed_over
-from evalcore.rules.records.checks import Finding
+from evalcore.rules.records.checks import Action, Finding
 from evalcore.rules.records.exclusions import Bar
 from evalcore.rules.records.facts import fact
 from evalcore.rules.records.history import GateHistory, History
@@ -304,24 +304,27 @@ def _scaled(counts: list[tuple[int | None, int]], rows: int) -> int:
     return 0
 
 
-def _column_faults(subject: Subject) -> Iterator[Finding]:
+def _column_faults(subject: Subject, action: Action = "pause") -> Iterator[Finding]:
     delivery, rule = subject.delivery, subject.config.contact.exclude
     if rule is None or not len(subject.batch):
         return
     for column in rule.columns:
         answers = delivery.answers.get(column)
         if answers is None:
-            yield EXCLUSIONS_UNREADABLE.found("absent", column=column, origin=delivery.origin)
+            yield EXCLUSIONS_UNREADABLE.found("absent", action=action, column=column, origin=delivery.origin)
         elif answers.blank.all() and not (column == rule.column and rule.blank == "contact"):
-            yield EXCLUSIONS_UNREADABLE.found("blank", column=column, origin=delivery.origin)
+            yield EXCLUSIONS_UNREADABLE.found("blank", action=action, column=column, origin=delivery.origin)
         elif answers.unreadable:
             count, explanation = answers.unreadable.count, answers.unreadable.explanation
             yield EXCLUSIONS_UNREADABLE.found(
-                "cells", column=column, count=count, origin=delivery.origin, explanation=explanation
+                "cells", action=action, column=column, count=count, origin=delivery.origin, explanation=explanation
             )
 
 
 def _exclusions(subject: Subject) -> Iterator[Finding]:
+    if not subject.live:  # a past batch releases nothing, but its list was made without a column that is at fault
+        yield from _column_faults(subject, "note")
+        return
     yield from screening_at_check(subject)[1]
     rule, screened = subject.config.contact.exclude, subject.screening
     if rule and rule.column and rule.column in subject.delivery.answers and rule.blank is None:
@@ -393,7 +396,6 @@ EXCLUSIONS = BatchCheck(
         LEAVERS_UNKNOWN,
         MANY_LEAVERS,
     ),
-    live_only=True,
 )
 PARTNERS = BatchCheck(_sharing, (SHARING,), live_only=True)
 SUBMITTED_LIST = BatchCheck(_submitted_list, (LISTED_EXCLUDED,), live_only=True)

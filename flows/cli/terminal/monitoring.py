@@ -80,12 +80,14 @@ def backfill(result: Backfill) -> None:
     screen = Screen()
     others = {"already stored": result.unchanged, "broken": result.broken, "could not be read": result.unread}
     asides = "".join(f"; {len(days):,} {name}" for name, days in others.items() if days)
-    mood: Mood = "warn" if result.broken or result.unread else "good"
+    mood: Mood = "warn" if result.broken or result.unread or result.exclusion_faults else "good"
     screen.headline(Headline(mood, f"Backfilled {counted(len(result.checked), 'batch')}{asides}."))
     for day, reason in result.broken.items():
         screen.item(f"  {day}  ", reason, "bad")
     for day, reason in result.differing.items():
         screen.item(f"  {day}  ", reason, "warn")
+    for fault in result.exclusion_faults:
+        screen.item("  A live check would pause: ", fault, "warn")
     _scored(screen, result.labels)
     screen.say("A backfill only measures: it issued no permit, opened no incident and sent nothing.")
     screen.report(result.report)
