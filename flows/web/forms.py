@@ -21,7 +21,7 @@ from evalcore.reports.text.verdicts import Headline
 from evalcore.reports.text.words import clipped
 from evalcore.rules.incidents.outlook import stamp_of
 from evalcore.rules.incidents.status import Situation, situation_of
-from evalcore.rules.models.approvals import approved_version, ever_approved, rollback_target
+from evalcore.rules.models.approvals import earlier_versions, rollback_target
 from evalcore.rules.records.checks import Check
 from evalcore.rules.records.history import History
 from evalcore.rules.records.journal import Approval, Incident, Override, Resume
@@ -194,7 +194,7 @@ def _view(
     incidents = {str(incident.id): incident for incident in history.entries(Incident)}
     incident = incidents.get(values.get("incident", ""))
     usual = rollback_target(history)
-    earlier = ever_approved(history) - {approved_version(history)}
+    earlier = earlier_versions(history)
     hidden = [(name, value) for name, value in values.multi_items() if name in form.settled]
     hidden.append(("seen", stamp_of(history, now, programme.config)))
     hidden.append(("form_key", caller.session.form_key if caller.session else ""))

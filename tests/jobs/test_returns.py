@@ -10,6 +10,7 @@ import pytest
 from evalcore.errors import Refused
 from evalcore.jobs.contact import decisions
 from evalcore.rules.incidents.status import situation_of
+from evalcore.rules.models.approvals import withdrawn_versions
 from evalcore.rules.records.facts import Command
 from evalcore.rules.records.journal import Approval
 from tests.support.bench import Bench, Crowd, Retrained
@@ -163,3 +164,44 @@ def test_approving_the_newest_version_closes_the_incident_of_a_skipped_one():
     team.check_now()
     decide(team, "approve", "v3")
     assert team.incidents == [] and advice(team) == Command("check")
+
+
+@cache
+def _adopted_after_a_failure():
+    team = Crowd(customers=6000).set(acceptance={"precision": 0.4})
+    for version, weeks, fidelity in (("v1", 5, 1), ("v2", 5, 1), ("v3", 6, 0), ("v4", 9, 0)):
+        team.version, team.base.fidelity = version, fidelity
+        for _ in range(weeks):
+            team.deliver(team.week, team.frame())
+            team.inspect(team.week, team.at(25), live=False)
+            team.pass_week()
+    team.evaluate(team.week)
+    team.check_now()
+    return team
+
+
+def test_the_advised_rollback_is_to_the_newest_backfilled_version_with_a_good_record():
+    team = copy.deepcopy(_adopted_after_a_failure())
+    assert team.incidents and advice(team) == Command("rollback", ("--to", "v2"), asks=("by",))
+
+
+@pytest.mark.parametrize("back", [{"name": "rollback", "to": "v2"}, {"name": "approve", "version": "v2"}])
+def test_a_return_to_a_backfilled_version_resumes_and_withdraws_the_failed_one(back):
+    team = copy.deepcopy(_adopted_after_a_failure())
+    decide(team, **back)
+    resume(team)
+    team.check_now()  # the pipeline still scores with v4
+    assert team.incidents == ["unapproved_model"] and advice(team) == Command("check")
+
+
+def test_a_return_to_a_backfilled_version_takes_back_every_version_approved_since():
+    team = copy.deepcopy(_adopted_after_a_failure())
+    decide(team, "approve", "v4")
+    team.version = "v5"
+    team.pass_week()
+    team.check_now()
+    decide(team, "approve", "v5")
+    decide(team, "rollback", to="v2")
+    assert withdrawn_versions(team.history) == {"v4", "v5"}
+    with pytest.raises(Refused, match="Give --to one of"):
+        decide(team, "rollback")

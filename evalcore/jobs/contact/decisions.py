@@ -21,7 +21,7 @@ from evalcore.rules.incidents.outlook import Outlook, outlook_of, stamp_of
 from evalcore.rules.incidents.status import Situation, standing_of
 from evalcore.rules.models.approvals import (
     approved_version,
-    ever_approved,
+    earlier_versions,
     rollback_target,
     threshold_of,
     withdrawn_versions,
@@ -75,7 +75,7 @@ def approve(
 
 
 def rollback(programme: Programme, now: datetime, *, by: str, to: str | None = None, note: str = "") -> Situation:
-    """Returns to an earlier approved version, with the threshold and the reference that it had."""
+    """Returns to an earlier version, with the threshold and the reference that it had."""
     return record(programme, now, plan_rollback(programme.config, now, by=by, to=to, note=note))
 
 
@@ -180,7 +180,7 @@ def plan_approval(
                 raise Refused(f"--reference {batch_date}: no usable batch of model {version!r} is stored for that day.")
         chosen = threshold_of(history, version, config.contact.threshold) if threshold is None else threshold
         approval = Approval(now, "approve", version, by, chosen, config.contact.threshold, note)
-        if version in ever_approved(history) - withdrawn_versions(history) - {approved_version(history)}:
+        if version in earlier_versions(history) - withdrawn_versions(history):
             approval = replace(approval, kind="rollback")  # a return is a rollback, whichever command makes it
         entries: list[Entry] = [approval]
         if reference:
@@ -201,9 +201,9 @@ def plan_rollback(config: Config, now: datetime, *, by: str, to: str | None = No
 
     def decide(history: History) -> list[Entry]:
         version = _as_in_batches(to) if to else rollback_target(history)
-        earlier = ever_approved(history) - {approved_version(history)}
+        earlier = earlier_versions(history)
         if version is None or version not in earlier:
-            known = f"Give --to one of: {', '.join(sorted(earlier))}." if earlier else "No other was ever approved."
+            known = f"Give --to one of: {', '.join(sorted(earlier))}." if earlier else "No other was ever in use."
             raise Refused(f"There is no such earlier version to roll back to. {known}")
         threshold = threshold_of(history, version, config.contact.threshold)
         return [Approval(now, "rollback", version, by, threshold, config.contact.threshold, note=note)]

@@ -1,5 +1,7 @@
 """Which model version may be released, and at which threshold."""
 
+from itertools import takewhile
+
 from evalcore.rules.records.checks import UNVERSIONED
 from evalcore.rules.records.history import CheckHistory, GateHistory, Journal
 from evalcore.rules.records.journal import Approval, Incident, Override, PolicyChange
@@ -14,11 +16,23 @@ def approved_version(history: CheckHistory) -> str | None:
     approval = history.latest(Approval)
     if approval:
         return approval.version
-    backfilled = [check.version for day, check in history.batches.items() if check.clean and day < history.live_from]
+    backfilled = _backfilled_versions(history)
     overridden = {override.incident for override in history.entries(Override)}
     vouched = {incident.check_id for incident in history.entries(Incident) if incident.id in overridden}
     first_live = next((check.version for check in history.live_checks if check.clean or check.id in vouched), None)
     return backfilled[-1] if backfilled and first_live not in backfilled else first_live
+
+
+def _backfilled_versions(history: CheckHistory) -> list[str]:
+    """The version of each clean batch from before the programme went live, oldest first."""
+    return [check.version for day, check in history.batches.items() if check.clean and day < history.live_from]
+
+
+def earlier_versions(history: CheckHistory) -> set[str]:
+    """The versions that a rollback may return to: those once approved, and those that backfills show in use before."""
+    approved = approved_version(history)
+    predecessors = set(takewhile(lambda version: version != approved, _backfilled_versions(history)))
+    return (ever_approved(history) | (predecessors - {UNVERSIONED})) - {approved}
 
 
 def ever_approved(history: Journal) -> set[str]:
@@ -49,13 +63,17 @@ def rollback_target(history: Journal) -> str | None:
 def _succession(history: Journal) -> list[str]:
     """The approved versions, oldest first. A rollback takes off the current one and all since its target."""
     succession: list[str] = []
+    known: set[str] = set()
     for approval in history.entries(Approval):
-        if approval.kind == "rollback":
+        if approval.kind == "rollback" and approval.version not in known:  # backfilled, so older than all of them
+            succession.clear()
+        elif approval.kind == "rollback":
             returns_to = succession.index(approval.version) if approval.version in succession else -1
             del succession[returns_to:]
         elif approval.version in succession:
             succession.remove(approval.version)
         succession.append(approval.version)
+        known.add(approval.version)
     return succession
 
 

@@ -1,6 +1,7 @@
 """The trigger that stops a failed model on its lists' first days, weeks before their labels mature."""
 
 from datetime import date
+from functools import partial
 
 from evalcore.rules.models.record import judged_batches, judged_from, matured
 from evalcore.rules.records.facts import Fact, fact, together
@@ -101,7 +102,7 @@ EARLY_STOP = Trigger(
         needs=f"Newer lists that surely clear the floor, by their first days or by {FRESH_BATCHES} matured batches; "
         "a rollback to a version whose own record meets it; or labels that show it was met after all.",
         evidence=_evidence,
-        until_met=roll_back_or_compare,
+        until_met=partial(roll_back_or_compare, judge=judge_precision),
     ),
     measure="Projected precision",
     covered_by=("precision", "economics"),

@@ -87,8 +87,8 @@ PRECISION = Trigger(
     "The label feed has been ruled out.",
     advice="Roll back to a version with a good record, or fix the model and wait for labels.",
     guide="""
-1. If an earlier version has a good record, run `churnwatch rollback --by NAME`, have the pipeline score with it again,
-   and `resume`.
+1. If an earlier version has a good record, `churnwatch status` gives the `rollback` command. Run it, have the pipeline
+   score with that version again, and `resume`.
 2. Otherwise run `churnwatch threshold` and `churnwatch compare`, fix the model, and wait for labels.
 """,
     judge=_precision,

@@ -3,10 +3,11 @@
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from datetime import date
+from functools import partial
 from itertools import pairwise
 from math import ceil
 
-from evalcore.rules.models.approvals import ever_approved, rollback_target
+from evalcore.rules.models.approvals import earlier_versions, rollback_target
 from evalcore.rules.models.record import judged_batches, judged_from, matured
 from evalcore.rules.records.checks import Verdict
 from evalcore.rules.records.facts import Command, Fact, fact, together
@@ -127,19 +128,32 @@ def by_a_better_record(judge: PoolJudge, state: Callable[[Present], Judgement], 
         needs=f"{FRESH_BATCHES} matured batches, a week or more apart, scored after the incident that clear the "
         "limit, a rollback to a version whose own record meets it, or corrected labels under which it was met.",
         evidence=evidence,
-        until_met=roll_back_or_compare,
+        until_met=partial(roll_back_or_compare, judge=judge),
     )
 
 
-def roll_back_or_compare(incident: Incident, present: Present) -> Command:
-    """A rollback to a version from before the failure, unless there is none or one has been made since."""
+def roll_back_or_compare(incident: Incident, present: Present, *, judge: PoolJudge) -> Command:
+    """A rollback to the newest version from before the failure whose own record is not under the limit.
+
+    A comparison, if there is no such version or a rollback has been made since.
+    """
     breach = last_breach(incident.readings)
-    others = ever_approved(present.history) - {present.version, incident.version}
+    others = earlier_versions(present.history) - {present.version, incident.version}
     before = [check.version for check in present.stream if check.batch_date < (breach.first or breach.batch_date)]
-    target = next((version for version in reversed(before) if version in others), None)
+    candidates = [version for version in dict.fromkeys(reversed(before)) if version in others]
+    target = next((version for version in candidates if not _falls_short(version, present, judge)), None)
     if target is None or returned_to_earlier(incident, present):
         return Command("compare")
     return Command("rollback", () if target == rollback_target(present.history) else ("--to", target), asks=("by",))
+
+
+def _falls_short(version: str, present: Present, judge: PoolJudge) -> bool:
+    """Whether the estimate from a version's newest matured batches is under the limit."""
+    own = [card for card in present.trusted if present.history.batches[card.batch_date].version == version]
+    if not own:
+        return False
+    reading = judge(present.pool_of(own), present)
+    return reading.verdict == "breach" or (reading.verdict == "ok" and not meets(reading, reading.limit))
 
 
 def returned_to_earlier(incident: Incident, present: Present) -> bool:
