@@ -455,3 +455,26 @@ def test_a_cast_to_date_is_not_taken_for_the_batch_dates_parameter(tmp_path, mon
     config = load_config(write_config(tmp_path / "churnwatch.toml", None, query=query).path)
     assert read_past(config, None).dates() == days
     assert len(read_batch(config, SUNDAY).batch) == 30
+
+
+def test_roles_whose_columns_have_unknown_names_are_asked_for_with_their_candidates(tmp_path):
+    rows = "".join(f"{row:05},{row + 0.5}%,m1,{'はい' if row % 9 else 'いいえ'},{row % 7}\n" for row in range(60))
+    (tmp_path / "s.csv").write_text(f"会員番号,退会確率,モデル,DM拒否,来館回数\n{rows}", encoding="utf-8")
+    (tmp_path / "l.csv").write_text("会員No,退会日\n31,2026-01-02\n47,2026-01-03\n", encoding="utf-8")
+    proposal = write_config(tmp_path / "churnwatch.toml", tmp_path / "s.csv", labels=tmp_path / "l.csv")
+    asked = {re.split("[: ]", question)[0]: question for question in proposal.to_edit}
+    assert "退会確率" in asked["batches.score"] and proposal.columns.numeric == ("来館回数",)
+    assert "DM拒否" in asked["[contact.exclude]"] and "モデル" in asked["batches.model_version"]
+    assert proposal.labels["customer_id"] == "会員No" and proposal.must_edit
+
+
+@pytest.mark.parametrize(
+    ("days", "leaver", "warns"), [(["06", "13"], "c1", False), (["13"], "c1", False), (["06", "13"], "x1", True)]
+)
+def test_leavers_who_are_not_in_the_newest_batch_are_not_taken_for_other_ids(tmp_path, days, leaver, warns):
+    for day in days:
+        gone = "c1,0.9\n" if day == "06" else ""
+        (tmp_path / f"s_2026-09-{day}.csv").write_text(f"customer_id,score\nc2,0.1\nc3,0.2\n{gone}")
+    (tmp_path / "l.csv").write_text(f"customer_id,cancelled_at\n{leaver},2026-09-08\n")
+    proposal = write_config(tmp_path / "churnwatch.toml", tmp_path / "s_2026-09-13.csv", labels=tmp_path / "l.csv")
+    assert any(question.startswith("labels.customer_id") for question in proposal.to_edit) == warns

@@ -12,6 +12,7 @@ from evalcore.sources.proposals.columns import Consents, ProposedColumns
 from evalcore.sources.proposals.labels import ProposedLabels
 from evalcore.sources.proposals.profiles import Keys
 
+_MOST_NAMED = 5  # of the columns that could have a role
 _FEW_MISSING = 0.1  # of the dates that are due: holidays and outages
 _DAY_OR_MONTH_FIRST = 'is empty, since the dates do not show their order. Set it as in "%d/%m/%Y" or "%m/%d/%Y".'
 
@@ -36,7 +37,9 @@ def questions(batches: ProposedBatches | None, labels: ProposedLabels | None, zo
         yield "[labels]: name your log of cancellations, its columns, and the file with the last day that it covers."
     else:
         yield from _about_the_marker(labels.keys, "labels")
-        yield from _about_labels(labels)
+        yield from _about_labels(labels, several_batches=batches is not None and len(batches.dates) > 1)
+    if batches is not None:
+        yield from _about_unfilled_roles(batches.columns)
     yield "[economics] and contact.threshold hold example figures. Put in your own."
     yield f"owner, and timezone if your days are not those of {zone}."
 
@@ -70,6 +73,19 @@ def _about_the_score(columns: ProposedColumns) -> Iterator[str]:
     elif others:
         yield (
             f"batches.score: {columns.score!r} was chosen over {others}. Confirm that it is the probability of churn."
+        )
+
+
+def _about_unfilled_roles(columns: ProposedColumns) -> Iterator[str]:
+    """The safeguards that stay off because no column is named in a way that `init` knows."""
+    if not columns.consents.columns:
+        question = "[contact.exclude]: no opt-out is honoured until you name a do-not-contact column or a list of ids."
+        flags = _listed(columns.spare_flags[:_MOST_NAMED])
+        yield f"{question} Columns of yes and no include {flags}." if flags else question
+    if columns.model_version is None and columns.spare_constants:
+        yield (
+            "batches.model_version: name the column that says which model scored, or a new model needs no approval. "
+            f"It could be {_listed(columns.spare_constants[:_MOST_NAMED])}."
         )
 
 
@@ -130,11 +146,15 @@ def _about_the_marker(keys: Keys, section: str) -> Iterator[str]:
         )
 
 
-def _about_labels(labels: ProposedLabels) -> Iterator[str]:
+def _about_labels(labels: ProposedLabels, *, several_batches: bool) -> Iterator[str]:
+    """A batch holds nobody who cancelled before it, so one batch alone may rightly share no id with the log."""
     if labels.customer_id is None:
         yield "labels.customer_id is empty: no column of the log looks like a customer id. Name it."
-    elif not labels.shares_ids:
-        yield f"labels.customer_id: {labels.customer_id!r} has none of the batches' ids. Confirm that it is the one."
+    elif not labels.shares_ids and (several_batches or labels.churn_is != "event"):
+        yield (
+            f"labels.customer_id: {labels.customer_id!r} has none of the batches' ids. Confirm that it is the one, and "
+            "that both spell ids alike, down to leading zeros."
+        )
     if labels.occurred_at is None:
         choices = f"It could be {_listed(labels.times)}." if labels.times else "No column of the log holds times."
         yield f"labels.occurred_at is empty, and nothing runs until you name the time of the event. {choices}"

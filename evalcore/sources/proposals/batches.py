@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from evalcore.config.schema import Config
+from evalcore.errors import SourceError
 from evalcore.sources.cells.text import read_ids
 from evalcore.sources.cells.times import read_times
 from evalcore.sources.dated import distinct_days
@@ -71,14 +72,17 @@ def propose_batches(config: Config) -> ProposedBatches:
     datings = _datings(table, config)
     dividing = [dating for dating in datings if dating.divides]
     path = source.path
+    oldest: list[Table] = []  # those who cancelled have left the newest batch, but were in this one
     dates: tuple[date, ...] = ()
     if source.path and not dividing:
         path = _with_placeholder(config, source.path, table)
         if DATE in path:
             dates = tuple(dates_in_names(config, path, section="batches"))
             if dates and len(table.parts) > 1:
-                newest = source.model_copy(update={"path": with_date(path, dates[-1]), **keys})
-                table = read_sample(config, Request(newest, "batches", ("customer_id", "score")))
+                table = _read_batch(config, with_date(path, dates[-1]), keys)
+            if len(dates) > 1:
+                with suppress(SourceError):  # `backfill` will say what is amiss with it
+                    oldest.append(_read_batch(config, with_date(path, dates[0]), keys))
     candidates = dividing
     if not dividing and not dates:  # a table that so far holds one batch
         candidates = [dating for dating in datings if len(dating.days) == 1 and dating.column.named(_BATCH_DATE[0])]
@@ -102,8 +106,18 @@ def propose_batches(config: Config) -> ProposedBatches:
         in_parts=bool(
             path and plain_file(config, with_date(path, dates[-1] if dates else None)) is None and table.parts
         ),
-        ids=pc.unique(read_ids(table, columns.customer_id)[0]) if columns.customer_id else None,
+        ids=_distinct_ids([table, *oldest], columns.customer_id) if columns.customer_id else None,
     )
+
+
+def _read_batch(config: Config, path: str, keys: Keys) -> Table:
+    source = config.batches.model_copy(update={"path": path, **keys})
+    return read_sample(config, Request(source, "batches", ("customer_id", "score")))
+
+
+def _distinct_ids(tables: list[Table], column: str) -> pa.Array:
+    ids = [pc.unique(read_ids(table, column)[0]) for table in tables if column in table.columns]
+    return pc.unique(pa.chunked_array(ids))
 
 
 def _datings(table: Table, config: Config) -> list[_Dating]:

@@ -106,6 +106,8 @@ class ProposedColumns:
     confidence: str | None = None  # named like the score but never under 0.5, so the user must choose
     rank_threshold: float | None = None  # if the score is a rank, where its top fifth begins
     consents: Consents = Consents()
+    spare_flags: tuple[str, ...] = ()  # yes/no columns with no role, of which one may forbid contact
+    spare_constants: tuple[str, ...] = ()  # columns of one value with no role, of which one may name the model
 
 
 @dataclass(frozen=True)
@@ -125,9 +127,9 @@ def propose_columns(batch: Table, *, date_column: str | None = None) -> Proposed
     unread = {name: cells.type for name, cells in batch.columns.items() if name not in table.columns}
     table = replace(table, columns={name: cells for name, cells in table.columns.items() if name != date_column})
     proposal = _assign(table)
-    if not proposal.scores:  # a probability written 0,25 leaves no doubt about the decimal mark
+    if not (proposal.score and proposal.scores):  # a probability written 0,25 leaves no doubt about the decimal mark
         with_comma = _assign(under(table, {"decimal": ","}))
-        if with_comma.scores:
+        if with_comma.scores and (with_comma.score or not proposal.scores):
             proposal = with_comma
     left_out = list(proposal.left_out)
     for name, kind in unread.items():
@@ -148,12 +150,13 @@ def _assign(table: Table) -> ProposedColumns:
     flags = [column for column in rest.values() if not column.filled or read_flags(table, column.name)[1] is None]
     listed = _claim(rest, (_LISTED,), among=flags)
     as_of = _claim(rest, (_AS_OF,), among=[column for column in rest.values() if column.dated])
-    consents = _consents(list(rest.values()), flags={column.name for column in flags if column.filled})
+    flag_names = {column.name for column in flags if column.filled}
+    consents = _consents(list(rest.values()), flags=flag_names)
     for name in consents.columns:
         del rest[name]
 
     reasons = {name: _reason_to_leave_out(column) for name, column in rest.items()}
-    if score.is_rank:
+    if score.is_rank or len(score.candidates) == 1:
         reasons |= {name: "it may be the score" for name in score.candidates if name in rest}
     reasons |= {name: "it is one of two class probabilities" for name in score.other_class if name in rest}
     if score.confidence:
@@ -176,11 +179,20 @@ def _assign(table: Table) -> ProposedColumns:
         confidence=score.confidence,
         rank_threshold=_top_fifth(table, score.chosen or score.candidates[0]) if score.is_rank else None,
         consents=consents,
+        spare_flags=tuple(name for name in rest if name in flag_names),
+        spare_constants=tuple(
+            column.name
+            for column in constants
+            if column.name in rest and column.name not in flag_names and not column.dated
+        ),
     )
 
 
 def _choose_score(table: Table, columns: list[Profile]) -> _Score:
-    """A probability named like the score; else one of two classes' probabilities; else any number so named."""
+    """A probability named like the score; else one of two classes' probabilities; else any number so named.
+
+    Where the names say nothing, as in another language, the probabilities are left for the user to choose from.
+    """
     probabilities = {column.name: column for column in columns if column.probability}
     named = tuple(name for name, column in probabilities.items() if column.named(_ANY_SCORE))
     pair = _class_pair(table, list(probabilities.values()))
@@ -200,7 +212,8 @@ def _choose_score(table: Table, columns: list[Profile]) -> _Score:
     if ranks:
         return _rank(ranks)
     # `check` will say what is amiss with a column that is named like a score but holds no numbers.
-    return _Score(_claim({column.name: column for column in columns}, (r"^score$", _BARE_SCORE), among=columns))
+    bare = _claim({column.name: column for column in columns}, (r"^score$", _BARE_SCORE), among=columns)
+    return _Score(bare) if bare else _Score(None, tuple(probabilities))
 
 
 def _rank(columns: list[Profile]) -> _Score:
@@ -305,7 +318,7 @@ def _reason_to_leave_out(column: Profile) -> str | None:
     if column.filled <= 0.1 * rows:
         return "it is nearly always blank; to keep it, also name it in quality.sparse"
     if len(labels) == 1 and column.filled == rows:
-        return "it has one value in every row"
+        return "it has one value throughout a batch"
     if column.numbers is None and np.mean([len(label.split()) for label in labels]) > 5:
         return "it looks like free text"
     if column.counts_rows:

@@ -62,6 +62,9 @@ def propose_labels(config: Config, batch_ids: pa.Array | None) -> ProposedLabels
     customer_id = named
     if any(shared.values()) and not shared.get(named or ""):
         customer_id = max(shared, key=shared.__getitem__)
+    if customer_id is None:  # a spreadsheet may have dropped the leading zeros of one side
+        alike = {name: _shared_ids(sample, name, batch_ids, padding="0") for name in columns}
+        customer_id = max(alike, key=alike.__getitem__) if any(alike.values()) else None
     columns.pop(customer_id or "", None)
 
     readings = {
@@ -85,10 +88,12 @@ def propose_labels(config: Config, batch_ids: pa.Array | None) -> ProposedLabels
     )
 
 
-def _shared_ids(sample: Table, name: str, batch_ids: pa.Array | None) -> int:
+def _shared_ids(sample: Table, name: str, batch_ids: pa.Array | None, *, padding: str = "") -> int:
+    """How many of a column's ids the batches have, once both are without the leading characters in `padding`."""
     if batch_ids is None:
         return 0
-    ids = pc.unique(read_ids(sample, name)[0])
+    ids = pc.unique(pc.utf8_ltrim(read_ids(sample, name)[0], padding))
+    batch_ids = pc.utf8_ltrim(batch_ids, padding) if padding else batch_ids
     return int(pc.sum(pc.is_in(ids.filter(pc.not_equal(ids, "")), batch_ids), min_count=0).as_py())
 
 
