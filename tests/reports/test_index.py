@@ -11,6 +11,7 @@ from evalcore.reports.pages.rendering import Frame, render
 from evalcore.rules.gate import Handout
 from evalcore.rules.incidents.answers import answers_of
 from evalcore.rules.incidents.status import situation_of
+from evalcore.rules.records.facts import verbatim
 from evalcore.rules.records.history import History
 from evalcore.rules.triggers.declaration import Present
 from tests.reports.pages import Page
@@ -72,3 +73,12 @@ def test_after_a_change_to_daily_batches_the_days_of_a_weekly_permit_are_not_mis
     bench.set(schedule={"every": "day"})
     cells = cells_of(index_of(bench.history, bench.at(1, day=1), bench.config))
     assert [cell.outcome for cell in cells] == ["awaited", "missed", "released"]
+
+
+def test_a_trend_is_not_drawn_across_batches_that_judge_no_model():
+    config, days = Bench().config, [sunday(week) for week in range(5)]
+    history = copies(days)
+    history = replace(history, scorecards=history.scorecards | {3: replace(history.scorecards[3], doubt=verbatim("?"))})
+    view = index_of(history, config.schedule.instant(days[-1], 12), config)
+    runs = next(mark for mark in view.label_charts[0].marks if mark.kind == "line").shapes
+    assert [len(run) for run in runs] == [2, 2]

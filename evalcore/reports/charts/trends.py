@@ -71,6 +71,7 @@ class Weeks:
             day, estimate = card.batch_date.toordinal(), estimate_of(card)
             if card.doubt or card.check_id in broken:
                 apart.append((day, estimate.value))
+                trusted.append((day, Estimate()))  # the line breaks here
             else:
                 trusted.append((day, estimate))
         return *series(trusted, label), dots(apart, "muted", "Broken batch, or labels in doubt", "crosses")
