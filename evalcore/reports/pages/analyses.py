@@ -24,7 +24,8 @@ def threshold_view(advice: ThresholdAdvice) -> AnalysisView[ThresholdAdvice]:
     gaining = sum((batch.gain.value or 0) > 0 for batch in advice.weeks)
     says = f"The expected gain is over zero in {gaining} of {counted(len(gains), 'batch')}."
     marks = level(0, "muted", "Contact nobody"), *series(gains, "Expected gain")
-    by_batch = Chart("Each batch at that threshold", says, Axis(unit="day"), Axis("Gain"), marks)
+    title = "Each batch at the current threshold" if advice.recommended is None else "Each batch at that threshold"
+    by_batch = Chart(title, says, Axis(unit="day"), Axis("Gain"), marks)
     return AnalysisView(advice, headline, (_gain_by_size(advice), by_batch))
 
 

@@ -158,7 +158,7 @@ def of_scorecard(card: Scorecard, floor: float) -> str:
     lead = {"holdout": "Without contact, an estimated", "no_contact": "In all,", "after_contact": "After contact,"}
     verb = "would have churned" if card.basis == "holdout" else "churned"
     return (
-        f"{lead[card.basis]} {precision.value:.0%} of the list {verb} within {card.days} days: precision "
+        f"{lead[card.basis]} {round(precision.value, 2):.0%} of the list {verb} within {card.days} days: precision "
         f"{estimated(precision)} on {counted(precision.denominator or 0, 'customer')}, against a floor of {floor:.2f}."
     )
 

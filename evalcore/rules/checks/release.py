@@ -50,7 +50,7 @@ LATE_DELIVERY = FindingKind(
     action="review",
     rule="late_delivery",
     meaning="After `batches.due_hour`",
-    says="The batch arrived {hours:.1f} hours after it was due, at {due_hour}:00 on its date.",
+    says="The batch was due at {due_hour}:00 on its date, and arrived {hours:.1f} hours later.",
 )
 
 

@@ -36,7 +36,7 @@ _TEMPORARY_NAME = re.compile(
 )
 # A number of more than five digits is a date or an id.
 _NUMBERED_PART = re.compile(r"((?:.*[-_.])?(?:part|chunk|shard)[-_.]?)(\d{1,5})((?:\.[A-Za-z]\w*)*)")
-_REMEDY = "Wait for its writer, or export it again. If it is whole, put an empty file named _SUCCESS beside its parts."
+_REMEDY = "Wait for its writer, or export it again. If it is whole, write a new, empty _SUCCESS file beside its parts."
 
 
 def require_whole(config: Config, listing: Listing, batch_date: date) -> None:
@@ -152,6 +152,6 @@ def _await_quiet(listing: Listing, parts: Sequence[Part]) -> None:
     if quiet - age > _LONGEST_WAIT:
         raise NotDelivered(
             f"{listing.name} may not be whole: its newest part is {age.total_seconds():.0f} seconds old, and at its "
-            f"writer's pace another could follow for {quiet.total_seconds():.0f}. {_REMEDY}"
+            f"writer's pace another could follow for {quiet.total_seconds():.0f} seconds. {_REMEDY}"
         )
     sleep(max(0, (quiet - age).total_seconds()))
