@@ -224,6 +224,13 @@ def test_every_seed_is_reported_and_the_verdict_is_their_means(team):
     assert rival.delta["roc_auc"].value == pytest.approx(np.mean(values))
 
 
+def test_models_that_share_their_draws_get_the_figures_that_each_gets_alone(team, monkeypatch):
+    together = compared(with_history(team, settings=QUICK + "\nseeds = [3, 4]"))
+    monkeypatch.setattr("evalcore.rules.comparison.run._ROWS_AT_ONCE", 1)
+    apart = compared(team)
+    assert replace(apart, development=False, seen_before=(), summary=together.summary) == together
+
+
 def test_a_lower_brier_is_better(team):
     settings = challengers(SHADOW, more='primary_metric = "brier"')
     rival = compared(with_history(team, 7, settings, weak_champion)).challengers["shadow"]

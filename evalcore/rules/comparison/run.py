@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
+from itertools import islice
 
 import numpy as np
 
@@ -31,7 +32,7 @@ from evalcore.rules.records.history import History
 from evalcore.rules.scorecards.scorecard import baseline_values
 from evalcore.rules.triggers.declaration import Present
 from evalcore.stats.arrays import Floats, Keys
-from evalcore.stats.bootstrap.lists import Queue, resample_lists
+from evalcore.stats.bootstrap.lists import Lister, Queue, resample_lists
 from evalcore.stats.bootstrap.plan import Rows
 from evalcore.stats.bootstrap.run import Resampled, Sample
 from evalcore.stats.difference import Difference
@@ -44,6 +45,7 @@ RESAMPLING_SEED = 0
 _MOST_BLANK = 0.01  # of a shadow column; up to this share, a blank ranks last
 _BASELINES = ("random", "column")
 _OF_LISTS = ("precision", "gain")
+_ROWS_AT_ONCE = 8_000_000  # of the runs that share one pass of draws. Each row takes about 30 bytes meanwhile
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,16 @@ class _Bench:
         return Reason.NO_PROBABILITY if kind in _BASELINES else None
 
 
+@dataclass(frozen=True, kw_only=True)
+class _Entrant:
+    """A model that is still to be measured."""
+
+    name: str
+    kind: ModelKind
+    description: Fact
+    runs: Sequence[Run]  # one for each seed
+
+
 @dataclass(frozen=True)
 class _Measured:
     """One model's result, with the resamples that comparing it takes."""
@@ -105,11 +117,16 @@ def complete(
     sample = _sample(planned, evidence.tests, customers)
     bench = _Bench(planned=planned, evidence=evidence, customers=customers, sample=sample, present=present)
     logged = [Prediction(test.batch.filled_scores, test.check.threshold) for test in evidence.tests]
-    champion = _measure(bench, [logged], name=planned.version, kind="champion", description=fact("model.champion"))
+    entrants = [_Entrant(name=planned.version, kind="champion", description=fact("model.champion"), runs=[logged])]
+    entrants += [_entrant(bench, challenger, trained) for challenger in config.compare.entries]
+    champion, *others = _measure(bench, entrants)
     challengers = {
-        challenger.name: _challenger(bench, challenger, trained, champion) for challenger in config.compare.entries
+        challenger.name: _challenger(bench, challenger, measured, champion)
+        for challenger, measured in zip(config.compare.entries, others, strict=True)
     }
-    baselines = {baseline.result.name: _rival(bench, baseline, champion) for baseline in _baselines(bench)}
+    baselines = {
+        baseline.result.name: _rival(bench, baseline, champion) for baseline in _measure(bench, list(_baselines(bench)))
+    }
     winner = verdict.winner_of(challengers, planned.primary_metric)
     notes = [
         *planned.notes,
@@ -165,19 +182,19 @@ def _sample(planned: Comparison, tests: Sequence[Tested], customers: Keys) -> Sa
     return Sample(tuple(batches), customers=max(1, len(customers)), resamples=planned.resamples, seed=RESAMPLING_SEED)
 
 
-def _challenger(
-    bench: _Bench, challenger: Challenger, trained: Sequence[FoldPredictions], champion: _Measured
-) -> Rival:
+def _entrant(bench: _Bench, challenger: Challenger, trained: Sequence[FoldPredictions]) -> _Entrant:
+    name, description = challenger.name, describe(challenger)
+    if challenger.column:
+        run = [_shadow(test, challenger.column) for test in bench.tests]
+        return _Entrant(name=name, kind="shadow", description=description, runs=[run])
+    by_seed = list(zip(*(fold[name] for fold in trained), strict=True))
+    return _Entrant(name=name, kind="trained", description=description, runs=_failing_together(by_seed))
+
+
+def _challenger(bench: _Bench, challenger: Challenger, measured: _Measured, champion: _Measured) -> Rival:
     """A challenger against the champion, with its verdict withheld if it leaks."""
-    name, description, column = challenger.name, describe(challenger), challenger.column
-    if column:
-        run = [_shadow(test, column) for test in bench.tests]
-        measured = _measure(bench, [run], name=name, kind="shadow", description=description)
-        leaks = bench.evidence.leaks.in_shadow(column)
-    else:
-        by_seed = list(zip(*(fold[name] for fold in trained), strict=True))
-        measured = _measure(bench, by_seed, name=name, kind="trained", description=description)
-        leaks = bench.evidence.leaks.in_model(measured.run)
+    finder = bench.evidence.leaks
+    leaks = finder.in_shadow(challenger.column) if challenger.column else finder.in_model(measured.run)
     rival = _rival(bench, measured, champion)
     return verdict.withheld(rival, leaks) if leaks and rival.metrics else rival
 
@@ -200,10 +217,10 @@ def _shadow(test: Tested, column: str) -> Prediction:
     return Prediction(shadow.filled_scores, threshold, lead_in=lead_in)
 
 
-def _baselines(bench: _Bench) -> Iterator[_Measured]:
+def _baselines(bench: _Bench) -> Iterator[_Entrant]:
     config = bench.config
     all_tied = [_ranked(test, lambda batch: np.zeros(len(batch))) for test in bench.tests]
-    yield _measure(bench, [all_tied], name="random", kind="random", description=fact("model.random"))
+    yield _Entrant(name="random", kind="random", description=fact("model.random"), runs=[all_tied])
 
     column = config.scorecard.baseline
     if not column:
@@ -218,38 +235,48 @@ def _baselines(bench: _Bench) -> Iterator[_Measured]:
     absent = Prediction(failure=fact("fold.no_baseline_column", column=column))
     run = [_ranked(test, ranking) if column in test.batch.numeric else absent for test in bench.tests]
     description = fact("model.by_column", column=column, first=config.scorecard.baseline_first)
-    yield _measure(bench, [run], name=f"by {column}", kind="column", description=description)
+    yield _Entrant(name=f"by {column}", kind="column", description=description, runs=[run])
 
 
 def _ranked(test: Tested, ranking: Callable[[Batch], Floats]) -> Prediction:
     return Prediction(ranking(test.batch), lead_in=[ranking(logged.batch) for logged in test.lead_in])
 
 
-def _measure(bench: _Bench, runs: Sequence[Run], *, name: str, kind: ModelKind, description: Fact) -> _Measured:
-    """One model's own figures. `runs` holds one run for each seed."""
-    runs = _failing_together(runs)
-    is_baseline = kind in _BASELINES
-    no_brier = bench.why_no_brier(kind)
+def _measure(bench: _Bench, entrants: Sequence[_Entrant]) -> list[_Measured]:
+    """Each model's own figures. They share their draws, so all or none of them must be baselines."""
+    no_brier = bench.why_no_brier(entrants[0].kind)
     metrics = [metric for metric in METRICS if not (no_brier and metric == "brier")]
-    played = [_lists(bench, run, kind=kind) for run in runs]
-    seeds = [_figures(bench, run, own_lists, metrics) for run, own_lists in zip(runs, played, strict=True)]
-    figures = {metric: Resampled.mean([seed[metric] for seed in seeds]) for metric in metrics}
+    runs = [(run, _lists(bench, run, kind=entrant.kind)) for entrant in entrants for run in entrant.runs]
+    played = (own_lists for _, own_lists in runs)
+    figures = _figures(bench, runs, metrics)
+    measured = []
+    for entrant in entrants:
+        first_lists, *_ = islice(played, len(entrant.runs))
+        measured.append(_summed_up(bench, entrant, first_lists, seeds=list(islice(figures, len(entrant.runs)))))
+    return measured
+
+
+def _summed_up(bench: _Bench, entrant: _Entrant, played: Sequence[Played], *, seeds: Sequence[Figures]) -> _Measured:
+    """A model's result, from the lists of its first seed and the figures of every seed."""
+    run = entrant.runs[0]
+    figures = {metric: Resampled.mean([seed[metric] for seed in seeds]) for metric in seeds[0]}
     means = {}
-    if any(prediction.scores is not None for prediction in runs[0]):
+    if any(prediction.scores is not None for prediction in run):
         means = {metric: results.over_folds(figure) for metric, figure in figures.items()}
-    cards = [] if is_baseline else results.scorecards(bench.tests, runs[0], played[0], bench.config)
+    cards = [] if entrant.kind in _BASELINES else results.scorecards(bench.tests, run, played, bench.config)
     result = ModelResult(
-        name=name,
-        kind=kind,
-        description=description,
-        folds=results.fold_scores(bench.tests, runs[0], played[0], figures),
+        name=entrant.name,
+        kind=entrant.kind,
+        description=entrant.description,
+        folds=results.fold_scores(bench.tests, run, played, figures),
         metrics=means,
         slices=results.slice_bias(cards),
         acceptance=results.acceptance(cards, bench.present),
     )
+    no_brier = bench.why_no_brier(entrant.kind)
     if no_brier and means:
         result = _with_undefined_brier(result, no_brier)
-    return _Measured(result=result, run=runs[0], seeds=seeds, figures=figures)
+    return _Measured(result=result, run=run, seeds=seeds, figures=figures)
 
 
 def _lists(bench: _Bench, run: Run, *, kind: ModelKind) -> list[Played]:
@@ -281,8 +308,19 @@ def _failing_together(runs: Sequence[Run]) -> list[Run]:
     return list(zip(*folds, strict=True))
 
 
-def _figures(bench: _Bench, run: Run, played: Sequence[Played], metrics: Sequence[Metric]) -> Figures:
-    # One model at a time bounds the memory. The sample fixes the draws, so all models are still paired.
+def _figures(
+    bench: _Bench, runs: Sequence[tuple[Run, Sequence[Played]]], metrics: Sequence[Metric]
+) -> Iterator[Figures]:
+    """Each run's figures. A few at a time bound the memory. The sample fixes the draws, so all are still paired."""
+    at_once = max(1, _ROWS_AT_ONCE // max(1, sum(len(test.batch) for test in bench.tests)))
+    of_scores = [metric for metric in metrics if metric not in _OF_LISTS]
+    for first in range(0, len(runs), at_once):
+        models = [_lister(bench, run, played) for run, played in runs[first : first + at_once]]
+        for resampled in resample_lists(bench.sample, models, bench.planned.cap, metrics=of_scores):
+            yield {metric: resampled[metric] for metric in metrics}
+
+
+def _lister(bench: _Bench, run: Run, played: Sequence[Played]) -> Lister:
     config = bench.config
     scores: list[Floats | None] = []
     queues: list[Queue | None] = []
@@ -292,9 +330,7 @@ def _figures(bench: _Bench, run: Run, played: Sequence[Played], metrics: Sequenc
         if prediction.scores is not None and policy_of(config).applies_to(test.batch):
             queue = lists.queue_of(test.batch, test.outcomes, listed.queue, customers=bench.customers, config=config)
         queues.append(queue)
-    of_scores = [metric for metric in metrics if metric not in _OF_LISTS]
-    resampled = resample_lists(bench.sample, queues, bench.planned.cap, scores=scores, metrics=of_scores)
-    return {metric: resampled[metric] for metric in metrics}
+    return Lister(queues, scores)
 
 
 def _with_undefined_brier(model: ModelResult, reason: Reason) -> ModelResult:

@@ -21,41 +21,46 @@ class Queue:
     cost: Floats  # what listing them costs
 
 
+@dataclass(frozen=True)
+class Lister:
+    """One model's queue and scores in each batch. None is no list at all, or no scores."""
+
+    queues: Sequence[Queue | None]
+    scores: Sequence[Floats | None] = ()
+
+
 def reach(places: int) -> int:
     """How long a queue must be. The chance that a resample draws fewer than `places` of so many is under e⁻⁵⁰."""
     return 2 * places + 100
 
 
 def resample_lists(
-    sample: Sample,
-    queues: Sequence[Queue | None],
-    places: int,
-    *,
-    scores: Sequence[Floats | None] = (),
-    metrics: Sequence[str] = (),
-) -> dict[str, Resampled]:
-    """`precision` and `gain` of each batch's list, which is the first `places` of its queue. None is no list at all.
+    sample: Sample, models: Sequence[Lister], places: int, *, metrics: Sequence[str] = ()
+) -> list[dict[str, Resampled]]:
+    """Each model's `precision` and `gain` of each batch's list, which is the first `places` of its queue.
 
     Each draw of a customer takes a place, whatever their weight. An empty list gains 0 and has no precision.
-    The result also has the `metrics` of a model's `scores` in each batch, since drawing costs more than measuring.
+    A model's result also has the `metrics` of its scores, since drawing costs more than measuring.
     """
-    observed = np.full((2, len(queues)), np.nan)
-    draws = np.full((2, len(queues), sample.resamples), np.nan)
-    present = [(batch, queue) for batch, queue in enumerate(queues) if queue is not None]
-    for batch, queue in present:
-        observed[:, batch] = _figures(queue, np.ones((len(queue.customer), 1)), places)[:, 0]
+    observed = [np.full((2, len(model.queues)), np.nan) for model in models]
+    draws = [np.full((2, len(model.queues), sample.resamples), np.nan) for model in models]
+    present = []
+    for number, model in enumerate(models):
+        present += [(number, batch, queue) for batch, queue in enumerate(model.queues) if queue is not None]
+    for number, batch, queue in present:
+        observed[number][:, batch] = _figures(queue, np.ones((len(queue.customer), 1)), places)[:, 0]
 
     def measure_lists(start: int, counts: Weights) -> None:
         block = slice(start, start + counts.shape[1])
-        for batch, queue in present:
-            draws[:, batch, block] = _figures(queue, counts[queue.customer].astype(float), places)
+        for number, batch, queue in present:
+            draws[number][:, batch, block] = _figures(queue, counts[queue.customer].astype(float), places)
 
-    (of_scores,) = resample(sample, [scores], metrics, on_draws=measure_lists)
-    of_lists = {
-        metric: Resampled(metric, observed[index], draws[index], sample.customers)
-        for index, metric in enumerate(("precision", "gain"))
-    }
-    return {**of_scores, **of_lists}
+    of_scores = resample(sample, [model.scores for model in models], metrics, on_draws=measure_lists)
+    results = [dict(figures) for figures in of_scores]
+    for number, figures in enumerate(results):
+        for index, metric in enumerate(("precision", "gain")):
+            figures[metric] = Resampled(metric, observed[number][index], draws[number][index], sample.customers)
+    return results
 
 
 def _figures(queue: Queue, counts: Floats, places: int) -> Floats:
