@@ -25,7 +25,7 @@ MOST_ROWS = 250_000  # in a fold's training set; a larger one is sampled
 CALIBRATION_SHARE = 0.25
 THRESHOLD_BATCHES = 10  # the latest of the training set, of which the first only fill the cooldown
 _FEWEST = 5  # churners, and others, on each side of the calibration split
-_ROWS_AT_ONCE = 100_000
+_ROWS_AT_ONCE = 32_000  # few enough that their encoded features reuse memory, which saves a page fault for every 4 kB
 _ROWS_PROBED = 50  # the best-scored of a batch, to see which features put them there
 _FEATURES_AT_ONCE = 50
 
@@ -105,7 +105,7 @@ def predict(fitted: Fitted, batch: Batch, features: Features) -> Floats:
     """The calibrated chance of churn of each row."""
     scores = np.empty(len(batch))
     for start in range(0, len(batch), _ROWS_AT_ONCE):
-        rows = np.arange(start, min(start + _ROWS_AT_ONCE, len(batch)))
+        rows = slice(start, start + _ROWS_AT_ONCE)
         scores[rows] = fitted.model.predict_proba(frame_of(batch.take(rows), features)[fitted.columns.names])[:, 1]
     if not np.isfinite(scores).all():
         raise CannotScore(fact("fold.bad_scores"))
