@@ -13,7 +13,7 @@ from evalcore.jobs.admin.prune import prune
 from evalcore.jobs.analyses.threshold import threshold
 from evalcore.jobs.contact import decisions
 from evalcore.jobs.programme import Programme
-from evalcore.jobs.publish.report import render_analysis, render_drilldowns, report
+from evalcore.jobs.publish.report import render_analysis, render_drilldowns, render_pages, report
 from evalcore.reports.pages.names import chart_cache
 from tests.reports.pages import FIRST, assert_sound, folder_of, render, text_of, with_history, written
 from tests.support.desk import customers, normal, sunday
@@ -62,6 +62,16 @@ def test_a_late_label_renews_just_the_batch_that_it_touches(team):
     team.evaluate()
     assert render(team) - {"index.html"} == {FIRST}
     assert "revision 2" in text_of(team, FIRST)
+
+
+def test_a_page_is_renewed_when_a_restored_ledger_gives_its_check_number_to_another_batch(desk):
+    ledger, page = desk.folder / "state/ledger.sqlite", desk.folder / "state/reports" / FIRST
+    backup = ledger.read_bytes()
+    for rows in (1234, 1567):
+        ledger.write_bytes(backup)
+        assert desk.check(0, customers(0, rows)).check.id == 1
+        render_pages(desk.programme, desk.at(0))
+        assert f"{rows:,}" in page.read_text()
 
 
 def test_a_new_day_imports_neither_pandas_nor_evidently(team):

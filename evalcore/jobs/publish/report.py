@@ -186,7 +186,7 @@ class _Renewal:
         chart_cache = names.chart_cache(page.name)
         self._chart_caches.add(chart_cache)
         content = page.content()
-        key = fingerprint(self._frame, content)
+        key = fingerprint(self._frame, page.key_of(content))
         if self._is_stale(page.name, key):
             cached = self._folder.read_cache(chart_cache)
             drawings = Drawings({} if self._afresh else cached)

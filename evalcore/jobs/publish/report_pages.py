@@ -30,7 +30,7 @@ from evalcore.rules.records.comparisons import Comparison
 from evalcore.rules.records.effect import Effect
 from evalcore.rules.records.history import CheckHistory
 from evalcore.rules.records.journal import Incident
-from evalcore.rules.records.scorecards import EarlyScore, ErrorSample, Scorecard
+from evalcore.rules.records.scorecards import EarlyScore, ErrorSample, Measurement, Scorecard
 from evalcore.rules.triggers.catalogue import TRIGGERS, alerts_of
 from evalcore.rules.triggers.declaration import Present
 from evalcore.store.database import Store
@@ -61,12 +61,14 @@ class Page:
     """One page. Its content is built on every run, and the page is rendered when that differs from the last.
 
     The content is the view itself, except for a batch and its drift, where `view_of` builds the view from it alone.
+    Where the content is slow to fingerprint, `key_of` gives a value that changes with it and is quicker.
     """
 
     name: str
     template: str
     content: Callable[[], Any]
     view_of: Callable[[Any], object] = _as_it_is
+    key_of: Callable[[Any], object] = _as_it_is
 
 
 @dataclass(frozen=True)
@@ -111,8 +113,13 @@ class Site:
         """Every page but the drill-downs, of which `drilldowns` names those that exist. The index is last."""
         yield Page(names.RUNBOOK, "runbook.html", partial(runbook_view, TRIGGERS, self._config.triggers))
         for check in self.history.batches.values():
-            content = partial(self._batch_content, check)
-            yield Page(names.batch_page(check.batch_date), "batch.html", content, partial(_batch_view, self._store))
+            yield Page(
+                names.batch_page(check.batch_date),
+                "batch.html",
+                partial(self._batch_content, check),
+                view_of=partial(_batch_view, self._store),
+                key_of=_batch_key,
+            )
         for check in drifted_checks(self.history):
             drift = partial(self._drift_content, check, drilldowns)
             yield Page(
@@ -206,6 +213,20 @@ class Site:
             card=history.scorecards.get(check.id),
             private=config.contact.columns if self._masked else (),
         )
+
+
+def _batch_key(content: _BatchContent) -> dict[str, object]:
+    """The content with a name in place of each large record, since a stored record never changes.
+
+    The times and digests tell it from a record that had the same number before the ledger was restored.
+    """
+    key = dict(vars(content))
+    for name, part in key.items():
+        if isinstance(part, Check):
+            key[name] = part.id, part.at, part.data_digest, part.policy_digest
+        elif isinstance(part, Measurement):
+            key[name] = part.revision, part.at, part.outcomes_digest, part.policy_digest
+    return key
 
 
 def _batch_view(store: Store, content: _BatchContent) -> BatchView:
