@@ -32,6 +32,7 @@ class Programme:
         config: its policy, and where everything lies.
         sources: where its batches and labels come from. Default: the files or queries that the config names.
         store: an open store to use in place of the config's, as a replay does.
+        opener: opens the config's store, if no `store` is given.
         steps: how its jobs run their named steps. A flow makes each a task.
         scheduler: connects to what runs `notify.pause_deployments`. Without it, no deployment is paused.
     """
@@ -42,6 +43,7 @@ class Programme:
         *,
         sources: Sources | None = None,
         store: Store | None = None,
+        opener: Callable[[Config], AbstractContextManager[Store]] = open_store,
         steps: Steps = directly,
         scheduler: Callable[[], AbstractContextManager[Scheduler]] | None = None,
     ) -> None:
@@ -50,6 +52,7 @@ class Programme:
         self.steps = steps
         self.scheduler = scheduler
         self._store = store
+        self._opener = opener
         self._opening = Lock()
         self._opened = ExitStack()
 
@@ -69,7 +72,7 @@ class Programme:
         with self._opening:
             if self._store is None:
                 try:
-                    self._store = self._opened.enter_context(open_store(self.config))
+                    self._store = self._opened.enter_context(self._opener(self.config))
                 except ChurnwatchError:
                     self._mark_pages()
                     raise

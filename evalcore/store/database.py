@@ -7,6 +7,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -39,6 +40,22 @@ def open_store(config: Config) -> Iterator[Store]:
     """This programme's store, in this version's format. Raises `NoStore` if there is none, or it is another's."""
     with _default_store(config) as default:
         yield own_store(config, default)
+
+
+@contextmanager
+def open_store_again(config: Config) -> Iterator[Store]:
+    """`open_store` for a program that asks again and again. Only compiled statements are kept, and no connection."""
+    engine = _engine_of_thread(_ledger_address(config), threading.get_ident())
+    try:
+        yield own_store(config, _store_at(config, engine))
+    finally:
+        engine.dispose()
+
+
+@lru_cache(maxsize=32)
+def _engine_of_thread(address: str | sa.URL, _thread: int) -> sa.Engine:
+    """Each thread has its own, so that none disposes of an engine that another is using."""
+    return engines.engine_for(address)
 
 
 class StoreReader:

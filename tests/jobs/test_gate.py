@@ -1,14 +1,17 @@
 import csv
 import json
+import shutil
 
 import pytest
 
-from evalcore.errors import NotDelivered, UsageError
+import evalcore
+from evalcore.errors import ContactClosed, NotDelivered, UsageError
 from evalcore.jobs.contact import decisions
 from evalcore.jobs.contact.export_list import export
 from evalcore.jobs.monitor.check import check
 from evalcore.jobs.publish.history import history
 from tests.support.desk import customers, sunday
+from tests.support.team import Team
 
 
 def test_no_run_means_closed(desk):
@@ -93,3 +96,23 @@ def test_an_exported_formula_is_text_and_the_real_id_is_still_there(tmp_path):
     assert [json.loads(row["customer_id_json"]) for row in rows] == ids
     export(ids, tmp_path / "list.json")
     assert json.loads((tmp_path / "list.json").read_text()) == ids
+
+
+def test_a_program_that_asks_again_notices_a_replaced_or_vanished_store(tmp_path, no_pages):
+    team = Team.ending_today(tmp_path, 0, customers=600)
+    ledger = tmp_path / "state/ledger.sqlite"
+    unchecked = shutil.copy(ledger, tmp_path / "unchecked.sqlite")
+    team.deliver()
+    team.check(hour=0)
+    checked = shutil.copy(ledger, tmp_path / "checked.sqlite")
+    listed = evalcore.contact_list(team.path)
+
+    unchecked.replace(ledger)
+    with pytest.raises(ContactClosed, match="has not been checked"):
+        evalcore.contact_list(team.path)
+    ledger.unlink()
+    with pytest.raises(ContactClosed, match="no store"):
+        evalcore.contact_list(team.path)
+    assert not ledger.exists()
+    checked.replace(ledger)
+    assert evalcore.contact_list(team.path) == listed != []

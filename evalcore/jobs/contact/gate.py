@@ -13,6 +13,7 @@ from evalcore.jobs.programme import Programme
 from evalcore.reports.text.sentences import say
 from evalcore.rules.contact.cooldown import oldest_in_cooldown
 from evalcore.rules.gate import handout, releases_needed
+from evalcore.store.database import open_store_again
 from evalcore.store.engines import damaged
 
 
@@ -69,7 +70,7 @@ def contact_rows(path: str | os.PathLike[str] | None) -> list[dict[str, str]]:
 
 def _open_gate(path: str | os.PathLike[str] | None) -> Gate:
     try:
-        with Programme(load_config(path, for_gate=True)) as programme:
+        with Programme(load_config(path, for_gate=True), opener=open_store_again) as programme:
             answer = gate(programme, datetime.now(UTC))
     except ChurnwatchError as error:
         raise ContactClosed([str(error)]) from None
