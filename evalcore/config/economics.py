@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Annotated, Any
 
-from pydantic import Field, TypeAdapter, ValidationError, WrapValidator
+from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, WrapValidator
 
 from evalcore.config.section import Section
 from evalcore.config.values import Name, Number, Share
@@ -48,10 +48,11 @@ class Column(Section):
 
 def _or_column(number: Any) -> WrapValidator:
     """Reads a table as a column and all else as a number, so that a mistake gets one message and not two."""
+    plain_number = TypeAdapter(number, config=ConfigDict(defer_build=True))
 
     def read(given: object, _either: object) -> object:
         if not isinstance(given, dict | Column):
-            return TypeAdapter(number).validate_python(given)
+            return plain_number.validate_python(given)
         try:
             return Column.model_validate(given)
         except ValidationError:

@@ -310,7 +310,7 @@ class Ledger:
 
     def _records(self, kind: type[T], table: sa.Table, where: sa.ColumnElement[bool]) -> list[T]:
         bodies = self._connection.scalars(sa.select(table.c.body).where(where).order_by(table.c.id))
-        return [_record(kind, body) for body in bodies]
+        return [_record(kind, body) for body in bodies.all()]
 
     def _by_check(self, kind: type[T], column: sa.Column[Any], check_ids: Iterable[int]) -> dict[int, T]:
         rows = self._connection.execute(sa.select(schema.checks.c.id, column).where(schema.checks.c.id.in_(check_ids)))
@@ -327,7 +327,7 @@ class Ledger:
         table, outcomes = schema.measurements, schema.list_outcomes
         query = sa.select(table.c.body, outcomes).outerjoin_from(table, outcomes).where(where).order_by(table.c.id)
         cards = []
-        for row in self._connection.execute(query):
+        for row in self._connection.execute(query).all():
             card, packed = _record(Scorecard, row.body), _intact(row, "the outcomes of a list")
             cards.append(replace(card, list_outcomes=replace(card.list_outcomes, packed=packed)))
         return cards

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
 from functools import cached_property
+from itertools import accumulate
 
 import numpy as np
 from numpy.typing import NDArray
@@ -85,7 +86,7 @@ class Assignments:
 
     def count_before(self, moment: datetime) -> int:
         """The size of the handovers until then. While it stays the same, so do the weights of that moment."""
-        return sum(len(handover.keys) for handover in self.handovers[: self.handovers_before(moment)])
+        return self._running_sizes[self.handovers_before(moment)]
 
     def randomised_before(self, moment: datetime) -> bool:
         """Whether anybody's first list had been released by then, with a holdout."""
@@ -128,6 +129,10 @@ class Assignments:
         """The same arms, for use with another ledger, in which these check ids mean nothing."""
         handovers = tuple(replace(handover, check_id=NO_CHECK) for handover in self.handovers)
         return Assignments(handovers, self.unrandomised)
+
+    @cached_property
+    def _running_sizes(self) -> list[int]:
+        return list(accumulate((len(handover.keys) for handover in self.handovers), initial=0))
 
     def _first_in(self, number: int) -> tuple[Keys, Bools]:
         firsts = Assignments(self.handovers[: number + 1]).firsts_of(np.sort(self.handovers[number].keys))

@@ -58,9 +58,11 @@ def slipped_labels(column: Categories, customers: Customers) -> Bools:
         own = rare & (customers.keys[row] == label_keys)
 
     slipped = _numbers_that_are_ids(np.where(number, lengths, 0), counts, number & rare & (copied | moved))
-    unlike_a_category = mask(pc.match_substring_regex(labels, _UNLIKE_A_CATEGORY))
-    suspect = ~number & (moved | (copied & (rare | unlike_a_category)))
-    shared_codes = copied & coded & ~rare & ~number  # stores S001 to S050, beside customers S001 to S999
+    suspect = ~number & (moved | (copied & rare))
+    recurring_copies = copied & ~rare & ~number
+    if recurring_copies.any():  # compiling this pattern takes longer than reading a small column
+        suspect |= recurring_copies & mask(pc.match_substring_regex(labels, _UNLIKE_A_CATEGORY))
+    shared_codes = recurring_copies & coded  # stores S001 to S050, beside customers S001 to S999
     if np.count_nonzero(shared_codes) > 1:
         suspect &= ~np.isin(lengths, lengths[shared_codes])
     slipped |= suspect
