@@ -23,9 +23,11 @@ Calls = Iterator[tuple[str, Callable[[], object]]]
 
 def flows(first: date, last: date) -> Calls:
     """On an embedded Prefect server that is already up, whose own CPU time is not counted."""
-    import prefect
     from evalcore.flows.compare import monthly_comparison
     from evalcore.flows.weekly import daily_evaluation, manual_backfill, sunday_check
+
+    # isort: split
+    import prefect  # it reads its settings now, so the flows must have made theirs
 
     prefect.flow(lambda: None, name="start-the-server")()
     yield "flow: sunday_check", sunday_check
