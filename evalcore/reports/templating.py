@@ -3,6 +3,7 @@
 from contextlib import suppress
 from typing import Any
 
+import jinja2
 from jinja2 import BytecodeCache, Environment, FileSystemBytecodeCache, PackageLoader, StrictUndefined
 from jinja2.bccache import Bucket
 
@@ -30,8 +31,8 @@ class CompiledTemplates(BytecodeCache):
         self._design = design
 
     def get_source_checksum(self, source: str) -> str:
-        """What a kept template must have been compiled from."""
-        return digest(self._design, source)
+        """What a kept template must have been compiled from. Jinja does not check its own version."""
+        return digest(self._design, jinja2.__version__, source)
 
     def load_bytecode(self, bucket: Bucket) -> None:
         """Fills the bucket, if its template was kept."""

@@ -34,3 +34,30 @@ def test_a_damaged_copy_is_compiled_again(tmp_path, kept_bytes):
 def test_pages_are_rendered_without_a_cache_folder(tmp_path):
     (tmp_path / "churnwatch").touch()
     assert rendered("design", "first") == "first"
+
+
+def test_a_template_is_compiled_again_after_an_upgrade_of_jinja(monkeypatch):
+    rendered("design", "first")
+    monkeypatch.setattr("jinja2.__version__", "99")
+    assert rendered("design", "second") == "second"
+
+
+@pytest.mark.parametrize("folder", ["churnwatch", "churnwatch/templates"])
+def test_no_code_is_taken_from_a_folder_that_others_can_write_to(tmp_path, folder):
+    rendered("design", "first")
+    (tmp_path / folder).chmod(0o777)
+    assert rendered("design", "second") == "second"
+
+
+def test_no_code_is_taken_from_another_users_folder(monkeypatch):
+    rendered("design", "first")
+    monkeypatch.setattr("os.geteuid", lambda: -1)
+    assert rendered("design", "second") == "second"
+
+
+def test_a_relative_cache_home_is_ignored(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("XDG_CACHE_HOME", "here")
+    rendered("design", "first")
+    assert [folder.name for folder in tmp_path.iterdir()] == ["home"]
