@@ -16,7 +16,7 @@ from prefect.futures import PrefectFuture
 from prefect.settings import PREFECT_API_URL, temporary_settings
 
 from evalcore.config.schema import Config
-from evalcore.errors import ChurnwatchError, NoStore, UsageError
+from evalcore.errors import ChurnwatchError, NoStore, SourceError, UsageError
 from evalcore.jobs.workers import Pending, Work
 from evalcore.store.database import DATABASE_URL, FILES_URL, open_store
 
@@ -114,6 +114,8 @@ def _with_files(config: Config, work: Work[T]) -> T:
             f"A Dask worker does not find the store of {config.file}. Give every worker the same state_dir, "
             f"{DATABASE_URL} and {FILES_URL} as the flow has. Then run the flow again."
         ) from None
+    except (SourceError, UsageError) as error:  # the file or variable that it lacks may well be there for the flow
+        raise type(error)(f"On a Dask worker: {error}", *error.args[1:]) from None
 
 
 @contextmanager

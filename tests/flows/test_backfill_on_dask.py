@@ -127,6 +127,13 @@ def test_workers_that_do_not_find_the_store_say_so(tmp_path, client):
     assert "A Dask worker does not find the store" in failed.message and twins.team.history().checks == ()
 
 
+def test_a_variable_that_only_the_workers_lack_is_said_to_be_theirs(tmp_path, client, monkeypatch):
+    twins = Twins(tmp_path, client.scheduler.address, weeks=1)
+    twins.team.edit('path = "data/scores_{date}.csv"', 'query = "SELECT * FROM scores WHERE day = :date"')
+    monkeypatch.setenv("CHURNWATCH_SOURCE_URL", "sqlite:///crm.db")
+    assert "On a Dask worker: batches.query needs a database" in twins.on_dask().message
+
+
 def test_a_killed_workers_batches_go_to_the_other(tmp_path, client, monkeypatch):
     twins = Twins(tmp_path, client.scheduler.address, weeks=6)
     _, expected = twins.in_one_process()
