@@ -58,6 +58,7 @@ def of_shown(shown: Shown) -> Document:
     return {
         **_without(card, "list_outcomes", "check_id", "batch_date"),
         **document,
+        "economics": card.economics,  # those behind its gain, and not the check's
         "reliability": shown.curves.reliability,
         "errors": shown.errors,
         "revisions": revisions,

@@ -55,6 +55,7 @@ def test_show_gives_estimates_once_mature(running):
     for name in ("precision", "recall", "f1", "roc_auc", "average_precision", "brier", "gain"):
         estimate = shown["metrics"][name]
         assert estimate["low"] < estimate["value"] < estimate["high"] and estimate["reason"] is None
+    assert [shown["economics"][term] for term in ("cost", "save_rate", "value")] == [10, 0.25, 200]
     young = document(running.command("show", running.sunday, "--json"))
     assert not young["mature"] and "metrics" not in young
 
