@@ -62,7 +62,6 @@ class Selection:
     unpriced: int = 0  # at or above their threshold, but with no usable cost, save rate or value
     listed_under_threshold: int = 0  # of a submitted list
     listed_in_cooldown: int = 0
-    listed_barred: int = 0
 
 
 @dataclass(frozen=True)
@@ -160,7 +159,6 @@ def build_list(
         unpriced=int((merits.above & ~merits.priced).sum()),
         listed_under_threshold=int((~merits.above[rows]).sum()),
         listed_in_cooldown=int(resting[rows].sum()),
-        listed_barred=int(excluded[rows].sum()),
     )
 
 
