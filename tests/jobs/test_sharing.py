@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from evalcore.errors import StoreError
+from evalcore.jobs.analyses.effect import effect
 from evalcore.jobs.contact import decisions
 from evalcore.jobs.monitor import screening
 from evalcore.jobs.monitor.evaluate import evaluate
@@ -160,3 +161,31 @@ def test_customers_whom_the_other_programme_saves_do_not_count_against_the_model
     with pytest.raises(StoreError, match="shares_with"):
         web.evaluate(6)
     assert web.programme.history().scorecards[1] == card
+
+
+def test_the_effect_leaves_out_those_whom_the_other_programme_listed_first(pair):
+    """Its saves only delay churn. So of its customers who are still there, the contact arm is far the riskier."""
+    web, mobile = pair[0].set(contact={"cap": 1400}), pair[1].set(contact={"cap": 900})
+    frame, rng = steady(0, 3000), np.random.default_rng(0)
+    frame["score"] = frame["score"].rank(pct=True) ** 2 * 0.8
+    mobile.check(0, frame)
+    at_risk = rng.random(len(frame)) < frame["score"]
+    delayed = at_risk & frame["customer_id"].isin(mobile.gate(0).customers)
+    gone = at_risk & ~delayed
+    web.events += [(customer, str(sunday(0) + DAY * (n % 30))) for n, customer in enumerate(frame["customer_id"][gone])]
+    web.labels(through=sunday(5) - DAY)
+    web.check(5, frame[~gone])
+    leavers = frame["customer_id"][delayed | (~gone & (rng.random(len(frame)) < 0.1))]
+    web.events += [(customer, str(sunday(5) + DAY * (n % 30))) for n, customer in enumerate(leavers)]
+    web.evaluate(10)
+
+    result = effect(web.programme, web.at(10)).result
+    assert "net_loss" not in [each.incident.rule for each in web.status(10).incidents]
+    assert result.verdict == "cannot_tell" and result.findings == ()
+    new_to_both = len(listed(web, 5)[0] - listed(mobile, 0)[0])
+    assert result.looks[-1].customers == result.horizons[0].difference.denominator == new_to_both
+
+    later = frame["customer_id"][~gone].drop(leavers.index)[:1000]
+    web.events += [(customer, str(sunday(5) + DAY * (30 + n % 61))) for n, customer in enumerate(later)]
+    web.evaluate(18)
+    assert [finding.code for finding in effect(web.programme, web.at(18)).result.findings] == ["shared_effect"]

@@ -9,6 +9,7 @@ from evalcore.config.schema import Config
 from evalcore.errors import SourceError
 from evalcore.jobs.analyses.keep import Reported, keep
 from evalcore.jobs.monitor.inputs import Feed, open_feed
+from evalcore.jobs.monitor.weighing import arms_to_weigh
 from evalcore.jobs.programme import Programme
 from evalcore.reports.pages.names import EFFECT
 from evalcore.rules.batch import Batch, Events, Outcomes
@@ -77,7 +78,7 @@ def _measured(programme: Programme, now: datetime, read_feed: Callable[[], Feed]
     in_window = effect_of(history, now, economics, logged=config.contact_log is not None)
     cohorts = cohorts_of(
         history,
-        newcomers,
+        arms_to_weigh(config, history, newcomers),
         listing_of=partial(_listing, programme),
         frozen=partial(_frozen, programme, history),
         config=config,

@@ -1,4 +1,4 @@
-"""Reads the arms by which a programme's scorecards weigh their rows."""
+"""Reads the arms by which a programme's scorecards weigh their rows, and which its effect compares."""
 
 from collections.abc import Mapping
 
@@ -24,7 +24,7 @@ def arms_to_weigh(config: Config, history: CheckHistory, newcomers: Mapping[int,
             theirs += _handovers_of(config, path)
         except ChurnwatchError as error:
             raise StoreError(
-                f"Nothing can be scored until {path} in contact.shares_with can be read, "
+                f"Nothing can be measured until {path} in contact.shares_with can be read, "
                 f"as its contacts bear on the labels. {error}"
             ) from None
     return joint_arms(assignments(history, newcomers), theirs)

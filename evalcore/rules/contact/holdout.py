@@ -64,7 +64,6 @@ class Assignments:
 
     handovers: tuple[Handover, ...]  # oldest first
     unrandomised: frozenset[date] = frozenset()  # batch dates on which people were contacted with no holdout
-    own: "Assignments | None" = None  # the programme's alone, where these include other programmes' lists
 
     def firsts_of(self, sorted_keys: Keys) -> Firsts:
         """The first handover of each of these customers."""
@@ -94,8 +93,6 @@ class Assignments:
 
     def first_listed_by(self, check_id: int) -> tuple[Keys, Bools]:
         """The customers whose first release was this check's list, in key order, and which of them are holdouts."""
-        if self.own:
-            return self.own.first_listed_by(check_id)
         for number, handover in enumerate(self.handovers):
             if handover.check_id == check_id:
                 return self._first_in(number)

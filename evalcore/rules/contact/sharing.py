@@ -82,11 +82,12 @@ def draws_alike(one: Contact, other: Contact) -> bool:
 def joint_arms(own: Assignments, theirs: Iterable[Handover]) -> Assignments:
     """Each customer's first release by this programme or by one that `draws_alike`, whose handovers are `theirs`.
 
-    Neither contacts a holdout, so the one weight rule undoes the contacts of both. A list of theirs that had no
-    holdout is left out, since nobody could stand for its customers.
+    Neither contacts a holdout, so the one weight rule undoes the contacts of both. And only that first release is a
+    random draw: by a later one, contact has changed who is left in its arm. A list of theirs that had no holdout is
+    left out, since nobody could stand for its customers.
     """
     randomised = [replace(handover, check_id=NO_CHECK) for handover in theirs if handover.share]
-    return Assignments(oldest_first([*own.handovers, *randomised]), own.unrandomised, own)
+    return Assignments(oldest_first([*own.handovers, *randomised]), own.unrandomised)
 
 
 def holdouts_to_bar(partner: Partner, own_arms: Assignments, contact: Contact) -> Keys:

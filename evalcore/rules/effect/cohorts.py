@@ -1,7 +1,7 @@
 """The customers whose first list was one release: their arms, what became of them, and what their contacts cost."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import date
 from itertools import pairwise
@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 
 from evalcore.config.schema import Config
 from evalcore.rules.batch import Batch, Outcomes, positions
-from evalcore.rules.contact.holdout import Assignments, assignments
+from evalcore.rules.contact.holdout import Assignments
 from evalcore.rules.contact.listing import as_keys
 from evalcore.rules.contact.stakes import Stakes, stakes_of
 from evalcore.rules.models.record import judged_from
-from evalcore.rules.records.checks import Check, Listing, Newcomers
+from evalcore.rules.records.checks import Check, Listing
 from evalcore.rules.records.history import History
 from evalcore.rules.records.scorecards import Scorecard
 from evalcore.stats.arrays import Bools, Floats, Ints, Keys
@@ -104,18 +104,18 @@ class _Contacts:
 
 def cohorts_of(
     history: History,
-    newcomers: Mapping[int, Newcomers | Listing],
+    assigned: Assignments,
     *,
     listing_of: Callable[[int], Listing],
     frozen: Frozen,
     config: Config,
 ) -> list[Cohort]:
-    """The cohorts of the present offer, oldest first. `newcomers` and `listing_of` go by check id.
+    """The cohorts of the present offer, oldest first. `listing_of` goes by check id.
 
     Each place in the contact arm of a released list counts as one contact, unless it was withdrawn before the release.
     One that was withdrawn later counts, since the ledger cannot tell whether the sender had reached them by then.
     """
-    assigned, schedule = assignments(history, newcomers), config.schedule
+    schedule = config.schedule
     since = judged_from(history, ["net_loss"])  # a new offer starts a new experiment
     contacts = _Contacts(assigned)
     for lost in history.lost_contacts:

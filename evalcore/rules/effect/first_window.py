@@ -47,7 +47,14 @@ WITHOUT_PERMIT = FindingKind(
     meaning="From `effect`: the contact log has contacts that the gate did not permit",
     says="The contact log has {count:,} contacts that no open gate permitted.",
 )
-FINDINGS = (ARM_RATIO, HOLDOUT_CONTACTED, WITHOUT_PERMIT)
+SHARED_EFFECT = FindingKind(
+    code="shared_effect",
+    action="note",
+    meaning="From `effect`: later horizons include the contacts of the programmes in `shares_with`",
+    says="After the cooldown, the programmes in contact.shares_with may contact this one's contact arm, but never its "
+    "holdouts. So the figures for {days} days or more include what those contacts achieve, and not what they cost.",
+)
+FINDINGS = (ARM_RATIO, HOLDOUT_CONTACTED, WITHOUT_PERMIT, SHARED_EFFECT)
 
 
 def effect_of(history: History, now: datetime, economics: Economics, *, logged: bool) -> Effect:

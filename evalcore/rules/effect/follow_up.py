@@ -10,11 +10,12 @@ import numpy as np
 from evalcore.config.economics import EconomicsSection
 from evalcore.config.schema import Config
 from evalcore.rules.effect.cohorts import Cohort
-from evalcore.rules.effect.first_window import churn_sentence
+from evalcore.rules.effect.first_window import SHARED_EFFECT, churn_sentence
 from evalcore.rules.effect.followers import followers_of
 from evalcore.rules.effect.horizons import HORIZONS, horizon_at, retention
 from evalcore.rules.effect.responders import responders
 from evalcore.rules.labels.trusted_days import TrustedDays
+from evalcore.rules.records.checks import Finding
 from evalcore.rules.records.effect import Effect, Horizon, Pays, UnknownHorizon
 from evalcore.rules.records.facts import Fact, fact, together
 from evalcore.rules.records.history import CheckHistory, History
@@ -52,6 +53,7 @@ def followed_up(
         groups_differ=by_group.differ,
         riskiest_respond_less=by_group.riskiest_respond_less,
         for_whom=by_group.summary,
+        findings=(*effect.findings, *_sharing_notes(known, config)),
     )
     if effect.difference.value is None:
         return effect
@@ -102,6 +104,14 @@ def payoff_of(effect: Effect) -> Payoff:
     """What the `late_loss` trigger needs of a `followed_up` result. A loss in the label window is `net_loss`'s."""
     is_late = (effect.pays_days or 0) > (effect.days or 0)
     return Payoff(effect.at, loses=effect.pays == "loses" and is_late, account=effect.summary)
+
+
+def _sharing_notes(horizons: Sequence[Horizon], config: Config) -> list[Finding]:
+    """Names the first horizon in which another programme has had a batch period to contact the contact arm."""
+    if not config.contact.shares_with:
+        return []
+    alone = config.contact.cooldown_days + config.schedule.period_days
+    return [SHARED_EFFECT.found(days=horizon.days) for horizon in horizons if horizon.days >= alone][:1]
 
 
 def _money(effect: Effect, horizons: Sequence[Horizon], *, wait: int | None) -> tuple[Pays, int | None, Fact]:
