@@ -478,3 +478,20 @@ def test_leavers_who_are_not_in_the_newest_batch_are_not_taken_for_other_ids(tmp
     (tmp_path / "l.csv").write_text(f"customer_id,cancelled_at\n{leaver},2026-09-08\n")
     proposal = write_config(tmp_path / "churnwatch.toml", tmp_path / "s_2026-09-13.csv", labels=tmp_path / "l.csv")
     assert any(question.startswith("labels.customer_id") for question in proposal.to_edit) == warns
+
+
+def test_a_folder_of_sas_exports_is_divided_by_its_run_time(tmp_path):
+    (tmp_path / "exports").mkdir()
+    for day in ("22DEC2026", "29DEC2026"):
+        rows = [
+            f"{row:06},{day}:02:14:07,0.{row + 10},0.{90 - row},{row % 9 + 10}JUL2027,{'' if row else 'M'}"
+            for row in range(60)
+        ]
+        header = "ACCT_NO,RUN_DTTM,P_ATTRITE1,P_ATTRITE0,CONTRACT_END,_WARN_"
+        (tmp_path / "exports" / f"SCORES_{day}.csv").write_text("\n".join([header, *rows]))
+    proposal = write_config(tmp_path / "churnwatch.toml", tmp_path / "exports")
+    assert (proposal.date_column, proposal.batches["date_format"]) == ("RUN_DTTM", "%d%b%Y:%H:%M:%S")
+    assert proposal.schedule == {"every": "week", "on": "tuesday"}
+    columns = proposal.columns
+    assert (columns.customer_id, columns.score) == ("ACCT_NO", "P_ATTRITE1")
+    assert (columns.categorical, columns.spare_constants) == ((), ())

@@ -14,7 +14,7 @@ from evalcore.sources.table import Table
 
 # Each pattern is searched for in a name's lower-case words. In a tuple, the likeliest comes first.
 _ANY_NAME = ""
-_WHO = "customer|cust|client|user|account|subscriber|member|policy"
+_WHO = "customer|cust|client|user|account|acct|subscriber|member|policy"
 _ID = (rf"^({_WHO}) ?(id|no|number|key|ref)?$|(客户|用户|会员).*(id|号)", r"^id$", r"\b(id|uuid|guid|msisdn)$|编号")
 _VERSION = (r"^model ?(version|id|name)$|模型版本", r"^(model|version)$")
 _LISTED = r"^(is )?(listed|selected)$|^(on|in) list$|^to contact$|入选"
@@ -23,7 +23,7 @@ _CODE = r"\b(id|uuid|guid|key|no|code|zip|postcode|phone|msisdn|email|index)$|^u
 _DATE = r"\b(date|timestamp|at|on)$|^date\b|日期"
 _OUTCOME = r"churn|cancel|attrition|terminat|\b(label|target|outcome|exited|lapsed|surrender(ed)?)\b|^y$|流失|标签|退订"
 _CALENDAR = r"tenure|account (age|length)|(days|weeks|months) (as customer|since (signup|sign up|join))|在网"
-_CHURN = r"churn(ed|er|ing)?|attrition|cancel(lation)?|lapse|流失"
+_CHURN = r"churn(ed|er|ing)?|attrition|attrite|cancel(lation)?|lapse|流失"
 _MEASURE = r"score|prob(a|ability)?|propensity|risk|pred(icted|iction)?|likelihood|概率|评分|分数"
 _NOT_CHURN = (
     r"stay|retain|retention|renew|surviv|loyal|keep|remain|active|credit|fraud|upsell|留存|续|不流失|未流失|信用"
@@ -183,7 +183,10 @@ def _assign(table: Table) -> ProposedColumns:
         spare_constants=tuple(
             column.name
             for column in constants
-            if column.name in rest and column.name not in flag_names and not column.dated
+            if column.name in rest
+            and column.filled == len(table)
+            and column.name not in flag_names
+            and not column.dated
         ),
     )
 

@@ -24,6 +24,7 @@ from evalcore.stats.arrays import Floats
 
 _SAMPLE_ROWS = 20_000
 _LIKE_A_DATE = re.compile(r"\d\d?([-/. ])(\d\d?|[A-Za-z]{3,9})\1\d\d|\d{4}-\d\d-\d\d[ T]")
+_RUN_TOGETHER = re.compile(r"(?i)\d\d(?:jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)(\d\d)?\d\d(:\d\d:\d\d:\d\d)?")
 _PADDED = re.compile(r"0\d+")  # a code, such as 007
 _LEAST_DATE = 19_000_101  # no smaller number reads as a date
 _SPELT_OUT = ("%B %d, %Y", "%b %d, %Y", "%d %B %Y")
@@ -150,6 +151,11 @@ def _likely_time_keys(column: Profile) -> Iterator[Keys]:
         for order in orders:
             yield {"date_format": mark.join([*order, year]) + clock}
         return
+    run_together = _RUN_TOGETHER.fullmatch(last)  # as SAS and Stata write them: 29DEC2026
+    if run_together:
+        century, clock = run_together.groups()
+        yield {"date_format": ("%d%b%Y" if century else "%d%b%y") + (":%H:%M:%S" if clock else "")}
+        return
     for date_format in _SPELT_OUT:
         with suppress(ValueError):
             datetime.strptime(last, date_format)  # noqa: DTZ007
@@ -186,5 +192,5 @@ def _is_dated(table: Table, name: str, values: Categories) -> bool:
     times, _ = read_times(table, name, ZoneInfo("UTC"))
     if np.count_nonzero(~np.isnat(times)) > np.count_nonzero(values.codes >= 0) / 2:
         return True
-    like_dates = [label for label in values.labels if _LIKE_A_DATE.match(label)]
+    like_dates = [label for label in values.labels if _LIKE_A_DATE.match(label) or _RUN_TOGETHER.fullmatch(label)]
     return len(like_dates) > len(values.labels) / 2

@@ -25,7 +25,7 @@ def proposal(proposed: Proposal) -> None:
         "Model version": [columns.model_version],
         "Submitted list": [columns.listed],
         "Features as of": [columns.features_as_of],
-        "Consent": columns.consents.columns,
+        "Exclusions": columns.consents.columns,
         "Numeric": columns.numeric,
         "Categorical": columns.categorical,
         "Left out": [f"{unused.column} ({unused.reason})" for unused in columns.left_out],
