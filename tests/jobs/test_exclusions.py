@@ -473,3 +473,11 @@ def test_a_backfill_tells_of_an_exclusion_column_that_would_pause_a_live_check(d
     desk.set(contact={"exclude": {"column": "dnc"}})
     result = desk.backfill([ranked(0), ranked(1, dnc=[newest] * 300)])
     assert [fault.code for fault in result.exclusion_faults] == faults and not result.broken
+
+
+def test_a_backfill_tells_of_an_opt_out_list_that_cannot_be_read(desk):
+    desk.set(contact={"exclude": {"path": "optouts.csv"}})
+    (desk.folder / "optouts.csv").write_text("Account Number,Registered\n0001,2026-03-01\n")
+    assert [fault.code for fault in desk.backfill([ranked()]).exclusion_faults] == ["exclusions.no_source"]
+    opt_out(desk, IDS[:1])
+    assert desk.backfill([ranked()]).exclusion_faults == ()

@@ -22,7 +22,7 @@ from evalcore.jobs.monitor.intake import (
     require_own_files,
 )
 from evalcore.jobs.monitor.scoring import Scored, score_matured
-from evalcore.jobs.monitor.screening import exclusions_then
+from evalcore.jobs.monitor.screening import exclusions_then, read_opt_outs
 from evalcore.jobs.programme import Programme
 from evalcore.jobs.publish.after_commit import publish
 from evalcore.jobs.steps import Progress, silently
@@ -50,7 +50,7 @@ class Backfill:
     differing: dict[date, Fact]  # of the unchanged, those whose file is no longer what was stored
     broken: dict[date, Fact]  # recorded, but kept out of references and verdicts
     unread: dict[date, str]  # each with the error that says why
-    exclusion_faults: tuple[Fact, ...]  # of the newest batch. They would pause a live check
+    exclusion_faults: tuple[Fact, ...]  # of the opt-out list and the newest batch. They would pause a live check
     labels: Scored
     report: str
 
@@ -113,9 +113,7 @@ def backfill(
         differing=_differing(checks),
         broken={check.batch_date: check.pauses[0].message for check in checks if not check.clean},
         unread=dict(sorted(unread.items())),
-        exclusion_faults=tuple(
-            finding.message for finding in checks[-1].findings if finding.code == EXCLUSIONS_UNREADABLE.code
-        ),
+        exclusion_faults=_exclusion_faults(programme, checks[-1]),
         labels=scored,
         report=page_address(programme, INDEX),
     )
@@ -185,6 +183,12 @@ def _batch_dates(
     if not days:
         raise NotDelivered("[batches] has no batch of a date that has begun. Deliver one, or correct that table.")
     return days, {day: f"It is a {day:%A}, and batches are due {schedule.batch_days}." for day in strays}
+
+
+def _exclusion_faults(programme: Programme, newest: Check) -> tuple[Fact, ...]:
+    """What is amiss with the opt-out list, and with a past batch's exclusion columns. A live one has had its say."""
+    noted = [finding for finding in newest.findings if finding.code == EXCLUSIONS_UNREADABLE.code]
+    return (*read_opt_outs(programme).failures, *(finding.message for finding in noted if finding.action == "note"))
 
 
 def _differing(checks: list[Check]) -> dict[date, Fact]:
