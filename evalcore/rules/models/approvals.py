@@ -46,12 +46,12 @@ def withdrawn_versions(history: Journal) -> set[str]:
 
 
 def current_version(history: CheckHistory) -> str:
-    """The version under judgement. Before any is adopted, that of the newest clean batch."""
+    """The version under judgement. Before any is adopted, that of the newest clean batch, or else of any."""
     approval = history.latest(Approval)
     if approval:
         return approval.version
-    versions = [check.version for check in history.batches.values() if check.clean]
-    return versions[-1] if versions else UNVERSIONED
+    checks = [check for check in history.batches.values() if check.clean] or list(history.batches.values())
+    return checks[-1].version if checks else UNVERSIONED
 
 
 def rollback_target(history: Journal) -> str | None:

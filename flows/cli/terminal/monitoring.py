@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from datetime import date
+from itertools import groupby
 from typing import TYPE_CHECKING
 
 from evalcore.reports.text import verdicts
@@ -29,10 +30,12 @@ if TYPE_CHECKING:
     from evalcore.reports.text.audit_log import Event
     from evalcore.rules.incidents.status import Situation
     from evalcore.rules.records.checks import Check, Finding
+    from evalcore.rules.records.facts import Fact
     from evalcore.rules.records.scorecards import Scorecard
 
 _MOOD_OF_ACTION: dict[str, Mood] = {"pause": "bad", "review": "warn", "note": "plain"}
 _SHOWN_AS_FINDINGS = {"drift", "batch_review", "late_delivery"}  # `check` does not repeat these alerts
+_MOST_ALIKE = 3  # broken batches that are named for one cause
 
 
 def status(situation: Situation, zone: ZoneInfo) -> None:
@@ -82,8 +85,7 @@ def backfill(result: Backfill) -> None:
     asides = "".join(f"; {len(days):,} {name}" for name, days in others.items() if days)
     mood: Mood = "warn" if result.broken or result.unread or result.exclusion_faults else "good"
     screen.headline(Headline(mood, f"Backfilled {counted(len(result.checked), 'batch')}{asides}."))
-    for day, reason in result.broken.items():
-        screen.item(f"  {day}  ", reason, "bad")
+    _broken(screen, result.broken)
     for day, reason in result.differing.items():
         screen.item(f"  {day}  ", reason, "warn")
     for fault in result.exclusion_faults:
@@ -91,6 +93,16 @@ def backfill(result: Backfill) -> None:
     _scored(screen, result.labels)
     screen.say("A backfill only measures: it issued no permit, opened no incident and sent nothing.")
     screen.report(result.report)
+
+
+def _broken(screen: Screen, broken: dict[date, Fact]) -> None:
+    """A fault of the config breaks every batch alike, so a long run with one cause is cut short."""
+    for _, alike in groupby(broken, key=lambda day: (broken[day].code, broken[day].values.get("column"))):
+        days = list(alike)
+        for day in days[:_MOST_ALIKE]:
+            screen.item(f"  {day}  ", broken[day], "bad")
+        if days[_MOST_ALIKE:]:
+            screen.item("  ", f"The same goes for {len(days) - _MOST_ALIKE:,} more, up to {days[-1]}.", "bad")
 
 
 def show(shown: Shown, config: Config) -> None:

@@ -17,6 +17,7 @@ from evalcore.jobs.programme import Programme
 from evalcore.jobs.publish.history import history
 from evalcore.jobs.publish.show import show
 from evalcore.reports.text.sentences import say
+from tests.support.desk import Desk, customers, sunday
 
 
 def printed(capsys):
@@ -114,3 +115,13 @@ def test_printing_imports_nothing_heavy():
     heavy = '{"pandas", "prefect", "evidently", "sklearn"}'
     script = f"import sys, evalcore.flows.cli.terminal.monitoring; print(*{heavy} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout == "\n"
+
+
+def test_batches_that_are_all_broken_alike_are_told_in_short_and_keep_their_model(tmp_path, capsys):
+    desk = Desk(tmp_path)
+    desk.set(batches={"model_version": "model"})
+    terminal.backfill(desk.backfill([customers(week, rows=100, model="m7").assign(score=2.0) for week in range(6)]))
+    lines = printed(capsys).splitlines()
+    assert lines[3].startswith(f"  {sunday(2)}") and lines[4] == f"  The same goes for 3 more, up to {sunday(5)}."
+    terminal.status(desk.status(6), desk.programme.config.zone)
+    assert "Model:  m7," in printed(capsys)
