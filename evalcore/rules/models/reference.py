@@ -29,12 +29,10 @@ class Precedents:
 
 def recorded_reference(history: Journal, version: str | None) -> Reference | None:
     """The reference that stands for this version's scores or, with None, for the programme."""
-    references = history.entries(Reference)
-    if version is None:
-        pins = [reference for reference in references if reference.by]
-        if pins:
-            return pins[-1]
-    own = [reference for reference in references if reference.version == version]
+    pins = _pins(history)
+    if version is None and pins:
+        return pins[-1]
+    own = [reference for reference in history.entries(Reference) if reference.version == version]
     return own[-1] if own else None
 
 
@@ -77,8 +75,7 @@ def _first_batches(history: CheckHistory, version: str | None, now: datetime) ->
 
 def pinned_checks(history: CheckHistory) -> list[Check]:
     """Every check that a person has pinned, and so vouched for, whatever its findings."""
-    pins = [reference for reference in history.entries(Reference) if reference.by]
-    return [history.checks_by_id[check_id] for pin in pins for check_id in pin.checks.values()]
+    return [history.checks_by_id[check_id] for pin in _pins(history) for check_id in pin.checks.values()]
 
 
 def clean_batches(history: CheckHistory) -> list[Check]:
@@ -91,19 +88,13 @@ def precedents(history: CheckHistory, version: str, batch_date: date) -> Precede
     of_scores = recorded_reference(history, version)
     of_features = recorded_reference(history, None) or of_scores
     reference = _checks_of(of_features, history, judging=batch_date)
-    earlier = [check for check in clean_batches(history) if check.batch_date < batch_date]
-    vouched: list[Check] = []
-    if of_features and of_features.by:
-        # A pin says that the weeks before it are past.
-        earlier = [check for check in earlier if check.batch_date >= min(of_features.checks)]
-        vouched = [check for check in reference if check.batch_date <= batch_date]
-    recent = tuple(earlier[-REFERENCE_BATCHES:])
+    recent = tuple(_clean_since(_pins(history), history, batch_date)[-REFERENCE_BATCHES:])
     return Precedents(
         reference=reference,
         score_reference=_checks_of(of_scores, history, judging=batch_date),
         recent=recent,
         usual=reference or recent,
-        rankings=_rankings(history, version, [*vouched, *earlier]),
+        rankings=_rankings(history, version, batch_date),
         rosters=_rosters(history, batch_date),
     )
 
@@ -115,9 +106,25 @@ def _checks_of(reference: Reference | None, history: CheckHistory, judging: date
     return tuple(history.checks_by_id[check_id] for check_id in reference.checks.values())
 
 
-def _rankings(history: CheckHistory, version: str, trusted: Sequence[Check]) -> tuple[Check, ...]:
-    """This version's last trusted batch, then the newest of any version that has not been rolled back."""
+def _pins(history: Journal) -> list[Reference]:
+    return [reference for reference in history.entries(Reference) if reference.by]
+
+
+def _clean_since(pins: Sequence[Reference], history: CheckHistory, batch_date: date) -> list[Check]:
+    """The clean batches before this date, from the last of these pins on. A pin says that earlier weeks are past."""
+    start = min(pins[-1].checks) if pins else date.min
+    return [check for check in clean_batches(history) if start <= check.batch_date < batch_date]
+
+
+def _rankings(history: CheckHistory, version: str, batch_date: date) -> tuple[Check, ...]:
+    """This version's last trusted batch, then the newest of any version that has not been rolled back.
+
+    A rollback also takes back the pins by which a person vouched for the withdrawn version's ranking.
+    """
     withdrawn = withdrawn_versions(history) - {version}
+    pins = [pin for pin in _pins(history) if pin.version not in withdrawn]
+    pinned = _checks_of(pins[-1], history, judging=batch_date) if pins else ()
+    trusted = [check for check in pinned if check.batch_date <= batch_date] + _clean_since(pins, history, batch_date)
     newest_first = sorted(trusted, key=lambda check: (check.batch_date, check.id), reverse=True)
     own = [check for check in newest_first if check.version == version][:1]
     standing = [check for check in newest_first if check.version not in withdrawn] or newest_first

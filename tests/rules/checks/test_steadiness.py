@@ -1,5 +1,10 @@
 """Reversed and mis-joined scores, through pauses, pins and changes of version."""
 
+from dataclasses import replace
+
+import pytest
+
+from evalcore.rules.records.journal import Approval
 from tests.support.desk import customers, steady
 
 
@@ -40,3 +45,15 @@ def test_one_batch_of_another_version_hides_no_misjoin(bench):
     bench.set(batches={"model_version": "model"}).backfill(steady(week).assign(model="v1") for week in range(4))
     assert codes(bench.check(4, steady(4).assign(model="v2"))) == {"unapproved_model"}
     assert "misjoined_scores" in codes(bench.check(5, customers(99, model="v1")))
+
+
+@pytest.mark.parametrize(("scores", "found"), [(steady(6), set()), (customers(7), {"misjoined_scores"})])
+def test_after_a_rollback_the_old_model_is_held_to_its_own_ranking_and_not_the_pinned_one(bench, scores, found):
+    bench.set(batches={"model_version": "model"}).backfill(steady(week).assign(model="v1") for week in range(4))
+    bench.check(4, steady(4).assign(model="v1"))
+    assert "different_ranking" in codes(bench.check(5, customers(99, model="v2")))
+    bench.approve(bench.at(5, hour=7), "v2")
+    bench.pin(5, "v2")
+    assert bench.check(5, hour=8).pauses == ()
+    bench.settle(bench.at(5, hour=9), replace(bench.history.latest(Approval), kind="rollback", version="v1"))
+    assert codes(bench.check(6, scores.assign(model="v1"))) == found
