@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import date
 from statistics import fmean
 from typing import Literal, get_args
 
@@ -68,8 +69,8 @@ def diagnose(incident: Incident, history: History, config: Config) -> Diagnosis:
         ]
     elif incident.rule == EARLY_STOP.code:
         # No matured batch shows this fault yet, so the lists that were projected tell most about it.
-        pool, first = (), incident.readings[-1].first or incident.readings[-1].batch_date
-        suspects = _of_first_days([check for check in then.stream if check.batch_date >= first], then)
+        pool, last = (), incident.readings[-1].batch_date
+        suspects = _of_first_days(incident.readings[-1].first or last, last, then)
     elif incident.fault in ("performance", "economic"):
         telling = then.history.batches[pool[-1].batch_date] if pool else telling
         suspects = _of_record(pool, then)
@@ -164,8 +165,9 @@ def _of_record(pool: Sequence[Scorecard], then: Present) -> list[Suspect]:
     return [data, feed, population, _model(Pool(pool), then, explained=population.likelihood == "likely")]
 
 
-def _of_first_days(checks: Sequence[Check], then: Present) -> list[Suspect]:
-    earlier = [check for check in then.stream if check not in checks]
+def _of_first_days(first: date, last: date, then: Present) -> list[Suspect]:
+    checks = [check for check in then.stream if first <= check.batch_date <= last]
+    earlier = [check for check in then.stream if check.batch_date < first]
     moved = _moved(checks)
     if moved:
         population = Suspect("population", "likely", fact("cause.columns_moved", columns=moved))

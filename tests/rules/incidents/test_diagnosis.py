@@ -1,5 +1,7 @@
 """Each fault is put in on purpose, so the cause is known."""
 
+from dataclasses import replace
+
 import pytest
 
 from evalcore.rules.incidents.decide import new_incident
@@ -82,3 +84,13 @@ def test_an_early_stop_points_to_the_model_and_cannot_yet_rule_out_the_populatio
 
 def test_a_worse_ranking_on_moved_inputs_points_first_to_the_population():
     assert likelihoods(decayed("price_rise")) == only(population="likely", model="possible")
+
+
+def test_an_early_stop_rests_only_on_the_lists_that_were_projected():
+    crowd = decayed(early_stop="pause")
+    incident, history = crowd.history.open_incidents[0], crowd.history
+    reading = replace(
+        incident.readings[-1], first=history.checks[-3].batch_date, batch_date=history.checks[-2].batch_date
+    )
+    suspects = diagnose(replace(incident, readings=(reading,)), history, crowd.config).suspects
+    assert next(suspect.why.values["batches"] for suspect in suspects if suspect.cause == "data") == 2
