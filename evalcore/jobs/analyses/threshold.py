@@ -127,5 +127,5 @@ def _nothing_to_play(version: str, policy: ListPolicy, *, lacking: bool) -> Chur
         )
     return ChurnwatchError(
         f"Model {version!r} has no clean batch with trusted, mature labels. "
-        "Run `churnwatch evaluate`, or backfill older batches."
+        "Backfill any older batches of it, or run `churnwatch evaluate` once its first batch's window has passed."
     )
