@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evalcore.reports.charts import batch_charts
-from evalcore.reports.charts.chart import Axis, Chart, dots, level, line, steps
+from evalcore.reports.charts.chart import Axis, Chart, Flag, dots, level, line, steps
 from evalcore.reports.charts.drawing import draw
 from evalcore.reports.text.words import listed, number, printable
 from evalcore.rules.records.scorecards import Group
@@ -87,6 +87,11 @@ def test_users_text_in_a_chart_stays_text():
     text = '"><script>&'
     svg = ElementTree.fromstring(draw(Chart(text, "Says.", Axis(title=text), Axis(), ())))
     assert svg.get("aria-label") == f"{text}. Says." and text in labels(svg)
+
+
+def test_a_models_name_keeps_its_end_where_versions_differ():
+    chart = Chart("Title", "Says.", Axis(), Axis(), (), flags=(Flag(0.5, "EM_GBOOST_2026A", "second"),))
+    assert "EM…_2026A" in labels(ElementTree.fromstring(draw(chart)))
 
 
 def test_a_long_label_keeps_both_its_ends():

@@ -19,6 +19,7 @@ from evalcore.reports.text.words import printable
 _WIDTH, _PLOT_HEIGHT, _ROW_HEIGHT = 360, 150, 22
 _LETTER = 6.6  # the width of a Latin letter at the stylesheet's size; a Chinese one takes two
 _LABEL_LETTERS = 22
+_FLAG_LETTERS = 11
 _MOST_STEPS, _FEWEST_TICKS = 5, 3  # along an axis of numbers
 _STROKE = "fill: none; stroke: currentColor; stroke-width: "
 _PAINT: dict[Kind, str] = {
@@ -114,7 +115,9 @@ def draw(chart: Chart) -> Markup:
         if mark.shapes:
             canvas.path(map(placed, mark.shapes), mark.kind, f"{mark.tone} {mark.kind}")
     for flag in chart.flags:
-        canvas.text(x.place(flag.x, left, right), top - 5, flag.text, "middle", f"{flag.tone} strong")
+        canvas.text(
+            x.place(flag.x, left, right), top - 5, _fitted(flag.text, _FLAG_LETTERS), "middle", f"{flag.tone} strong"
+        )
     return canvas.markup()
 
 
@@ -193,11 +196,11 @@ def _width_of(character: str) -> float:
     return 1.25 if character.isupper() else 1
 
 
-def _fitted(label: str) -> str:
+def _fitted(label: str, letters: int = _LABEL_LETTERS) -> str:
     """Cut in the middle, since labels often differ only at one end."""
     label = printable(label)
-    for kept in range(min(len(label), _LABEL_LETTERS), 0, -1):
+    for kept in range(min(len(label), letters), 0, -1):
         cut = label if kept == len(label) else f"{label[: kept // 3]}…{label[kept // 3 - kept :]}"
-        if _letters(cut) <= _LABEL_LETTERS:
+        if _letters(cut) <= letters:
             return cut
     return label

@@ -40,7 +40,7 @@ class Weeks:
         starts = [check.batch_date.toordinal() for check in changes]
         room = (days[-1] - days[0]) / 6  # a change too close to the next keeps its line and loses its name
         flags = [
-            Flag(start, clipped(check.version, 9), "second")
+            Flag(start, check.version, "second")
             for check, (start, end) in zip(changes, pairwise([*starts, inf]), strict=True)
             if end - start >= room
         ]
