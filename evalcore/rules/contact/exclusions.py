@@ -1,9 +1,10 @@
 """Who must not be contacted: by a batch's columns, an opt-out list, the label feed or another programme's lists."""
 
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import date, datetime
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 _SAMPLE = 20_000  # ids that show whether a batch's ids are told apart by their numbers
+_UNICODE_FORMS: tuple[Literal["NFKC", "NFKD"], ...] = ("NFKC", "NFKD")
 _SEPARATORS = r"[\s,;|<>()#]+"  # between an id and a remark or another id, in a cell that a person typed
 
 
@@ -110,7 +112,8 @@ def match(batch: Batch, named: "pa.Array") -> Matches:
 
     Labels are never joined by likeness. Here it is the safe side: the cost of a wrong match is one contact less.
     Ids resemble each other if they differ only in letter case, in leading zeros, or in a prefix that one of them lacks.
-    A cell with several words also names each customer whose id is one of them.
+    A cell with several words also names each customer whose id is one of them. Full-width digits and letters count
+    as plain ones, and an accent may be a character of its own.
     """
     import pyarrow as pa
     import pyarrow.compute as pc
@@ -123,6 +126,9 @@ def match(batch: Batch, named: "pa.Array") -> Matches:
     strangers = named.filter(~is_among(named, batch.ids.filter(exact)))
     if not len(strangers) or not len(batch):
         return Matches(exact)
+    unusual = strangers.filter(pc.invert(pc.string_is_ascii(strangers))).to_pylist()
+    respelt = [unicodedata.normalize(form, text) for text in unusual for form in _UNICODE_FORMS]
+    strangers = pa.concat_arrays([strangers, pa.array(respelt, strangers.type)])
     matched, other_prefix = exact.copy(), 0
     typed = strangers.filter(pc.match_substring_regex(strangers, _SEPARATORS))
     if len(typed):

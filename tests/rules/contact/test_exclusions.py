@@ -16,6 +16,10 @@ from evalcore.rules.contact.exclusions import match
         (["DE-007", "DE-008"], ["de-7"], {"DE-007"}),
         (["DE-007", "DE-008"], ["FR-007"], set()),
         (["ann1@x.de", "bo1@x.de", "cy1@x.de"], ["Ann1@X.de", "1"], {"ann1@x.de"}),
+        (["AC007", "AC008"], ["ＡＣ００７"], {"AC007"}),
+        (["007", "008"], ["７"], {"007"}),
+        (["zo\xeb@x.de", "bo@x.de"], ["zoe\u0308@x.de"], {"zo\xeb@x.de"}),
+        (["zoe\u0308@x.de", "bo@x.de"], ["Zo\xeb@x.de"], {"zoe\u0308@x.de"}),
         (["a", "b"], [], set()),
     ],
 )
