@@ -109,6 +109,12 @@ class Ledger:
         """The list of one check as keys."""
         return self.listings([check_id])[check_id]
 
+    def listing_with(self, check_id: int, key: int) -> Listing | None:
+        """The list of one check, if it has this customer. Searching its text is far quicker than decoding it."""
+        text = self._connection.execute(sa.select(schema.checks.c.listing).filter_by(id=check_id)).scalar_one()
+        listing = _record(Listing, text) if str(key) in text else None
+        return listing if listing and key in listing.keys else None
+
     def newcomers(self) -> dict[int, Newcomers]:
         """The newcomers of every release, by check id. They hold each customer once, however often they were listed."""
         releases, table = schema.releases, schema.newcomers

@@ -62,6 +62,15 @@ def test_a_customer_who_is_listed_again_is_stored_once(desk, no_pages):
         assert [len(ledger.newcomers()[check_id]) for check_id in (2, 3)] == [2, 1]
 
 
+def test_a_list_is_found_by_a_whole_key_and_not_by_a_part_of_one(desk, no_pages):
+    desk.check(0, steady(0, 400))
+    listing = Listing((2**64 - 1, 1234), (True, False))
+    release_copies(desk, [(desk.at(1), listing)])
+    with desk.programme as programme, programme.store.read() as ledger:
+        found = [ledger.listing_with(2, key) for key in (2**64 - 1, 1234, 123, 999)]
+    assert found == [listing, listing, None, None]
+
+
 @pytest.mark.parametrize("size", [0, 3])
 def test_the_outcomes_of_a_list_come_back_exactly(size):
     rows = ListedRows(

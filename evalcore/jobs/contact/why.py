@@ -100,7 +100,8 @@ def _key(customer_id: str) -> int:
 def _place(programme: Programme, check: Check, key: int) -> Place | None:
     """Reads one list at a time, so that neither memory nor a transaction grows with their number."""
     with programme.store.read() as ledger:
-        return place_on(ledger.listing(check.id), key)
+        listing = ledger.listing_with(check.id, key)
+    return place_on(listing, key) if listing else None
 
 
 def _outcome(files: Files, batch: Batch, key: int, card: Scorecard | None) -> Outcome | None:

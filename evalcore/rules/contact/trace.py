@@ -63,10 +63,8 @@ class Place:
     holdout: bool
 
 
-def place_on(listing: Listing, key: int) -> Place | None:
-    """The customer's place, if the list has them."""
-    if key not in listing.keys:
-        return None
+def place_on(listing: Listing, key: int) -> Place:
+    """The place of a customer who is on the list."""
     index = listing.keys.index(key)
     return Place(index, listing.holdout[index])
 
