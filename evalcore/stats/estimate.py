@@ -11,7 +11,7 @@ from evalcore.stats.reasons import StoredAsCode
 Z95 = NormalDist().inv_cdf(0.975)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)  # a history holds dozens for each batch
 class Estimate:
     """A value with its 95% interval, or the reason why it is undefined.
 

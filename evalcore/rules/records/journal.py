@@ -200,12 +200,14 @@ class Screening(Entry):
     labels_unread_since: date | None = None  # the day from which no run could read the label feed for leavers
 
 
-_PLACES: dict[int, int] = {}
+_PLACES: list[int] = []
 
 
 def _interned(places: tuple[int, ...]) -> tuple[int, ...]:
     """Equal places share one object. Years of withdrawals would otherwise take five times the memory."""
-    return tuple(map(_PLACES.setdefault, places, places))
+    known, needed = len(_PLACES), max(places, default=0) + 1
+    _PLACES[known:needed] = range(known, needed)  # unlike appending, it is right if two threads do it at once
+    return tuple(map(_PLACES.__getitem__, places))
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from evalcore.stats.window_summary import WindowSummary
 Basis = Literal["holdout", "no_contact", "after_contact"]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Confusion:
     """Customers by whether they were picked and whether they churned. Weighted counts are floats."""
 
@@ -27,7 +27,7 @@ class Confusion:
     tn: int | float
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Metrics:
     """A matured batch's figures, each with its interval or the reason that it is undefined."""
 
@@ -44,7 +44,7 @@ class Metrics:
     gain: Estimate  # of the list without its holdouts; expected under the scorecard's economics, not observed
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Group:
     """Predicted against observed churn in a slice or a reliability bin."""
 
@@ -58,7 +58,7 @@ class Group:
     gain: Estimate | None = None  # of a slice's contacts
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Baseline:
     """What a list made without the model would have reached."""
 
@@ -68,7 +68,7 @@ class Baseline:
     gain: Estimate
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Arms:
     """Customers whose first release was this batch's list, as assigned."""
 
@@ -90,7 +90,7 @@ class ListOutcomes:
     packed: Annotated[bytes, Field(exclude=True)] = field(default=b"", repr=False)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class EventCounts:
     """The events of a batch's customers in one window. Later windows are held against these."""
 
