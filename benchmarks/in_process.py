@@ -27,6 +27,7 @@ def flows(first: date, last: date) -> Calls:
     from evalcore.flows.weekly import daily_evaluation, manual_backfill, sunday_check
 
     # isort: split
+    import pandas  # noqa: F401 - version 0.1.0 imports it with the flows, and later ones with the first batch
     import prefect  # it reads its settings now, so the flows must have made theirs
 
     prefect.flow(lambda: None, name="start-the-server")()

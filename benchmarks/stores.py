@@ -17,6 +17,7 @@ from evalcore.config.file import load_config
 from evalcore.jobs.monitor.check import check
 from evalcore.jobs.monitor.evaluate import evaluate
 from evalcore.jobs.programme import Programme
+from evalcore.jobs.publish.report import render_pages
 from evalcore.store.database import create_store
 
 FILES_KEPT = 9
@@ -72,6 +73,8 @@ def programme(work: Path, rows: int, weeks: int, suffix: str = "parquet") -> Pat
                 cancellations.append(gone)
         evaluate(Programme(config), config.schedule.instant(batch_date))
         (folder / "done").touch()
+    with Programme(config) as stored:  # after any change of the code, one run renders every page again
+        render_pages(stored, config.schedule.instant(customers.this_sunday()))
     return folder
 
 
