@@ -17,7 +17,7 @@ from evalcore.errors import NotDelivered, SourceError
 from evalcore.rules.schedule import DAY
 from evalcore.sources.cells.date_forms import abbreviations, declared_forms, literal_offset, offset_under
 from evalcore.sources.formats.files import decoded, opened
-from evalcore.sources.formats.places import list_parts, plain_file
+from evalcore.sources.formats.places import explained, list_parts, plain_file
 from evalcore.sources.formats.sql import run_query
 from evalcore.sources.owner import naming_owner
 
@@ -57,7 +57,6 @@ def _declared_day(config: Config) -> date:
 def labels_fingerprint(config: Config) -> str | None:
     """A digest of the label file's size and times, or of its parts' names, sizes and times.
 
-    Writing to a file moves its change time, which no copying tool can put back.
     A query has none: only running it tells whether its rows changed.
     """
     labels = config.labels
@@ -67,10 +66,18 @@ def labels_fingerprint(config: Config) -> str | None:
         path = plain_file(config, labels.path)
         if path:
             with opened(path, "labels.path") as file:
-                status = os.fstat(file.fileno())
-            return digest(status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+                return _stamp(file.fileno())
         listing = list_parts(config, labels.path, section="labels", success_file=labels.success_file)
-    return digest([(part.path, part.size, str(part.modified)) for part in listing.parts])[:32]
+        local = listing.filesystem.type_name == "local"
+        with explained(listing.name):
+            stamps = [_stamp(part.path) for part in listing.parts] if local else []
+    return digest([(part.path, part.size, str(part.modified)) for part in listing.parts], stamps)[:32]
+
+
+def _stamp(file: int | str) -> str:
+    """Of a local file. Writing to one moves its change time, which no copying tool can put back."""
+    status = os.stat(file)  # noqa: PTH116
+    return digest(status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
 
 def _day(text: str, labels: Labels, *, origin: str, zone: ZoneInfo) -> date:

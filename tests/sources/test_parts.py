@@ -1,6 +1,7 @@
 """Folders of parts, hive partitions and globs, here and on S3 as moto simulates it on 127.0.0.1."""
 
 import os
+import time
 from datetime import date
 
 import pandas as pd
@@ -194,6 +195,16 @@ def test_labels_in_parts_are_read_and_a_new_part_changes_their_fingerprint(put, 
         put(f"log/{day}.csv", pd.DataFrame({"customer_id": ["a"], "occurred_at": f"2026-09-0{day}"}))
         prints |= {labels_fingerprint(config), labels_fingerprint(config)}
     assert (len(prints), len(read_labels(config).at)) == (2, 2)
+
+
+def test_a_part_that_is_rewritten_with_its_old_size_and_time_changes_the_fingerprint(put, configure, tmp_path):
+    config, prints = configure(labels={"path": "log"}), set()
+    for customer in "ab":
+        put("log/1.csv", pd.DataFrame({"customer_id": [customer], "occurred_at": "2026-09-01"}))
+        os.utime(tmp_path / "log/1.csv", (10**9, 10**9))
+        prints.add(labels_fingerprint(config))
+        time.sleep(0.02)  # file times move in ticks
+    assert len(prints) == 2
 
 
 @pytest.mark.parametrize("path", ["in/s_{date}.csv", "in/{date}/s.csv", "in/dt={date}/*_2026-01-01.csv"])

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
 
+import numpy as np
+
 from evalcore.config.schema import Config
 from evalcore.digest import digest
 from evalcore.rules.batch import Events, Outcomes
@@ -50,12 +52,12 @@ def inputs_digest(window: Window, assigned: Assignments, method: str, config: Co
     # Keys are hashes, so their sum changes with any event that comes or goes, and not with the order of the rows.
     every_event = len(events.keys), int(events.keys.sum())
     suspensions = int(events.keys[events.suspended].sum())
-    unusable = None
+    remedies = None
     if window.previous and window.previous.doubt:
-        # Leaving out the rows that were passed over may clear the doubt.
-        unusable = len(window.feed.undated) + len(events.unnamed)
+        # Leaving out the rows that were passed over may clear the doubt, and so may correcting times.
+        remedies = len(window.feed.undated) + len(events.unnamed), int((events.keys * events.at.view(np.uint64)).sum())
     basis = basis_of(assigned, batch_date, window.days, config)
-    return digest(every_event, suspensions, released, unusable, basis, method)[:16]
+    return digest(every_event, suspensions, released, remedies, basis, method)[:16]
 
 
 def unjudged(

@@ -175,14 +175,17 @@ class Scorer:
     def _fingerprint(
         self, feed: Feed, mature: Sequence[tuple[Check, int]], *, late: Check | None, ahead: bool
     ) -> str | None:
-        """Names the feed and all else that scoring reads. While it is unchanged, the events need not be read."""
+        """Names the feed and all else that scoring reads. While it is unchanged, the events need not be read.
+
+        It lasts only a day, since some filesystems keep no time that every write moves.
+        """
         if not feed.fingerprint:
             return None
         names = [_window_name(check, days) for check, days in mature]
         if late:
             names.append(_window_name(late, GLIMPSE_DAYS))
         state = (names, len(self._released), self._config.policy["labels"], method_digest(self._config), ahead)
-        return digest(feed.fingerprint, state)
+        return digest(feed.fingerprint, state, str(self._config.schedule.day_of(self._now)))
 
     def _changed_windows(self, mature: Sequence[tuple[Check, int]], labels: Events) -> dict[date, dict[int, str]]:
         """By batch date and length, the digest of each window whose events or weights have changed."""

@@ -57,7 +57,9 @@ def read_file(path: Path, request: Request) -> Iterator[Table]:
             tables = read_text_or_sheet(file, request)
         for table in tables:
             yield replace(table, modified=datetime.fromtimestamp(status.st_mtime, UTC))
-        if os.fstat(file.fileno()).st_size < status.st_size:
+        now = os.fstat(file.fileno())
+        # Only a file that has grown may have been added to, rather than written anew.
+        if now.st_size <= status.st_size and (now.st_size, now.st_mtime_ns) != (status.st_size, status.st_mtime_ns):
             raise _changed(path.name)
 
 

@@ -41,6 +41,16 @@ def test_a_first_export_that_starts_after_the_first_batches_casts_doubt_on_just_
     assert doubts(bench, 5) == [None] * 5
 
 
+def test_a_doubt_ends_when_only_the_times_within_its_window_are_corrected(bench):
+    bench.events = [(f"c{n}", day(max(n // 10, 25))) for n in range(700)]  # a first load gave old rows its own date
+    bench.backfill([customers(0)])
+    bench.evaluate(10)
+    assert standing(bench) == (300, "late_start")
+    bench.events = [(f"c{n}", day(n // 10)) for n in range(700)]
+    bench.evaluate(10)
+    assert standing(bench) == (300, None)
+
+
 def test_events_that_all_come_late_in_their_window_are_no_late_start(bench):
     frames = list(weekly([0.5] * 6))
     for week, frame in enumerate(frames):
