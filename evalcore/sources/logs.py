@@ -21,12 +21,14 @@ from evalcore.sources.cells.id_codes import Codes, IdCodes, fingerprints
 from evalcore.sources.cells.text import as_text, clean_ids, mask, read_categories, spelling, values_of
 from evalcore.sources.cells.times import TimeFaults, read_piece_of_times, time_fault
 from evalcore.sources.formats.parts import MOST_NOTES
+from evalcore.sources.growing import Growing
 from evalcore.sources.table import Table, merged_faults, merged_notes, numbered
 from evalcore.stats.arrays import Bools, Ints, Keys
 
 # Times outside this range, such as 1900-01-01, 1970-01-01 and 9999-12-31, are placeholders for no time.
 _EARLIEST = np.datetime64("1971", "us").astype(np.int64)
 _LATEST = np.datetime64("2999", "us").astype(np.int64)
+_NO_TIMES = np.empty(0, "datetime64[us]")
 _THREADS = 2  # that type pieces. More would wait for the one that reads them
 _MANY_ROWS = 10  # with no time among this many rows, the column is at fault
 
@@ -56,7 +58,7 @@ class LogColumns:
 class Log:
     """A log's rows, typed. NaT is a blank time or a placeholder."""
 
-    ids: pa.Array  # by code, with "" for a blank. An id may have several codes
+    ids: pa.Array  # by code, with "" for a blank. Ids that are written in two ways have two codes
     codes: Codes
     at: Instants
     starts: Instants | None  # if rows are subscriptions, which end `at`
@@ -68,17 +70,17 @@ class Log:
 def read_log(pieces: Iterable[Table], columns: LogColumns, zone: ZoneInfo) -> Log:
     """The rows of a log's consecutive pieces. Raises `SourceError` if a column is absent or a cell unreadable."""
     id_codes, accounts = IdCodes(), []
-    # A bytearray grows in place, where joining arrays at the end would take twice the memory.
-    code_bytes, at_bytes, start_bytes, suspended_bytes = bytearray(), bytearray(), bytearray(), bytearray()
+    all_codes, all_suspended = Growing(np.empty(0, np.int32)), Growing(np.empty(0, bool))
+    all_at, all_starts = Growing(_NO_TIMES), Growing(_NO_TIMES)
     typing = partial(_typed, columns=columns, zone=zone)
     for piece in map_ahead(typing, read_ahead(pieces), threads=_THREADS):
-        code_bytes += id_codes.codes_of(piece.ids, piece.fingerprints).data
-        at_bytes += piece.at.view(np.int64).data
-        start_bytes += piece.starts.view(np.int64).data
-        suspended_bytes += piece.suspended.data
+        all_codes.extend(id_codes.codes_of(piece.ids, piece.fingerprints))
+        all_at.extend(piece.at)
+        all_starts.extend(piece.starts)
+        all_suspended.extend(piece.suspended)
         accounts.append(piece.account)
-    codes, at = np.frombuffer(code_bytes, np.int32), np.frombuffer(at_bytes, "datetime64[us]")
-    starts = np.frombuffer(start_bytes, "datetime64[us]") if columns.started_at else None
+    codes, at = all_codes.values, all_at.values
+    starts = all_starts.values if columns.started_at else None
 
     ids, mangled = clean_ids(id_codes.texts())
     del id_codes
@@ -99,7 +101,8 @@ def read_log(pieces: Iterable[Table], columns: LogColumns, zone: ZoneInfo) -> Lo
         *_blank_notes(accounts, columns.customer_id, no_id),
         *_blank_notes(accounts, columns.time, no_time),
     )
-    return Log(ids, codes, at, starts, np.frombuffer(suspended_bytes, bool), named=~no_id, notes=notes)
+    suspended = all_suspended.values if columns.suspended else np.zeros(len(at), bool)
+    return Log(ids, codes, at, starts, suspended, named=~no_id, notes=notes)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -123,7 +126,7 @@ class _Piece:
     fingerprints: Keys
     at: Instants
     starts: Instants  # empty unless rows are subscriptions
-    suspended: Bools
+    suspended: Bools  # empty unless the config tells of suspensions
     account: _Account
 
 
@@ -135,12 +138,13 @@ def _typed(table: Table, columns: LogColumns, zone: ZoneInfo) -> _Piece:
         bad_ids = table.unreadable(columns.customer_id, mangled, fact("unreadable.mangled_id"))
         ids = pc.if_else(mangled, "", ids)  # so that none is counted twice
     else:
-        ids = as_text(cells).cast(pa.large_string()).fill_null("").combine_chunks()
+        ids = as_text(cells).fill_null("")
+        ids = ids.chunk(0) if ids.num_chunks == 1 else ids.combine_chunks()  # which would copy even one
     at, bad_times = _real_times(table, columns.time, zone)
-    starts, bad_starts = at[:0], TimeFaults()
+    starts, bad_starts = _NO_TIMES, TimeFaults()
     if columns.started_at:
         starts, bad_starts = _real_times(table, columns.started_at, zone)
-    suspended, bad_marks = np.zeros(len(table), bool), None
+    suspended, bad_marks = np.empty(0, bool), None
     if columns.suspended:
         suspended, bad_marks = _suspensions(table, columns.suspended)
     shifts = table.places - numbered(0, len(table))

@@ -1,4 +1,4 @@
-"""Puts the arrays of a long log in the order of time, in place and with one spare array."""
+"""Puts the arrays of a long log in the order of time, in place."""
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from evalcore.rules.batch import Instants
 from evalcore.stats.arrays import Ints
+from evalcore.stats.order import rough_order
 
 Kind = TypeVar("Kind", bound=np.generic)
 
@@ -22,14 +23,15 @@ def sort_by_time(at: Instants, *, beside: Sequence[NDArray[Any]]) -> None:
     times = at.view(np.int64)
     span, steps_back = _disorder(times)
     if steps_back > _FEW_OUT_OF_PLACE * len(times):
-        _reorder(times[span], [column[span] for column in beside], _rough_order(times[span]))
+        _sort_roughly(times[span], [column[span] for column in beside])
         span, steps_back = _disorder(times)
     if steps_back:
-        _reorder(times[span], [column[span] for column in beside], np.argsort(times[span], kind="stable"))
+        order = np.argsort(times[span], kind="stable")
+        _reorder(times[span], [column[span] for column in beside], order, spare=np.empty_like(order))
 
 
 def gather(values: NDArray[Kind], rows: NDArray[np.integer], *, into: NDArray[Kind]) -> NDArray[Kind]:
-    """Writes `values[rows]` into an array, which may be `rows` itself. It uses threads, as it waits for memory."""
+    """Writes `values[rows]` into an array. It uses threads, as it waits for memory."""
 
     def gather_block(first: int) -> None:
         block = slice(first, first + _BLOCK_ROWS)
@@ -52,24 +54,15 @@ def _disorder(times: Ints) -> tuple[slice, int]:
     return slice(start, stop), count
 
 
-def _rough_order(times: Ints) -> Ints:
-    """The rows in the order of their times, except among times that are a tiny part of the whole range apart.
-
-    Sorting numbers is many times faster than `argsort`, so each row's number is packed below its time's first bits.
-    """
-    row_bits = len(times).bit_length()
-    packed: Ints = times - times.min()
-    packed >>= max(int(packed.max()).bit_length() + row_bits - 63, 0)
-    packed <<= row_bits
-    packed |= np.arange(len(times), dtype=np.int32)
-    packed.sort()
-    packed &= 2**row_bits - 1
-    return packed
+def _sort_roughly(times: Ints, columns: Sequence[NDArray[Any]]) -> None:
+    """Leaves out of order only times that are a tiny part of the whole range apart."""
+    keys = (times - times.min()).view(np.uint64)
+    keys <<= 64 - int(keys.max()).bit_length()
+    _reorder(times, columns, rough_order(keys), spare=keys.view(np.int64))
 
 
-def _reorder(times: Ints, columns: Sequence[NDArray[Any]], order: Ints) -> None:
-    """Moves the rows in place. `order` is overwritten."""
-    for column in columns:
+def _reorder(times: Ints, columns: Sequence[NDArray[Any]], order: NDArray[np.integer], *, spare: Ints) -> None:
+    """Moves the rows in place. `spare` is as long as they are, and is overwritten."""
+    for column in (times, *columns):
         if column.any():  # few logs have suspensions
-            column[:] = gather(column, order, into=np.empty_like(column))
-    times[:] = gather(times, order, into=order)
+            column[:] = gather(column, order, into=spare.view(column.dtype)[: len(column)])

@@ -3,6 +3,8 @@
 import csv
 import gzip
 import io
+import os
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -12,7 +14,8 @@ import pytest
 from evalcore.errors import NotDelivered, SourceError
 from evalcore.rules.batch import customer_keys
 from evalcore.rules.records.facts import fact
-from evalcore.sources import limits
+from evalcore.rules.utf8 import utf8_of
+from evalcore.sources import growing, limits
 from evalcore.sources.cells.id_codes import IdCodes, fingerprints
 from evalcore.sources.events import read_labels
 from evalcore.sources.formats import any_file, parquet_file, text_blocks
@@ -171,11 +174,14 @@ def test_a_log_past_the_limit_is_refused_long_before_its_end(configure, save, mo
     assert sum(read) < 200
 
 
-def test_a_log_that_is_cut_short_while_it_is_read_is_refused(configure, save, monkeypatch):
+@pytest.mark.parametrize("anew", ["", rows(80, customer="d{}")], ids=["shorter", "as long"])
+def test_a_log_that_is_written_anew_while_it_is_read_is_refused(configure, save, tmp_path, monkeypatch, anew):
     in_small_pieces(monkeypatch)
-    pieces = pieces_of(configure(labels={"path": save("labels", HEADER + rows(80))}))
+    path = save("labels", HEADER + rows(80))
+    os.utime(tmp_path / path, (0, 0))
+    pieces = pieces_of(configure(labels={"path": path}))
     next(pieces)
-    save("labels", HEADER)
+    save("labels", HEADER + anew)
     with pytest.raises(NotDelivered):
         list(pieces)
 
@@ -210,4 +216,21 @@ def test_every_id_gets_a_code_that_stands_for_its_own_text():
         texts += piece.to_pylist()
         codes += id_codes.codes_of(piece, fingerprints(piece)).tolist()
     assert id_codes.texts().take(codes).to_pylist() == texts
-    assert len(id_codes.texts()) < 1.5 * len(pool)
+    assert len(id_codes.texts()) == len({"", *texts})
+
+
+def test_a_growing_array_keeps_its_values_whenever_they_move(monkeypatch):
+    monkeypatch.setattr(growing, "_LONG", 20)
+    monkeypatch.setattr(limits, "ROWS", 100)
+    array = growing.Growing(np.empty(0, int))
+    for piece in np.array_split(np.arange(300), [0, 1, 5, 5, 19, 20, 99, 101]):
+        array.extend(piece)
+    assert array.values.tolist() == list(range(300))
+
+
+@pytest.mark.parametrize("kind", [pa.string(), pa.large_string()])
+@pytest.mark.parametrize("texts", [[], [""], ["", "a", "客户", ""]])
+def test_the_bytes_of_a_slice_of_texts_are_just_its_own(kind, texts):
+    utf8, bounds = utf8_of(pa.array(["before", *texts, "after"], kind)[1:-1])
+    assert [utf8[start:end].tobytes().decode() for start, end in pairwise(bounds)] == texts
+    assert len(utf8) == bounds[-1]

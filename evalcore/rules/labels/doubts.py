@@ -96,7 +96,7 @@ class JoinedWindow:
     @cached_property
     def has_event(self) -> Bools:
         """Which rows of the batch have an event in the window, even if only a suspension."""
-        return self.index.among(self.window.events.keys)
+        return self.index.customers_of(self.event_rows[0])
 
     @cached_property
     def counts(self) -> EventCounts:

@@ -27,6 +27,7 @@ from evalcore.rules.records.checks import Check
 from evalcore.rules.records.scorecards import Measurement
 from evalcore.rules.schedule import DAY, Schedule
 from evalcore.rules.weeks import leading_up_to
+from evalcore.stats.order import distinct
 
 ENOUGH = 10  # where this many events are usual, their absence is not chance
 CORRECTIONS = 3  # events that any window may lose
@@ -104,8 +105,7 @@ class Window:
     @cached_property
     def customers(self) -> int:
         """How many have an event in the window, in or out of the batch."""
-        keys = np.sort(self.events.keys)  # many times quicker than `np.unique`
-        return int(np.count_nonzero(keys[1:] != keys[:-1])) + bool(len(keys))
+        return len(distinct(self.events.keys))
 
     @property
     def lost(self) -> int:

@@ -56,9 +56,9 @@ _TOP_RANGE = (slice(2, 3), 2.5)
 def count_events(scores: Floats, rows: Ints, days_in: Floats, days: int) -> EventCounts:
     """Tallies a window's events. For each, `rows` gives its customer in `scores`, and `days_in` its time."""
     parts, ranges = _PARTS if days > 14 else 1, len(_SCORE_CUTS) + 1
-    score_range = np.searchsorted(np.quantile(scores, _SCORE_CUTS), scores[rows]) if len(rows) else rows
-    part = np.minimum(days_in * parts // days, parts - 1).astype(np.intp)
-    table = np.bincount(part * ranges + score_range, minlength=parts * ranges).reshape(parts, ranges)
+    score_range = np.searchsorted(np.quantile(scores, _SCORE_CUTS), scores).astype(np.int8) if len(rows) else rows
+    part = np.minimum((days_in * parts).astype(np.int32) // days, parts - 1)
+    table = np.bincount(part * ranges + score_range[rows], minlength=parts * ranges).reshape(parts, ranges)
     return EventCounts(
         events=tuple(map(tuple, table.tolist())),
         busiest_day=int(np.bincount(days_in.astype(np.intp), minlength=1).max()),

@@ -12,7 +12,9 @@ from evalcore.rules.contact.holdout import Assignments, as_instant
 from evalcore.rules.records.scorecards import Basis
 from evalcore.rules.schedule import last_day
 from evalcore.stats.arrays import Bools, Ints, Keys
+from evalcore.stats.order import distinct, rough_order
 
+_AT_ONCE = 2**16  # events whose search fits the processor's cache
 _READING_KEYS = {"where", "timezone", "ignore_case", "started_at"}
 
 
@@ -44,15 +46,22 @@ class BatchIndex:
 
     def among(self, feed_keys: Keys) -> Bools:
         """Which rows of the batch are any of these customers."""
-        named = among(self._keys, np.sort(feed_keys))  # a search for sorted keys is several times faster
+        named = among(self._keys, distinct(feed_keys))  # a search for sorted keys is several times faster
         return named if self._folded is None else named[self._folded[1]]
+
+    def customers_of(self, rows: Ints) -> Bools:
+        """Which rows of the batch are of the same customers as these, which `rows_of` gave."""
+        named = np.zeros(len(self.batch), bool)
+        named[rows] = True
+        return named if self._folded is None else named[self._folded[0]][self._folded[1]]
 
     def rows_of(self, feed_keys: Keys) -> tuple[Ints, Bools]:
         """A row for each of these customers who is in the batch, and which of them are."""
-        order = np.argsort(feed_keys)
+        order = rough_order(feed_keys.copy())
         rows = np.full(len(feed_keys), -1)
-        places, matched = positions(self._keys, feed_keys[order])
-        rows[order[matched]] = places if self._folded is None else self._folded[0][places]
+        for some in np.array_split(order, 1 + len(order) // _AT_ONCE):
+            places, matched = positions(self._keys, feed_keys.take(some))
+            rows[some[matched]] = places if self._folded is None else self._folded[0][places]
         return rows[rows >= 0], rows >= 0
 
 

@@ -1,6 +1,7 @@
 """One scoring run: which mature windows have changed, and their new revisions. What is stored comes by a `Shelf`."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from datetime import date, datetime
 from functools import cached_property, partial
@@ -286,10 +287,14 @@ class Scorer:
             later_batch=partial(self._later_batch, window),
             churned_before=partial(self._churned_before, window),
         )
-        measured = measure(joined, draft, known_at=self._known_at(window), accept=self._accept)
+        settled = draft.outcomes_digest == settled_outcomes(window, self._arms, self._config, accept=self._accept)
+        work_out = partial(drafts.figures, window.days)
+        with ThreadPoolExecutor(1) as pool:  # the figures take about as long as the judging
+            figures_of = work_out if settled else pool.submit(work_out).result
+            measured = measure(joined, draft, known_at=self._known_at(window), accept=self._accept)
         if not isinstance(measured, Measurement):
             return measured
-        figures = drafts.figures(window.days)
+        figures = figures_of()
         if isinstance(figures, EarlyScore):
             early = _as_revision(figures, measured)
             self._shelf.keep_early_score(early)

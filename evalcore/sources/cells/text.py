@@ -12,6 +12,7 @@ from python_calamine import CellError
 
 from evalcore.rules.batch import Categories, Unreadable, tally
 from evalcore.rules.records.facts import fact
+from evalcore.rules.utf8 import utf8_of
 from evalcore.sources.table import Table
 from evalcore.stats.arrays import Bools
 
@@ -131,13 +132,10 @@ def _cleaned(cells: pa.ChunkedArray) -> tuple[pa.ChunkedArray, Bools]:
 def _bytes_among(texts: pa.ChunkedArray, wanted: bytes) -> set[int]:
     """Those of the `wanted` bytes that occur in any of the texts."""
     occurring: set[int] = set()
-    for chunk in filter(len, texts.chunks):
-        _, offsets, utf8 = chunk.buffers()
-        kind = np.int32 if chunk.type == pa.string() else np.int64
-        bounds = np.frombuffer(offsets, kind, chunk.offset + len(chunk) + 1)
-        written = memoryview(utf8 or b"")[bounds[chunk.offset] : bounds[-1]]
+    for chunk in texts.chunks:
+        written, _ = utf8_of(chunk)
         for first in range(0, len(written), _SEARCHED_AT_ONCE):
-            some = bytes(written[first : first + _SEARCHED_AT_ONCE])
+            some = written[first : first + _SEARCHED_AT_ONCE].tobytes()
             occurring |= {byte for byte in set(wanted) - occurring if byte in some}
     return occurring
 

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from functools import partial
+from functools import lru_cache, partial
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -285,11 +285,9 @@ def _offsets(shown: Instants, offset_at: Callable[[datetime], timedelta | None])
 
     It is looked up for each day that occurs, and for each quarter hour only on a day on which it changes.
     """
-    epoch = datetime(1970, 1, 1, tzinfo=UTC)
 
     def at_quarters(quarters: Ints) -> NDArray[np.timedelta64]:
-        offsets = [offset_at(epoch + timedelta(microseconds=_QUARTER * quarter)) for quarter in quarters.tolist()]
-        return np.array(offsets, "timedelta64[us]")
+        return np.fromiter(map(partial(_offset, offset_at), quarters.tolist()), np.int64).view("timedelta64[us]")
 
     if not len(shown):
         return np.empty(0, "timedelta64[us]")
@@ -309,6 +307,13 @@ def _offsets(shown: Instants, offset_at: Callable[[datetime], timedelta | None])
         distinct, which = np.unique(quarters, return_inverse=True)
         offsets[rows] = at_quarters(distinct)[which]
     return offsets
+
+
+@lru_cache(2**14)  # each piece of a log asks for much the same days
+def _offset(offset_at: Callable[[datetime], timedelta | None], quarter: int) -> int:
+    """The offset in a quarter hour, counted from 1970, as NumPy holds a `timedelta64[us]`."""
+    offset = offset_at(datetime(1970, 1, 1, tzinfo=UTC) + timedelta(microseconds=_QUARTER * quarter))
+    return int(np.array(offset, "timedelta64[us]").view(np.int64))
 
 
 def _cause(first: str, request: Request, zone: ZoneInfo) -> Fact:

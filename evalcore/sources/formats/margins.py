@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from evalcore.rules.records.facts import fact
+from evalcore.rules.utf8 import utf8_of
 from evalcore.sources.cells.numbers import read_numbers
 from evalcore.sources.cells.text import mask, trimmed
 from evalcore.sources.formats.header import kind_of
@@ -148,11 +149,12 @@ def _empty_rows(columns: list[pa.ChunkedArray]) -> Bools:
 def _may_be_blank(cells: pa.ChunkedArray) -> Bools:
     """False for each cell that starts with a visible ASCII character. It is several times quicker than trimming."""
     flags = [np.empty(0, bool)]
-    for chunk in cells.cast(pa.large_string()).chunks:
-        _, offsets, text = chunk.buffers()
-        starts = np.frombuffer(offsets, np.int64)[chunk.offset : chunk.offset + len(chunk) + 1]
-        first_bytes = np.frombuffer(text or b" ", np.int8).take(starts[:-1], mode="clip")  # beyond ASCII is negative
-        flags.append((first_bytes <= ord(" ")) | (starts[1:] == starts[:-1]))
+    for chunk in cells.chunks:
+        utf8, bounds = utf8_of(chunk)
+        may_be_blank = bounds[1:] == bounds[:-1]
+        if len(utf8):
+            may_be_blank |= utf8.view(np.int8).take(bounds[:-1], mode="clip") <= ord(" ")  # beyond ASCII is negative
+        flags.append(may_be_blank)
     return np.concatenate(flags)
 
 
