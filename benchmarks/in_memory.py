@@ -11,13 +11,14 @@ from evalcore.config.schema import Config
 from evalcore.rules.batch import Batch, Delivery, Events
 from evalcore.rules.checks.run import inspect
 from evalcore.rules.checks.subject import Archive, Subject
+from evalcore.rules.contact.holdout import Assignments, assignments, newcomers_of
 from evalcore.rules.contact.listing import as_keys
 from evalcore.rules.incidents.decide import settle
 from evalcore.rules.labels.feed_health import Feed
 from evalcore.rules.labels.glimpse import glimpse_due
 from evalcore.rules.labels.scoring import Scorer
 from evalcore.rules.models.reference import newly_formed
-from evalcore.rules.records.checks import Check, Listing, Profile
+from evalcore.rules.records.checks import Check, Listing, Newcomers, Profile
 from evalcore.rules.records.history import History
 from evalcore.rules.records.journal import AlertChange, Entry, Incident
 from evalcore.rules.records.scorecards import EarlyScore, Scorecard
@@ -72,6 +73,7 @@ class Loop:
         self.messages: list[list[Entry]] = []
         self.true_risks: dict[date, np.ndarray] = {}  # of each week's list, in its order
         self.listings: dict[int, Listing] = {}
+        self._listed: dict[int, Newcomers] = {}  # each whole list, which gives the same arms as its newcomers
         self._profiles: dict[int, Profile] = {}
         self._batches: dict[int, Batch] = {}
         self._events: list[Events] = []
@@ -98,11 +100,15 @@ class Loop:
         columns = ([getattr(events, name) for events in self._events] for name in ("keys", "at", "suspended"))
         return Events(*map(np.concatenate, columns))
 
+    def _arms(self) -> Assignments:
+        return assignments(self.history, self._listed)
+
     def _check(self, batch: Batch, version: str, now: datetime) -> Check:
         archive = Archive(
             self.listings,
             profiles=lambda checks: [self._profiles[check.id] for check in checks],
             head=lambda check: self._batches.get(check.id),
+            arms=self._arms(),
         )
         subject = Subject(
             delivery=Delivery(batch, "simulation", versions=(version,)),
@@ -117,6 +123,7 @@ class Loop:
         found = inspect(subject)
         check = replace(found.check, id=len(self.history.checks) + 1)
         self._profiles[check.id], self._batches[check.id], self.listings[check.id] = found.profile, batch, found.listing
+        self._listed[check.id] = newcomers_of(found.listing, ())
         self._batches.pop(check.id - ceil(_DAYS_KEPT / self.config.schedule.period_days), None)
         self._waiting += [(check, self.config.labels.horizon_days), (check, self.config.labels.early_days)]
         self.history = replace(self.history, checks=(*self.history.checks, check))
@@ -132,8 +139,7 @@ class Loop:
             return
         self._waiting = [window for window in self._waiting if window not in due]
         shelf = _Shelf(self._batches, self.listings, dict(self.history.scorecards), dict(self.history.early_scores))
-        released = {release.check_id: self.listings[release.check_id] for release in self.history.releases}
-        scorer = _ScorerOfNewWindows(self.history, released, shelf, now=now, config=self.config)
+        scorer = _ScorerOfNewWindows(self.history, self._arms, shelf, now=now, config=self.config)
         scorer.due = due
         reading = scorer.run(Feed(through, None, self.feed))
         self.history = self.history.measured(shelf.scorecards, shelf.early_scores, reading)

@@ -26,6 +26,7 @@ from evalcore.config.file import load_config
 from evalcore.rules.batch import customer_keys
 from evalcore.rules.checks.run import inspect
 from evalcore.rules.checks.subject import Archive, Subject
+from evalcore.rules.contact.holdout import assignments
 from evalcore.sources.batches import read_batch
 from evalcore.store.database import open_store
 from evalcore.store.frozen import thaw_batch
@@ -74,6 +75,7 @@ def memory(work: Path) -> Iterator[str]:
             ledger.listings([release.check_id for release in ledger.checks().releases]),
             lambda checks: list(ledger.profiles([each.id for each in checks]).values()),
             lambda last: thaw_batch(store.files, last.data_digest, head=True),
+            assignments(ledger.checks(), ledger.newcomers()),
         )
         for _ in range(9):
             start = time.perf_counter()

@@ -10,6 +10,7 @@ from evalcore.reports.text.messages import is_news
 from evalcore.rules.batch import customer_keys
 from evalcore.rules.checks.run import inspect, repeats
 from evalcore.rules.checks.subject import Archive, Subject
+from evalcore.rules.contact.holdout import assignments, newcomers_of
 from evalcore.rules.gate import handout
 from evalcore.rules.incidents.decide import policy_change, settle
 from evalcore.rules.incidents.status import situation_of
@@ -120,7 +121,9 @@ class Bench:
             live=live,
             now=now,
             history=self.history,
-            archive=Archive(listings=shelf.listings(shelf.inspections), profiles=shelf.profiles, head=shelf.head),
+            archive=Archive(
+                shelf.listings(shelf.inspections), profiles=shelf.profiles, head=shelf.head, arms=self.arms()
+            ),
             config=self.config,
         )
         inspection = inspect(subject)
@@ -135,7 +138,7 @@ class Bench:
 
     def score(self, now, through, **options):
         shelf = self.shelf
-        scorer = Scorer(self.history, self.released_lists(), shelf, now=now, config=self.config, **options)
+        scorer = Scorer(self.history, self.arms, shelf, now=now, config=self.config, **options)
         reading = scorer.run(Feed(through, None, lambda: events_of(self.events, self.config)))
         shelf.readings.append(reading)
         cards = {check_id: revisions[-1] for check_id, revisions in shelf.revisions.items()}
@@ -170,6 +173,11 @@ class Bench:
 
     def released_lists(self):
         return self.shelf.listings([release.check_id for release in self.history.releases])
+
+    def arms(self):
+        """Whole lists give the same arms as their newcomers."""
+        whole = {check_id: newcomers_of(listing, ()) for check_id, listing in self.released_lists().items()}
+        return assignments(self.history, whole)
 
     def handout(self, week):
         """The ids that a sender gets at noon, best first."""

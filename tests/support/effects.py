@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from evalcore.rules.contact.holdout import assignments
 from evalcore.rules.contact.prices import current_economics
 from evalcore.rules.effect.cohorts import cohorts_of
 from evalcore.rules.effect.first_window import effect_of
@@ -32,7 +31,7 @@ def effect_on(bench, *, events=None, through=None):
         lambda: events_of(bench.events, config) if events is None else events,
     )
     lists = bench.released_lists()
-    cohorts = cohorts_of(history, assignments(history, lists), listing_of=lists.get, frozen=frozen, config=config)
+    cohorts = cohorts_of(history, bench.arms(), listing_of=lists.get, frozen=frozen, config=config)
     labels = trusted_days(feed, history, since=cohorts[0].batch_date, now=bench.now, config=config)
     in_window = effect_of(history, bench.now, current_economics(history, config.economics), logged=False)
     return followed_up(in_window, cohorts, labels, history=history, config=config)

@@ -55,13 +55,12 @@ def score_matured(
             history, released = ledger.history(), ledger.newcomers()
         scorer = Scorer(
             history,
-            released,
+            lambda: assigned or arms_to_weigh(programme.config, history, released),
             shelf,
             now=now,
             config=programme.config,
             accept=accept,
             importing=importing,
-            assigned=lambda: assigned or arms_to_weigh(programme.config, history, released),
             draft_ahead=partial(shelf.draft_ahead, workers) if workers else None,
         )
         reading = scorer.run(labels, lambda batch_dates: progress(batch_dates, "Scoring"))

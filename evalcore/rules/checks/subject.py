@@ -12,7 +12,7 @@ from evalcore.rules.checks.pairing import Pairing, Roster, correlation, pair, ro
 from evalcore.rules.checks.profiles import profile
 from evalcore.rules.contact.cooldown import cooldown_of, customers_passed_over
 from evalcore.rules.contact.exclusions import Exclusions, Screened
-from evalcore.rules.contact.holdout import Assignments, assignments
+from evalcore.rules.contact.holdout import Assignments
 from evalcore.rules.contact.listing import Selection, as_keys, build_list, policy_of
 from evalcore.rules.findings import FindingKind
 from evalcore.rules.models.approvals import threshold_of
@@ -29,8 +29,8 @@ class Archive:
     listings: Mapping[int, Listing]  # by check id: at least the `lists_passed_over`, and this date's released list
     profiles: Callable[[Sequence[Check]], Sequence[Profile]]
     head: Callable[[Check], Batch | None]  # a batch's first rows, unless they are pruned or lost
+    arms: Assignments
     whole: Callable[[Check], Batch | None] = lambda _check: None  # all its rows, without features, if they can be read
-    arms: Assignments | None = None  # without them, `listings` must hold every released list
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -159,8 +159,7 @@ class Subject:
     def listing(self) -> Listing:
         """Its list with each customer's arm. Only a live list has holdouts."""
         keys = self.batch.keys[self.selection.rows]
-        arms = self.archive.arms or assignments(self.history, self.archive.listings)
-        held = arms.held_out(keys, self.config.contact) & self.live
+        held = self.archive.arms.held_out(keys, self.config.contact) & self.live
         return Listing(tuple(keys.tolist()), tuple(held.tolist()))
 
     def _head(self, check: Check) -> Batch | None:

@@ -12,12 +12,11 @@ from evalcore.config.schema import Config
 from evalcore.digest import digest
 from evalcore.rules.batch import Outcomes, among
 from evalcore.rules.comparison.lists import Logged, Played
-from evalcore.rules.contact.holdout import assignments
+from evalcore.rules.contact.holdout import Assignments
 from evalcore.rules.contact.listing import best_first
 from evalcore.rules.records.checks import Listing
 from evalcore.rules.records.comparisons import FoldScore, Limit, LimitRule, Metric, OverFolds
 from evalcore.rules.records.facts import Fact
-from evalcore.rules.records.history import History
 from evalcore.rules.records.scorecards import Group, Measurement, Scorecard
 from evalcore.rules.scorecards import scorecard
 from evalcore.rules.scorecards.pools import Pool
@@ -99,7 +98,7 @@ def over_folds(figure: Resampled) -> OverFolds:
 
 def scorecards(tests: Sequence[Tested], run: Run, lists: Sequence[Played], config: Config) -> list[Scorecard]:
     """The scorecard that each batch would have had with this model's scores and list."""
-    unassigned = assignments(History(), {})
+    unassigned = Assignments(())
     cards = []
     for test, prediction, played in zip(tests, run, lists, strict=True):
         if prediction.scores is None:
@@ -159,7 +158,7 @@ def disagreements(tests: Sequence[Tested], champion: Run, challenger: Run, *, co
         rows = test.outcomes.weights > 0
         contacted = ~rows & ~test.outcomes.excluded
         if contacted.any():
-            rows &= assignments(History(), {}).held_out(keys, contact)
+            rows &= Assignments(()).held_out(keys, contact)
         on_old_list = among(keys, _best_scored(test, old.scores, contact.cap))
         on_new_list = among(keys, _best_scored(test, new.scores, contact.cap))
         return mcnemar(test.outcomes.churned[rows], on_old_list[rows], on_new_list[rows])

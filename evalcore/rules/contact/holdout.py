@@ -100,8 +100,8 @@ class Assignments:
 
     def handed_out(self, check_id: int, listing: Listing) -> Keys:
         """The customers of this check's released list whom the sender could get, best first."""
-        keys, held = _arrays(listing)
-        sent = ~held
+        keys: Keys = np.array(listing.keys, np.uint64)
+        sent: Bools = ~np.array(listing.holdout, bool)
         for handover in self.handovers:
             if handover.check_id == check_id:
                 sent[list(handover.unsent)] = False
@@ -165,11 +165,8 @@ def newcomers_of(listing: Listing, earlier: Iterable[Newcomers]) -> Newcomers:
     return Newcomers(keys[new].astype("<u8").tobytes() + held[new].tobytes())
 
 
-def assignments(history: CheckHistory, released: Mapping[int, Newcomers | Listing]) -> Assignments:
-    """Everybody's arm, from their first contact or release.
-
-    `released` holds the newcomers of every release, by check id. Its whole list gives the same result, more slowly.
-    """
+def assignments(history: CheckHistory, released: Mapping[int, Newcomers]) -> Assignments:
+    """Everybody's arm, from their first contact or release. `released` has each release's newcomers, by check id."""
     unrandomised = {day for day, check in history.batches.items() if check.submitted and day < history.live_from}
     handovers, unsent = [], unsent_places(history)
     for release in history.releases:
@@ -193,9 +190,7 @@ def oldest_first(handovers: Iterable[Handover]) -> tuple[Handover, ...]:
     return tuple(sorted(handovers, key=lambda handover: handover.at))
 
 
-def _arrays(listed: Newcomers | Listing) -> tuple[Keys, Bools]:
+def _arrays(newcomers: Newcomers) -> tuple[Keys, Bools]:
     """The keys, and which of them are holdouts."""
-    if isinstance(listed, Listing):
-        return np.array(listed.keys, np.uint64), np.array(listed.holdout, bool)
-    keys = np.frombuffer(listed.packed, "<u8", count=len(listed))
-    return keys, np.frombuffer(listed.packed, bool, offset=keys.nbytes)
+    keys = np.frombuffer(newcomers.packed, "<u8", count=len(newcomers))
+    return keys, np.frombuffer(newcomers.packed, bool, offset=keys.nbytes)

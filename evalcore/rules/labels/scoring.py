@@ -11,7 +11,7 @@ from evalcore.config.schema import Config
 from evalcore.digest import digest
 from evalcore.rules.batch import Batch, Events, Outcomes
 from evalcore.rules.contact.cooldown import customers_passed_over, lists_passed_over
-from evalcore.rules.contact.holdout import Assignments, assignments
+from evalcore.rules.contact.holdout import Assignments
 from evalcore.rules.contact.listing import as_keys
 from evalcore.rules.findings import passed_over
 from evalcore.rules.labels import trust
@@ -19,7 +19,7 @@ from evalcore.rules.labels.doubts import JoinedWindow, later_check
 from evalcore.rules.labels.feed_health import AHEAD, OUTLIVED, RECEDED, Claim, Feed, Window
 from evalcore.rules.labels.glimpse import GLIMPSE_DAYS, glimpse, glimpse_due
 from evalcore.rules.labels.revisions import inputs_digest, measure, settled_outcomes, window_of
-from evalcore.rules.records.checks import Check, Finding, Listing, Newcomers
+from evalcore.rules.records.checks import Check, Finding, Listing
 from evalcore.rules.records.facts import Fact
 from evalcore.rules.records.history import History
 from evalcore.rules.records.scorecards import Curves, EarlyScore, ErrorSample, FeedReading, Measurement, Scorecard
@@ -79,30 +79,28 @@ class Scorer:
 
     Args:
         history: what is on record as the run starts.
-        released: the newcomers of every release, or its whole list, by check id.
+        assigned: gives the arms to weigh by. It is called only if they are needed.
         shelf: reads the batches, and records each revision as soon as it is made.
         accept: a person takes the feed at its word.
         importing: new labels for a backfilled batch mend the import, and are not taken to have come late.
-        assigned: gives the arms to weigh by, in place of those of `released`. It is called only if they are needed.
         draft_ahead: drafts the batches elsewhere. They are judged and recorded here all the same, in date order.
     """
 
     def __init__(
         self,
         history: History,
-        released: Mapping[int, Newcomers | Listing],
+        assigned: Callable[[], Assignments],
         shelf: Shelf,
         *,
         now: datetime,
         config: Config,
         accept: bool = False,
         importing: bool = False,
-        assigned: Callable[[], Assignments] | None = None,
         draft_ahead: DraftAhead | None = None,
     ) -> None:
         self._history = history  # it gains each new revision, as a window is judged against those before it
-        self._released, self._shelf, self._now, self._config = released, shelf, now, config
-        self._accept, self._importing, self._assigned = accept, importing, assigned
+        self._assigned, self._shelf, self._now, self._config = assigned, shelf, now, config
+        self._accept, self._importing = accept, importing
         self._draft_ahead = draft_ahead
         self._seen = dict(history.feed.seen) if history.feed and not accept else {}
         self._suspicions: list[Fact] = []  # why windows were left as they were
@@ -153,7 +151,7 @@ class Scorer:
 
     @cached_property
     def _arms(self) -> Assignments:
-        return self._assigned() if self._assigned else assignments(self._history, self._released)
+        return self._assigned()
 
     def _mature_windows(self, through: date, today: date) -> list[tuple[Check, int]]:
         """Each batch and window length that the feed covers: oldest first, and a full window before its early one."""
@@ -185,7 +183,7 @@ class Scorer:
         names = [_window_name(check, days) for check, days in mature]
         if late:
             names.append(_window_name(late, GLIMPSE_DAYS))
-        state = (names, len(self._released), self._config.policy["labels"], method_digest(self._config), ahead)
+        state = (names, len(self._history.releases), self._config.policy["labels"], method_digest(self._config), ahead)
         return digest(feed.fingerprint, state, str(self._config.schedule.day_of(self._now)))
 
     def _changed_windows(self, mature: Sequence[tuple[Check, int]], labels: Events) -> dict[date, dict[int, str]]:
