@@ -1,5 +1,6 @@
 """Labels whose meaning depends on how their file is read, or on what is stored."""
 
+from dataclasses import astuple
 from datetime import date
 
 import pandas as pd
@@ -109,7 +110,7 @@ def test_ids_are_text_and_a_customer_deleted_upstream_still_counts(desk):
     (desk.folder / f"scores_{sunday(0)}.csv").unlink()
     desk.events = [("7", "2026-01-09"), ("NA", "2026-01-09")]
     desk.evaluate(5)
-    assert tuple(vars(desk.show(0).scorecard.confusion).values()) == (0, 1, 2, 0)
+    assert astuple(desk.show(0).scorecard.confusion) == (0, 1, 2, 0)
 
 
 @pytest.mark.parametrize(("rule", "positives", "excluded"), [("churn", 2, 0), ("not_churn", 1, 0), ("exclude", 1, 1)])

@@ -1,5 +1,7 @@
 """A programme reads whatever `Sources` it is given."""
 
+from dataclasses import asdict
+
 from evalcore.jobs.contact.gate import gate
 from evalcore.jobs.monitor.check import check
 from evalcore.jobs.monitor.evaluate import evaluate
@@ -21,4 +23,4 @@ def test_frames_in_memory_are_checked_handed_out_and_scored(desk):
         sources.events, sources.through = cancellations(0, frame), sunday(5) - DAY
         assert evaluate(programme, desk.at(5)).labels.scored == (sunday(0),)
         (card,) = programme.history().scorecards.values()
-    assert vars(card.confusion) == {"tp": 60, "fp": 40, "fn": 40, "tn": 860}
+    assert asdict(card.confusion) == {"tp": 60, "fp": 40, "fn": 40, "tn": 860}

@@ -1,5 +1,6 @@
 """When a window is scored, and scored again."""
 
+from dataclasses import astuple
 from datetime import date
 
 import pandas as pd
@@ -48,7 +49,7 @@ def test_there_is_one_day_30_boundary(bench, zone, day, inside, outside):
     ids = [f"c{n}" for n in range(len(times))]
     bench.set(timezone=zone, contact={"cap": len(inside)}).events = list(zip(ids, times, strict=True))
     bench.backfill([few(*ids)], first=week)
-    assert tuple(vars(bench.card(week).confusion).values()) == (len(inside), 0, 0, len(outside))
+    assert astuple(bench.card(week).confusion) == (len(inside), 0, 0, len(outside))
 
 
 def test_maturity_needs_the_declared_day_and_that_day_past(bench):

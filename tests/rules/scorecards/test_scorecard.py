@@ -1,5 +1,7 @@
 """The figures of a matured batch, against answers worked out in other ways."""
 
+from dataclasses import astuple
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -26,7 +28,7 @@ def test_the_worked_example(bench, cut, confusion, precision, recall, gain, dear
     bench.set(contact={"threshold": cut, "cap": 260}).backfill([worked_example()])
     card = bench.card(0)
     figures = card.metrics
-    assert tuple(vars(card.confusion).values()) == confusion
+    assert astuple(card.confusion) == confusion
     assert (figures.precision.value, figures.recall.value, figures.gain.value) == pytest.approx(
         (precision, recall, gain)
     )
