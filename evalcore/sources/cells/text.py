@@ -18,7 +18,7 @@ from evalcore.stats.arrays import Bools
 
 _SPACES = " \t\r\n\0\xa0\u2007\u202f\u3000\u200b\ufeff"
 _NO_CATEGORY = ("", "n/a", "#n/a", "null", "\\n", "<na>")  # `NA` and `None` are a region and a plan
-NO_VALUE = (*_NO_CATEGORY, "na", "n.a.", "none", "nan", "nat", "-", "–", "—")
+NO_VALUE = (*_NO_CATEGORY, "na", "n.a.", "none", "nan", "nat", ".", "-", "–", "—")
 _NO_ID = ("NULL", "null", "(null)", "\\N", "nan", "NaN", "<NA>", "N/A", "n/a")  # but `NA`, `None` and `Nan` are ids
 _SHEET_ERROR = r"#(DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!|SPILL!|CALC!|#+)"
 _MANGLED_ID = rf"^(\d([.,]\d+[eE]\+?|[eE]\+)\d+|\d{{16,}}[.,]0+|\d{{1,3}}(,\d{{3}})+|#N/A|{_SHEET_ERROR})$"
