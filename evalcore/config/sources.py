@@ -2,13 +2,15 @@
 
 import datetime as dt
 import re
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import (
+    AfterValidator,
     Field,
     model_validator,
 )
 
+from evalcore.config import path_dates
 from evalcore.config.section import Section
 from evalcore.config.values import (
     Count,
@@ -61,6 +63,9 @@ class Batches(Source):
     """The config's `[batches]`: where the scored customers come from."""
 
     date_column: Name | None = Field(None, description="The column of batch dates, where one table holds every batch.")
+    date_in_path: Annotated[str, AfterValidator(path_dates.checked)] = Field(
+        path_dates.ISO, description="How `{date}` is written in `path`, as in `%Y%m%d`."
+    )
     score: Name = Field("score", description="The column of churn scores.")
     score_is: Literal["probability", "rank"] = Field(
         "probability", description="What the score is. A rank is any number, and higher is riskier."
@@ -69,6 +74,10 @@ class Batches(Source):
     model_version: Name | None = Field(None, description="The column that names the scoring model.")
     features_as_of: Name | None = Field(None, description="A time column that may not pass the cutoff.")
     due_hour: int = Field(12, ge=0, le=24, description="A batch delivered after this local hour of its date is late.")
+
+    def dated(self, location: str, batch_date: dt.date | None) -> str:
+        """The location with `batch_date` in place of `{date}`."""
+        return location.replace("{date}", batch_date.strftime(self.date_in_path)) if batch_date else location
 
 
 class CompleteThrough(Section):

@@ -11,7 +11,7 @@ from evalcore.errors import NotDelivered
 from evalcore.sources.dated import DatedTable, outside
 from evalcore.sources.formats.any_file import read_file
 from evalcore.sources.formats.parts import in_turn, joined, read_parts
-from evalcore.sources.formats.places import list_parts, plain_file, with_date
+from evalcore.sources.formats.places import list_parts, plain_file
 from evalcore.sources.formats.query_rows import read_query
 from evalcore.sources.formats.whole_batch import require_whole
 from evalcore.sources.owner import naming_owner
@@ -72,7 +72,7 @@ def _open_source(config: Config, request: Request, batch_date: date | None = Non
     source = request.source
     if source.path is None:
         return iter([read_query(config, request, batch_date)]), request
-    location = with_date(source.path, batch_date)
+    location = config.batches.dated(source.path, batch_date)
     path = plain_file(config, location)
     if path:
         request = replace(request, file_name=path.name)

@@ -495,3 +495,18 @@ def test_a_folder_of_sas_exports_is_divided_by_its_run_time(tmp_path):
     columns = proposal.columns
     assert (columns.customer_id, columns.score) == ("ACCT_NO", "P_ATTRITE1")
     assert (columns.categorical, columns.spare_constants) == ((), ())
+
+
+@pytest.mark.parametrize("sample", ["in", "in/s_20260913.csv"])
+def test_batches_named_by_a_date_with_no_hyphens_are_found(tmp_path, sample):
+    (tmp_path / "in").mkdir()
+    for day in ("06", "13"):
+        (tmp_path / f"in/s_202609{day}.csv").write_text(f"customer_id,score\nc2,0.1\nc3,0.{day}\n")
+    config = load_config(write_config(tmp_path / "churnwatch.toml", tmp_path / sample).path)
+    assert (config.batches.path, config.batches.date_in_path) == ("in/s_{date}.csv", "%Y%m%d")
+    assert [day.day for day in read_past(config, None).dates()] == [6, 13]
+
+
+def test_a_long_number_in_a_name_is_no_date(tmp_path):
+    (tmp_path / "s_1720110101.csv").write_text("customer_id,score\nc2,0.1\nc3,0.2\n")
+    assert write_config(tmp_path / "churnwatch.toml", tmp_path / "s_1720110101.csv").batches_path == "s_1720110101.csv"

@@ -260,3 +260,22 @@ def test_a_file_a_folder_and_a_glob_are_read_from_s3(put, read, whole, configure
         server.denied.add("GET")
         with pytest.raises(SourceError, match=r"^Cannot read t/dt"):
             read(url("t"))
+
+
+@pytest.mark.parametrize(
+    ("form", "names"), [("%Y%m%d", ("20260906", "20260913")), ("%d.%m.%Y", ("06.09.2026", "13.09.2026"))]
+)
+def test_a_path_may_write_its_date_in_another_form(put, configure, tmp_path, form, names):
+    config = configure(batches={"path": "in/s1{date}.csv", "date_in_path": form})
+    for rows, name in enumerate((*names, "2026-09-20", "20261399"), 1):
+        put(f"in/s1{name}.csv", SCORES[:rows])
+    assert read_past(config, None).dates() == [date(2026, 9, 6), date(2026, 9, 13)]
+    assert len(read_batch(config, date(2026, 9, 13)).batch) == 2
+    assert covers(config, config.batches.path, tmp_path / f"in/s1{names[0]}.csv")
+    assert not covers(config, config.batches.path, tmp_path / "in/s1list.csv")
+
+
+@pytest.mark.parametrize("form", ["%Y%m", "%d%b%Y", "%Y/%m/%d", "%Y%m%m", "YYYYMMDD"])
+def test_a_form_of_date_that_cannot_name_each_batch_is_refused(configure, form):
+    with pytest.raises(UsageError, match=r"date_in_path.*once each"):
+        configure(batches={"date_in_path": form})

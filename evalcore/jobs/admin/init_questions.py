@@ -115,7 +115,8 @@ def _about_dates(batches: ProposedBatches) -> Iterator[str]:
     elif not batches.dates and DATE not in (batches.path or ""):
         yield (
             "batches.path names one batch, to be overwritten each time: set [schedule] to when. To keep and backfill "
-            "past batches, name each by its date, as in scores_2026-09-06.csv, and write {date} in its place."
+            "past batches, name each by its date, as in scores_2026-09-06.csv, and write {date} in its place. "
+            'For a name such as scores_06-09-2026.csv, also set date_in_path = "%d-%m-%Y".'
         )
     elif cadence is None:
         latest = ", ".join(f"{day:%a} {day}" for day in batches.dates[-3:])

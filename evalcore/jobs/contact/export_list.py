@@ -12,7 +12,9 @@ from pathlib import Path
 
 from evalcore.cache import UNUSABLE, cache_folder
 from evalcore.config.contact import EXACT, ID_COLUMN
+from evalcore.config.path_dates import dates_in, wildcard
 from evalcore.config.schema import Config
+from evalcore.config.sources import Batches
 from evalcore.digest import digest
 from evalcore.errors import ChurnwatchError, UsageError
 from evalcore.jobs.contact.gate import as_rows
@@ -86,7 +88,7 @@ def _uses(path: Path, config: Config) -> Iterator[str]:
     ]:
         if not pattern:
             continue
-        linked = any(_same(real, file) for file in _files(str(config.resolve(pattern)), real))
+        linked = any(_same(real, file) for file in _files(str(config.resolve(pattern)), real, config.batches))
         if linked or covers(config, pattern, path):
             yield f"an input, named by {key}"
     for key, folder in [("state_dir", config.state_dir), (FILES_URL, os.environ.get(FILES_URL))]:
@@ -94,11 +96,11 @@ def _uses(path: Path, config: Config) -> Iterator[str]:
             yield f"inside the store, named by {key}"
 
 
-def _files(pattern: str, wanted: Path) -> Iterator[Path]:
+def _files(pattern: str, wanted: Path, batches: Batches) -> Iterator[Path]:
     """The pattern's files that are there, and those that it would have on the days in `wanted`."""
-    yield from map(Path, glob.iglob(glob.escape(pattern).replace("{date}", "????-??-??")))  # noqa: PTH207
-    for day in ("{date}", *re.findall(r"\d{4}-\d\d-\d\d", str(wanted))):
-        yield Path(pattern.replace("{date}", day))
+    yield from map(Path, glob.iglob(glob.escape(pattern).replace("{date}", wildcard(batches.date_in_path))))  # noqa: PTH207
+    for day in (None, *dates_in(str(wanted), batches.date_in_path)):
+        yield Path(batches.dated(pattern, day))
 
 
 def _same(real: Path, other: Path) -> bool:

@@ -106,7 +106,7 @@ def _source(batch_date: date, config: Config) -> Fact | str:
     path = config.batches.path
     if path is None:
         return fact("source.query")
-    return path.partition("?")[0].replace("{date}", batch_date.isoformat())
+    return config.batches.dated(path.partition("?")[0], batch_date)
 
 
 def _advice_to_resume(incident: Incident, evidence: Evidence, present: Present) -> Fact:

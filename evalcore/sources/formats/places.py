@@ -7,7 +7,7 @@ import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, timedelta
 from fnmatch import fnmatchcase
@@ -15,11 +15,11 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from evalcore.config.path_dates import dates_in, wildcard
 from evalcore.config.schema import Config
 from evalcore.errors import NotDelivered, SourceError, UsageError
 
 DATE = "{date}"
-ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _WILDCARD = re.compile(r"[*?\[]|\{date\}")
 _HIDDEN = ("_", ".", "~$")  # markers, checksums and Excel's lock files
 UNFINISHED_FILE = re.compile(r"\.(tmp|part|partial|filepart|crdownload|inprogress|gstmp|_COPYING_)$")
@@ -52,11 +52,6 @@ class Listing:
     parts: tuple[Part, ...]
     neighbours: tuple[str, ...]  # the paths of all that lies in the parts' folders, hidden or not
     is_one_file: bool  # the path names a file, and not a folder or a glob
-
-
-def with_date(location: str, batch_date: date | None) -> str:
-    """The location with `batch_date` in place of `{date}`."""
-    return location.replace(DATE, batch_date.isoformat()) if batch_date else location
 
 
 def plain_file(config: Config, location: str) -> Path | None:
@@ -102,11 +97,10 @@ def dates_in_names(config: Config, location: str, *, section: str) -> list[date]
     with explained(tree.shown):
         for folder in tree.matches(tree.pattern[:first_dated]):
             for entry in tree.entries(folder.path):
-                for text in ISO_DATE.findall(entry.base_name):
-                    own, *below = (segment.replace(DATE, text) for segment in tree.pattern[first_dated:])
+                for day in dates_in(entry.base_name, config.batches.date_in_path):
+                    own, *below = (config.batches.dated(segment, day) for segment in tree.pattern[first_dated:])
                     if _fits(entry.base_name, own) and any(True for _ in tree.matches(below, entry)):
-                        with suppress(ValueError):
-                            days.add(date.fromisoformat(text))
+                        days.add(day)
     return sorted(days)
 
 
@@ -139,7 +133,7 @@ def covers(config: Config, location: str, path: Path) -> bool:
     for name, segment in zip(real.relative_to(top).parts, pattern, strict=False):
         if segment == "**":
             return _fits(real.name, pattern[-1])
-        if not _fits(name, segment.replace(DATE, "[0-9]" * 4 + "-[0-9][0-9]" * 2)):
+        if not _fits(name, segment.replace(DATE, wildcard(config.batches.date_in_path))):
             return False
     return len(real.relative_to(top).parts) >= len(pattern)
 

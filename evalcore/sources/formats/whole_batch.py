@@ -13,7 +13,7 @@ from time import sleep
 
 from evalcore.config.schema import Config
 from evalcore.errors import NotDelivered, SourceError
-from evalcore.sources.formats.places import DATE, UNFINISHED_FILE, Listing, Part, list_parts, with_date
+from evalcore.sources.formats.places import DATE, UNFINISHED_FILE, Listing, Part, list_parts
 
 _LEAST_QUIET = timedelta(seconds=5)  # after the newest part, however quickly the others came
 _QUIET_GAPS = 3  # a slower writer must have been quiet for this many of its longest gaps between parts
@@ -108,7 +108,9 @@ def _earlier_batches(config: Config, listing: Listing, batch_date: date) -> Iter
         parts: Sequence[Part] = ()
         if DATE in location:
             with suppress(SourceError):  # one that is gone or unfinished shows nothing
-                parts = list_parts(config, with_date(location, day), section="batches", success_file=False).parts
+                parts = list_parts(
+                    config, config.batches.dated(location, day), section="batches", success_file=False
+                ).parts
         else:
             parts = _named_for(listing.parts, day)
         if parts:

@@ -9,12 +9,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from evalcore.config.path_dates import ISO, dates_in
 from evalcore.config.schema import Config
 from evalcore.errors import SourceError
 from evalcore.sources.cells.text import read_ids
 from evalcore.sources.cells.times import read_times
 from evalcore.sources.dated import distinct_days
-from evalcore.sources.formats.places import DATE, ISO_DATE, dates_in_names, folder_of_names, plain_file, with_date
+from evalcore.sources.formats.places import DATE, dates_in_names, folder_of_names, plain_file
 from evalcore.sources.proposals.columns import ProposedColumns, claim_id, propose_columns
 from evalcore.sources.proposals.profiles import (
     Keys,
@@ -35,6 +36,7 @@ _BATCH_DATE = (
     r"^(scor(e|ed|ing)|batch|snapshot|run|predict(ed|ion)|inference)( (date|day|on|at|time|timestamp|ts|dt))?$",
     r"^(date|dt|ds|day|week|month|period|week start(ing)?|partition date)$",
 )
+_FORMS_IN_PATHS = (ISO, "%Y%m%d", "%Y_%m_%d", "%Y.%m.%d")  # with the year first, the order is not in doubt
 _REPEATS = 0.05  # a larger share of repeated ids is no accident
 
 
@@ -75,14 +77,17 @@ def propose_batches(config: Config) -> ProposedBatches:
     oldest: list[Table] = []  # those who cancelled have left the newest batch, but were in this one
     dates: tuple[date, ...] = ()
     if source.path and not dividing:
-        path = _with_placeholder(config, source.path, table)
+        config = _dated_in_path(config, source.path, table)
+        path = config.batches.path or source.path
+        if config.batches.date_in_path != ISO:
+            keys["date_in_path"] = config.batches.date_in_path
         if DATE in path:
             dates = tuple(dates_in_names(config, path, section="batches"))
             if dates and len(table.parts) > 1:
-                table = _read_batch(config, with_date(path, dates[-1]), keys)
+                table = _read_batch(config, config.batches.dated(path, dates[-1]), keys)
             if len(dates) > 1:
                 with suppress(SourceError):  # `backfill` will say what is amiss with it
-                    oldest.append(_read_batch(config, with_date(path, dates[0]), keys))
+                    oldest.append(_read_batch(config, config.batches.dated(path, dates[0]), keys))
     candidates = dividing
     if not dividing and not dates:  # a table that so far holds one batch
         candidates = [dating for dating in datings if len(dating.days) == 1 and dating.column.named(_BATCH_DATE[0])]
@@ -104,14 +109,16 @@ def propose_batches(config: Config) -> ProposedBatches:
         dates=chosen.days if chosen else dates,
         ids_repeat=bool(columns.customer_id and _repeats(batch, columns.customer_id)),
         in_parts=bool(
-            path and plain_file(config, with_date(path, dates[-1] if dates else None)) is None and table.parts
+            path
+            and plain_file(config, config.batches.dated(path, dates[-1] if dates else None)) is None
+            and table.parts
         ),
         ids=_distinct_ids([table, *oldest], columns.customer_id) if columns.customer_id else None,
     )
 
 
 def _read_batch(config: Config, path: str, keys: Keys) -> Table:
-    source = config.batches.model_copy(update={"path": path, **keys})
+    source = _with_keys(config, {"path": path, **keys}).batches
     return read_sample(config, Request(source, "batches", ("customer_id", "score")))
 
 
@@ -176,14 +183,28 @@ def _repeats(table: Table, customer_id: str) -> bool:
     return bool(pc.count_distinct(ids).as_py() < (1 - _REPEATS) * len(table))
 
 
+def _dated_in_path(config: Config, path: str, table: Table) -> Config:
+    """The config with `{date}` in its path, in the first form of date that the path has. If it has none, as it is."""
+    for form in _FORMS_IN_PATHS:
+        dated = _with_keys(config, {"date_in_path": form})
+        pattern = _with_placeholder(dated, path, table)
+        if DATE in pattern:
+            return _with_keys(dated, {"path": pattern})
+    return config
+
+
+def _with_keys(config: Config, keys: Keys) -> Config:
+    return config.model_copy(update={"batches": config.batches.model_copy(update=keys)})
+
+
 def _with_placeholder(config: Config, path: str, table: Table) -> str:
     """The path with `{date}` for the date in its last two names, or for the date by which its parts are named."""
+    form = config.batches.date_in_path
     address, mark, options = path.partition("?") if "://" in path else (path, "", "")
-    for text in reversed(ISO_DATE.findall("/".join(address.rstrip("/").split("/")[-2:]))):
-        with suppress(ValueError):
-            date.fromisoformat(text)
-            return address.replace(text, DATE) + mark + options
-    patterns = {_dated_start(str(name)) for name in table.parts}
+    days = list(dates_in("/".join(address.rstrip("/").split("/")[-2:]), form, apart=True))
+    if days:
+        return address.replace(days[-1].strftime(form), DATE) + mark + options
+    patterns = {_dated_start(str(name), form) for name in table.parts}
     if len(patterns) == 1 and DATE in min(patterns):
         dated = folder_of_names(config, address) + min(patterns) + mark + options
         if dates_in_names(config, dated, section="batches"):
@@ -191,10 +212,10 @@ def _with_placeholder(config: Config, path: str, table: Table) -> str:
     return path
 
 
-def _dated_start(name: str) -> str:
+def _dated_start(name: str, form: str) -> str:
     """A part's name up to the first folder or file that has a date, with `{date}` for that."""
     segments = name.split("/")
     for index, segment in enumerate(segments):
-        if ISO_DATE.search(segment):
-            return "/".join([*segments[:index], ISO_DATE.sub(DATE, segment, count=1)])
+        for day in dates_in(segment, form, apart=True):
+            return "/".join([*segments[:index], segment.replace(day.strftime(form), DATE, 1)])
     return name

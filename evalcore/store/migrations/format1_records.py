@@ -24,7 +24,7 @@ _NEW_SOURCE_KEYS: Body = {
     "escape": "quote",
 }
 _NEW_POLICY_KEYS: dict[str, Body] = {
-    "batches": {**_NEW_SOURCE_KEYS, "date_column": None, "score_is": "probability"},
+    "batches": {**_NEW_SOURCE_KEYS, "date_column": None, "date_in_path": "%Y-%m-%d", "score_is": "probability"},
     "contact": {"thresholds": None, "columns": [], "exclude": None, "exclude_leavers": True, "shares_with": []},
     "compare": {"known_in_advance": []},
     "contact_log": _NEW_SOURCE_KEYS,
