@@ -4,7 +4,6 @@ import difflib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import groupby
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -191,12 +190,8 @@ def _pieces_with(accounts: list[_Account], rows: Bools) -> Iterator[tuple[Table,
 
 
 def _notes_of_reading(accounts: list[_Account]) -> list[Fact]:
-    """What the reader passed over, file by file."""
-    by_file = []
-    for _, pieces in groupby(accounts, key=lambda account: account.table.parts):
-        by_file.append(merged_notes(note for account in pieces for note in account.table.notes))
-    notes = [note for notes_of_file in by_file for note in notes_of_file]
-    return notes[:MOST_NOTES] if len(by_file) > 1 else notes
+    """What the reader passed over, in all the files together."""
+    return list(merged_notes(note for account in accounts for note in account.table.notes)[:MOST_NOTES])
 
 
 def _blank_notes(accounts: list[_Account], column: str, blank: Bools) -> tuple[Fact, ...]:

@@ -138,7 +138,7 @@ def _passed_over(count: int, kind: Value, place: Value) -> Fact:
 def merged_notes(notes: Iterable[Fact]) -> tuple[Fact, ...]:
     """The notes of consecutive tables as those of one: rows of one kind are counted together, at the first place."""
     merged: list[Fact] = []
-    for note in notes:
+    for note in _with_titles_merged(list(notes)):
         kinds = [earlier.values.get("kind") for earlier in merged]
         if note.code not in ("passed_over.row", "passed_over.rows") or note.values["kind"] not in kinds:
             merged.append(note)
@@ -148,6 +148,14 @@ def merged_notes(notes: Iterable[Fact]) -> tuple[Fact, ...]:
         count = cast(int, first.get("count", 1)) + cast(int, note.values.get("count", 1))
         merged[position] = _passed_over(count, first["kind"], first["place"])
     return tuple(merged)
+
+
+def _with_titles_merged(notes: list[Fact]) -> list[Fact]:
+    titles = [note for note in notes if note.code in ("passed_over.title", "passed_over.titles")]
+    if len(titles) < 2:
+        return notes
+    merged = fact("passed_over.titles_of_files", files=len(titles), origin=titles[0].values["origin"])
+    return [merged, *(note for note in notes if note not in titles)]
 
 
 def merged_faults(faults: Iterable[Unreadable | None]) -> Unreadable | None:

@@ -279,3 +279,12 @@ def test_a_path_may_write_its_date_in_another_form(put, configure, tmp_path, for
 def test_a_form_of_date_that_cannot_name_each_batch_is_refused(configure, form):
     with pytest.raises(UsageError, match=r"date_in_path.*once each"):
         configure(batches={"date_in_path": form})
+
+
+def test_what_is_passed_over_in_each_file_of_a_log_is_noted_once(configure, tmp_path):
+    (tmp_path / "log").mkdir()
+    for month in range(1, 13):
+        rows = "".join(f"c{day},2026-{month:02}-{day},5\n" for day in range(10, 20))
+        (tmp_path / f"log/{month:02}.csv").write_text(f"Losses\ncustomer_id,occurred_at,bill\n{rows}Total,,50\n")
+    titles, totals = read_labels(configure(labels={"path": "log"})).notes
+    assert (titles.values["files"], totals.values["count"]) == (12, 12)

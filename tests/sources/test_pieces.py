@@ -162,7 +162,7 @@ def test_compressed_parts_are_read_in_pieces(configure, tmp_path, monkeypatch):
     whole = outcome(config)
     in_small_pieces(monkeypatch)
     assert outcome(config) == whole and len(whole[1]) == 600
-    assert [note.values["count"] for note in whole[0]] == [2, 2]
+    assert [note.values["count"] for note in whole[0]] == [4]
 
 
 def test_a_log_past_the_limit_is_refused_long_before_its_end(configure, save, monkeypatch):

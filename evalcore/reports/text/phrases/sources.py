@@ -7,6 +7,7 @@ NOTES = {
     "passed_over.rows": "Passed over {count:,} rows {kind}, the first at {place}.",
     "passed_over.title": "Passed over 1 row above the header of {origin}.",
     "passed_over.titles": "Passed over {count} rows above the header of {origin}.",
+    "passed_over.titles_of_files": "Passed over rows above the header in {files:,} files, such as {origin}.",
     "passed_over.footer": "Passed over a footer, at {place}.",
     "passed_over.sheets": "Passed over {sheets!r} in {origin}, and read only the sheet {chosen!r}.",
     "similar_categories": "{column} has both {first!r} and {second!r}. They count as two categories.",
