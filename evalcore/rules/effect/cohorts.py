@@ -18,8 +18,11 @@ from evalcore.rules.models.record import judged_from
 from evalcore.rules.records.checks import Check, Listing
 from evalcore.rules.records.history import History
 from evalcore.rules.records.scorecards import Scorecard
+from evalcore.rules.schedule import DAY, Schedule
 from evalcore.stats.arrays import Bools, Floats, Ints, Keys
 from evalcore.stats.sequential import Trial
+
+HORIZONS = (30, 90, 180)  # days
 
 # A check's frozen batch with the slices and terms, and the outcomes of its scorecard. None for what cannot be read.
 Frozen = Callable[[Check], tuple[Batch | None, Outcomes | None]]
@@ -45,7 +48,7 @@ class Cohort:
     batch: Batch | None  # their rows; None once the batch is pruned or lost
     card: Scorecard | None  # None unless its labels are in and trusted
     scored: Fates | None  # by that scorecard; None if its outcomes are pruned or lost
-    contact_rows: NDArray[np.int32]  # an entry for each contact of one of them, first or repeated
+    contact_rows: NDArray[np.int32]  # an entry for each contact of one of them, first or repeated, up to any horizon
     contact_days: NDArray[np.int32]  # since the batch's cutoff
     contact_costs: Floats
 
@@ -58,9 +61,13 @@ class Cohort:
 
 
 class _Contacts:
-    """Every customer and contact, filed under the customer's first release. NaN is a cost that is not known."""
+    """Every customer and contact, filed under the customer's first release. NaN is a cost that is not known.
 
-    def __init__(self, assigned: Assignments) -> None:
+    Nobody is followed for more than `longest` days, so later contacts are not kept. Over the years they are most.
+    """
+
+    def __init__(self, assigned: Assignments, schedule: Schedule, *, longest: int) -> None:
+        self._assigned, self._schedule, self._longest = assigned, schedule, longest
         self._check_ids = [handover.check_id for handover in assigned.handovers]
         self._everybody = assigned.everybody()
         self._members: dict[int, Ints] = {}  # by check id, each cohort's rows of `_everybody`
@@ -79,7 +86,10 @@ class _Contacts:
         """Files the contacts of customers who were handed to the sender together."""
         order = np.argsort(keys)  # a search for sorted keys is several times faster
         customers, known = positions(self._everybody.keys, keys[order])
-        rows, costs = self._rows[customers], costs[order[known]]
+        oldest = self._assigned.handovers_before(self._schedule.instant(day - DAY * self._longest))
+        followed = self._everybody.numbers[customers] >= oldest
+        customers, costs = customers[followed], costs[order[known][followed]]
+        rows = self._rows[customers]
         for check_id, members in self._by_cohort(self._everybody.numbers[customers]):
             self._parts[check_id].append((day, rows[members], costs[members]))
 
@@ -117,7 +127,8 @@ def cohorts_of(
     """
     schedule = config.schedule
     since = judged_from(history, ["net_loss"])  # a new offer starts a new experiment
-    contacts = _Contacts(assigned)
+    longest = max(*HORIZONS, config.labels.horizon_days, history.horizon_days or 0)
+    contacts = _Contacts(assigned, schedule, longest=longest)
     for lost in history.lost_contacts:
         contacts.add(schedule.day_of(lost.at), as_keys(lost.keys), np.full(len(lost.keys), np.nan))
     starts = []

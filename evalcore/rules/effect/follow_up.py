@@ -9,10 +9,10 @@ import numpy as np
 
 from evalcore.config.economics import EconomicsSection
 from evalcore.config.schema import Config
-from evalcore.rules.effect.cohorts import Cohort
+from evalcore.rules.effect.cohorts import HORIZONS, Cohort
 from evalcore.rules.effect.first_window import SHARED_EFFECT, churn_sentence
 from evalcore.rules.effect.followers import followers_of
-from evalcore.rules.effect.horizons import HORIZONS, horizon_at, retention
+from evalcore.rules.effect.horizons import horizon_at, retention
 from evalcore.rules.effect.responders import responders
 from evalcore.rules.labels.trusted_days import TrustedDays
 from evalcore.rules.records.checks import Finding

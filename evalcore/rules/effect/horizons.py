@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from evalcore.rules.effect.arms import churn_among, pays_by, surely_positive
-from evalcore.rules.effect.cohorts import Cohort, Fates, trial_of
+from evalcore.rules.effect.cohorts import HORIZONS, Cohort, Fates, trial_of
 from evalcore.rules.effect.followers import Follower, Obstacle
 from evalcore.rules.records.effect import Course, Horizon, Retention, UnknownHorizon
 from evalcore.rules.records.facts import Fact, fact, together
@@ -18,7 +18,6 @@ from evalcore.stats.intervals import wilson
 from evalcore.stats.reasons import Reason
 from evalcore.stats.sequential import Trial, arm_rates, mean_difference, risk_difference
 
-HORIZONS = (30, 90, 180)  # days
 _CURVE_STEP = 5  # days; it divides each horizon
 
 

@@ -117,6 +117,18 @@ def test_repeat_contacts_are_paid_for_and_can_turn_a_gain_into_a_loss():
     assert 200 * result.difference.low > 25 and result.pays == "loses"
 
 
+def test_each_horizon_counts_the_contacts_up_to_its_last_day():
+    bench, contacted, _ = one_list()
+    never_pausing = dict.fromkeys(("blind", "precision", "economics", "early_stop", "net_loss"), "review")
+    bench.set(contact={"cooldown_days": 0}, triggers=never_pausing)
+    for week in (12, 13, 25, 26):  # days 84, 91, 175 and 182
+        bench.evaluate(week)
+        bench.check(week, scores(week))
+        assert sorted(bench.handout(week)) == contacted
+    bench.evaluate(27)
+    assert [horizon.contacts for horizon in effect_on(bench).horizons] == [1, 2, 4]
+
+
 def test_a_withdrawn_customer_stays_in_their_arm_and_is_paid_for():
     bench, contacted, _ = delayed()
     opted_out = Withdrawal(bench.at(0, hour=8), sunday(0), bench.checked(0).id, Bar.OPTED_OUT, tuple(range(200)))
