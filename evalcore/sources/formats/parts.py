@@ -14,7 +14,6 @@ from pathlib import PurePosixPath
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.dataset as ds
 
 from evalcore.errors import NotDelivered, SourceError
 from evalcore.rules.on_demand import OnDemand
@@ -113,6 +112,8 @@ def _partition_keys(part: Part) -> dict[str, str | None]:
     names = dict.fromkeys(segment.partition("=")[0] for segment in folder.split("/") if "=" in segment[1:])
     if not names:
         return {}
+    import pyarrow.dataset as ds  # a plain file does without it
+
     partitioning = ds.HivePartitioning(pa.schema([(name, pa.string()) for name in names]))
     keys = dict(ds.get_partition_keys(partitioning.parse(part.path)))
     in_lower_case = {name.lower(): value for name, value in keys.items()}
@@ -135,6 +136,8 @@ def _refuse_too_much(listing: Listing, parts: list[Part], request: Request) -> N
         return  # most row groups may be passed over
     limits.check(request.name, size=sum(part.size for part in parts), by_column=request.by_column)
     if len(parts) > 1 and is_parquet(parts[0].name):
+        import pyarrow.dataset as ds
+
         with suppress(pa.ArrowException, OSError):  # the part at fault is named when it is read
             paths = [part.path for part in parts]
             dataset = ds.dataset(paths, schema=pa.schema([]), format="parquet", filesystem=listing.filesystem)
