@@ -251,8 +251,12 @@ def _within_reach(batch: Batch, policy: ListPolicy, *, depth: int) -> Ints:
     """
     merits = merits_of(batch, replace(policy, threshold=-np.inf))
     rows = np.flatnonzero(merits.qualifies if batch.barred is None else merits.qualifies & ~batch.barred)
-    general = np.isnan(own_thresholds(batch, policy.thresholds)[rows])
-    rows = rows[np.argsort(np.where(general, -batch.scores[rows], -np.inf))]
+    order = np.where(np.isnan(own_thresholds(batch, policy.thresholds)), -batch.scores, -np.inf)[rows]
+    if len(rows) > depth:  # the first `depth` alone put most rows out of reach, and those need no sorting
+        first, priority = order <= np.partition(order, depth - 1)[depth - 1], merits.priority[rows]
+        possible = priority >= priority[first].min()
+        rows, order = rows[possible], order[possible]
+    rows = rows[np.argsort(order)]
     kept, start = rows[:depth], depth
     while start < len(rows):
         bar = np.partition(merits.priority[kept], -depth)[-depth]
