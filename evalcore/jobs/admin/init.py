@@ -113,7 +113,7 @@ def write_config(
     batches = log = None
     if batches_place:
         with _about_a_sample():
-            batches = propose_batches(_bare_config(path, zone, batches=batches_place))
+            batches = propose_batches(_bare_config(path, zone, batches=batches_place), with_ids=bool(labels_place))
     if labels_place:
         with _about_a_sample():
             log = propose_labels(_bare_config(path, zone, labels=labels_place), batches.ids if batches else None)

@@ -7,12 +7,12 @@ from datetime import date
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from evalcore.config.path_dates import ISO, dates_in
 from evalcore.config.schema import Config
 from evalcore.errors import SourceError
-from evalcore.sources.cells.text import read_ids
+from evalcore.rules.batch import customer_keys
+from evalcore.sources.cells.text import as_one_array, read_ids
 from evalcore.sources.cells.times import read_times
 from evalcore.sources.dated import distinct_days
 from evalcore.sources.formats.places import DATE, dates_in_names, folder_of_names, plain_file
@@ -52,7 +52,7 @@ class ProposedBatches:
     dates: tuple[date, ...] = ()  # empty if they cannot be told
     ids_repeat: bool = False  # in what is taken for one batch
     in_parts: bool = False  # a batch is a folder or a glob of files
-    ids: pa.Array | None = None  # distinct, by which the label file's id column is found
+    ids: pa.ChunkedArray | None = None  # by which the label file's id column is found
 
 
 @dataclass(frozen=True)
@@ -66,8 +66,8 @@ class _Dating:
     divides: bool  # ids repeat in the table, and not within one of its dates
 
 
-def propose_batches(config: Config) -> ProposedBatches:
-    """What the source in `config.batches` seems to hold."""
+def propose_batches(config: Config, *, with_ids: bool = False) -> ProposedBatches:
+    """What the source in `config.batches` seems to hold. Its ids are gathered only `with_ids`."""
     source = config.batches
     table = read_sample(config, Request(source, "batches", ("customer_id", "score")))
     keys = delivery_keys(config, table)
@@ -85,7 +85,7 @@ def propose_batches(config: Config) -> ProposedBatches:
             dates = tuple(dates_in_names(config, path, section="batches"))
             if dates and len(table.parts) > 1:
                 table = _read_batch(config, config.batches.dated(path, dates[-1]), keys)
-            if len(dates) > 1:
+            if len(dates) > 1 and with_ids:
                 with suppress(SourceError):  # `backfill` will say what is amiss with it
                     oldest.append(_read_batch(config, config.batches.dated(path, dates[0]), keys))
     candidates = dividing
@@ -113,7 +113,7 @@ def propose_batches(config: Config) -> ProposedBatches:
             and plain_file(config, config.batches.dated(path, dates[-1] if dates else None)) is None
             and table.parts
         ),
-        ids=_distinct_ids([table, *oldest], columns.customer_id) if columns.customer_id else None,
+        ids=_ids([table, *oldest], columns.customer_id) if with_ids and columns.customer_id else None,
     )
 
 
@@ -122,9 +122,9 @@ def _read_batch(config: Config, path: str, keys: Keys) -> Table:
     return read_sample(config, Request(source, "batches", ("customer_id", "score")))
 
 
-def _distinct_ids(tables: list[Table], column: str) -> pa.Array:
-    ids = [pc.unique(read_ids(table, column)[0]) for table in tables if column in table.columns]
-    return pc.unique(pa.chunked_array(ids))
+def _ids(tables: list[Table], column: str) -> pa.ChunkedArray:
+    ids = [read_ids(table, column)[0] for table in tables if column in table.columns]
+    return pa.chunked_array([chunk for part in ids for chunk in part.chunks])
 
 
 def _datings(table: Table, config: Config) -> list[_Dating]:
@@ -179,8 +179,8 @@ def _divides(table: Table, groups: Ints, *, largest: Table) -> bool:
 
 
 def _repeats(table: Table, customer_id: str) -> bool:
-    ids, _ = read_ids(table, customer_id)
-    return bool(pc.count_distinct(ids).as_py() < (1 - _REPEATS) * len(table))
+    keys = np.sort(customer_keys(as_one_array(read_ids(table, customer_id)[0])))
+    return bool(np.count_nonzero(keys[1:] == keys[:-1]) > _REPEATS * len(table))
 
 
 def _dated_in_path(config: Config, path: str, table: Table) -> Config:

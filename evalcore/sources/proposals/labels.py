@@ -51,7 +51,7 @@ class ProposedLabels:
         return isinstance(cause, Fact) and cause.code == "unreadable.ambiguous_date"
 
 
-def propose_labels(config: Config, batch_ids: pa.Array | None) -> ProposedLabels:
+def propose_labels(config: Config, batch_ids: pa.ChunkedArray | None) -> ProposedLabels:
     """What the source in `config.labels` seems to hold. Its id column is the one that has most of `batch_ids`."""
     table = read_sample(config, Request(config.labels, "labels", (config.labels.customer_id, "occurred_at")))
     sample = thinned(table)
@@ -88,13 +88,13 @@ def propose_labels(config: Config, batch_ids: pa.Array | None) -> ProposedLabels
     )
 
 
-def _shared_ids(sample: Table, name: str, batch_ids: pa.Array | None, *, padding: str = "") -> int:
+def _shared_ids(sample: Table, name: str, batch_ids: pa.ChunkedArray | None, *, padding: str = "") -> int:
     """How many of a column's ids the batches have, once both are without the leading characters in `padding`."""
     if batch_ids is None:
         return 0
     ids = pc.unique(pc.utf8_ltrim(read_ids(sample, name)[0], padding))
     batch_ids = pc.utf8_ltrim(batch_ids, padding) if padding else batch_ids
-    return int(pc.sum(pc.is_in(ids.filter(pc.not_equal(ids, "")), batch_ids), min_count=0).as_py())
+    return len(pc.unique(batch_ids.filter(pc.is_in(batch_ids, ids.filter(pc.not_equal(ids, ""))))))
 
 
 def _may_be_a_time(column: Profile) -> bool:
