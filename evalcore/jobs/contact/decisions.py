@@ -90,6 +90,7 @@ def record(programme: Programme, now: datetime, plan: Plan, *, seen: str | None 
         if seen is not None and seen != stamp_of(history, now, programme.config):
             raise Stale("This was sent before, or the programme has changed since. Nothing was done this time.")
         situation = conclude(programme, ledger, now, *plan(history), history=history)
+    del history  # the pages read their own, and years of it are large
     publish(programme, now)
     return situation
 
