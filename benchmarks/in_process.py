@@ -4,6 +4,7 @@
 it imports no other benchmark, and the groups `flows` and `released-python` use only names that version 0.1.0 has.
 """
 
+import gc
 import json
 import os
 import sqlite3
@@ -77,6 +78,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as home:
         os.environ.update(PREFECT_HOME=home, PREFECT_LOGGING_LEVEL="ERROR")
         for name, call in calls(*map(date.fromisoformat, days)):
+            gc.collect()  # a full collection takes longer than a small flow, and would fall on any of them
             start, cpu_start = time.perf_counter(), time.process_time()
             call()
             timings[name] = time.perf_counter() - start, time.process_time() - cpu_start
