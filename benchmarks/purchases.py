@@ -160,9 +160,12 @@ def check_work(run: Timed, *, matured: int) -> None:
 
 
 def report(case: str, runs: dict[str, list[Timed]]) -> None:
-    """Prints each command's median time and highest peak of memory."""
+    """Prints each command's median time and CPU time, and its highest peak of memory."""
     seconds = {name: median(run.seconds for run in timings) for name, timings in runs.items()}
-    figures = [f"{name} {seconds[name]:.2f} s, {max(run.peak_mb for run in runs[name]):,.0f} MB" for name in runs]
+    figures = []
+    for name, timings in runs.items():
+        cpu_seconds, peak_mb = median(run.cpu_seconds or 0 for run in timings), max(run.peak_mb for run in timings)
+        figures.append(f"{name} {seconds[name]:.2f} s, {cpu_seconds:.2f} s of CPU, {peak_mb:,.0f} MB")
     if "other" in seconds:
         figures.append(f"{seconds['other'] / seconds['this']:.1f} times as fast")
     print(f"{case}: {'; '.join(figures)}", flush=True)

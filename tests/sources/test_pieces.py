@@ -33,7 +33,6 @@ def rows(count, remark="", customer="c{}"):
 
 def in_small_pieces(patch):
     patch.setattr(any_file, "_PIECE_BYTES", 1001)
-    patch.setattr(any_file, "_UNMEASURED_BYTES", 3000)
     patch.setattr(text_blocks, "_TAIL_BYTES", 100)
     patch.setattr(parquet_file, "_PIECE_ROWS", 17)
 
@@ -165,13 +164,25 @@ def test_compressed_parts_are_read_in_pieces(configure, tmp_path, monkeypatch):
     assert [note.values["count"] for note in whole[0]] == [4]
 
 
-def test_a_log_past_the_limit_is_refused_long_before_its_end(configure, save, monkeypatch):
+def test_a_log_past_the_limit_is_refused_as_soon_as_it_passes_it(configure, save, monkeypatch):
     in_small_pieces(monkeypatch)
     monkeypatch.setattr(limits, "ROWS", 2000)
     read = []
     with pytest.raises(SourceError, match="limit of 2,000 rows"):
         read.extend(map(len, pieces_of(configure(labels={"path": save("labels", HEADER + rows(3000))}))))
-    assert sum(read) < 200
+    assert 0 < sum(read) <= 2000
+
+
+@pytest.mark.parametrize(
+    ("limit", "rest", "expected"),
+    [("BYTES", rows(3000), "limit of 5,000 bytes"), ("LINE_BYTES", "x" * 9000, "row of over 5,000 bytes")],
+    ids=["size", "line"],
+)
+def test_a_compressed_log_is_held_to_the_limits_of_its_text(configure, tmp_path, monkeypatch, limit, rest, expected):
+    in_small_pieces(monkeypatch)
+    monkeypatch.setattr(limits, limit, 5000)
+    (tmp_path / "log.csv.gz").write_bytes(gzip.compress((HEADER + rows(100) + rest).encode()))
+    assert expected in outcome(configure(labels={"path": "log.csv.gz"}))
 
 
 @pytest.mark.parametrize("anew", ["", rows(80, customer="d{}")], ids=["shorter", "as long"])

@@ -109,33 +109,28 @@ def _gunzip(file: BinaryIO, request: Request) -> Iterator[bytes]:
 
 
 def _blocks(stream: BinaryIO | gzip.GzipFile, request: Request) -> Iterator[bytes]:
-    """A text file's bytes. Once it proves large it is measured, so that refusing it takes little time and memory."""
-    if not request.in_pieces:
-        data = stream.read(_UNMEASURED_BYTES)
-        if len(data) == _UNMEASURED_BYTES:
-            del data
-            data = stream.read(_measured_size(stream, request, resume_at=0))
-        yield data
+    """A text file's bytes. A large one is measured before it is held whole, so that refusing it takes little memory."""
+    if request.in_pieces:
+        yield from _within_limits(stream, request)
         return
-    measured = False
-    for block in iter(partial(stream.read, _PIECE_BYTES), b""):
-        if not measured and stream.tell() >= _UNMEASURED_BYTES:
-            _measured_size(stream, request, resume_at=stream.tell())
-            measured = True
-        yield block
+    data = stream.read(_UNMEASURED_BYTES)
+    if len(data) == _UNMEASURED_BYTES:
+        del data
+        stream.seek(0)
+        size = sum(map(len, _within_limits(stream, request)))
+        stream.seek(0)
+        data = stream.read(size)
+    yield data
 
 
-def _measured_size(stream: BinaryIO | gzip.GzipFile, request: Request, *, resume_at: int) -> int:
-    """Holds the whole text to the limits, a block at a time, and leaves the stream at `resume_at`."""
-    stream.seek(0)
-    size = lines = 0
-    for data in iter(partial(stream.read, 2 * limits.LINE_BYTES), b""):
-        size += len(data)
-        line_ends = count_lines(data)
-        if not line_ends and len(data) > limits.LINE_BYTES:
+def _within_limits(stream: BinaryIO | gzip.GzipFile, request: Request) -> Iterator[bytes]:
+    """The text a block at a time. Raises `SourceError` at the block that takes it past a limit."""
+    size = lines = unbroken = 0
+    for block in iter(partial(stream.read, min(_PIECE_BYTES, limits.LINE_BYTES)), b""):
+        line_ends = count_lines(block)
+        size, lines, unbroken = size + len(block), lines + line_ends, 0 if line_ends else unbroken + len(block)
+        if unbroken > limits.LINE_BYTES:
             raise SourceError(f"{request.name} has a row of over {limits.LINE_BYTES:,} bytes. Export it again as CSV.")
-        lines += line_ends
         rows = lines - HEAD_ROWS  # some of the first lines may stand above the header
         limits.check(request.name, size=size, rows=rows, cells=rows * len(request.wanted))
-    stream.seek(resume_at)
-    return size
+        yield block

@@ -18,17 +18,19 @@ _BEFORE_A_CELL = re.compile(rb"(?:^|[,;\t|] ?|[\r\n\\]|\xef\xbb\xbf)\Z")
 
 def whole_rows(blocks: Iterator[bytes], request: Request) -> Iterator[tuple[bytes, bool]]:
     """The text as pieces of UTF-8 that each end with a row, and whether each is the last. One block is one piece."""
-    held, uncut = b"", 0
-    for block in _in_utf8(blocks, request):
-        # Where no cut was found, the text must double before it is searched again.
-        end = _end_of_a_row(held) if block and len(held) > 2 * uncut else 0
-        if end:
-            yield _checked(held[:end], request), False
-            uncut = 0
-        elif len(held) > 2 * uncut:
-            uncut = len(held)
-        held = held[end:] + block
-    yield _checked(held, request), True
+    held: list[bytes] = []
+    uncut = 0
+    for block in filter(None, _in_utf8(blocks, request)):
+        # Where no cut was found, the text must double before it is joined and searched again.
+        if sum(map(len, held)) > 2 * uncut:
+            text = b"".join(held)
+            end = _end_of_a_row(text)
+            held, uncut = [text[end:]], 0 if end else len(text)
+            if end:
+                yield _checked(text[:end], request), False
+        held.append(block)
+    held = [b"".join(held)]
+    yield _checked(held[0], request), True
 
 
 def _in_utf8(blocks: Iterator[bytes], request: Request) -> Iterator[bytes]:
