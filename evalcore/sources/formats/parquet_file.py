@@ -1,6 +1,7 @@
 """Reads the wanted columns of a Parquet file, in their own types."""
 
 from collections.abc import Callable, Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 
@@ -68,6 +69,9 @@ class _Columns:
         self._compact = {
             chunk.path_in_schema for chunk in chunks if chunk.total_uncompressed_size < 4 * chunk.num_values
         }
+        self._long_text = {
+            chunk.path_in_schema for chunk in chunks if chunk.physical_type == "BYTE_ARRAY"
+        } - self._compact
         self._int96 = {chunk.path_in_schema for chunk in chunks if chunk.physical_type == "INT96"}
 
     def read(self, file: pa.NativeFile, chosen: list[int]) -> Table:
@@ -80,9 +84,19 @@ class _Columns:
         self._refuse_too_much(chosen, by_column=True)
         self._cells(file, [], self._own_names)  # refuses a column of the wrong type now
 
-        def column(name: str) -> pa.ChunkedArray:
+        def stretch(name: str, groups: list[int]) -> pa.ChunkedArray:
             with reopen() as again, _readable(self._request):
-                return self._cells(again, chosen, [name])[name]
+                return self._cells(again, groups, [name])[name]
+
+        def column(name: str) -> pa.ChunkedArray:
+            # Text is slow to decode, and all else waits for the ids, so it is read on every core.
+            cores = pa.cpu_count() if self._own_names[name] in self._long_text else 1
+            shares = [share.tolist() for share in np.array_split(chosen, max(1, min(cores, len(chosen))))]
+            with ThreadPoolExecutor(cores) as pool:
+                stretches = list(pool.map(partial(stretch, name), shares))
+            cells = pa.chunked_array([chunk for some in stretches for chunk in some.chunks], stretches[0].type)
+            limits.check(self._request.name, size=cells.nbytes)
+            return cells
 
         return self._table(OnDemand({name: partial(column, name) for name in self._own_names}), self._places(chosen))
 
