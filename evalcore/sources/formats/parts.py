@@ -23,7 +23,7 @@ from evalcore.sources.cells.text import text_of, values_of
 from evalcore.sources.formats.any_file import PARQUET_MARK, holds_parquet, is_parquet, read_text_or_sheet, reopened
 from evalcore.sources.formats.parquet_file import read_parquet
 from evalcore.sources.formats.places import Listing, Part, explained
-from evalcore.sources.table import PART_ROWS, UTC_SUFFIX, Request, Table, derived, locate, numbered
+from evalcore.sources.table import PART_ROWS, UTC_SUFFIX, Request, Table, derived, locate, merged_notes, numbered
 
 _KINDS = {".parquet": "Parquet", ".pq": "Parquet", ".xlsx": "xlsx", ".xlsm": "xlsx"}
 _KINDS |= dict.fromkeys((".csv", ".tsv", ".psv", ".txt", ".gz", ""), "text")
@@ -76,14 +76,14 @@ def joined(parts: list[Table], request: Request) -> Table:
         return replace(first, request=request, parts=(first.request.origin,))
     for part in parts[1:]:
         _refuse_other_columns(first, part)
-    notes = [note for part in parts for note in part.notes]
+    notes = merged_notes(note for part in parts for note in part.notes)
     return Table(
         request=request,
         header=first.header,
         columns=derived(parts, first.columns, partial(_one_column, parts)),
         places=np.concatenate([part.places + PART_ROWS * number for number, part in enumerate(parts)]),
         unit=first.unit,
-        notes=tuple(notes[:MOST_NOTES]),
+        notes=notes[:MOST_NOTES],
         modified=max((part.modified for part in parts if part.modified), default=None),
         parts=tuple(part.request.origin for part in parts),
     )
