@@ -219,18 +219,6 @@ def measure(watch: Stopwatch, groups: Sequence[str]) -> None:
             print(f"{watch.folder.name}: {group} took {time.perf_counter() - start:.0f} s", file=sys.stderr)
 
 
-def interfaces(folder: Path) -> dict[str, Timed]:
-    """Every row on one store of this checkout."""
-    checkout = Checkout(OWN_COMMAND, folder)
-    measure(Stopwatch([checkout], repeats=3, patience=4), list(GROUPS))
-    return checkout.medians()
-
-
-def demo() -> Timed:
-    with tempfile.TemporaryDirectory() as scratch:
-        return churnwatch(Path(scratch), "demo")
-
-
 def _recent() -> tuple[date, date]:
     """The first and last of the eight batch dates before the current one."""
     return this_sunday() - 8 * WEEK, this_sunday() - WEEK

@@ -1,8 +1,8 @@
 """Installs the peers into environments of their own, times everything side by side, and prints the ratios.
 
-python -m benchmarks.speed [--work DIR] [--only memory check drift backfill bootstrap interfaces]
+python -m benchmarks.speed [--work DIR] [--only memory check drift backfill bootstrap]
 
-A whole run takes about 20 minutes on 2 cores and needs 25 GB of disk. Run nothing else beside it.
+A whole run takes about 10 minutes on 2 cores. Run nothing else beside it.
 """
 
 import argparse
@@ -20,7 +20,6 @@ import numpy as np
 import pyarrow.parquet as pq
 
 from benchmarks import bootstrap_speed, customers, stores
-from benchmarks.interfaces import demo, interfaces
 from benchmarks.timing import Timed, median_of, timed
 from evalcore.config.file import load_config
 from evalcore.rules.batch import customer_keys
@@ -37,7 +36,7 @@ PEERS = {
     "nannyml": ["nannyml==0.13.1", "pandas<3", "statsmodels"],
     "rapidstats": ["rapidstats==0.4.2", "polars<2", "numpy", "pyarrow"],
 }
-SIZES, MILLION = (5_000, 100_000, 1_000_000), 1_000_000
+MILLION = 1_000_000
 EVIDENTLY_WEEKS = 4  # of the 52, from which its time is scaled
 
 
@@ -145,25 +144,6 @@ def bootstrap(_work: Path) -> Iterator[str]:
             yield row(title, ours.seconds, name, other.seconds, target)
 
 
-def every_interface(work: Path) -> Iterator[str]:
-    found = {(rows, weeks): interfaces(stores.programme(work, rows, weeks)) for rows in SIZES for weeks in (8, 104)}
-    yield "\n| Seconds | " + " | ".join(f"{rows:,} × {weeks}" for rows, weeks in found) + " | Peak MB |"
-    yield "| --- " * (len(found) + 2) + "|"
-    for name in found[SIZES[0], 8]:
-        cells, peak = (
-            [f"{each[name].seconds:.2f}" for each in found.values()],
-            max(e[name].peak_mb for e in found.values()),
-        )
-        yield f"| {name} | {' | '.join(cells)} | {f'{peak:,.0f}' if peak else ''} |"
-    yield ""
-    for name in ("gate", "check", "evaluate, nothing new"):
-        ratios = ", ".join(f"{found[rows, 104][name].seconds / found[rows, 8][name].seconds:.2f}" for rows in SIZES)
-        yield f"{name}, 104 weeks over 8, by size (at most 1.5): {ratios}"
-    tenfold = found[MILLION, 8]["check"].seconds / found[100_000, 8]["check"].seconds
-    yield f"check, ten times the rows (at most 12): {tenfold:.1f}"
-    yield f"demo: {demo().seconds:.0f} s"
-
-
 def main() -> None:
     parts = {
         "memory": memory,
@@ -171,7 +151,6 @@ def main() -> None:
         "drift": drifted_check,
         "backfill": backfill,
         "bootstrap": bootstrap,
-        "interfaces": every_interface,
     }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--work", type=Path, help="keep the data here, and use it again; default: a temporary folder")
