@@ -1,6 +1,6 @@
-"""Room for the columns of a batch: in memory, or in a temporary file if they would fill too much of it.
+"""Room for the columns of a batch: in memory up to an allowance, and beyond it in temporary files.
 
-Either way a column is read back as an ordinary array. One in the file maps it, so only the part in use takes memory.
+Either way a column is read back as an ordinary array. One in a file maps it, so only the part in use takes memory.
 """
 
 import mmap
@@ -8,6 +8,7 @@ import sys
 import tempfile
 import threading
 import weakref
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -18,7 +19,6 @@ from numpy.typing import DTypeLike, NDArray
 
 from evalcore.errors import StoreError
 
-MOST_IN_MEMORY = 2**25  # cells: rows × columns
 _ALIGNMENT = 64
 
 
@@ -33,24 +33,33 @@ class Room(Protocol):
 
 
 class Spool:
-    """Room for so many cells. Threads may write at once, and all writing comes before any reading."""
+    """Threads may take rooms and write at once, and all writing comes before any reading."""
 
-    def __init__(self, cells: int) -> None:
-        self._file = _File() if cells > MOST_IN_MEMORY else None
+    def __init__(self, *, in_memory: float) -> None:
+        """`in_memory` is the allowance, in bytes."""
+        self._allowance = in_memory
+        self._lock = threading.Lock()
+        self._files: dict[int, _File] = defaultdict(_File)  # one for each thread, since writes to one file take turns
 
     def room(self, count: int, kind: DTypeLike) -> Room:
-        """Room for `count` values of this type."""
-        if self._file is None:
-            return _InMemory(np.empty(count, kind))
-        return _InFile(self._file, count, np.dtype(kind))
+        """Room for `count` values of this type, for the calling thread to write."""
+        return self._in_file(count, np.dtype(kind)) or _InMemory(np.empty(count, kind))
 
     def room_with(self, values: NDArray[Any]) -> Room:
         """Room that holds these values. In memory they are not copied."""
-        if self._file is None:
+        room = self._in_file(len(values), values.dtype)
+        if room is None:
             return _InMemory(values)
-        room = self.room(len(values), values.dtype)
         room.write(0, values)
         return room
+
+    def _in_file(self, count: int, kind: np.dtype[Any]) -> Room | None:
+        """Room in a file, or None if the values have been taken out of the allowance."""
+        with self._lock:
+            if count * kind.itemsize > self._allowance:
+                return _InFile(self._files[threading.get_ident()], count, kind)
+            self._allowance -= count * kind.itemsize
+        return None
 
 
 class _InMemory:
@@ -86,16 +95,14 @@ class _File:
             self._file = tempfile.TemporaryFile()  # noqa: SIM115
         weakref.finalize(self, self._file.raw.close)  # the map stays valid, and nothing is left to flush
         self._size = 0
-        self._lock = threading.Lock()
 
     def reserve(self, size: int) -> int:
-        with self._lock:
-            start = -(-self._size // _ALIGNMENT) * _ALIGNMENT
-            self._size = start + size
+        start = -(-self._size // _ALIGNMENT) * _ALIGNMENT
+        self._size = start + size
         return start
 
     def write(self, start: int, data: memoryview) -> None:
-        with self._lock, _explained():
+        with _explained():
             self._file.seek(start)
             self._file.write(data)
             self._file.flush()

@@ -50,10 +50,11 @@ class Categories:
 
     labels: tuple[str, ...]  # sorted, and each occurs in the whole column
     codes: NDArray[np.int32]  # an index into `labels`, or -1 for a blank
+    known_counts: Ints | None = field(default=None, compare=False, repr=False)  # if its maker has counted the codes
 
     def counts(self) -> Ints:
         """How many rows have each label."""
-        return tally(self.codes, len(self.labels))
+        return tally(self.codes, len(self.labels)) if self.known_counts is None else self.known_counts
 
 
 @dataclass(frozen=True)
@@ -150,11 +151,11 @@ class Batch:
         """A digest of the content, which is the same whichever file format it came in."""
         return self.digest_from(self.column_digests())
 
-    def column_digests(self) -> list[str]:
-        """The slow part of `digest`, which barring customers does not change."""
+    def column_digests(self, threads: int | None = None) -> list[str]:
+        """The slow part of `digest`, which barring customers does not change. By default it takes every core."""
         import pyarrow as pa
 
-        with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        with ThreadPoolExecutor(threads or pa.cpu_count()) as pool:
             return list(pool.map(digest, self._columns()))
 
     def digest_from(self, column_digests: Sequence[str]) -> str:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
+from evalcore.rules.utf8 import utf8_of
 from evalcore.stats.arrays import Keys
 
 if TYPE_CHECKING:
@@ -21,16 +22,11 @@ _AT_ONCE = 2**16  # texts whose working state fits the processor's cache
 
 def hash_texts(texts: "pa.Array", key: bytes) -> Keys:
     """The hash of each text, under a `key` of 16 bytes."""
-    import pyarrow as pa
-
     start = _START ^ np.frombuffer(key * 2, "<u8")
     hashes = np.empty(len(texts), np.uint64)
     for first in range(0, len(texts), _AT_ONCE):
-        some = texts[first : first + _AT_ONCE].cast(pa.large_string())
-        _, offsets, text = some.buffers()
-        bounds = np.frombuffer(offsets, np.int64)[some.offset : some.offset + len(some) + 1]
-        utf8 = np.frombuffer(text or b"", np.uint8)[bounds[0] : bounds[-1]]
-        hashes[first : first + _AT_ONCE] = mixed(_siphash(utf8, bounds - bounds[0], start))
+        utf8, bounds = utf8_of(texts[first : first + _AT_ONCE].cast("large_string"))
+        hashes[first : first + _AT_ONCE] = mixed(_siphash(utf8, bounds, start))
     return hashes
 
 

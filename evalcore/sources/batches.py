@@ -139,7 +139,7 @@ def _read_columns(table: Table, config: Config) -> _Columns:
     source, features = config.batches, config.features
     runs, bad_ids = _read_customers(table, source.customer_id)
     pa.default_memory_pool().release_unused()
-    sorter = Sorter(runs, columns=len(table.columns))
+    sorter = Sorter(runs)
     at_once = max(2, _WORKING_BYTES // (16 * len(table) + 1))
     with ThreadPoolExecutor(min(pa.cpu_count(), at_once)) as pool:
 
@@ -162,6 +162,7 @@ def _read_columns(table: Table, config: Config) -> _Columns:
         as_of = start(partial(read_times, zone=config.zone), sorter.numbers, source.features_as_of)
         answers = start(_read_answers, sorter.answers, *_exclusion_columns(config))
         details = start(_as_written, sorter.texts, *config.contact.columns)
+    pa.default_memory_pool().release_unused()
 
     unreadable = {bad_ids.column: bad_ids} if bad_ids else {}
     for pending in (scores, numeric, categorical, shadows, terms, listed, as_of, versions):

@@ -6,6 +6,7 @@ together they take half as long as fetching each row from anywhere in memory.
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from math import inf
 from typing import Any
 
 import numpy as np
@@ -14,14 +15,16 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from evalcore.rules.batch import Answers, Categories, customer_keys
+from evalcore.rules.utf8 import utf8_of
 from evalcore.sources.ahead import map_ahead
 from evalcore.sources.cells.text import as_one_array
 from evalcore.spool import Spool
 from evalcore.stats.arrays import Bools, Keys
+from evalcore.stats.order import Rows, key_order
 
 _RUN = 2**18  # rows that fit the processor's cache
-
-Rows = NDArray[np.uint32]
+_MEMORY = 1_600_000_000  # bytes. Sorted columns stay in what the work on them leaves of it
+_WORKING_BYTES_A_ROW = 70
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,7 @@ def sorted_runs(ids: pa.ChunkedArray) -> Runs:
         return texts.take(came_from[run])
 
     pieces = map_ahead(sort, _runs(len(ids)), threads=pa.cpu_count())
-    return Runs(_joined(pieces, like=ids, spool=Spool(0))(), keys, came_from)
+    return Runs(_joined(pieces, like=ids, spool=Spool(in_memory=inf))(), keys, came_from)
 
 
 class Sorter:
@@ -54,8 +57,8 @@ class Sorter:
     Threads may hand it columns at once. None of the functions may be called before the last column is in.
     """
 
-    def __init__(self, runs: Runs, *, columns: int) -> None:
-        self._spool = Spool(len(runs.keys) * columns)
+    def __init__(self, runs: Runs) -> None:
+        self._spool = Spool(in_memory=max(0, _MEMORY - _WORKING_BYTES_A_ROW * len(runs.keys)))
         self._runs, self._came_from, self._merging = _runs(len(runs.keys)), runs.came_from, key_order(runs.keys)
 
     def numbers(self, values: NDArray[Any]) -> Callable[[], NDArray[Any]]:
@@ -67,8 +70,8 @@ class Sorter:
 
     def categories(self, column: Categories) -> Callable[[], Categories]:
         """For categories."""
-        labels, codes = column.labels, self.numbers(column.codes)
-        return lambda: Categories(labels, codes())
+        labels, counts, codes = column.labels, column.known_counts, self.numbers(column.codes)
+        return lambda: Categories(labels, codes(), counts)
 
     def answers(self, column: Answers) -> Callable[[], Answers]:
         """For a yes/no column."""
@@ -78,7 +81,7 @@ class Sorter:
     def texts(self, texts: pa.ChunkedArray) -> Callable[[], pa.Array]:
         """For text with no null."""
         pieces = (as_one_array(texts[run]).take(self._came_from[run]) for run in self._runs)
-        return self.merged_texts(_joined(pieces, like=texts, spool=Spool(0))())
+        return self.merged_texts(_joined(pieces, like=texts, spool=Spool(in_memory=inf))())
 
     def merged_numbers(self, values: NDArray[Any]) -> Callable[[], NDArray[Any]]:
         """For numbers whose runs are sorted already."""
@@ -99,25 +102,6 @@ class Sorter:
         return unsorted
 
 
-def key_order(keys: Keys) -> Rows:
-    """The rows in the order of their keys, as from a stable `argsort`.
-
-    A plain sort is several times as fast, so each row's number takes the place of the last bits of its key. The few
-    rows whose keys differ only there are put right afterwards.
-    """
-    row_bits = (1 << len(keys).bit_length()) - 1
-    order = np.arange(len(keys), dtype=np.uint32)
-    packed = keys & ~np.uint64(row_bits)
-    packed |= order
-    packed.sort()
-    np.bitwise_and(packed, row_bits, out=order, casting="unsafe")
-    packed |= np.uint64(row_bits)
-    tied = np.flatnonzero(packed[1:] == packed[:-1])
-    places = np.union1d(tied, tied + 1)
-    order[places] = order[places][np.argsort(keys[order[places]], kind="stable")]
-    return order
-
-
 def _runs(rows: int) -> list[slice]:
     return [slice(first, first + _RUN) for first in range(0, rows, _RUN)]
 
@@ -130,9 +114,8 @@ def _joined(pieces: Iterable[pa.Array], *, like: pa.Array | pa.ChunkedArray, spo
     ends.write(0, np.zeros(1, np.int64))
     row = byte = 0
     for piece in pieces:
-        _, offsets, text = piece.buffers()
-        own_ends = np.frombuffer(offsets, np.int64)[1 : len(piece) + 1]
-        ends.write(row + 1, own_ends + byte)
-        utf8.write(byte, np.frombuffer(text, np.uint8, own_ends[-1]))
-        row, byte = row + len(piece), byte + int(own_ends[-1])
+        text, bounds = utf8_of(piece)
+        ends.write(row + 1, bounds[1:] + byte)
+        utf8.write(byte, text)
+        row, byte = row + len(piece), byte + len(text)
     return lambda: pa.LargeStringArray.from_buffers(rows, pa.py_buffer(ends.read()), pa.py_buffer(utf8.read()))

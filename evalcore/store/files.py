@@ -5,7 +5,7 @@ import os
 import sys
 import threading
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
@@ -70,10 +70,14 @@ class Files:
             yield source if self._local else pa.BufferReader(source.read_buffer())
 
     @contextmanager
-    def writing(self, name: str, *, durable: bool = False) -> Iterator[pa.NativeFile]:
-        """Readers see the old file or the whole new one. A durable file is on disk before this returns."""
-        path = self._path(name)
-        folder = path.rpartition("/")[0]
+    def writing(
+        self, name: str, *, durable: bool = False, final_name: Callable[[], str] | None = None
+    ) -> Iterator[pa.NativeFile]:
+        """Readers see the old file or the whole new one. A durable file is on disk before this returns.
+
+        `final_name` is asked once the file is written. It takes the place of `name`, in the same folder.
+        """
+        folder = self._path(name).rpartition("/")[0]
         partial = f"{name}.{uuid.uuid4().hex}{PARTIAL}"
         metadata = _PAGE if name.endswith(".html") else None
         with self._explained("write", name):
@@ -86,7 +90,7 @@ class Files:
                     yield sink
                 if durable:
                     self._sync(self._path(partial))
-                self._system.move(self._path(partial), path)
+                self._system.move(self._path(partial), self._path(final_name() if final_name else name))
             except BaseException:
                 with suppress(StoreError):
                     self.delete(partial)

@@ -22,17 +22,19 @@ from evalcore.digest import digest as digest_of
 from evalcore.errors import StoreError
 from evalcore.rules.batch import Batch, Categories, Outcomes
 from evalcore.rules.on_demand import OnDemand
-from evalcore.spool import MOST_IN_MEMORY, Room, Spool
+from evalcore.spool import Room, Spool
 from evalcore.store.files import Files
 
 BATCHES, OUTCOMES = "batches", "outcomes"
 HEAD_ROWS = 65_536  # one row group: in key order, a random sample that is the same from week to week
 _WRITTEN_AT_ONCE = 4 * HEAD_ROWS
+_THAWED_IN_MEMORY = 2**28  # bytes of each batch, since a job may hold several
 _NUMERIC, _CATEGORY, _SHADOW = "numeric:", "category:", "shadow:"
 _TERM = "term."  # no colon, since terms are read whichever features are asked for
 _FLAGS = ("listed", "barred", "barred_for")
 _SCORE_COLUMNS: dict[ScoreKind, str] = {"probability": "score", "rank": "rank"}  # the name tells the kind
 _SEAL = b"churnwatch"
+_NO_DIGEST = "0" * 32  # in the name of a file that is being written
 
 
 class DamagedFile(StoreError):
@@ -62,11 +64,15 @@ def frozen_files(files: Files) -> list[str]:
 
 def freeze_batch(files: Files, batch: Batch, digest: str) -> None:
     """A whole file is left alone, and a damaged one is written again."""
-    if is_whole(thaw_batch, files, digest):
-        return
+    if not is_whole(thaw_batch, files, digest):
+        freeze_new_batch(files, batch, lambda: digest)
+
+
+def freeze_new_batch(files: Files, batch: Batch, digest: Callable[[], str]) -> None:
+    """Writes the file in any case. The digest is asked for last, so it can be worked out meanwhile."""
     starts = range(0, max(len(batch), 1), _WRITTEN_AT_ONCE)
     tables = (_as_table(batch.take(slice(first, first + _WRITTEN_AT_ONCE))) for first in starts)
-    _write(files, batch_file(digest), tables, rows=len(batch))
+    _write(files, batch_file, digest, tables, rows=len(batch))
 
 
 def _as_table(batch: Batch) -> pa.Table:
@@ -82,20 +88,25 @@ def _as_table(batch: Batch) -> pa.Table:
     return pa.table(columns)
 
 
-def thaw_batch(files: Files, digest: str, columns: Collection[str] | None = None, *, head: bool = False) -> Batch:
-    """A frozen batch. `columns` limits the features and shadow scores read, and `head` the rows to `HEAD_ROWS`."""
+def thaw_batch(
+    files: Files, digest: str, columns: Collection[str] | None = None, *, head: bool = False, ids: bool = True
+) -> Batch:
+    """A frozen batch. `columns` limits the features and shadow scores read, and `head` the rows to `HEAD_ROWS`.
+
+    Without `ids`, which take longest to read, every id is null.
+    """
     with _opened(files, batch_file(digest)) as parquet:
         names = [n for n in parquet.schema_arrow.names if columns is None or ":" not in n or _bare(n) in columns]
         score_is = next(kind for kind, column in _SCORE_COLUMNS.items() if column in names)
-        ids = _rows(parquet, ["customer_id"], head=head)["customer_id"].combine_chunks()
-        fetchers = _fetchers(parquet, [name for name in names if name != "customer_id"], rows=len(ids), head=head)
+        fetchers = _fetchers(parquet, [name for name in names if ids or name != "customer_id"], head=head)
+        keys = fetchers["key"]()
 
         def group(prefix: str) -> Mapping[str, Any]:
             return OnDemand({n.removeprefix(prefix): fetch for n, fetch in fetchers.items() if n.startswith(prefix)})
 
         return Batch(
-            ids=ids,
-            keys=fetchers["key"](),
+            ids=fetchers["customer_id"]() if ids else pa.nulls(len(keys)),
+            keys=keys,
             scores=fetchers[_SCORE_COLUMNS[score_is]](),
             score_is=score_is,
             numeric=group(_NUMERIC),
@@ -106,20 +117,26 @@ def thaw_batch(files: Files, digest: str, columns: Collection[str] | None = None
         )
 
 
-def _fetchers(parquet: pq.ParquetFile, names: list[str], *, rows: int, head: bool) -> dict[str, Callable[[], Any]]:
+def _fetchers(parquet: pq.ParquetFile, names: list[str], *, head: bool) -> dict[str, Callable[[], Any]]:
     """Reads these columns, as many at once as fit in memory, and returns the function that gives each."""
-    spool = Spool(rows * len(names))
-    at_once = max(1, MOST_IN_MEMORY // max(rows, 1))
+    spool = Spool(in_memory=_THAWED_IN_MEMORY)
+    at_once = len(names) if head else max(1, _THAWED_IN_MEMORY // (8 * max(parquet.metadata.num_rows, 1)))
     fetchers: dict[str, Callable[[], Any]] = {}
     for first in range(0, len(names), at_once):
         table = _rows(parquet, names[first : first + at_once], head=head)
         for name in table.column_names:
-            if name.startswith(_CATEGORY):
+            if name == "customer_id":
+                fetchers[name] = partial(_as_it_is, table[name].combine_chunks())
+            elif name.startswith(_CATEGORY):
                 column = _categories(table[name])
                 fetchers[name] = partial(_with_labels, column.labels, spool.room_with(column.codes))
             else:
                 fetchers[name] = spool.room_with(table[name].to_numpy()).read
     return fetchers
+
+
+def _as_it_is(ids: pa.Array) -> pa.Array:
+    return ids
 
 
 def _with_labels(labels: tuple[str, ...], codes: Room) -> Categories:
@@ -144,7 +161,7 @@ def freeze_outcomes(files: Files, outcomes: Outcomes, digest: str) -> None:
     """A whole file is left alone, and a damaged one is written again."""
     if not is_whole(thaw_outcomes, files, digest):
         columns = {"churned": outcomes.churned, "excluded": outcomes.excluded, "weight": outcomes.weights}
-        _write(files, outcomes_file(digest), iter([pa.table(columns)]), rows=len(outcomes.churned))
+        _write(files, outcomes_file, lambda: digest, iter([pa.table(columns)]), rows=len(outcomes.churned))
 
 
 def thaw_outcomes(files: Files, digest: str) -> Outcomes:
@@ -162,15 +179,17 @@ def is_whole(thaw: Callable[[Files, str], Batch | Outcomes], files: Files, diges
         return False
 
 
-def _write(files: Files, name: str, tables: Iterator[pa.Table], *, rows: int) -> None:
+def _write(
+    files: Files, name_of: Callable[[str], str], digest: Callable[[], str], tables: Iterator[pa.Table], *, rows: int
+) -> None:
     """Writes one file from `tables`, which are at least one and have so many `rows` in all."""
     table = next(tables)
     repetitive = [column for column in table.column_names if column.startswith(_CATEGORY) or column == "weight"]
     # Only categories have nulls. A column that can have none is written in half the time.
     fields = [field.with_nullable(field.name.startswith(_CATEGORY)) for field in table.schema]
-    schema = pa.schema(fields, {_SEAL: _seal(name, table.schema, rows)})
+    schema = pa.schema(fields)
     with (
-        files.writing(name, durable=True) as sink,
+        files.writing(name_of(_NO_DIGEST), durable=True, final_name=lambda: name_of(digest())) as sink,
         pq.ParquetWriter(
             sink,
             schema,
@@ -184,6 +203,7 @@ def _write(files: Files, name: str, tables: Iterator[pa.Table], *, rows: int) ->
         while table is not None:
             writer.write_table(pa.table(table.columns, schema=schema), row_group_size=HEAD_ROWS)
             table = next(tables, None)
+        writer.add_key_value_metadata({_SEAL: _seal(name_of(digest()), schema, rows)})
 
 
 def _seal(name: str, schema: pa.Schema, rows: int) -> bytes:
@@ -205,7 +225,7 @@ def _opened(files: Files, name: str) -> Iterator[pq.ParquetFile]:
         try:
             parquet = pq.ParquetFile(source, page_checksum_verification=True)
             schema = parquet.schema_arrow
-            if (schema.metadata or {}).get(_SEAL) != _seal(name, schema, parquet.metadata.num_rows):
+            if (parquet.metadata.metadata or {}).get(_SEAL) != _seal(name, schema, parquet.metadata.num_rows):
                 raise fault("damaged")
             yield parquet
         except (OSError, ValueError, LookupError, pa.ArrowException) as error:

@@ -48,6 +48,16 @@ def test_the_effect_is_the_difference_of_the_arms_beside_the_assumed_one(desk):
     assert result.save_rate.low < 0.5 < result.save_rate.high
 
 
+def test_with_case_ignored_customers_are_still_followed_past_the_window(desk, no_pages):
+    desk.set(labels={"blind_days": 200, "ignore_case": True})
+    arms = contact(desk, 12, saved=0.5)
+    saved = arms[(arms.index < 120) & ~arms["churned"]]["customer_id"]
+    desk.events += [(customer, str(sunday(int(customer.split("-")[0])) + 60 * DAY)) for customer in saved]
+    desk.evaluate(26)
+    differences = {each.days: each.difference.value for each in effect(desk.programme, desk.at(26)).result.horizons}
+    assert differences[30] > 0.2 and abs(differences[90]) < 0.1
+
+
 def test_an_unclear_effect_says_how_much_longer_it_may_take(desk):
     contact(desk, 3, saved=0.15)
     desk.evaluate(8)

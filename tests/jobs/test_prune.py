@@ -136,8 +136,10 @@ def test_a_file_that_a_kept_check_shares_and_a_persons_own_file_stay(small):
 def test_a_file_that_a_running_check_is_about_to_name_stays(team, monkeypatch):
     team.run_weeks(1)
     team.deliver()
-    frozen, proceed, freeze = threading.Event(), threading.Event(), intake.freeze_batch
-    monkeypatch.setattr(intake, "freeze_batch", lambda *given: (freeze(*given), frozen.set(), proceed.wait(PATIENCE)))
+    frozen, proceed, freeze = threading.Event(), threading.Event(), intake.freeze_new_batch
+    monkeypatch.setattr(
+        intake, "freeze_new_batch", lambda *given: (freeze(*given), frozen.set(), proceed.wait(PATIENCE))
+    )
     with ThreadPoolExecutor(2) as pool:
         checking = pool.submit(team.check)
         frozen.wait(PATIENCE)

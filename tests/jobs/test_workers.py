@@ -53,7 +53,7 @@ class Pickling:
 
 
 def test_large_batches_give_what_checking_each_gives_and_most_features_stay_behind(tmp_path, no_pages, monkeypatch):
-    monkeypatch.setattr("evalcore.spool.MOST_IN_MEMORY", 0)
+    monkeypatch.setattr("evalcore.sources.sorting._MEMORY", 0)
     for module in ("evalcore.rules.checks.pairing", "evalcore.jobs.monitor.intake"):
         monkeypatch.setattr(f"{module}.SAMPLE_ROWS", 200)
     team = Team(tmp_path, customers=4000)

@@ -7,10 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from evalcore import spool
 from evalcore.errors import NotDelivered, SourceError, StoreError
 from evalcore.rules.batch import customer_keys
 from evalcore.rules.on_demand import OnDemand
@@ -27,7 +24,8 @@ ROWS = 300
 def enlarge(monkeypatch):
     def lower_the_sizes():
         monkeypatch.setattr(table, "LARGE_BYTES", 1)
-        monkeypatch.setattr(spool, "MOST_IN_MEMORY", 0)
+        monkeypatch.setattr(sorting, "_MEMORY", ROWS * (sorting._WORKING_BYTES_A_ROW + 12))  # a column or two fit
+        monkeypatch.setattr(frozen, "_THAWED_IN_MEMORY", ROWS * 12)
         monkeypatch.setattr(sorting, "_RUN", 32)
         monkeypatch.setattr(frozen, "_WRITTEN_AT_ONCE", 64)
         monkeypatch.setattr(frozen, "HEAD_ROWS", 32)
@@ -127,8 +125,3 @@ def test_a_full_temporary_folder_names_the_remedy(deliver, monkeypatch, enlarge)
     monkeypatch.setattr(tempfile, "TemporaryFile", full)
     with pytest.raises(StoreError, match=r"No space left on device\. Set TMPDIR"):
         deliver(customers())
-
-
-@given(st.lists(st.integers(0, 40) | st.integers(2**64 - 40, 2**64 - 1) | st.integers(0, 2**64 - 1), max_size=60))
-def test_the_key_order_is_that_of_a_stable_sort(keys):
-    assert sorting.key_order(np.array(keys, np.uint64)).tolist() == sorted(range(len(keys)), key=keys.__getitem__)

@@ -98,7 +98,8 @@ def _frozen(programme: Programme, history: History, check: Check) -> tuple[Batch
         return None, None
     config, files, card = programme.config, programme.store.files, history.scorecards.get(check.id)
     try:
-        batch = thaw_batch(files, check.data_digest, {*config.scorecard.slices, *config.economics.columns.values()})
+        columns = {*config.scorecard.slices, *config.economics.columns.values()}
+        batch = thaw_batch(files, check.data_digest, columns, ids=config.labels.ignore_case)
     except DamagedFile:
         return None, None
     try:

@@ -112,7 +112,7 @@ def _thawed(
     """One batch at a time, so that memory does not grow with their number."""
     for check in checks:
         if check.batch_date in plan.played:
-            batch = stored_batch(files, check, policy.columns)
+            batch = stored_batch(files, check, policy.columns, ids=False)
             if batch is None or not policy.applies_to(batch):
                 raise _Unplayable(check.batch_date)
             card = counted.get(check.batch_date)

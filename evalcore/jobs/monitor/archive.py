@@ -13,11 +13,11 @@ from evalcore.store.frozen import DamagedFile, freeze_outcomes, is_whole, lost_m
 
 
 def stored_batch(
-    files: Files, check: Check, columns: Collection[str] | None = None, *, head: bool = False
+    files: Files, check: Check, columns: Collection[str] | None = None, *, head: bool = False, ids: bool = True
 ) -> Batch | None:
     """The check's frozen batch, or None if a person has marked it as lost."""
     try:
-        return thaw_batch(files, check.data_digest, columns, head=head)
+        return thaw_batch(files, check.data_digest, columns, head=head, ids=ids)
     except DamagedFile as error:
         marker = lost_marker(check.data_digest)
         if files.exists(marker):

@@ -14,6 +14,7 @@ from itertools import compress
 from threading import Lock
 
 import numpy as np
+import pyarrow as pa
 
 from evalcore.config.schema import Config
 from evalcore.config.sources import Batches
@@ -36,7 +37,7 @@ from evalcore.rules.models.reference import newly_formed
 from evalcore.rules.records.checks import Check, Listing, Profile
 from evalcore.rules.records.history import CheckHistory
 from evalcore.store.files import Files
-from evalcore.store.frozen import batch_file, freeze_batch, packed_bars, with_bars
+from evalcore.store.frozen import batch_file, freeze_batch, freeze_new_batch, packed_bars, with_bars
 from evalcore.store.ledger import Details, Ledger
 
 BACKFILL_LOCK = "backfill"  # keeps `prune` from the frozen files that a backfill has written and not yet named
@@ -177,28 +178,39 @@ def _preparing(
             raise PrunedBatch(f"The batches before {known.pruned_before} are pruned, so {batch_date} cannot be added.")
         yield standing
         return
-    column_digests = delivery.batch.column_digests()
-    digest = delivery.batch.digest_from(column_digests)
-    if standing and known.stands_against(digest):
-        if digest == standing.file_digest:
-            freeze_batch(files, with_bars(delivery.batch, known.bars), standing.data_digest)  # mends a damaged file
-        yield _standing(standing, digest, delivery)
-        return
-    screened = screen(delivery.batch, exclusions, arms, config)
-    batch = screened.batch
-    if standing and known.released and digest == standing.file_digest:
-        batch = with_bars(delivery.batch, known.bars)  # its list stands, and only loses customers
-    delivery, frozen_digest = replace(delivery, batch=batch), batch.digest_from(column_digests)
-    with ThreadPoolExecutor(1) as pool:
-        frozen = pool.submit(freeze_batch, files, batch, frozen_digest)
-        yield Prepared(
+    delivered = delivery.batch
+    spare_cores = max(1, pa.cpu_count() - 1)  # writing the file takes longest, so it has a core to itself
+    with ThreadPoolExecutor(2) as pool:
+        column_digests = pool.submit(delivered.column_digests, None if standing else spare_cores)
+
+        def digest_of(batch: Batch) -> str:
+            return batch.digest_from(column_digests.result())
+
+        same_file = standing is not None and digest_of(delivered) == standing.file_digest
+        if standing and known.stands_against(digest_of(delivered)):
+            if same_file:
+                freeze_batch(files, with_bars(delivered, known.bars), standing.data_digest)  # mends a damaged file
+            yield _standing(standing, digest_of(delivered), delivery)
+            return
+        screened = screen(delivered, exclusions, arms, config)
+        # A list that was released stands, and only loses customers.
+        batch = with_bars(delivered, known.bars) if same_file and known.released else screened.batch
+        if same_file:
+            frozen = pool.submit(freeze_batch, files, batch, digest_of(batch))
+        else:
+            frozen = pool.submit(freeze_new_batch, files, batch, partial(digest_of, batch))
+        delivery = replace(delivery, batch=batch)
+        prepared = Prepared(
             delivery=delivery,
             screened=screened,
-            digest=digest,
-            frozen_digest=frozen_digest,
-            profile=profile(delivery, config.batches.score, config.features),
+            digest=digest_of(delivered),
+            frozen_digest=digest_of(batch),
+            profile=profile(delivery, config.batches.score, config.features, spare_cores),
         )
-        frozen.result()
+        try:
+            yield prepared
+        finally:
+            frozen.result()  # on a full disk its error says more than the ledger's
 
 
 def _standing(check: Check, digest: str, delivery: Delivery) -> Check:

@@ -18,12 +18,12 @@ _PERCENTS = np.arange(101)
 _SAME = 1e-6  # values closer than this, relatively, are one value
 
 
-def profile(delivery: Delivery, score_column: str, features: Features) -> Profile:
-    """The distribution of the score and of each feature."""
+def profile(delivery: Delivery, score_column: str, features: Features, threads: int | None = None) -> Profile:
+    """The distribution of the score and of each feature. By default it takes every core."""
     import pyarrow as pa
 
     batch, unreadable = delivery.batch, {cells.column: cells.count for cells in delivery.unreadable}
-    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+    with ThreadPoolExecutor(threads or pa.cpu_count()) as pool:
         lowest, highest = SCORE_RANGES[batch.score_is]
         score = pool.submit(_numbers, score_column, batch.scores, unreadable.get(score_column, 0), lowest, highest)
         columns = [

@@ -179,13 +179,15 @@ def read_categories(table: Table, name: str) -> tuple[Categories, Unreadable | N
     # A null gets the index after the last distinct value, so the arrays below have one more entry.
     indexes = encoded.indices.cast(pa.int32()).fill_null(len(distinct))
     errors = np.append(mask(pc.match_substring_regex(distinct, rf"^\s*{_SHEET_ERROR}\s*$")), False)
-    occurs = tally(indexes.to_numpy(), len(errors)) > 0
-    kept = occurs & ~errors
+    occurrences = tally(indexes.to_numpy(), len(errors))
+    kept = (occurrences > 0) & ~errors
     spelt = [spelling(text) if keep else "" for text, keep in zip([*distinct.to_pylist(), ""], kept, strict=True)]
     labels = sorted(set(spelt) - {""})
     code_of = {label: code for code, label in enumerate(labels)}
-    codes = pa.array([code_of.get(label, -1) for label in spelt], pa.int32()).take(indexes).to_numpy()
+    code_of_index = np.array([code_of.get(label, -1) for label in spelt], np.int32)
+    codes = pc.take(code_of_index, indexes, boundscheck=False).to_numpy()
+    counts = np.bincount(code_of_index + 1, occurrences, len(labels) + 1)[1:].astype(np.intp)
     fault = None
     if errors.any():
         fault = table.unreadable(name, errors[indexes.to_numpy()], fact("unreadable.category_error"))
-    return Categories(tuple(labels), codes), fault
+    return Categories(tuple(labels), codes, counts), fault
