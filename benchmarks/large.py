@@ -54,7 +54,7 @@ duckdb.execute(f"SELECT {{', '.join(figures)}} FROM read_parquet(?)", [sys.argv[
 """
 READING = """
 import sys, pyarrow.parquet
-for _ in pyarrow.parquet.ParquetFile(sys.argv[1]).iter_batches():
+for _ in pyarrow.parquet.ParquetFile(sys.argv[1], pre_buffer=False).iter_batches():
     pass
 """
 
