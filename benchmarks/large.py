@@ -11,6 +11,7 @@ import shutil
 import sys
 from collections.abc import Iterator
 from datetime import date
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -105,16 +106,26 @@ def prepare(folder: Path, rows: int, seed: int) -> Path:
 
 
 def measure(folder: Path, batch: Path, runs: int) -> dict[str, Timed]:
-    """The median run of each, taken in turns."""
-    times: dict[str, list[Timed]] = {"check": [], "DuckDB profile": [], "only reading": []}
-    for _ in range(runs):
-        os.sync()
+    """The median run of each. An untimed run comes first, so that each finds the file cached and its memory warm.
+
+    On a virtual machine, memory that has lain idle can take longer to touch than the work on it takes.
+    """
+
+    def check() -> Timed:
         with restored(folder / "state"):
-            times["check"].append(churnwatch(folder, "check"))
+            return churnwatch(folder, "check")
+
+    works = {
+        "check": check,
+        "DuckDB profile": partial(timed, [sys.executable, "-c", DUCKDB, batch], folder),
+        "only reading": partial(timed, [sys.executable, "-c", READING, batch], folder),
+    }
+    medians = {}
+    for name, work in works.items():
         os.sync()
-        times["DuckDB profile"].append(timed([sys.executable, "-c", DUCKDB, batch], folder))
-        times["only reading"].append(timed([sys.executable, "-c", READING, batch], folder))
-    return {work: sorted(taken)[runs // 2] for work, taken in times.items()}
+        work()
+        medians[name] = sorted(work() for _ in range(runs))[runs // 2]
+    return medians
 
 
 def main() -> None:

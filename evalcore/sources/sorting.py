@@ -23,7 +23,7 @@ from evalcore.stats.arrays import Bools, Keys
 from evalcore.stats.order import Rows, key_order
 
 _RUN = 2**18  # rows that fit the processor's cache
-_MEMORY = 1_600_000_000  # bytes. Sorted columns stay in what the work on them leaves of it
+_MEMORY = 1_500_000_000  # bytes. Sorted columns stay in what the work on them leaves of it
 _WORKING_BYTES_A_ROW = 70
 
 
