@@ -11,8 +11,8 @@ from tests.support.comparing import SHADOW, challengers, page_of, weak_champion,
 
 
 def test_the_page_says_what_has_become_of_its_champion_and_no_longer_offers_the_win(team):
-    with_history(team, 7, challengers(SHADOW), weak_champion)
-    approve(team.programme, team.at(hour=2), "v0", by="ana")
+    versions = iter(["v0", *["v1"] * 7])
+    with_history(team, 8, challengers(SHADOW), lambda frame: weak_champion(frame).assign(model_version=next(versions)))
     approve(team.programme, team.at(hour=3), "v1", by="ana")
     found = compare(team.programme, team.at(hour=4))
 
