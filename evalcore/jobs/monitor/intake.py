@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import date, datetime
-from functools import partial
+from functools import cache, partial
 from itertools import compress
 from threading import Lock
 
@@ -186,25 +186,27 @@ def _preparing(
         def digest_of(batch: Batch) -> str:
             return batch.digest_from(column_digests.result())
 
-        same_file = standing is not None and digest_of(delivered) == standing.file_digest
-        if standing and known.stands_against(digest_of(delivered)):
+        digest = cache(partial(digest_of, delivered))  # the first call waits for the columns' digests
+        same_file = standing is not None and digest() == standing.file_digest
+        if standing and known.stands_against(digest()):
             if same_file:
                 freeze_batch(files, with_bars(delivered, known.bars), standing.data_digest)  # mends a damaged file
-            yield _standing(standing, digest_of(delivered), delivery)
+            yield _standing(standing, digest(), delivery)
             return
         screened = screen(delivered, exclusions, arms, config)
         # A list that was released stands, and only loses customers.
         batch = with_bars(delivered, known.bars) if same_file and known.released else screened.batch
+        frozen_digest = cache(partial(digest_of, batch))
         if same_file:
-            frozen = pool.submit(freeze_batch, files, batch, digest_of(batch))
+            frozen = pool.submit(freeze_batch, files, batch, frozen_digest())
         else:
-            frozen = pool.submit(freeze_new_batch, files, batch, partial(digest_of, batch))
+            frozen = pool.submit(freeze_new_batch, files, batch, frozen_digest)
         delivery = replace(delivery, batch=batch)
         prepared = Prepared(
             delivery=delivery,
             screened=screened,
-            digest=digest_of(delivered),
-            frozen_digest=digest_of(batch),
+            digest=digest(),
+            frozen_digest=frozen_digest(),
             profile=profile(delivery, config.batches.score, config.features, spare_cores),
         )
         try:
