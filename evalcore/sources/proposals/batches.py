@@ -30,6 +30,7 @@ from evalcore.sources.proposals.profiles import (
 )
 from evalcore.sources.table import Request, Table
 from evalcore.stats.arrays import Ints
+from evalcore.stats.order import distinct
 
 # Searched for in a name's lower-case words, the likeliest first.
 _BATCH_DATE = (
@@ -179,8 +180,8 @@ def _divides(table: Table, groups: Ints, *, largest: Table) -> bool:
 
 
 def _repeats(table: Table, customer_id: str) -> bool:
-    keys = np.sort(customer_keys(as_one_array(read_ids(table, customer_id)[0])))
-    return bool(np.count_nonzero(keys[1:] == keys[:-1]) > _REPEATS * len(table))
+    keys = customer_keys(as_one_array(read_ids(table, customer_id)[0]))
+    return len(keys) - len(distinct(keys)) > _REPEATS * len(table)
 
 
 def _dated_in_path(config: Config, path: str, table: Table) -> Config:
