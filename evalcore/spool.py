@@ -33,7 +33,7 @@ class Room(Protocol):
 
 
 class Spool:
-    """Threads may take rooms and write at once, and all writing comes before any reading."""
+    """Hands out room for arrays. Several threads may write at once, but all must finish before any array is read."""
 
     def __init__(self, *, in_memory: float) -> None:
         """`in_memory` is the allowance, in bytes."""
@@ -54,7 +54,7 @@ class Spool:
         return room
 
     def _in_file(self, count: int, kind: np.dtype[Any]) -> Room | None:
-        """Room in a file, or None if the values have been taken out of the allowance."""
+        """Room in a file. Returns None if the values fit in memory, and then counts them against the allowance."""
         with self._lock:
             if count * kind.itemsize > self._allowance:
                 return _InFile(self._files[threading.get_ident()], count, kind)

@@ -9,7 +9,8 @@ from evalcore.sources import limits
 
 Kind = TypeVar("Kind", bound=np.generic)
 
-_LONG = 2**18  # values, from which there is room for all that a source may hold. It takes no memory until it is filled
+# From this many values on, the array gets room for the largest source allowed. Unused room takes no memory.
+_LONG = 2**18
 
 
 class Growing(Generic[Kind]):

@@ -23,7 +23,8 @@ from evalcore.stats.arrays import Bools, Keys
 from evalcore.stats.order import Rows, key_order
 
 _RUN = 2**18  # rows that fit the processor's cache
-_MEMORY = 1_500_000_000  # bytes. Sorted columns stay in what the work on them leaves of it
+# Reading a batch may take `_MEMORY` bytes. Sorting needs some for each row, and the sorted columns may fill the rest.
+_MEMORY = 1_500_000_000
 _WORKING_BYTES_A_ROW = 70
 
 

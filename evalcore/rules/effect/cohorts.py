@@ -63,7 +63,8 @@ class Cohort:
 class _Contacts:
     """Every customer and contact, filed under the customer's first release. NaN is a cost that is not known.
 
-    Nobody is followed for more than `longest` days, so later contacts are not kept. Over the years they are most.
+    Nobody is followed for more than `longest` days, so later contacts are not kept. That saves memory in a long
+    history, where most contacts are that late.
     """
 
     def __init__(self, assigned: Assignments, schedule: Schedule, *, longest: int) -> None:
